@@ -1,0 +1,56 @@
+"""The package's exceptions and warnings."""
+
+import importlib
+import os
+import sys
+import warnings
+from types import FrameType, ModuleType
+
+
+class UnsupportedModelError(ValueError):
+    """The model, or the part of it that the message names, cannot be explained."""
+
+
+class NotFittedError(UnsupportedModelError, AttributeError):
+    """The model has not been fitted."""
+
+
+class UncertaintyUnavailableError(UnsupportedModelError, AttributeError):
+    """A variance was asked for that the model lacks or that was not computed."""
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A model or a result would not fit in memory. Nothing was allocated."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit or a quadrature stopped short of its goal."""
+
+
+class SlowPathWarning(UserWarning):
+    """The work runs far slower than on the vectorised, threaded path."""
+
+
+class BaselineWarning(UserWarning):
+    """The baseline lies where the model has no data."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the first caller outside the package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module}, which could not be imported ({error}). "
+            f'In the gpattr source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,96 @@
+"""From the user's D features, through E encoded columns, to a model's K inputs.
+
+Encoding is fixed and is applied only at a path's ends. Everything after it is affine, so a
+straight path stays straight: one-hot encoders, imputers, scalers and PCA all have this form.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpattr._types import Array, Indices
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One of the user's columns, and the encoded columns that stand for it.
+
+    ======== =========================================================== ======================
+    Kind     Encoded as                                                  Then, if `accepts_gaps`
+    ======== =========================================================== ======================
+    number   its value, or 0 where it is missing                         1 where it is missing
+    category an indicator for each of `levels`; None is the missing one  1 for any other level
+    ignored  nothing, whatever it holds; its attribution is 0
+    ======== =========================================================== ======================
+    """
+
+    name: str
+    levels: tuple[Any, ...] | None = None
+    accepts_gaps: bool = False
+    ignored: bool = False
+
+    @property
+    def width(self) -> int:
+        if self.ignored:
+            return 0
+        return (1 if self.levels is None else len(self.levels)) + self.accepts_gaps
+
+    @property
+    def is_plain(self) -> bool:
+        return self.levels is None and not self.accepts_gaps and not self.ignored
+
+
+@dataclass(frozen=True)
+class Encoding:
+    features: tuple[Feature, ...]
+    #: Whether the model was fitted with column names. If not, tables match by position.
+    named: bool = False
+
+    @classmethod
+    def numeric(cls, n_features: int) -> "Encoding":
+        return cls(tuple(Feature(f"x{i}") for i in range(n_features)))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def owners(self) -> Indices:
+        """For each encoded column, the position of its feature."""
+        return np.repeat(np.arange(len(self.features)), [f.width for f in self.features])
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """For each feature, its encoded columns."""
+        stops = np.cumsum([feature.width for feature in self.features]).tolist()
+        return [slice(stop - f.width, stop) for f, stop in zip(self.features, stops, strict=True)]
+
+    @property
+    def width(self) -> int:
+        return len(self.owners)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return all(feature.is_plain for feature in self.features)
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMap:
+    """inputs = matrix @ (encoded - origin) + shift. Subtracting first keeps large values' digits."""
+
+    matrix: Array  # (K, E)
+    origin: Array  # (E,)
+    shift: Array  # (K,)
+
+    @cached_property
+    def _sparse(self) -> sparse.csr_array:
+        return sparse.csr_array(self.matrix)
+
+    def __call__(self, encoded: Array) -> Array:
+        # Unlike BLAS, a sparse product gives a row the same bits in any batch.
+        flat = (encoded - self.origin).reshape(-1, len(self.origin))
+        inputs = np.add((self._sparse @ flat.T).T, self.shift, order="C")
+        return inputs.reshape(*encoded.shape[:-1], len(self.shift))

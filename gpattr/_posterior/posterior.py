@@ -1,0 +1,150 @@
+"""A fitted model as basis functions, weights and a covariance factor."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpattr._memory import blocks, require_memory
+from gpattr._posterior.basis import Basis, KernelBasis
+from gpattr._posterior.encoding import AffineMap, Encoding
+from gpattr._posterior.means import LinearMean, Mean
+from gpattr._types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """The data's part of the covariance: (Rφ(x))ᵀ diag(signs) (Rφ(x'))."""
+
+    matrix: Array  # R, (r, N), C order
+    signs: Array  # (r,), each +1 or -1
+    #: Whether R is square and lower triangular, which halves the work.
+    triangular: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "matrix", np.ascontiguousarray(self.matrix, dtype=np.float64))
+        object.__setattr__(self, "signs", np.ascontiguousarray(self.signs, dtype=np.float64))
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """One Gaussian process F(x) = shift + scale · f(inputs(x)), where f has
+
+        mean        mean(z) + φ(z)ᵀ weights
+        covariance  k(z, z') + (Rφ(z))ᵀ diag(signs) (Rφ(z'))
+
+    and k is the basis's kernel if `has_prior`, else zero.
+    """
+
+    basis: Basis
+    weights: Array  # (N,)
+    factor: Factor | None = None
+    has_prior: bool = False
+    mean: Mean = field(default_factory=LinearMean)
+    inputs: AffineMap | None = None
+    scale: float = 1.0
+    shift: float = 0.0
+    #: For an exact GP only: the (N,) variances for which RᵀR = (K + diag(noise))⁻¹.
+    noise: Array | None = None
+    #: Without a factor, why not: a clause that follows "There is no variance: ".
+    why_no_factor: str = "the model has no posterior"
+
+    @property
+    def why_no_variance(self) -> str | None:
+        """Why the attributions have no variance, or None if they have one."""
+        if self.factor is None:
+            return self.why_no_factor
+        if self.has_prior and isinstance(self.basis, KernelBasis):
+            return self.basis.kernel._why_no_variance
+        return None
+
+    def to_inputs(self, encoded: Array) -> Array:
+        return encoded if self.inputs is None else self.inputs(encoded)
+
+    def predict(self, encoded: Array) -> Array:
+        """The mean of F at (P, E) encoded rows."""
+        mean = np.empty(len(encoded))
+        for rows in blocks(len(encoded), self.basis.size):
+            Z = self.to_inputs(encoded[rows])
+            mean[rows] = self.mean(Z) + self.basis(Z) @ self.weights
+        return self.shift + self.scale * mean
+
+    def variance(self, encoded: Array) -> Array:
+        assert self.factor is not None
+        variance = np.empty(len(encoded))
+        for rows in blocks(len(encoded), self.basis.size):
+            Z = self.to_inputs(encoded[rows])
+            variance[rows] = (self.basis(Z) @ self.factor.matrix.T) ** 2 @ self.factor.signs
+            if self.has_prior and isinstance(self.basis, KernelBasis):
+                variance[rows] += self.basis.kernel._diagonal(Z)
+        return self.scale**2 * np.maximum(variance, 0)
+
+    def covariance(self, encoded: Array) -> Array:
+        assert self.factor is not None
+        Z = self.to_inputs(encoded)
+        V = self.basis(Z) @ self.factor.matrix.T
+        covariance = (V * self.factor.signs) @ V.T
+        if self.has_prior and isinstance(self.basis, KernelBasis):
+            covariance += self.basis.kernel._gram(Z, Z)
+        return self.scale**2 * covariance
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """One output: a weighted mixture of Gaussian processes, most often of just one."""
+
+    components: tuple[Component, ...]
+    shares: Array  # (C,), summing to 1
+
+    @classmethod
+    def of(cls, *components: Component) -> "Mixture":
+        """The equal-weight mixture."""
+        return cls(components, np.full(len(components), 1 / len(components)))
+
+    def predict(self, encoded: Array) -> Array:
+        mean = np.zeros(len(encoded))
+        for share, component in zip(self.shares, self.components, strict=True):
+            mean += share * component.predict(encoded)
+        return mean
+
+    def variance(self, encoded: Array) -> Array:
+        mean, variance = self.predict(encoded), np.zeros(len(encoded))
+        for share, component in zip(self.shares, self.components, strict=True):
+            variance += share * component.variance(encoded)
+            if len(self.components) > 1:
+                variance += share * (component.predict(encoded) - mean) ** 2
+        return variance
+
+    def covariance(self, encoded: Array) -> Array:
+        n = len(encoded)
+        require_memory(4 * n * n, f"The covariance of {n:,} predictions", "Pass fewer rows.")
+        mean, covariance = self.predict(encoded), np.zeros((n, n))
+        for share, component in zip(self.shares, self.components, strict=True):
+            gap = component.predict(encoded) - mean
+            covariance += share * (component.covariance(encoded) + np.outer(gap, gap))
+        return covariance
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A fitted model. Nothing after this point asks where it came from."""
+
+    outputs: tuple[Mixture, ...]
+    encoding: Encoding
+    #: The default baseline, encoded (E,); None if the model does not keep its training mean.
+    training_mean: Array | None
+    #: Whether results end in an axis for outputs. It must be True for more than one.
+    multi_output: bool = False
+    #: What F is measured in, such as "y", "log(y)" or "latent log-odds".
+    units: str = "y"
+
+    @property
+    def components(self) -> list[Component]:
+        return [component for output in self.outputs for component in output.components]
+
+    @property
+    def why_no_variance(self) -> str | None:
+        return next(filter(None, (part.why_no_variance for part in self.components)), None)
+
+    def predict(self, encoded: Array) -> Array:
+        """The mean of F, (P, outputs)."""
+        return np.stack([output.predict(encoded) for output in self.outputs], axis=-1)

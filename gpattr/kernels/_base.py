@@ -1,0 +1,331 @@
+"""What every kernel can do, and the algebra that combines kernels."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpattr._memory import blocks
+from gpattr._types import Array
+from gpattr._validation import as_floats, is_number, positive_float
+from gpattr.kernels import _jet
+from gpattr.kernels._jet import Jet, Pairs
+
+
+class Range(NamedTuple):
+    """Where a fit starts and may go, for each hyperparameter in `_parameters` order."""
+
+    start: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def around(cls, start: Any, below: float, above: float) -> "Range":
+        start = np.atleast_1d(np.asarray(start, dtype=np.float64))
+        return cls(start, start / below, start * above)
+
+    @classmethod
+    def join(cls, ranges: "list[Range]") -> "Range":
+        return cls(*map(np.concatenate, zip(*ranges, strict=True)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Kernel(ABC):
+    """A covariance function k(x, y). Kernels are immutable: fitting returns a new one."""
+
+    # Keeps `np.float64(2) * kernel` from being read as array arithmetic.
+    __array_ufunc__ = None
+
+    def __call__(self, X: Any, Y: Any = None) -> Array:
+        """The matrix of k between the rows of X (N, D) and those of Y (M, D), or of X again."""
+        X = as_floats(X, "X")
+        Y = X if Y is None else as_floats(Y, "Y")
+        if X.ndim != 2 or Y.ndim != 2 or X.shape[1] != Y.shape[1]:
+            raise ValueError(f"X and Y must be (N, D) and (M, D); got {X.shape} and {Y.shape}.")
+        return self._bind([f"x{i}" for i in range(X.shape[1])])._gram(X, Y)
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return _combine(Sum, self, other)
+
+    def __radd__(self, other: float) -> "Kernel":
+        return self if is_number(other) and other == 0 else _combine(Sum, other, self)
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return _combine(Product, self, other)
+
+    def __rmul__(self, other: float) -> "Kernel":
+        return _combine(Product, other, self)
+
+    def __pow__(self, exponent: float) -> "Kernel":
+        return Power(self, exponent)
+
+    def __repr__(self) -> str:
+        values = [(f.name, getattr(self, f.name)) for f in dataclasses.fields(self)]
+        shown = [f"{name}={_show(value)}" for name, value in values if value is not None]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _set(self, **values: Any) -> None:
+        """Store checked arguments, from `__post_init__` only."""
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def _gram(self, X: Array, Y: Array) -> Array:
+        """`_matrix`, in blocks whose temporaries stay in cache."""
+        K = np.empty((len(X), len(Y)))
+        for rows in blocks(len(X), len(Y), 2**15):
+            K[rows] = self._matrix(X[rows], Y)
+        return K
+
+    def _matrix(self, X: Array, Y: Array) -> Array:
+        return self._jet(Pairs.of(X[:, None], Y[None]), 0).value
+
+    def _diagonal(self, X: Array) -> Array:
+        return self._jet(Pairs.of(X, X), 0).value
+
+    def _leaves(self) -> "Iterator[Kernel]":
+        yield self
+
+    def _map(self, change: "Callable[[Kernel], Kernel]") -> "Kernel":
+        """The same expression, with each leaf replaced by `change(leaf)`."""
+        return change(self)
+
+    def _bind(self, input_names: list[str]) -> "Kernel":
+        """Check the kernel against its inputs, and turn feature names into positions."""
+        return self
+
+    def _terms(self) -> "list[Kernel]":
+        """Kernels that sum to this one, less constants, with scalings folded in."""
+        return [self]
+
+    def _scaled(self, factor: float) -> "Kernel":
+        return Product((Constant(factor), self))
+
+    @property
+    def _stationary(self) -> bool:
+        return False
+
+    @property
+    def _why_no_variance(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def _jet(self, pairs: Pairs, order: int) -> Jet:
+        """Value and derivatives up to `order`."""
+
+    @abstractmethod
+    def _parameters(self) -> Array:
+        """The positive hyperparameters that a fit moves."""
+
+    @abstractmethod
+    def _with_parameters(self, values: Array) -> "Kernel":
+        """A copy with other `_parameters`."""
+
+    @abstractmethod
+    def _range(self, X: Array, variance: float) -> Range:
+        """Starts and bounds for a function of this variance on the inputs X."""
+
+    @abstractmethod
+    def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
+        """The derivative of Σ W ∘ k(X, Y) in the logarithm of each of `_parameters`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Constant(Kernel):
+    """k = variance. A number in a sum or product of kernels means this."""
+
+    variance: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(variance=positive_float(self.variance, "variance", allow_zero=True))
+
+    @property
+    def _stationary(self) -> bool:
+        return True
+
+    def _terms(self) -> list[Kernel]:
+        return []
+
+    def _matrix(self, X: Array, Y: Array) -> Array:
+        return np.full((len(X), len(Y)), self.variance)
+
+    def _jet(self, pairs: Pairs, order: int) -> Jet:
+        zero = np.zeros(pairs.gap.shape)
+        parts = [np.full(zero.shape[:-1], self.variance), zero][: order + 1]
+        return Jet(*parts, *([zero, _jet.outer(zero, zero)] if order == 2 else []))
+
+    def _parameters(self) -> Array:
+        return np.array([self.variance])
+
+    def _with_parameters(self, values: Array) -> Kernel:
+        return Constant(values[0])
+
+    def _range(self, X: Array, variance: float) -> Range:
+        return Range.around(variance, 1e6, 1e6)
+
+    def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
+        return np.array([self.variance * W.sum()])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Combination(Kernel):
+    parts: tuple[Kernel, ...]
+
+    @property
+    def _stationary(self) -> bool:
+        return all(part._stationary for part in self.parts)
+
+    @property
+    def _why_no_variance(self) -> str | None:
+        return next(filter(None, (part._why_no_variance for part in self.parts)), None)
+
+    def _leaves(self) -> Iterator[Kernel]:
+        for part in self.parts:
+            yield from part._leaves()
+
+    def _map(self, change: Callable[[Kernel], Kernel]) -> Kernel:
+        return type(self)(tuple(part._map(change) for part in self.parts))
+
+    def _bind(self, input_names: list[str]) -> Kernel:
+        return self._map(lambda leaf: leaf._bind(input_names))
+
+    def _parameters(self) -> Array:
+        return np.concatenate([part._parameters() for part in self.parts])
+
+    def _with_parameters(self, values: Array) -> Kernel:
+        shares = np.split(values, np.cumsum([len(p._parameters()) for p in self.parts[:-1]]))
+        pairs = zip(self.parts, shares, strict=True)
+        return type(self)(tuple(part._with_parameters(share) for part, share in pairs))
+
+
+class Sum(Combination):
+    def __repr__(self) -> str:
+        return "(" + " + ".join(map(repr, self.parts)) + ")"
+
+    def _terms(self) -> list[Kernel]:
+        return [term for part in self.parts for term in part._terms()]
+
+    def _matrix(self, X: Array, Y: Array) -> Array:
+        return reduce(np.add, (part._matrix(X, Y) for part in self.parts))
+
+    def _jet(self, pairs: Pairs, order: int) -> Jet:
+        return reduce(_jet.add, (part._jet(pairs, order) for part in self.parts))
+
+    def _range(self, X: Array, variance: float) -> Range:
+        return Range.join([part._range(X, variance / len(self.parts)) for part in self.parts])
+
+    def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
+        return np.concatenate([part._sensitivity(X, Y, W) for part in self.parts])
+
+
+class Product(Combination):
+    def __repr__(self) -> str:
+        return " * ".join(map(repr, self.parts))
+
+    def _terms(self) -> list[Kernel]:
+        varying = [part for part in self.parts if part._terms()]
+        origin = np.zeros((1, 1))
+        factor = np.prod([p._matrix(origin, origin).item() for p in self.parts if not p._terms()])
+        if not varying or factor == 0:
+            return []
+        terms = varying[0]._terms() if len(varying) == 1 else [Product(tuple(varying))]
+        return terms if factor == 1 else [term._scaled(float(factor)) for term in terms]
+
+    def _matrix(self, X: Array, Y: Array) -> Array:
+        return reduce(np.multiply, (part._matrix(X, Y) for part in self.parts))
+
+    def _jet(self, pairs: Pairs, order: int) -> Jet:
+        jets = (part._jet(pairs, order) for part in self.parts)
+        return reduce(lambda f, g: _jet.multiply(f, g, order), jets)
+
+    def _range(self, X: Array, variance: float) -> Range:
+        first, *rest = self.parts
+        return Range.join([first._range(X, variance), *(part._range(X, 1.0) for part in rest)])
+
+    def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
+        values = [part._matrix(X, Y) for part in self.parts]
+        return np.concatenate(
+            [
+                part._sensitivity(X, Y, reduce(np.multiply, values[:i] + values[i + 1 :], W))
+                for i, part in enumerate(self.parts)
+            ]
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Power(Kernel):
+    """k**exponent. A fractional power is a valid kernel only for some k."""
+
+    base: Kernel
+    exponent: float
+
+    def __post_init__(self) -> None:
+        self._set(exponent=positive_float(self.exponent, "exponent"))
+
+    def __repr__(self) -> str:
+        return f"({self.base!r}) ** {self.exponent:g}"
+
+    @property
+    def _stationary(self) -> bool:
+        return self.base._stationary
+
+    @property
+    def _why_no_variance(self) -> str | None:
+        return self.base._why_no_variance
+
+    def _leaves(self) -> Iterator[Kernel]:
+        return self.base._leaves()
+
+    def _map(self, change: Callable[[Kernel], Kernel]) -> Kernel:
+        return Power(self.base._map(change), self.exponent)
+
+    def _bind(self, input_names: list[str]) -> Kernel:
+        return Power(self.base._bind(input_names), self.exponent)
+
+    def _terms(self) -> list[Kernel]:
+        terms = self.base._terms()
+        return [self] if terms and self.exponent != 1 else terms
+
+    def _matrix(self, X: Array, Y: Array) -> Array:
+        return self.base._matrix(X, Y) ** self.exponent
+
+    def _jet(self, pairs: Pairs, order: int) -> Jet:
+        return _jet.power(self.base._jet(pairs, order), self.exponent, order)
+
+    def _parameters(self) -> Array:
+        return self.base._parameters()
+
+    def _with_parameters(self, values: Array) -> Kernel:
+        return Power(self.base._with_parameters(values), self.exponent)
+
+    def _range(self, X: Array, variance: float) -> Range:
+        return self.base._range(X, variance ** (1 / self.exponent))
+
+    def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
+        slope = self.exponent * _jet.safe_power(self.base._matrix(X, Y), self.exponent - 1)
+        return self.base._sensitivity(X, Y, W * slope)
+
+
+def _combine(kind: type[Combination], *operands: Any) -> Kernel:
+    parts: list[Kernel] = []
+    for operand in operands:
+        if isinstance(operand, kind):
+            parts += operand.parts
+        elif isinstance(operand, Kernel):
+            parts.append(operand)
+        elif is_number(operand):
+            parts.append(Constant(operand))
+        else:
+            raise TypeError(f"A kernel combines with a kernel or a number, not {operand!r}.")
+    return kind(tuple(parts))
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return "[" + ", ".join(map(_show, value)) + "]"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return getattr(value, "__name__", None) or repr(value)

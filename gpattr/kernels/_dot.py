@@ -1,0 +1,113 @@
+"""Kernels that are a function f of t = offset + Σ x_i y_i / ℓ_i²."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpattr._types import Array
+from gpattr._validation import as_floats, positive_int
+from gpattr.kernels._base import Range
+from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
+from gpattr.kernels._leaf import Leaf
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DotProduct(Leaf):
+    offset: float = field(default=0.0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        offset = as_floats(self.offset, "offset")
+        if offset.size != 1:
+            raise ValueError(f"offset must be one number; got {offset.size}.")
+        self._set(offset=offset.item())
+
+    @abstractmethod
+    def _f(self, t: Array, derivative: int) -> Array:
+        """f, f' or f'', for variance 1."""
+
+    def _argument(self, X: Array, Y: Array) -> Array:
+        return (self._select(X) * self._scale(X.shape[1]) ** 2) @ self._select(Y).T + self.offset
+
+    def _matrix(self, X: Array, Y: Array) -> Array:
+        return self.variance * self._f(self._argument(X, Y), 0)
+
+    def _jet(self, pairs: Pairs, order: int) -> Jet:
+        n_inputs = pairs.gap.shape[-1]
+        scale = self._scale(n_inputs)
+        x, y = self._select(pairs.x) * scale, self._select(pairs.y) * scale
+        t = np.einsum("...i,...i->...", x, y) + self.offset
+        parts = [self.variance * self._f(t, 0)]
+        if order >= 1:
+            slope = self.variance * self._f(t, 1)[..., None]
+            parts.append(slope * y)
+        if order == 2:
+            bend = self.variance * self._f(t, 2)[..., None]
+            parts += [slope * x, slope[..., None] * np.eye(len(scale)) + outer(bend * y, x)]
+        return to_inputs(Jet(*parts), scale, self._columns(n_inputs), n_inputs, order)
+
+    def _range(self, X: Array, variance: float) -> Range:
+        # These kernels measure from the origin, not from the data's mean.
+        size = np.sqrt(np.mean(self._select(X) ** 2, axis=0))
+        lengths = self._like("lengthscale", size * np.sqrt(len(size)))
+        return Range.join([Range.around(variance, 1e6, 1e6), Range.around(lengths, 1e4, 1e5)])
+
+    def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
+        t = self._argument(X, Y)
+        products = (self._select(X) * ((W * self._f(t, 1)) @ self._select(Y))).sum(axis=0)
+        lengths = self._pooled("lengthscale", -2 * products * self._scale(X.shape[1]) ** 2)
+        return self.variance * np.r_[np.vdot(W, self._f(t, 0)), lengths]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Polynomial(DotProduct):
+    """k = variance · (offset + Σ x_i y_i / lengthscale_i²)^degree.
+
+    A fit moves `variance` and `lengthscale`, which between them cover every positive `offset`.
+    """
+
+    degree: int = 2
+    offset: float = 1.0
+    variance: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(degree=positive_int(self.degree, "degree"))
+
+    @property
+    def _why_no_variance(self) -> str | None:
+        if self.offset >= 0:
+            return None
+        return "a polynomial kernel with a negative offset is not positive definite"
+
+    def _f(self, t: Array, derivative: int) -> Array:
+        factor = np.prod(self.degree - np.arange(derivative))
+        return factor * t ** max(self.degree - derivative, 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linear(DotProduct):
+    """k = variance · (offset + Σ x_i y_i / lengthscale_i²). The default offset is 0."""
+
+    variance: float = 1.0
+
+    def _f(self, t: Array, derivative: int) -> Array:
+        return np.full_like(t, derivative == 1) if derivative else t
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sigmoid(DotProduct):
+    """k = variance · tanh(offset + Σ x_i y_i / lengthscale_i²), as in support vector machines."""
+
+    @property
+    def _why_no_variance(self) -> str | None:
+        return "a sigmoid kernel is not positive definite"
+
+    def _f(self, t: Array, derivative: int) -> Any:
+        if derivative == 0:
+            return np.tanh(t)
+        decay = np.exp(-2 * np.abs(t))
+        slope = 4 * decay / (1 + decay) ** 2
+        return slope if derivative == 1 else -2 * np.tanh(t) * slope

@@ -1,0 +1,116 @@
+"""What elementary kernels share: length scales, a variance and a subset of the features."""
+
+import dataclasses
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpattr._types import Array, Indices
+from gpattr._validation import positive_float, positive_floats
+from gpattr.kernels._base import Kernel, Range
+
+#: Length scales whose squares, and the inverses of those, are still ordinary floats.
+_LENGTHSCALE_LIMIT = 1e150
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Leaf(Kernel):
+    lengthscale: Any = field(default=1.0, kw_only=True)
+    variance: float = field(default=1.0, kw_only=True)
+    features: Sequence[int | str] | None = field(default=None, kw_only=True)
+
+    #: Names of the fields that a fit moves, in the order of `_parameters`.
+    _FITTED: ClassVar[tuple[str, ...]] = ("variance", "lengthscale")
+    #: Names of the fields that hold one number, or one for each feature.
+    _PER_FEATURE: ClassVar[tuple[str, ...]] = ("lengthscale",)
+
+    def __post_init__(self) -> None:
+        for name in self._PER_FEATURE:
+            values = positive_floats(getattr(self, name), name)
+            if np.any(np.abs(np.log(values)) > np.log(_LENGTHSCALE_LIMIT)):
+                raise ValueError(f"{name} must lie between 1e-150 and 1e150. Rescale the feature.")
+            self._set(**{name: values if values.ndim else float(values)})
+        self._set(variance=positive_float(self.variance, "variance"))
+        if self.features is not None:
+            self._set(features=_checked_features(self.features))
+
+    def _bind(self, input_names: list[str]) -> Kernel:
+        features = self.features
+        if features is not None:
+            features = [i for feature in features for i in _positions(feature, input_names)]
+        count = len(input_names if features is None else features)
+        for name in self._PER_FEATURE:
+            if np.size(getattr(self, name)) not in (1, count):
+                raise ValueError(
+                    f"{name} has {np.size(getattr(self, name))} values, but the kernel acts on "
+                    f"{count} features. Give one value, or one for each feature."
+                )
+        return dataclasses.replace(self, features=features)
+
+    def _columns(self, n_inputs: int) -> Indices:
+        return np.arange(n_inputs) if self.features is None else np.array(self.features, np.intp)
+
+    def _select(self, X: Array) -> Array:
+        return X if self.features is None else X[..., self._columns(X.shape[-1])]
+
+    def _scale(self, n_inputs: int) -> Array:
+        """1/ℓ for each of `_columns`."""
+        return np.ones(len(self._columns(n_inputs))) / self.lengthscale
+
+    def _scaled(self, factor: float) -> Kernel:
+        return dataclasses.replace(self, variance=self.variance * factor)
+
+    def _parameters(self) -> Array:
+        return np.concatenate([np.atleast_1d(getattr(self, name)) for name in self._FITTED])
+
+    def _with_parameters(self, values: Array) -> Kernel:
+        changes: dict[str, Any] = {}
+        for name in self._FITTED:
+            old = np.asarray(getattr(self, name))
+            changes[name], values = values[: old.size].reshape(old.shape), values[old.size :]
+        return dataclasses.replace(self, **changes)
+
+    def _range(self, X: Array, variance: float) -> Range:
+        inputs = self._select(X)
+        # A constant column's std is rounding noise, which must not become a length scale.
+        spread = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.nan)
+        lengths = self._like("lengthscale", spread * np.sqrt(len(spread)))
+        ranges = [Range.around(variance, 1e6, 1e6), Range.around(lengths, 1e4, 1e5)]
+        return Range.join(ranges)
+
+    def _like(self, name: str, lengths: Array) -> Array:
+        """`lengths` for each feature (NaN: unknown), or their typical size if `name` has one."""
+        known = lengths[lengths > 0]
+        typical = np.sqrt(np.mean(known**2)) if len(known) else 1.0
+        if np.size(getattr(self, name)) == 1:
+            return np.array([typical])
+        return np.where(lengths > 0, lengths, 1.0)
+
+    def _pooled(self, name: str, per_feature: Array) -> Array:
+        """Sensitivities for each feature, summed if the features share one `name`."""
+        return per_feature.sum(keepdims=True) if np.size(getattr(self, name)) == 1 else per_feature
+
+
+def _checked_features(features: Any) -> tuple[int | str, ...]:
+    items = [features] if isinstance(features, (str, numbers.Integral)) else list(features)
+    if not items or any(
+        isinstance(item, bool) or not isinstance(item, (str, numbers.Integral)) for item in items
+    ):
+        raise ValueError(f"features must list column positions or names; got {features!r}.")
+    if len(set(items)) < len(items):
+        raise ValueError(f"features names a column twice: {items!r}.")
+    return tuple(str(item) if isinstance(item, str) else int(item) for item in items)
+
+
+def _positions(feature: int | str, input_names: list[str]) -> list[int]:
+    """A category's name stands for all of its indicator inputs."""
+    if isinstance(feature, str):
+        found = [i for i, name in enumerate(input_names) if name == feature]
+    else:
+        found = [feature % len(input_names)] * (-len(input_names) <= feature < len(input_names))
+    if not found:
+        raise ValueError(f"The kernel's features include {feature!r}, but X has {input_names}.")
+    return found
