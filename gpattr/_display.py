@@ -1,0 +1,72 @@
+"""Results as short tables, for a terminal and for a notebook."""
+
+import html
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+#: Controls, formats (such as a right-to-left override), surrogates and line breaks.
+_UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+#: Persian and Indic spelling need these two format characters.
+_JOINERS = "\u200c\u200d"
+
+
+def printable(text: Any) -> str:
+    """`text` on one line, with the characters that would steer a terminal written as escapes."""
+    return "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _UNPRINTABLE and char not in _JOINERS
+        else char
+        for char in str(text)
+    )
+
+
+def display_width(text: str) -> int:
+    """The terminal cells that `text` fills: two for a Chinese character, none for an accent."""
+    return sum(
+        1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in text
+        if unicodedata.category(char) not in ("Mn", "Me", "Cf")
+    )
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut out the middle, since long names most often differ at their ends."""
+    if display_width(text) <= width:
+        return text
+    head, tail = text[: width // 2], text[len(text) - (width - 1) // 2 :]
+    while display_width(head + tail) >= width:
+        head, tail = head[:-1], tail[1:]
+    return f"{head}…{tail}"
+
+
+def text_table(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> str:
+    """Align the first column left and the others right. Cells may hold any text."""
+    lines = [[shorten(printable(cell), 40) for cell in line] for line in (header, *rows)]
+    widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
+
+    def join(line: list[str]) -> str:
+        gaps = [" " * (w - display_width(cell)) for w, cell in zip(widths, line, strict=True)]
+        others = [gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True)]
+        return "  ".join([line[0] + gaps[0], *others]).rstrip()
+
+    return "\n".join(map(join, lines))
+
+
+def html_table(header: Sequence[Any], rows: Sequence[Sequence[Any]], caption: str = "") -> str:
+    """The table of `text_table` in HTML. Cells and the caption may hold any text."""
+
+    def escape(text: Any) -> str:
+        return html.escape(printable(text))
+
+    def join(line: Sequence[Any], tag: str) -> str:
+        others = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line[1:])
+        return f'<tr><th style="text-align:left">{escape(line[0])}</th>{others}</tr>'
+
+    # The classes stop a notebook from typesetting what lies between two dollar signs.
+    return (
+        '<table class="tex2jax_ignore mathjax_ignore" style="text-align:right">'
+        + (f"<caption>{escape(caption)}</caption>" if caption else "")
+        + f"<thead>{join(header, 'th')}</thead>"
+        + f"<tbody>{''.join(join(row, 'td') for row in rows)}</tbody></table>"
+    )
