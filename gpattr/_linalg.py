@@ -17,8 +17,14 @@ def _tiles(n: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
+def add_lower_gram(C: Array, Z: Array) -> None:
+    """Add ZᵀZ to the lower triangle of C. What lands above the diagonal has no meaning."""
+    for i in _tiles(len(C)):
+        C[i, : i.stop] += Z[:, i].T @ Z[:, : i.stop]
+
+
 def cholesky(G: Array) -> Array:
-    """Overwrite the C-ordered symmetric G with its lower factor L. Raises LinAlgError."""
+    """Overwrite the C-ordered G with its factor L, from its lower triangle. Raises LinAlgError."""
     tiles = _tiles(len(G))
     for index, j in enumerate(tiles):
         done = slice(0, j.start)

@@ -1,0 +1,95 @@
+"""Checking a model's arguments against its training table."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from gpattr._posterior import Encoding
+from gpattr._types import Array
+from gpattr._validation import positive_floats
+from gpattr.kernels import Custom, Kernel, SquaredExponential
+from gpattr.kernels._leaf import Leaf
+
+
+def checked_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def checked_seed(value: Any) -> np.random.Generator:
+    if isinstance(value, np.random.RandomState):
+        value = value.randint(2**31, size=4)
+    try:
+        return np.random.default_rng(value)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state must be None, a whole number from 0, or a Generator; got {value!r}."
+        ) from None
+
+
+def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array | None:
+    """None, one variance, or one for each row."""
+    if value is None:
+        return None
+    noise = positive_floats(value, "noise_variance", allow_zero=allow_zero)
+    if noise.ndim and len(noise) != n_rows:
+        raise ValueError(
+            f"noise_variance has {len(noise):,} values, but X has {n_rows:,} rows. "
+            "Give one number, or one for each row."
+        )
+    return noise if noise.ndim else float(noise)
+
+
+def input_names(encoding: Encoding) -> list[str]:
+    """For each encoded column, the name of its feature."""
+    return [encoding.names[owner] for owner in encoding.owners]
+
+
+def bound_kernel(kernel: Any, encoding: Encoding, X: Array) -> Kernel:
+    """The user's kernel, or the default one, acting on positions in the encoded X."""
+    if kernel is None:
+        return SquaredExponential(np.ones(encoding.width))
+    if not isinstance(kernel, Kernel):
+        raise ValueError(
+            f"kernel must be a kernel from gpattr.kernels, such as Matern(); got {kernel!r}. "
+            "To use another library's kernel, fit that library's model and explain it."
+        )
+    if not encoding.is_plain:
+        kernel = kernel._map(lambda leaf: _widened(leaf, encoding))
+    kernel = kernel._bind(input_names(encoding))
+    for leaf in kernel._leaves():
+        if isinstance(leaf, Custom):
+            leaf._verify(X)
+    return kernel
+
+
+def reusable_kernel(kernel: Kernel, encoding: Encoding) -> Kernel:
+    """A bound kernel in the form that `bound_kernel` takes, so that it can start another fit."""
+    names = input_names(encoding)
+
+    def by_name(leaf: Kernel) -> Kernel:
+        if not isinstance(leaf, Leaf) or leaf.features is None:
+            return leaf
+        features = dict.fromkeys(names[column] for column in leaf._columns(len(names)))
+        return dataclasses.replace(leaf, features=list(features))
+
+    return kernel if encoding.is_plain else kernel._map(by_name)
+
+
+def _widened(leaf: Kernel, encoding: Encoding) -> Kernel:
+    """Restate a leaf that counts the user's columns for a table whose categories span several."""
+    if not isinstance(leaf, Leaf):
+        return leaf
+    on_features = dataclasses.replace(leaf, **dict.fromkeys(leaf._PER_FEATURE, 1.0))  # type: ignore[arg-type]
+    positions = on_features._bind(encoding.names)._columns(len(encoding.names))
+    widths = [encoding.features[position].width for position in positions]
+    changes: dict[str, Any] = {
+        name: np.repeat(getattr(leaf, name), widths)
+        for name in leaf._PER_FEATURE
+        if np.shape(getattr(leaf, name)) == (len(widths),)
+    }
+    if leaf.features is not None:
+        changes["features"] = [encoding.names[position] for position in positions]
+    return dataclasses.replace(leaf, **changes)

@@ -1,0 +1,202 @@
+"""Choosing a kernel's hyperparameters and the noise by marginal likelihood.
+
+The search runs on logarithms, from starts and within bounds that follow the data's scale, so the
+units of X and y do not change where it ends.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from gpattr._errors import ConvergenceWarning, warn
+from gpattr._models.ascent import Summit, climb
+from gpattr._models.likelihood import (
+    Data,
+    blas_threads_for,
+    least_squares,
+    likelihood_and_gradient,
+    solve,
+)
+from gpattr._types import Array, Indices
+from gpattr.kernels import Kernel
+from gpattr.kernels._base import Range
+from gpattr.kernels._leaf import Leaf
+
+#: The lowest fitted noise variance, as a share of the variance of y.
+NOISE_FLOOR = 1e-6
+#: Each start, as factors on the data's own length scales and starting noise.
+_STARTS = ((1.0, 1.0), (3.0, 3.0), (0.3, 3.0), (0.1, 0.3))
+#: With more rows than this, the starts are tried on subsets.
+_ALL_STARTS_ROWS = 600
+_SUBSET_ROWS = 400
+#: A gain in log likelihood too small to pursue, when evaluations are cheap and when they are not.
+_FINE, _COARSE = 1e-6, 1e-3
+#: A slope above this, in log likelihood for a factor of e, means that the search stopped short.
+_UNCONVERGED = 1.0
+
+
+def choose_hyperparameters(
+    kernel: Kernel, noise: float | Array | None, data: Data, *, kernel_given: bool, optimize: bool
+) -> tuple[Kernel, float | Array]:
+    """The kernel and noise to condition with. What was not given is scaled from the data."""
+    if kernel_given and noise is not None and not optimize:
+        return kernel, noise
+    scaled = _data_range(kernel, data)
+    given = scaled.start.copy()
+    if kernel_given:
+        given[:-1] = kernel._parameters()
+    if isinstance(noise, float):
+        given[-1] = noise
+    row_noise = noise if isinstance(noise, np.ndarray) else None
+    if not optimize:
+        return kernel._with_parameters(given[:-1]), float(given[-1]) if noise is None else noise
+
+    given = np.where(given > 0, given, scaled.low)
+    low, high = np.log(np.minimum(scaled.low, given)), np.log(np.maximum(scaled.high, given))
+    centre, given = np.log(scaled.start), np.log(given)
+    search = _Search(kernel, row_noise, data, low, high)
+    starts = [centre + _offset(kernel, index) for index in range(len(_STARTS))]
+    if not np.array_equal(given, centre):
+        starts.insert(0, given)
+    summit = _best_summit(search, starts, centre)
+    _warn_if_unsettled(search, summit)
+    return search.settings(summit.position)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The likelihood as a function of a position: log kernel parameters, then log noise."""
+
+    kernel: Kernel
+    #: If set, the noise is this, and a position's last entry has no effect.
+    row_noise: Array | None
+    data: Data
+    low: Array
+    high: Array
+
+    def settings(self, position: Array) -> tuple[Kernel, float | Array]:
+        values = np.exp(position)
+        noise = float(values[-1]) if self.row_noise is None else self.row_noise
+        return self.kernel._with_parameters(values[:-1]), noise
+
+    def on(self, rows: Indices) -> "_Search":
+        noise = None if self.row_noise is None else self.row_noise[rows]
+        return dataclasses.replace(self, row_noise=noise, data=self.data.take(rows))
+
+    def value(self, position: Array) -> float:
+        try:
+            with blas_threads_for(len(self.data.X)):
+                return solve(*self.settings(position), self.data).log_likelihood
+        except LinAlgError:
+            return -np.inf
+
+    def climb(self, start: Array, tolerance: float) -> Summit:
+        with blas_threads_for(len(self.data.X)):
+            start = np.clip(start, self.low, self.high)
+            return climb(self._objective, start, self.low, self.high, tolerance)
+
+    def _objective(self, position: Array) -> tuple[float, Array]:
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                value, gradient = likelihood_and_gradient(*self.settings(position), self.data)
+        except LinAlgError:
+            return -np.inf, np.zeros_like(position)
+        if self.row_noise is not None:
+            gradient[-1] = 0
+        return value if np.isfinite(value + gradient.sum()) else -np.inf, gradient
+
+
+def _best_summit(search: _Search, starts: list[Array], centre: Array) -> Summit:
+    X = search.data.X
+    if len(X) <= _ALL_STARTS_ROWS:
+        best = max((search.climb(start, _COARSE) for start in starts), key=lambda s: s.value)
+        return search.climb(best.position, _FINE)
+
+    # A feature that a subset found idle may matter on more rows, but far out its slope is zero.
+    ceiling = np.where(_lengthscale_owners(search.kernel) >= 0, centre + np.log(10), np.inf)
+    release = partial(np.minimum, ceiling)
+    order = np.random.default_rng(0).permutation(len(X))
+    scattered, packed = search.on(order[:_SUBSET_ROWS]), search.on(_neighbours(X, _SUBSET_ROWS))
+    found = [scattered.climb(start, _COARSE).position for start in starts]
+    # Detail that looks like noise between scattered rows shows among neighbours.
+    found.append(packed.climb(starts[-1], _COARSE).position)
+    position = max([starts[0], *found], key=search.value)
+    if len(X) > 10 * _SUBSET_ROWS:
+        nearer = search.on(order[: len(X) // 4]).climb(release(position), _COARSE).position
+        position = max([position, nearer], key=search.value)
+    return search.climb(release(position), _COARSE)
+
+
+def _neighbours(X: Array, count: int) -> Indices:
+    """The rows nearest the median."""
+    gaps = X - np.median(X, axis=0)
+    spread = np.abs(gaps).mean(axis=0)
+    distances = np.square(gaps / np.where(spread > 0, spread, 1)).sum(axis=1)
+    # Rounded, so that ties on a grid fall the same way in any units.
+    return np.argsort(distances.astype(np.float32), kind="stable")[:count]
+
+
+def _data_range(kernel: Kernel, data: Data) -> Range:
+    """Starts and bounds for the kernel's parameters, then for the noise."""
+    residual = data.target - data.H @ least_squares(data.H, data.target)
+    with np.errstate(over="ignore"):
+        total, signal, spread = np.mean(data.target**2), np.mean(residual**2), residual.var()
+    if np.any(data.target) and not 1e-200 < total < 1e200:
+        raise ValueError(
+            "y is too large or too small to fit: its squares leave float64. Rescale it."
+        )
+    # Where the mean accounts for all of y, only rounding is left, and that is no scale.
+    signal = max(signal, 1e-12 * total) or 1.0
+    spread = max(spread, 1e-8 * signal)
+    noise = Range(*np.array([[0.1 * spread], [NOISE_FLOOR * spread], [10 * signal]]))
+    return Range.join([kernel._range(data.X, signal), noise])
+
+
+def _lengthscale_owners(kernel: Kernel) -> Indices:
+    """For each entry of a position, the leaf whose length scale it is, or -1."""
+    owners = []
+    for index, leaf in enumerate(kernel._leaves()):
+        count = np.size(leaf.lengthscale) if isinstance(leaf, Leaf) else 0
+        owners += [-1] + [index] * count + [-1] * (len(leaf._parameters()) - count - 1)
+    return np.array([*owners, -1])
+
+
+def _offset(kernel: Kernel, index: int) -> Array:
+    """Start number `index`, relative to the data's scale."""
+    length_factor, noise_factor = _STARTS[index]
+    owners = _lengthscale_owners(kernel)
+    leaves, rank = np.unique(owners[owners >= 0], return_inverse=True)
+    # Two like terms that start equal would stay equal, so each leaf starts at another scale.
+    stagger = (-1) ** index * np.linspace(1, -1, len(leaves)) * (len(leaves) > 1)
+    offset = np.zeros(len(owners))
+    offset[owners >= 0] = np.log(length_factor) + stagger[rank]
+    offset[-1] = np.log(noise_factor)
+    return offset
+
+
+def _warn_if_unsettled(search: _Search, summit: Summit) -> None:
+    if summit.value == -np.inf:
+        return  # Conditioning fails next, with the remedy.
+    if search.row_noise is None and summit.position[-1] < search.low[-1] + np.log(2):
+        rows = np.column_stack([search.data.X, search.data.target])
+        repeats = len(rows) - len(np.unique(rows, axis=0))
+        advice = (
+            f"{repeats:,} rows repeat another row exactly, which can cause this: drop them."
+            if repeats
+            else "That is right only if y is free of noise."
+        )
+        warn(
+            f"The fitted noise variance ended at its lower bound, {np.exp(search.low[-1]):.3g}, so "
+            f"error bars may be too small. {advice} To fix the noise, give noise_variance for "
+            "each row.",
+            ConvergenceWarning,
+        )
+    elif summit.slope > _UNCONVERGED:
+        warn(
+            f"The fit did not converge: the log likelihood still has a slope of {summit.slope:.3g}."
+            " Try a simpler kernel or more noise, or fit again from kernel_ and noise_variance_.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,102 @@
+"""The marginal likelihood of an exact GP and its gradient, in one N × N array."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError, solve_triangular
+
+from gpattr._linalg import cholesky, inverse_from_cholesky
+from gpattr._memory import blocks
+from gpattr._threads import single_threaded_blas
+from gpattr._types import Array, Indices
+from gpattr.kernels import Kernel
+
+#: Up to this size threads gain little, and one thread gives the same bits on every setting.
+_SINGLE_THREAD_SIZE = 1024
+#: Values in one strip of the Gram matrix: a kernel's temporaries of this size stay in cache.
+_STRIP_VALUES = 2**15
+#: A pivot below this share of its diagonal entry is rounding error, whatever its sign.
+_SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
+
+
+class Data(NamedTuple):
+    """target = H·coefficients + f(X) + noise."""
+
+    X: Array  # (N, K)
+    target: Array  # (N,), y less the known part of the mean
+    H: Array  # (N, q)
+
+    def take(self, rows: Indices) -> "Data":
+        return Data(self.X[rows], self.target[rows], self.H[rows])
+
+
+class Solution(NamedTuple):
+    L: Array  # (N, N), with L Lᵀ = G = K + diag(noise)
+    coefficients: Array  # (q,)
+    alpha: Array  # (N,), G⁻¹ (target - H·coefficients)
+    log_likelihood: float
+
+
+def blas_threads_for(size: int) -> AbstractContextManager[None]:
+    """The setting under which to factor matrices of this size."""
+    return single_threaded_blas() if size <= _SINGLE_THREAD_SIZE else nullcontext()
+
+
+def sound_cholesky(G: Array) -> Array:
+    """`cholesky`, which also refuses a singular matrix that rounding let through."""
+    diagonal = G.diagonal().copy()
+    L = cholesky(G)
+    lost = np.flatnonzero(L.diagonal() ** 2 < _SMALLEST_PIVOT * diagonal)
+    if len(lost):
+        raise LinAlgError(f"not positive definite at row {lost[0]}")
+    return L
+
+
+def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
+    """Condition on the data, with the mean's coefficients by generalised least squares."""
+    X, n = data.X, len(data.X)
+    G = np.zeros((n, n))
+    # An overflow leaves a pivot that is not finite, and that is refused.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for rows in _strips(n):
+            G[rows, : rows.stop] = kernel._matrix(X[rows], X[: rows.stop])
+        G.flat[:: n + 1] += noise
+        L = sound_cholesky(G)
+        right = np.column_stack([data.H, data.target])
+        white = solve_triangular(L, right, lower=True, check_finite=False)
+        coefficients = least_squares(white[:, :-1], white[:, -1])
+        residual = white[:, -1] - white[:, :-1] @ coefficients
+        alpha = solve_triangular(L, residual, lower=True, trans="T", check_finite=False)
+        log_density = -0.5 * (residual @ residual + n * np.log(2 * np.pi))
+    return Solution(L, coefficients, alpha, float(log_density - np.log(L.diagonal()).sum()))
+
+
+def likelihood_and_gradient(
+    kernel: Kernel, noise: float | Array, data: Data
+) -> tuple[float, Array]:
+    """The log likelihood, and its slope in the log of each kernel parameter, then of the noise.
+
+    The slope is ½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, so their
+    own change adds nothing.
+    """
+    L, _, alpha, log_likelihood = solve(kernel, noise, data)
+    X, inverse = data.X, inverse_from_cholesky(L)
+    gradient = np.zeros(len(kernel._parameters()))
+    for rows in _strips(len(X)):
+        W = np.outer(alpha[rows], alpha[: rows.stop])
+        W -= inverse[rows, : rows.stop]
+        # Left of the diagonal block each entry stands for its mirror image too.
+        W[:, rows] /= 2
+        gradient += kernel._sensitivity(X[rows], X[: rows.stop], W)
+    return log_likelihood, np.append(gradient, np.sum(noise * (alpha**2 - inverse.diagonal())) / 2)
+
+
+def least_squares(A: Array, b: Array) -> Array:
+    return np.linalg.lstsq(A, b, rcond=None)[0] if A.shape[1] else np.zeros(0)
+
+
+def _strips(n: int) -> Iterator[slice]:
+    # With fewer than 16 rows the work for each column would outweigh that for each entry.
+    return blocks(n, n, max(_STRIP_VALUES, 16 * n))

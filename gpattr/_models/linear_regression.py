@@ -1,0 +1,161 @@
+"""Linear regression with a Gaussian prior on the coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import minimize_scalar
+
+from gpattr._errors import ConvergenceWarning, warn
+from gpattr._memory import blocks, require_memory
+from gpattr._models.arguments import checked_flag, checked_noise
+from gpattr._models.estimator import Estimator
+from gpattr._models.likelihood import blas_threads_for
+from gpattr._models.linear_prior import prior_mean_of, prior_root_of
+from gpattr._models.trend import column_means
+from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Posterior
+from gpattr._table import training_data
+from gpattr._types import Array
+
+#: The lowest fitted noise variance, as a share of the variance of y.
+_NOISE_FLOOR = 1e-16
+
+
+class BayesianLinearRegression(Estimator):
+    """y = intercept + x·w + noise, with the prior w ~ N(prior_mean, prior_covariance).
+
+    Parameters
+    ----------
+    prior_mean : float or (D,) array
+    prior_covariance : float, (D,) or (D, D) array
+        One variance, a diagonal, or a positive semidefinite matrix, in the units of w. It is not
+        fitted: the default suits standardised X and y.
+    noise_variance : float or (N,) array, optional
+        If missing, one variance is fitted by marginal likelihood.
+    fit_intercept : bool
+        If True the intercept has a flat prior. If False it is 0.
+
+    Attributes
+    ----------
+    coef_ : (D,) array
+    coef_covariance_ : (D, D) array
+    intercept_ : float
+    noise_variance_ : float or (N,) array
+    log_marginal_likelihood_ : float
+        With an intercept, this is integrated over it with density 1.
+    """
+
+    def __init__(
+        self,
+        *,
+        prior_mean: Any = 0.0,
+        prior_covariance: Any = 1.0,
+        noise_variance: Any = None,
+        fit_intercept: bool = True,
+    ) -> None:
+        super().__init__(None)
+        self.prior_mean = prior_mean
+        self.prior_covariance = prior_covariance
+        self.noise_variance = noise_variance
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any) -> "BayesianLinearRegression":
+        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
+        centred = checked_flag(self.fit_intercept, "fit_intercept")
+        encoding, X, y = training_data(X, y)
+        n, width = X.shape
+        require_memory(12 * width**2, f"A linear model of {width:,} columns", "Use fewer columns.")
+        noise = checked_noise(self.noise_variance, n, allow_zero=False)
+        # Row i has the variance scale / weights[i].
+        weights = 1 / noise if isinstance(noise, np.ndarray) else np.ones(n)
+        with blas_threads_for(width):
+            prior_mean = prior_mean_of(self.prior_mean, encoding)
+            prior_root = prior_root_of(self.prior_covariance, encoding)
+            origin = column_means(X, weights) if centred else np.zeros(width)
+            level = column_means(y[:, None], weights).item() if centred else 0.0
+            R = _reduced_rows(X, y, origin, level, weights)
+            problem = _Problem(R[:, :-1] @ prior_root, R @ np.append(-prior_mean, 1), n - centred)
+            if noise is None:
+                noise = problem.best_noise(R[:, -1] @ R[:, -1] / n or level**2 or 1.0)
+            scale = 1.0 if isinstance(noise, np.ndarray) else noise
+            T = problem.triangle(scale)
+            # The posterior covariance of w is rootᵀ root.
+            root = solve_triangular(T[:-1, :-1], prior_root.T, trans="T")
+            coef = prior_mean + root.T @ T[:-1, -1]
+            covariance = root.T @ root
+            log_likelihood = problem.log_likelihood(scale) + np.log(weights).sum() / 2
+
+        # About the weighted mean of X, the level is independent of the coefficients.
+        factor = np.zeros((width + 1, width + 1))
+        factor[:-1, :-1] = root
+        if centred:
+            factor[-1, -1] = np.sqrt(scale / weights.sum())
+            log_likelihood -= np.log(weights.sum()) / 2
+        component = Component(
+            LinearBasis(origin), np.append(coef, level), Factor(factor, np.ones(width + 1))
+        )
+        # One step, so that an error or Ctrl-C leaves the earlier fit whole.
+        vars(self).update(
+            coef_=coef,
+            coef_covariance_=covariance,
+            intercept_=float(level - origin @ coef),
+            noise_variance_=noise,
+            log_marginal_likelihood_=float(log_likelihood),
+            _posterior=Posterior((Mixture.of(component),), encoding, column_means(X)),
+        )
+        return self
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """b = A u + noise with u ~ N(0, I), rotated into at most D + 1 rows."""
+
+    A: Array
+    b: Array
+    #: The rows of data, less one for an intercept.
+    freedom: int
+
+    def triangle(self, noise: float) -> Array:
+        """The QR factor of [A b; I 0]. Normal equations would lose a vague prior to rounding."""
+        rows = np.column_stack([self.A, self.b]) / np.sqrt(noise)
+        return np.linalg.qr(np.vstack([rows, np.eye(len(rows.T) - 1, len(rows.T))]), mode="r")
+
+    def log_likelihood(self, noise: float) -> float:
+        *pivots, residual = np.abs(self.triangle(noise).diagonal())
+        normaliser = self.freedom * np.log(2 * np.pi * noise)
+        return float(-(residual**2 + normaliser) / 2 - np.log(pivots).sum())
+
+    def best_noise(self, variance: float) -> float:
+        """The noise of greatest likelihood, for targets of this variance."""
+        if self.freedom == 0:
+            raise ValueError("One row cannot give both intercept and noise. Pass noise_variance.")
+        # The likelihood can have two peaks, so a grid picks the higher before it is refined.
+        grid = np.arange(np.log(_NOISE_FLOOR), np.log(max(1, self.b @ self.b / variance)) + 1)
+
+        def loss(log_share: float) -> float:
+            return -self.log_likelihood(variance * np.exp(log_share))
+
+        losses = np.array([loss(log_share) for log_share in grid])
+        if losses[0] <= losses.min() + 1e-6:
+            warn(
+                f"The fitted noise variance ended at its lower bound, {_NOISE_FLOOR * variance:.3g}"
+                ", so error bars may be too small. Unless y is free of noise, pass noise_variance.",
+                ConvergenceWarning,
+            )
+            return float(_NOISE_FLOOR * variance)
+        nearest = grid[losses.argmin()]
+        best = minimize_scalar(loss, bounds=(nearest - 1, nearest + 1), options={"xatol": 1e-9})
+        return float(variance * np.exp(best.x))
+
+
+def _reduced_rows(X: Array, y: Array, origin: Array, level: float, weights: Array) -> Array:
+    """The QR factor of the centred and weighted [X y], which has the same inner products."""
+    width = X.shape[1] + 1
+    R = np.zeros((0, width))
+    for rows in blocks(len(X), width, max(2**16, width**2)):
+        Z = np.column_stack([X[rows] - origin, y[rows] - level]) * np.sqrt(weights[rows, None])
+        R = np.linalg.qr(np.vstack([R, Z]), mode="r")
+    if not np.abs(R).max() < 1e150:
+        raise ValueError("X or y is too large to fit: its squares leave float64. Rescale it.")
+    return R
