@@ -1,0 +1,48 @@
+"""Exact Integrated Gradients for Gaussian processes, with error bars."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gpattr import kernels
+from gpattr._errors import (
+    BaselineWarning,
+    ConvergenceWarning,
+    NotFittedError,
+    SlowPathWarning,
+    TooLargeError,
+    UncertaintyUnavailableError,
+    UnsupportedModelError,
+)
+from gpattr._explainer import Explainer, explain
+from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
+from gpattr._result import Attributions
+
+if TYPE_CHECKING:
+    from gpattr import dask, plot  # noqa: F401
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Attributions",
+    "BaselineWarning",
+    "BayesianLinearRegression",
+    "ConvergenceWarning",
+    "Explainer",
+    "FittedModel",
+    "GaussianProcess",
+    "NotFittedError",
+    "RandomFeatureGP",
+    "SlowPathWarning",
+    "TooLargeError",
+    "UncertaintyUnavailableError",
+    "UnsupportedModelError",
+    "explain",
+    "kernels",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # These two need optional libraries, so they load on first use.
+    if name in ("dask", "plot"):
+        return importlib.import_module(f"gpattr.{name}")
+    raise AttributeError(f"module 'gpattr' has no attribute {name!r}")

@@ -1,0 +1,70 @@
+"""Turning any supported model into a `Posterior`."""
+
+import dataclasses
+import importlib
+import inspect
+from typing import Any
+
+import numpy as np
+
+from gpattr._errors import NotFittedError, UnsupportedModelError
+from gpattr._posterior import Mixture, Posterior
+
+#: The adapter for each library. It is imported only when one of that library's models arrives.
+_ADAPTERS = {"gpytorch": "gpytorch", "botorch": "gpytorch", "sklearn": "sklearn"}
+
+
+def to_posterior(model: Any) -> Posterior:
+    if isinstance(model, Posterior):
+        return model
+    if isinstance(model, (list, tuple)):
+        return _mixture([to_posterior(member) for member in model])
+    if inspect.ismethod(model) and model.__name__ in ("predict", "decision_function", "posterior"):
+        if model.__name__ == "predict" and hasattr(model.__self__, "classes_"):
+            raise UnsupportedModelError(
+                "A classifier's predict returns labels, which have no gradient. Pass the "
+                "classifier itself to explain its latent function or margin."
+            )
+        return to_posterior(model.__self__)
+    if hasattr(model, "_posterior"):
+        if model._posterior is None:
+            raise NotFittedError(f"model is an unfitted {type(model).__name__}. Call fit first.")
+        if isinstance(model._posterior, Posterior):
+            return model._posterior
+    libraries = {base.__module__.partition(".")[0] for base in type(model).__mro__}
+    for library, adapter in _ADAPTERS.items():
+        if library in libraries:
+            return importlib.import_module(f"{__name__}.{adapter}").convert(model)
+    raise UnsupportedModelError(
+        f"model is a {type(model).__name__}, which gpattr cannot explain. Pass a fitted gpattr, "
+        "scikit-learn, GPyTorch or BoTorch model, or a list of them."
+    )
+
+
+def _mixture(members: list[Posterior]) -> Posterior:
+    """Equal shares for each model, whatever its own number of components."""
+    if not members:
+        raise ValueError("model is an empty list. A mixture needs at least one fitted model.")
+    first = members[0]
+    for position, member in enumerate(members):
+        for what, same in (
+            ("features", member.encoding.features == first.encoding.features),
+            ("number of outputs", len(member.outputs) == len(first.outputs)),
+            ("units", member.units == first.units),
+        ):
+            if not same:
+                raise UnsupportedModelError(
+                    f"model[{position}] differs from model[0] in its {what}. The models of a "
+                    "mixture must be fitted to the same columns and the same target."
+                )
+    outputs = tuple(
+        Mixture(
+            tuple(component for output in alike for component in output.components),
+            np.concatenate([output.shares for output in alike]) / len(members),
+        )
+        for alike in zip(*(member.outputs for member in members), strict=True)
+    )
+    means = [member.training_mean for member in members if member.training_mean is not None]
+    # As offsets from the first, so that equal means give that mean to the bit.
+    mean = means[0] + np.mean([m - means[0] for m in means], axis=0) if means else None
+    return dataclasses.replace(first, outputs=outputs, training_mean=mean)

@@ -1,0 +1,56 @@
+"""The reference backend: pure NumPy and SciPy, to be read beside the maths."""
+
+import numpy as np
+
+from gpattr._backends.base import Backend, Moments, spread_shape
+from gpattr._backends.gradients import fourier_slopes, kernel_gradients
+from gpattr._backends.paths import Paths
+from gpattr._memory import blocks
+from gpattr._posterior import FourierBasis, LinearBasis
+from gpattr._types import Array, Uncertainty
+
+
+class ReferenceBackend(Backend):
+    def basis_attributions(self, paths: Paths, n_threads: int) -> Array:
+        A = np.empty((len(paths), paths.readout.n_columns, self.component.basis.size))
+        for rows in blocks(len(paths), self._values_per_point(paths)):
+            A[rows] = paths[rows].read(self._gradients(*paths[rows].flat()))
+        return A
+
+    def _moments(self, paths: Paths, level: Uncertainty, n_threads: int) -> Moments:
+        basis, alpha, factor = self.component.basis, self.component.weights, self.component.factor
+        P, G = len(paths), paths.readout.n_columns
+        mean = np.empty((P, G))
+        if isinstance(basis, FourierBasis) and level == "none":
+            weighted_frequencies = alpha[:, None] * np.vstack([basis.frequencies] * 2)
+            for rows in blocks(P, paths.n_legs * basis.size, 2**15):
+                slopes = fourier_slopes(basis, *paths[rows].flat())
+                mean[rows] = paths[rows].read(slopes @ weighted_frequencies)
+            return Moments(mean, None)
+
+        spread = None if level == "none" else np.empty(spread_shape(P, G, level))
+        for rows in blocks(P, self._values_per_point(paths)):
+            A = self.basis_attributions(paths[rows], n_threads)
+            mean[rows] = A @ alpha
+            if spread is not None and factor is not None:
+                V = np.tensordot(A, factor.matrix, axes=(2, 1))
+                indices = "pir,pir->pi" if level == "variance" else "pir,pjr->pij"
+                spread[rows] = np.einsum(indices, V * factor.signs, V)
+        return Moments(mean, spread)
+
+    def _values_per_point(self, paths: Paths) -> int:
+        width = max(paths.ends.shape[1], len(paths.readout.gains), paths.readout.n_columns)
+        return paths.n_legs * width * self.component.basis.size
+
+    def _gradients(self, b: Array, x: Array) -> Array:
+        basis = self.component.basis
+        shape = (len(b), basis.n_inputs, basis.size)
+        if isinstance(basis, LinearBasis):
+            return np.broadcast_to(np.eye(*shape[1:]), shape)
+        if isinstance(basis, FourierBasis):
+            return fourier_slopes(basis, b, x)[:, None] * np.hstack([basis.frequencies.T] * 2)
+        gradients = np.zeros(shape)
+        for term in self.terms if basis.size else []:
+            for legs in blocks(len(b), basis.centres.size):
+                gradients[legs] += kernel_gradients(term, basis.centres, b[legs], x[legs])
+        return gradients

@@ -1,0 +1,65 @@
+"""The arrays that a batch is written into: new ones, or the caller's."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gpattr._memory import require_memory
+from gpattr._table import Table
+from gpattr._types import Array, Uncertainty
+
+
+def result_arrays(
+    out: Any, shape: tuple[int, ...], level: Uncertainty, inputs: list[Table]
+) -> dict[str, Array]:
+    """Arrays by name for a mean of `shape`: (P, G) or (P, G, outputs)."""
+    P, G, *outputs = shape
+    shapes = {"mean": shape}
+    if level != "none":
+        shapes[level] = shape if level == "variance" else (P, G, G, *outputs)
+    given = _by_name(out, shapes)
+    shapes["prediction"] = (P, *outputs)
+    if level == "covariance" and "variance" in given:
+        shapes["variance"] = shape
+    for name, array in given.items():
+        _check(name, array, shapes, inputs)
+    for (name, array), (other_name, other) in itertools.combinations(given.items(), 2):
+        if np.shares_memory(array, other):
+            raise ValueError(f"out's {name} and {other_name} overlap. Give separate arrays.")
+    needed = {name: shape for name, shape in shapes.items() if name not in given}
+    require_memory(
+        sum(map(math.prod, needed.values())),
+        f"The result for {P:,} points",
+        "Explain fewer points at a time, or pass memory maps as out=.",
+    )
+    return given | {name: np.empty(shape) for name, shape in needed.items()}
+
+
+def _by_name(out: Any, shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
+    if out is None or isinstance(out, Mapping):
+        return dict(out or {})
+    arrays = list(out) if isinstance(out, (tuple, list)) else [out]
+    names = list(shapes)
+    if "covariance" in shapes and len(arrays) == 3:
+        names.insert(1, "variance")
+    if len(arrays) > len(names):
+        raise ValueError(f"out has {len(arrays)} arrays, but this explainer computes only {names}.")
+    return {name: array for name, array in zip(names, arrays, strict=False) if array is not None}
+
+
+def _check(name: str, array: Any, shapes: dict[str, tuple[int, ...]], inputs: list[Table]) -> None:
+    if name not in shapes:
+        raise ValueError(f"out has {name!r}, but this explainer computes only {list(shapes)}.")
+    if not isinstance(array, np.ndarray) or array.dtype != np.float64:
+        found = getattr(array, "dtype", type(array).__name__)
+        raise ValueError(f"out's {name} must be a float64 array or memory map; got {found}.")
+    if array.shape != shapes[name]:
+        raise ValueError(f"out's {name} must have shape {shapes[name]}; got {array.shape}.")
+    if not array.flags.writeable:
+        raise ValueError(f"out's {name} is read-only. Open it for writing.")
+    for table in inputs:
+        if table.overlaps(array):
+            raise ValueError(f"out's {name} overlaps {table.name}, which it would overwrite.")

@@ -1,0 +1,65 @@
+"""What every fitted model can do."""
+
+from typing import Any
+
+import numpy as np
+
+from gpattr._errors import NotFittedError, UncertaintyUnavailableError
+from gpattr._memory import blocks
+from gpattr._posterior import Posterior
+from gpattr._table import Table
+from gpattr._types import Array
+
+
+class FittedModel:
+    """A model that predicts and can be explained: ours, or one taken from another library."""
+
+    _posterior: Posterior | None = None
+
+    def __init__(self, posterior: Posterior | None = None) -> None:
+        self._posterior = posterior
+
+    def _fitted(self) -> Posterior:
+        if self._posterior is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
+        return self._posterior
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().encoding.features)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The features' names: x0, x1 and so on if the model was fitted without any."""
+        return np.array(self._fitted().encoding.names, dtype=object)
+
+    def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
+        """The posterior mean of the latent function F, which leaves out observation noise.
+
+        Parameters
+        ----------
+        X : (P, D) array or table
+        return_std, return_cov : bool
+            Also return F's standard deviation (P,), or its covariance (P, P).
+        """
+        posterior = self._fitted()
+        if return_std and return_cov:
+            raise ValueError("Ask for return_std or return_cov, not both.")
+        lacking = [part.why_no_factor for part in posterior.components if part.factor is None]
+        if (return_std or return_cov) and lacking:
+            raise UncertaintyUnavailableError(f"There is no variance: {lacking[0]}.")
+        table, outputs = Table(X, posterior.encoding), posterior.outputs
+        mean, std = np.empty((2, len(table), len(outputs)))
+        for rows in blocks(len(table), posterior.encoding.width):
+            encoded = table.encode(rows)
+            mean[rows] = posterior.predict(encoded)
+            if return_std:
+                std[rows] = np.sqrt([output.variance(encoded) for output in outputs]).T
+
+        def shaped(values: Array) -> Array:
+            return values if posterior.multi_output else values[..., 0]
+
+        if return_cov:
+            covariance = np.stack([output.covariance(table.encode()) for output in outputs], -1)
+            return shaped(mean), shaped(covariance)
+        return (shaped(mean), shaped(std)) if return_std else shaped(mean)
