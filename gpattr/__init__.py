@@ -16,6 +16,7 @@ from gpattr._errors import (
 from gpattr._explainer import Explainer, explain
 from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
 from gpattr._result import Attributions
+from gpattr._storage import load, save
 
 if TYPE_CHECKING:
     from gpattr import dask, plot  # noqa: F401
@@ -38,6 +39,8 @@ __all__ = [
     "UnsupportedModelError",
     "explain",
     "kernels",
+    "load",
+    "save",
 ]
 
 

@@ -1,0 +1,85 @@
+"""What our own models have beside their posterior: constructor arguments and fitted attributes.
+
+The names here are part of the file format: never change one.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpattr._errors import UnsupportedModelError
+from gpattr._models.base import FittedModel
+from gpattr._models.gaussian_process import GaussianProcess
+from gpattr._models.linear_regression import BayesianLinearRegression
+from gpattr._models.random_features import RandomFeatureGP
+from gpattr._posterior import Posterior
+from gpattr._storage.container import Record, Writer, numbered
+from gpattr._storage.kernels import read_kernel, write_kernel
+from gpattr._types import Array
+from gpattr._validation import as_floats
+from gpattr.kernels import Kernel
+
+_GP_ARGUMENTS = ("kernel", "noise_variance", "mean", "optimize")
+_FITTED = ("noise_variance_", "log_marginal_likelihood_")
+
+#: For each stored name: the class, its constructor's arguments, and its fitted attributes.
+_KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = {
+    "gaussian_process": (GaussianProcess, _GP_ARGUMENTS, (*_FITTED, "kernel_")),
+    "random_feature_gp": (
+        RandomFeatureGP,
+        (*_GP_ARGUMENTS, "n_frequencies", "n_draws", "random_state"),
+        (*_FITTED, "kernel_", "frequencies_"),
+    ),
+    "bayesian_linear_regression": (
+        BayesianLinearRegression,
+        ("prior_mean", "prior_covariance", "noise_variance", "fit_intercept"),
+        (*_FITTED, "coef_", "coef_covariance_", "intercept_"),
+    ),
+    "fitted_model": (FittedModel, (), ()),
+}
+_NAMES = {kind: name for name, (kind, _, _) in _KINDS.items()}
+
+
+def write_model(model: Any, writer: Writer) -> Record:
+    kind = _NAMES.get(type(model), "fitted_model")
+    _, arguments, attributes = _KINDS[kind]
+
+    def values(names: tuple[str, ...]) -> Record:
+        return {name: _write_value(name, getattr(model, name), writer) for name in names}
+
+    return {"kind": kind, "arguments": values(arguments), "attributes": values(attributes)}
+
+
+def read_model(record: Record, arrays: list[Array], posterior: Posterior) -> FittedModel:
+    kind, arguments, attributes = _KINDS[record["kind"]]
+    model = kind(**{name: _read_value(record["arguments"][name], arrays) for name in arguments})
+    for name in attributes:
+        setattr(model, name, _read_value(record["attributes"][name], arrays))
+    model._posterior = posterior
+    return model
+
+
+def _write_value(name: str, value: Any, writer: Writer) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if name == "random_state":
+        # A generator has moved on since the fit, so it could not repeat the fit anyway.
+        return None
+    if isinstance(value, Kernel):
+        return {"kernel": write_kernel(value)}
+    try:
+        numbers = as_floats(value, name)
+    except ValueError as error:
+        raise UnsupportedModelError(
+            f"The model cannot be saved: a model file cannot hold its {name}, {value!r}."
+        ) from error
+    return {"array": writer.array(numbers)} if numbers.ndim else float(numbers)
+
+
+def _read_value(stored: Any, arrays: list[Array]) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    return (
+        read_kernel(stored["kernel"]) if "kernel" in stored else numbered(arrays, stored["array"])
+    )

@@ -1,0 +1,206 @@
+"""A `Posterior` as JSON records. The keys here are part of the file format: never change one.
+
+The reader checks every shape, because the C code trusts them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpattr._posterior import (
+    AffineMap,
+    Basis,
+    Component,
+    Factor,
+    FourierBasis,
+    KernelBasis,
+    LinearBasis,
+    LinearMean,
+    Mean,
+    Mixture,
+    Posterior,
+)
+from gpattr._storage.container import Record, Writer, numbered, typed
+from gpattr._storage.encoding import read_encoding, write_encoding
+from gpattr._storage.kernels import cannot_store, read_kernel, write_kernel
+from gpattr._types import Array
+
+
+def write_posterior(posterior: Posterior, writer: Writer) -> Record:
+    return _PosteriorWriter(writer).posterior(posterior)
+
+
+def read_posterior(record: Record, arrays: list[Array]) -> Posterior:
+    return _PosteriorReader(record, arrays).posterior(record)
+
+
+class _PosteriorWriter:
+    def __init__(self, writer: Writer) -> None:
+        self.array = writer.array
+        # Components that share a basis, factor or map must share it again after loading.
+        self.tables: dict[str, list[Record]] = {"bases": [], "factors": [], "input_maps": []}
+        self.numbers: dict[int, int] = {}
+
+    def shared(self, table: str, part: Any, write: Callable[[Any], Record]) -> int | None:
+        if part is None:
+            return None
+        if id(part) not in self.numbers:
+            self.numbers[id(part)] = len(self.tables[table])
+            self.tables[table].append(write(part))
+        return self.numbers[id(part)]
+
+    def posterior(self, posterior: Posterior) -> Record:
+        return {
+            **write_encoding(posterior.encoding),
+            "units": posterior.units,
+            "multi_output": bool(posterior.multi_output),
+            "training_mean": self.array(posterior.training_mean),
+            "outputs": [self.mixture(output) for output in posterior.outputs],
+            **self.tables,
+        }
+
+    def mixture(self, mixture: Mixture) -> Record:
+        components = [self.component(component) for component in mixture.components]
+        return {"components": components, "shares": self.array(mixture.shares)}
+
+    def component(self, component: Component) -> Record:
+        return {
+            "basis": self.shared("bases", component.basis, self.basis),
+            "weights": self.array(component.weights),
+            "factor": self.shared("factors", component.factor, self.factor),
+            "why_no_factor": component.why_no_factor,
+            "has_prior": bool(component.has_prior),
+            "mean": self.mean(component.mean),
+            "input_map": self.shared("input_maps", component.inputs, self.input_map),
+            "scale": float(component.scale),
+            "shift": float(component.shift),
+            "noise": self.array(component.noise),
+        }
+
+    def basis(self, basis: Basis) -> Record:
+        if isinstance(basis, KernelBasis):
+            kernel = write_kernel(basis.kernel)
+            return {"kind": "kernel", "kernel": kernel, "centres": self.array(basis.centres)}
+        origin = self.array(basis.origin)
+        if isinstance(basis, LinearBasis):
+            return {"kind": "linear", "origin": origin}
+        return {"kind": "fourier", "origin": origin, "frequencies": self.array(basis.frequencies)}
+
+    def factor(self, factor: Factor) -> Record:
+        return {
+            "matrix": self.array(factor.matrix, bool(factor.triangular)),
+            "signs": self.array(factor.signs),
+            "triangular": bool(factor.triangular),
+        }
+
+    def input_map(self, inputs: AffineMap) -> Record:
+        return {
+            "matrix": self.array(inputs.matrix),
+            "origin": self.array(inputs.origin),
+            "shift": self.array(inputs.shift),
+        }
+
+    def mean(self, mean: Mean) -> Record:
+        if not isinstance(mean, LinearMean):
+            raise cannot_store("its mean function")
+        return {
+            "intercept": float(mean.intercept),
+            "slope": self.array(mean.slope),
+            "origin": np.asarray(mean.origin, dtype=np.float64).tolist(),
+        }
+
+
+class _PosteriorReader:
+    def __init__(self, record: Record, arrays: list[Array]) -> None:
+        self.arrays = arrays
+        self.encoding = read_encoding(record)
+        self.bases = [self.basis(basis) for basis in record["bases"]]
+        self.factors = [self.factor(factor) for factor in record["factors"]]
+        self.input_maps = [self.input_map(inputs) for inputs in record["input_maps"]]
+
+    def array(self, record: Record, key: str, *shape: int | None) -> Array:
+        """The array that `record[key]` refers to. None in `shape` is any length."""
+        array: Array = numbered(self.arrays, record[key])
+        lengths = zip(shape, array.shape, strict=False)
+        _require(array.ndim == len(shape) and all(a in (None, b) for a, b in lengths), key)
+        return array
+
+    def optional(self, record: Record, key: str, length: int) -> Array | None:
+        return None if record[key] is None else self.array(record, key, length)
+
+    def posterior(self, record: Record) -> Posterior:
+        outputs = tuple(self.mixture(output) for output in record["outputs"])
+        multi_output = typed(record, "multi_output", bool)
+        _require(len(outputs) == 1 or (len(outputs) > 1 and multi_output), "outputs")
+        return Posterior(
+            outputs,
+            self.encoding,
+            training_mean=self.optional(record, "training_mean", self.encoding.width),
+            multi_output=multi_output,
+            units=typed(record, "units", str),
+        )
+
+    def mixture(self, record: Record) -> Mixture:
+        components = tuple(self.component(component) for component in record["components"])
+        shares = self.array(record, "shares", len(components))
+        _require(np.all(shares >= 0) and abs(shares.sum() - 1) < 1e-6, "shares")
+        return Mixture(components, shares)
+
+    def component(self, record: Record) -> Component:
+        basis = numbered(self.bases, record["basis"])
+        factor = inputs = None
+        if record["factor"] is not None:
+            factor = numbered(self.factors, record["factor"])
+            _require(factor.matrix.shape[1] == basis.size, "factor")
+        if record["input_map"] is not None:
+            inputs = numbered(self.input_maps, record["input_map"])
+        _require(basis.n_inputs == (len(inputs.shift) if inputs else self.encoding.width), "basis")
+        return Component(
+            basis,
+            self.array(record, "weights", basis.size),
+            factor=factor,
+            why_no_factor=typed(record, "why_no_factor", str),
+            has_prior=typed(record, "has_prior", bool),
+            mean=self.mean(record["mean"], basis.n_inputs),
+            inputs=inputs,
+            scale=typed(record, "scale", float),
+            shift=typed(record, "shift", float),
+            noise=self.optional(record, "noise", basis.size),
+        )
+
+    def basis(self, record: Record) -> Basis:
+        if record["kind"] == "kernel":
+            centres = self.array(record, "centres", None, None)
+            kernel = read_kernel(record["kernel"])._bind([""] * centres.shape[1])
+            return KernelBasis(kernel, centres)
+        origin = self.array(record, "origin", None)
+        if record["kind"] == "fourier":
+            return FourierBasis(self.array(record, "frequencies", None, len(origin)), origin)
+        _require(record["kind"] == "linear", "kind of basis")
+        return LinearBasis(origin)
+
+    def factor(self, record: Record) -> Factor:
+        signs, triangular = self.array(record, "signs", None), typed(record, "triangular", bool)
+        _require(np.all(np.abs(signs) == 1), "signs")
+        matrix = self.array(record, "matrix", len(signs), len(signs) if triangular else None)
+        return Factor(matrix, signs, triangular)
+
+    def input_map(self, record: Record) -> AffineMap:
+        origin = self.array(record, "origin", self.encoding.width)
+        shift = self.array(record, "shift", None)
+        return AffineMap(self.array(record, "matrix", len(shift), len(origin)), origin, shift)
+
+    def mean(self, record: Record, n_inputs: int) -> LinearMean:
+        origin = np.array(record["origin"], dtype=np.float64)
+        _require(origin.shape in ((), (n_inputs,)) and np.isfinite(origin).all(), "mean's origin")
+        return LinearMean(
+            typed(record, "intercept", float),
+            self.optional(record, "slope", n_inputs),
+            origin if origin.ndim else float(origin),
+        )
+
+
+def _require(condition: Any, part: str) -> None:
+    if not condition:
+        raise ValueError(f"its entry for {part} does not fit the rest of the model")
