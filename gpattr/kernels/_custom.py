@@ -94,6 +94,10 @@ class Custom(Leaf):
             x = x - x[0]
         y = x + rng.normal(size=x.shape) / np.sqrt(x.shape[1])
 
+        value = self._call("function", x, y)
+        if np.abs(value - self._call("function", y, x)).max() > 1e-6 * np.abs(value).max():
+            raise ValueError("The Custom kernel's function is not symmetric. Check its formula.")
+
         def slopes(at: Callable[[Array], Array]) -> Array:
             steps = 1e-5 * np.eye(x.shape[1])
             return np.stack([(at(step) - at(-step)) / 2e-5 for step in steps], axis=-1)
@@ -126,4 +130,6 @@ class Custom(Leaf):
         def total(log_change: Array) -> float:
             return float(np.vdot(W, self._with_parameters(values * np.exp(log_change))._gram(X, Y)))
 
-        return np.array([(total(step) - total(-step)) / 2e-5 for step in 1e-5 * np.eye(len(values))])
+        return np.array(
+            [(total(step) - total(-step)) / 2e-5 for step in 1e-5 * np.eye(len(values))]
+        )

@@ -1,6 +1,7 @@
 """Kernels that are a function f of t = offset + Σ x_i y_i / ℓ_i²."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,12 @@ class DotProduct(Leaf):
         if offset.size != 1:
             raise ValueError(f"offset must be one number; got {offset.size}.")
         self._set(offset=offset.item())
+
+    @property
+    def _why_no_variance(self) -> str | None:
+        if self.offset >= 0:
+            return None
+        return "a linear or polynomial kernel with a negative offset is not positive definite"
 
     @abstractmethod
     def _f(self, t: Array, derivative: int) -> Array:
@@ -61,26 +68,29 @@ class DotProduct(Leaf):
         return self.variance * np.r_[np.vdot(W, self._f(t, 0)), lengths]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Polynomial(DotProduct):
     """k = variance · (offset + Σ x_i y_i / lengthscale_i²)^degree.
 
     A fit moves `variance` and `lengthscale`, which between them cover every positive `offset`.
+    `lengthscale` and `features` are as in `SquaredExponential`.
     """
 
     degree: int = 2
-    offset: float = 1.0
-    variance: float = 1.0
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(degree=positive_int(self.degree, "degree"))
-
-    @property
-    def _why_no_variance(self) -> str | None:
-        if self.offset >= 0:
-            return None
-        return "a polynomial kernel with a negative offset is not positive definite"
+    # A generated constructor would put the inherited fields first.
+    def __init__(
+        self,
+        degree: int = 2,
+        offset: float = 1.0,
+        variance: float = 1.0,
+        *,
+        lengthscale: Any = 1.0,
+        features: Sequence[int | str] | None = None,
+    ) -> None:
+        self._set(degree=positive_int(degree, "degree"), offset=offset, variance=variance)
+        self._set(lengthscale=lengthscale, features=features)
+        self.__post_init__()
 
     def _f(self, t: Array, derivative: int) -> Array:
         factor = np.prod(self.degree - np.arange(derivative))

@@ -95,7 +95,9 @@ class Leaf(Kernel):
 
 
 def _checked_features(features: Any) -> tuple[int | str, ...]:
-    items = [features] if isinstance(features, (str, numbers.Integral)) else list(features)
+    items = (
+        list(features) if np.iterable(features) and not isinstance(features, str) else [features]
+    )
     if not items or any(
         isinstance(item, bool) or not isinstance(item, (str, numbers.Integral)) for item in items
     ):

@@ -74,7 +74,8 @@ class Radial(Leaf):
         V = W * self._psi_given_k(r2, k)
         V[r2 == 0] = 0
         # ∂k/∂log ℓ_i = ψ d_i². Centred, the expanded square is exact enough for a gradient.
-        centre, scale = self._select(X).mean(axis=0), self._scale(X.shape[1])
+        # The centre is a median, which an outlier cannot drag away from the other rows.
+        centre, scale = np.sort(self._select(X), axis=0)[len(X) // 2], self._scale(X.shape[1])
         x, y = (self._select(X) - centre) * scale, (self._select(Y) - centre) * scale
         lengths = V.sum(axis=1) @ x**2 + V.sum(axis=0) @ y**2 - 2 * (x * (V @ y)).sum(axis=0)
         shape = self._shape_sensitivity(r2, k, W)
