@@ -22,13 +22,17 @@ _RESTARTS = 3
 class Summit(NamedTuple):
     position: Array
     value: float
-    #: The largest derivative along which the box leaves room to climb.
-    slope: float
+    #: The gradient, with zeros where the box leaves no room to follow it.
+    pull: Array
+
+    @property
+    def slope(self) -> float:
+        return float(np.abs(self.pull).max())
 
 
 def climb(objective: Objective, start: Array, low: Array, high: Array, tolerance: float) -> Summit:
     """The best point seen on the way up from `start`. `tolerance` is in the objective's units."""
-    best = Summit(start, -np.inf, np.inf)
+    best = Summit(start, -np.inf, np.zeros_like(start))
     best_gradient = np.zeros_like(start)
 
     def evaluate(position: Array) -> tuple[float, Array]:
@@ -38,7 +42,7 @@ def climb(objective: Objective, start: Array, low: Array, high: Array, tolerance
         value, gradient = objective(position)
         if value > best.value:
             room = np.where(gradient > 0, high - position, position - low) > 1e-9
-            best = Summit(position, value, np.abs(gradient[room]).max(initial=0))
+            best = Summit(position, value, gradient * room)
             best_gradient = gradient
         return value, gradient
 

@@ -13,6 +13,7 @@ from scipy.linalg import LinAlgError
 
 from gpattr._errors import ConvergenceWarning, warn
 from gpattr._models.ascent import Summit, climb
+from gpattr._models.coordinates import Coordinates
 from gpattr._models.likelihood import (
     Data,
     blas_threads_for,
@@ -29,6 +30,10 @@ from gpattr.kernels._leaf import Leaf
 NOISE_FLOOR = 1e-6
 #: Each start, as factors on the data's own length scales and starting noise.
 _STARTS = ((1.0, 1.0), (3.0, 3.0), (0.3, 3.0), (0.1, 0.3))
+#: After this many, the starts take their length scales from the data without its outliers.
+_LONG_STARTS = 2
+#: Beyond this many times the data's own length scale, a feature is close to idle.
+_KNEE = 10.0
 #: With more rows than this, the starts are tried on subsets.
 _ALL_STARTS_ROWS = 600
 _SUBSET_ROWS = 400
@@ -55,10 +60,16 @@ def choose_hyperparameters(
         return kernel._with_parameters(given[:-1]), float(given[-1]) if noise is None else noise
 
     given = np.where(given > 0, given, scaled.low)
+    bulk = _data_range(kernel, data._replace(X=_without_outliers(data.X)))
+    lengths = np.flatnonzero(_lengthscale_owners(kernel) >= 0)
     low, high = np.log(np.minimum(scaled.low, given)), np.log(np.maximum(scaled.high, given))
+    low[lengths] = np.minimum(low, np.log(bulk.low))[lengths]
     centre, given = np.log(scaled.start), np.log(given)
-    search = _Search(kernel, row_noise, data, low, high)
+    coordinates = Coordinates(lengths, centre[lengths] + np.log(_KNEE), high[lengths])
+    search = _Search(kernel, row_noise, data, low, high, coordinates)
     starts = [centre + _offset(kernel, index) for index in range(len(_STARTS))]
+    for start in starts[_LONG_STARTS:]:
+        start[lengths] += (np.log(bulk.start) - centre)[lengths]
     if not np.array_equal(given, centre):
         starts.insert(0, given)
     summit = _best_summit(search, starts, centre)
@@ -76,6 +87,7 @@ class _Search:
     data: Data
     low: Array
     high: Array
+    coordinates: Coordinates
 
     def settings(self, position: Array) -> tuple[Kernel, float | Array]:
         values = np.exp(position)
@@ -94,19 +106,23 @@ class _Search:
             return -np.inf
 
     def climb(self, start: Array, tolerance: float) -> Summit:
+        point = self.coordinates.from_logs(np.clip(start, self.low, self.high))
+        box = self.coordinates.box(self.low, self.high)
         with blas_threads_for(len(self.data.X)):
-            start = np.clip(start, self.low, self.high)
-            return climb(self._objective, start, self.low, self.high, tolerance)
+            summit = climb(self._objective, point, *box, tolerance)
+        position, slopes = self.coordinates.to_logs(summit.position)
+        return Summit(position, summit.value, summit.pull / np.maximum(np.abs(slopes), 1))
 
-    def _objective(self, position: Array) -> tuple[float, Array]:
+    def _objective(self, point: Array) -> tuple[float, Array]:
+        position, slopes = self.coordinates.to_logs(point)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
                 value, gradient = likelihood_and_gradient(*self.settings(position), self.data)
         except LinAlgError:
-            return -np.inf, np.zeros_like(position)
+            return -np.inf, np.zeros_like(point)
         if self.row_noise is not None:
             gradient[-1] = 0
-        return value if np.isfinite(value + gradient.sum()) else -np.inf, gradient
+        return value if np.isfinite(value + gradient.sum()) else -np.inf, gradient * slopes
 
 
 def _best_summit(search: _Search, starts: list[Array], centre: Array) -> Summit:
@@ -137,6 +153,13 @@ def _neighbours(X: Array, count: int) -> Indices:
     distances = np.square(gaps / np.where(spread > 0, spread, 1)).sum(axis=1)
     # Rounded, so that ties on a grid fall the same way in any units.
     return np.argsort(distances.astype(np.float32), kind="stable")[:count]
+
+
+def _without_outliers(X: Array) -> Array:
+    """X clipped to twice the central 90% of each column, where that is more than one value."""
+    low, high = np.quantile(X, [0.05, 0.95], axis=0)
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    return np.clip(X, low - margin, high + margin)
 
 
 def _data_range(kernel: Kernel, data: Data) -> Range:

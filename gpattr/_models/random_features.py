@@ -22,7 +22,7 @@ from gpattr._models.likelihood import Data, blas_threads_for, least_squares, sou
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, FourierBasis, Mixture, Posterior
 from gpattr._table import training_data
-from gpattr._types import Array, Seed
+from gpattr._types import Array, Indices, Seed
 from gpattr._validation import positive_int
 from gpattr.kernels import Kernel
 from gpattr.kernels._spectrum import draw_frequencies, peak_variance
@@ -101,7 +101,7 @@ class RandomFeatureGP(Estimator):
         draw_frequencies(kernel, 1, width, np.random.default_rng(0))
         with blas_threads_for(max(n, 2 * count)):
             trend = Trend.of(self.mean, X, y)
-            rows = np.sort(np.random.default_rng(0).choice(n, min(n, SUBSET_ROWS), replace=False))
+            rows = _subset(X, y)
             kernel, subset_noise = choose_hyperparameters(
                 kernel,
                 noise[rows] if isinstance(noise, np.ndarray) else noise,
@@ -132,6 +132,16 @@ class RandomFeatureGP(Estimator):
             _posterior=Posterior((mixture,), encoding, trend.origin),
         )
         return self
+
+
+def _subset(X: Array, y: Array) -> Indices:
+    """The rows on which hyperparameters are fitted."""
+    size = min(len(X), SUBSET_ROWS)
+    rows = np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))
+    _, first, owner = np.unique(X[rows], axis=0, return_index=True, return_inverse=True)
+    # Repeats that all agree in y drive the noise to zero, which a few frequencies cannot match.
+    repeats_agree = np.array_equal(y[rows][first][owner.ravel()], y[rows])
+    return rows[np.sort(first)] if repeats_agree else rows
 
 
 class _Draw(NamedTuple):
