@@ -45,6 +45,25 @@ def blas_controller() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextmanager
+def _changing_blas_limit() -> Iterator[None]:
+    """From 3.8, threadpoolctl ignores every thread but the first that set OpenBLAS's limit.
+
+    Here one thread may set the limit and another lift it, so ownership is dropped on both sides.
+    """
+
+    def disown() -> None:
+        for library in blas_controller().lib_controllers:
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread(force=True)
+
+    disown()
+    try:
+        yield
+    finally:
+        disown()
+
+
 class _ProcessState:
     """What all Python threads share. A forked child starts it afresh."""
 
@@ -64,7 +83,8 @@ def _after_fork() -> None:
     inherited, _state = _state, _ProcessState(forked=True)
     # The threads that held the limit do not exist here, so none would lift it.
     if inherited.blas_limit is not None:
-        inherited.blas_limit.restore_original_limits()
+        with _changing_blas_limit():
+            inherited.blas_limit.restore_original_limits()
 
 
 os.register_at_fork(after_in_child=_after_fork)
@@ -87,7 +107,8 @@ def single_threaded_blas(n_callers: int = 1) -> Iterator[None]:
             state.free_threads -= n_callers
             state.blas_holders.add(token)
             if state.blas_limit is None:
-                state.blas_limit = blas_controller().limit(limits=1)
+                with _changing_blas_limit():
+                    state.blas_limit = blas_controller().limit(limits=1)
         yield
     finally:
         with state.changed:
@@ -95,6 +116,7 @@ def single_threaded_blas(n_callers: int = 1) -> Iterator[None]:
                 state.blas_holders.remove(token)
                 state.free_threads += n_callers
             if not state.blas_holders and state.blas_limit is not None:
-                state.blas_limit.restore_original_limits()
+                with _changing_blas_limit():
+                    state.blas_limit.restore_original_limits()
                 state.blas_limit = None
             state.changed.notify_all()
