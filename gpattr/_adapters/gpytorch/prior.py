@@ -1,0 +1,113 @@
+"""Finding the mean and the kernel that a model's `forward()` uses."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gpytorch.distributions import MultitaskMultivariateNormal
+from gpytorch.kernels import AdditiveKernel, Kernel
+from gpytorch.lazy import LazyEvaluatedKernelTensor
+from gpytorch.means import Mean, ZeroMean
+from gpytorch.models import ExactGP
+from linear_operator import LinearOperator
+
+from gpattr._adapters.gpytorch import kernels
+from gpattr._adapters.gpytorch.reading import kind, of_member, running, to_array
+from gpattr._errors import UnsupportedModelError
+from gpattr._types import Array
+
+
+class Prior:
+    """The modules of a GP prior, with any InducingPointKernel taken off the outside."""
+
+    def __init__(self, gp: Any, inputs: Array) -> None:
+        self._gp = gp
+        self._where = f"{type(gp).__name__}.forward()"
+        with running(self._where):
+            self._whole_kernel = _find_kernel(gp, gp.forward(torch.from_numpy(inputs)))
+        self.mean = _find_mean(gp)
+
+        #: The InducingPointKernel of an SGPR model, or None.
+        self.inducing: Any = None
+        self.kernel = self._whole_kernel
+        with running(f"The active_dims of {type(self.kernel).__name__}"):
+            self.columns = kernels.active_columns(self.kernel, np.arange(inputs.shape[1]))
+            self.inducing_columns = self.columns
+            if kind(self.kernel) == kernels.INDUCING and isinstance(gp, ExactGP):
+                self.inducing, self.kernel = self.kernel, self.kernel.base_kernel
+                self.columns = kernels.active_columns(self.kernel, self.columns)
+            leaves = list(kernels.leaves(self.kernel, self.columns))
+        kernels.require_known_mean(self.mean)
+        self.category_inputs = sorted(
+            {int(i) for leaf, used in leaves if kind(leaf) == kernels.CATEGORICAL for i in used}
+        )
+
+    def require_plain_forward(self, points: Array) -> None:
+        """Refuse a `forward()` that does more than call the mean and the kernel on x."""
+        x = torch.from_numpy(points)
+        with running(self._where):
+            own = moments(self._gp.forward(x))
+        fault = UnsupportedModelError(
+            f"{self._where} does more than pass x to its mean and its kernel: it may scale, warp "
+            "or select from x, or change their results. Transform the data before fitting, or "
+            "use active_dims or a BoTorch input transform."
+        )
+        try:
+            mean, covariance = to_array(self.mean(x)), to_array(self._whole_kernel(x).to_dense())
+        except (RuntimeError, IndexError) as error:
+            raise fault from error
+        for member, (own_mean, own_covariance) in enumerate(zip(*own, strict=True)):
+            K = of_member(covariance, member, 2)
+            std = np.sqrt(np.abs(K.diagonal()))
+            if not (
+                np.allclose(own_mean, of_member(mean, member, 1), rtol=1e-7, atol=1e-7 * std.min())
+                and np.allclose(own_covariance, K, rtol=0, atol=1e-7 * np.outer(std, std))
+            ):
+                raise fault
+
+
+def moments(distribution: Any) -> tuple[Array, Array]:
+    """The means (M, P) and covariances (M, P, P) of each of M batch members or tasks."""
+    mean, covariance = to_array(distribution.mean), to_array(distribution.covariance_matrix)
+    if isinstance(distribution, MultitaskMultivariateNormal):
+        n, tasks = mean.shape[-2:]
+        mean = np.swapaxes(mean, -1, -2)
+        if distribution._interleaved:
+            covariance = np.einsum("bitjt->btij", covariance.reshape(-1, n, tasks, n, tasks))
+        else:
+            covariance = np.einsum("btitj->btij", covariance.reshape(-1, tasks, n, tasks, n))
+    n = mean.shape[-1]
+    return mean.reshape(-1, n), covariance.reshape(-1, n, n)
+
+
+def _find_kernel(gp: Any, output: Any) -> Any:
+    """By use rather than by name: users call the attribute what they like, and add two."""
+    found = _kernels_in(output.lazy_covariance_matrix)
+    if found:
+        return found[0] if len(found) == 1 else AdditiveKernel(*found)
+    return _child(gp, "covar_module", Kernel)
+
+
+def _kernels_in(operator: Any) -> list[Any]:
+    if isinstance(operator, LazyEvaluatedKernelTensor):
+        return [operator.kernel]
+    parts = operator._args if isinstance(operator, LinearOperator) else ()
+    return [kernel for part in parts for kernel in _kernels_in(part)]
+
+
+def _find_mean(gp: Any) -> Any:
+    has_mean = hasattr(gp, "mean_module") or any(isinstance(m, Mean) for m in gp.children())
+    return _child(gp, "mean_module", Mean) if has_mean else ZeroMean()
+
+
+def _child(gp: Any, usual_name: str, base: type) -> Any:
+    """The attribute of the usual name, or else the only child of this type."""
+    if hasattr(gp, usual_name):
+        return getattr(gp, usual_name)
+    children = [child for child in gp.children() if isinstance(child, base)]
+    if len(children) != 1:
+        raise UnsupportedModelError(
+            f"{type(gp).__name__}.forward() does not use one {base.__name__.lower()} module "
+            f"as it is. Keep the whole {base.__name__.lower()} in self.{usual_name}."
+        )
+    return children[0]

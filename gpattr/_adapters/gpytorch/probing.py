@@ -1,0 +1,67 @@
+"""Where to compare a rebuilt model with the original, and how closely they must agree."""
+
+import numpy as np
+
+from gpattr._adapters.gpytorch.reading import kind
+from gpattr._adapters.gpytorch.source import WHITENED, Source
+from gpattr._adapters.probe import require_match
+from gpattr._errors import UnsupportedModelError
+from gpattr._posterior import Component, KernelBasis
+from gpattr._types import Array
+
+#: Distances from a training row, in standard deviations. Length scales may be of any size.
+_STEPS = np.geomspace(1e-4, 3, 12)[:, None]
+
+
+def near_points(rows: Array, category_columns: list[int]) -> Array:
+    """Points (P, D) around the (N, D) `rows`, where the posterior depends on the data."""
+    rng = np.random.default_rng(0)
+    spread = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
+    spread[category_columns] = 0
+    anchors = rows[rng.integers(len(rows), size=len(_STEPS))]
+    return anchors + _STEPS * spread * rng.normal(size=anchors.shape)
+
+
+def wide_points(inputs: Array) -> Array:
+    """Close pairs of points in and far outside the data, to expose a clamp or an abs()."""
+    near = near_points(inputs, [])
+    step = near - near.mean(axis=0)
+    reach = 30 * (np.ptp(inputs, axis=0) + 1)
+    points = np.concatenate([near, -near[::3], near[::4] + reach, near[::4] - reach])
+    points = np.concatenate([points, points[-6:] + 0.01 * step[:6]])
+    # Values that a float32 model's forward() could cast without changing them.
+    return points.astype(np.float32).astype(np.float64)
+
+
+def require_same_posterior(
+    source: Source, component: Component, encoded: Array, mean: Array, covariance: Array
+) -> None:
+    """The limits leave room for the jitter that GPyTorch adds to a product of sums."""
+    assert isinstance(component.basis, KernelBasis)
+    kernel, scale = component.basis.kernel, abs(component.scale)
+    prior_std = np.sqrt(kernel._diagonal(component.to_inputs(encoded)))
+    std = np.sqrt(np.abs(covariance.diagonal()))
+
+    rebuilt = component.predict(encoded)
+    # By medians, so that one wild extrapolation does not excuse errors near the data.
+    swing = np.abs(mean - np.median(mean))
+    tolerance = 1e-4 * (3 * np.median(swing) + swing + std) + 1e-13 * np.abs(mean)
+    # Both sides round, by an amount that grows with the terms that cancel in φᵀw.
+    largest_term = prior_std * np.sqrt(kernel._diagonal(component.basis.centres).max())
+    rounding = 1e-12 * scale * largest_term * np.abs(component.weights).sum()
+    gap = np.abs(rebuilt - mean)
+    if (gap > 10 * tolerance).any() and (gap <= tolerance + rounding).all():
+        raise UnsupportedModelError(
+            f"The {source.name}'s Gram matrix is so ill-conditioned that rounding moves its "
+            f"predictions by {gap.max():.3g}. Standardise the inputs, or fit it with more noise."
+        )
+    require_match("mean", rebuilt, mean, np.minimum(tolerance + rounding, 10 * tolerance))
+
+    rebuilt = component.covariance(encoded)
+    if kind(source.strategy) == WHITENED:
+        rebuilt += scale**2 * source.strategy.jitter_val * np.eye(len(rebuilt))
+    tolerance = 1e-4 * np.outer(std, std) + 1e-7 * scale**2 * np.outer(prior_std, prior_std)
+    if source.prior.inducing is not None:
+        # Between two points we differ on purpose: see `conditioning.sgpr`.
+        rebuilt, covariance, tolerance = map(np.diagonal, (rebuilt, covariance, tolerance))
+    require_match("covariance", rebuilt, covariance, tolerance)

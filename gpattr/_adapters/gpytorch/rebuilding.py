@@ -1,0 +1,181 @@
+"""From a model's parts to one checked Component for each member of its batch."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+from gpytorch import settings
+from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
+from linear_operator.operators import DiagLinearOperator
+
+from gpattr._adapters.gpytorch import conditioning, probing
+from gpattr._adapters.gpytorch.kernels import to_kernel, to_mean
+from gpattr._adapters.gpytorch.prior import moments
+from gpattr._adapters.gpytorch.reading import kind, of_member, parameter, running, to_array
+from gpattr._adapters.gpytorch.source import WHITENED, Source
+from gpattr._errors import UnsupportedModelError
+from gpattr._memory import require_memory
+from gpattr._posterior import AffineMap, Component, Encoding, KernelBasis, Mixture
+from gpattr._types import Array
+
+
+def rebuild(source: Source, encoding: Encoding) -> list[Mixture]:
+    """One mixture for each of the model's outputs."""
+    _require_memory(source)
+    categories = [i for i, feature in enumerate(encoding.features) if feature.levels]
+    points = probing.near_points(source.rows[0], categories)
+    with running(f"{source.name}'s own prediction"):
+        own = source.own_posterior(points)
+        means, covariances = moments(own)
+    are_samples = _batch_holds_samples(source, own)
+    source.prior.require_plain_forward(probing.wide_points(source.inputs(source.rows)[0]))
+
+    builder = _Builder(source, encoding, isinstance(own, MultitaskMultivariateNormal))
+    components = [builder.component(member) for member in range(len(means))]
+    for component, mean, covariance in zip(components, means, covariances, strict=True):
+        probing.require_same_posterior(
+            source, component, _encoded(points, encoding), mean, covariance
+        )
+    return [Mixture.of(*components)] if are_samples else [Mixture.of(c) for c in components]
+
+
+def _require_memory(source: Source) -> None:
+    if source.strategy is None and source.prior.inducing is None:
+        n_stacked, n_rows = source.rows.shape[:2]
+        n_members = max(n_stacked, source.prior.kernel.batch_shape.numel())
+        require_memory(
+            5 * n_members * n_rows**2,
+            f"Checking and explaining an exact GP on {n_rows:,} rows",
+            "Use an InducingPointKernel or a variational GP.",
+        )
+
+
+def _batch_holds_samples(source: Source, own: Any) -> bool:
+    """Whether the batch is of hyperparameter samples for one output, rather than of outputs."""
+    source.require_one_batch_axis((*own.batch_shape, *own.event_shape[1:]))
+    if own.batch_shape.numel() == 1:
+        return False
+    if getattr(source.model, "_is_ensemble", False):
+        return True
+    if source.strategy is None:
+        data = source.rows, _targets(source.gp, has_tasks=False)
+        if all((values == values[0]).all() for values in data):
+            return True
+    if source.is_botorch:
+        raise UnsupportedModelError(
+            f"The {source.name} is a batch of models on different data, such as fantasies or "
+            "cross-validation folds. Build and explain one of them at a time."
+        )
+    return False
+
+
+class _Builder:
+    """Our inputs are the model's own, then an indicator for each level of each category."""
+
+    def __init__(self, source: Source, encoding: Encoding, has_tasks: bool) -> None:
+        self.source, self.encoding = source, encoding
+        self.indicators: dict[int, list[int]] = {}
+        self.indicator_columns: list[int] = []
+        self.n_inputs = len(source.inputs.columns)
+        for position in source.prior.category_inputs:
+            span = encoding.spans[source.inputs.columns[position]]
+            self.indicator_columns += range(span.start, span.stop)
+            width = span.stop - span.start
+            self.indicators[position] = list(range(self.n_inputs, self.n_inputs + width))
+            self.n_inputs += width
+        if source.strategy is None:
+            # BoTorch keeps outputs as a batch, and makes them tasks only in its posterior.
+            has_tasks = has_tasks and source.gp.prediction_strategy.train_shape[1:] != ()
+            self.targets = _targets(source.gp, has_tasks)
+            self.noise = _noise(source.gp, has_tasks)
+
+    def component(self, member: int) -> Component:
+        outcome = self.source.outcome
+        return dataclasses.replace(
+            self._latent(member),
+            inputs=self._input_map(member),
+            shift=of_member(outcome.shift, member).item(),
+            scale=of_member(outcome.scale, member).item(),
+        )
+
+    def _latent(self, member: int) -> Component:
+        prior, strategy = self.source.prior, self.source.strategy
+        mean = to_mean(prior.mean, member, self.n_inputs)
+        kernel = to_kernel(prior.kernel, prior.columns, member, self.indicators)
+
+        if strategy is not None:
+            basis = KernelBasis(kernel, parameter(strategy.inducing_points, member, 2))
+            q = strategy.variational_distribution
+            S = np.zeros((basis.size, basis.size))  # A DeltaVariationalDistribution has none.
+            if isinstance(q, MultivariateNormal):
+                S = parameter(q.covariance_matrix, member, 2)
+            m, whitened = parameter(q.mean, member, 1), kind(strategy) == WHITENED
+            return conditioning.variational(
+                basis, mean, m, S, strategy.jitter_val, whitened=whitened
+            )
+
+        X = parameter(self.source.gp.train_inputs[0], member, 2)
+        y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)
+        if prior.inducing is None:
+            if self.indicators:
+                encoded = _encoded(of_member(self.source.rows, member, 2), self.encoding)
+                X = np.hstack([X, encoded[:, self.indicator_columns]])
+            return conditioning.exact(KernelBasis(kernel, X), mean, y, noise)
+
+        Z = prior.inducing.inducing_points
+        centres = np.zeros((Z.shape[-2], self.n_inputs))
+        centres[:, prior.inducing_columns] = parameter(Z, member, 2)
+        # K_zz is often singular to rounding, and only the model's own values get its own jitter.
+        L = conditioning.factor_as_gpytorch(parameter(prior.kernel(Z, Z).to_dense(), member, 2))
+        return conditioning.sgpr(
+            KernelBasis(kernel, centres),
+            mean,
+            L,
+            (X, y, noise),
+            corrected=settings.sgpr_diagonal_correction.on(),
+        )
+
+    def _input_map(self, member: int) -> AffineMap | None:
+        columns, encoding = self.source.inputs.columns, self.encoding
+        origin, slope = self.source.inputs.member(member)
+        matrix = np.zeros((self.n_inputs, encoding.width))
+        encoded_origin, shift = np.zeros(encoding.width), np.zeros(self.n_inputs)
+        for position, column in enumerate(columns):
+            span, levels = encoding.spans[column], encoding.features[column].levels
+            if levels is None:
+                matrix[position, span], encoded_origin[span] = slope[position], origin[position]
+            else:
+                matrix[position, span] = (np.array(levels) - origin[position]) * slope[position]
+        matrix[np.arange(len(columns), self.n_inputs), self.indicator_columns] = 1
+        if np.array_equal(matrix, np.eye(encoding.width)) and not encoded_origin.any():
+            return None
+        return AffineMap(matrix, encoded_origin, shift)
+
+
+def _encoded(rows: Array, encoding: Encoding) -> Array:
+    pairs = zip(rows.T[..., None], encoding.features, strict=True)
+    return np.hstack([x if f.levels is None else 1.0 * (x == f.levels) for x, f in pairs])
+
+
+def _targets(gp: Any, has_tasks: bool) -> Array:
+    y = to_array(gp.train_targets.mT if has_tasks else gp.train_targets)
+    return y.reshape(-1, y.shape[-1])
+
+
+def _noise(gp: Any, has_tasks: bool) -> Array:
+    """What the likelihood adds to the diagonal, whether fixed, learned or both."""
+    if has_tasks and getattr(gp.likelihood, "rank", None):
+        raise UnsupportedModelError(
+            f"The {type(gp.likelihood).__name__} of rank {gp.likelihood.rank} correlates the "
+            "outputs' noise. Only independent outputs are supported: use rank=0."
+        )
+    zero = torch.zeros_like(gp.train_targets, dtype=torch.float64)
+    if has_tasks:
+        certain = MultitaskMultivariateNormal(zero, DiagLinearOperator(zero.flatten(-2)))
+    else:
+        certain = MultivariateNormal(zero, DiagLinearOperator(zero))
+    with running(f"The likelihood {type(gp.likelihood).__name__}"):
+        noisy = gp.likelihood(certain, list(gp.train_inputs))
+        noise = noisy.lazy_covariance_matrix.diagonal(dim1=-2, dim2=-1)
+    return to_array(noise.unflatten(-1, zero.shape[-2:]).mT if has_tasks else noise)
