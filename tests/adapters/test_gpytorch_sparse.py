@@ -173,6 +173,7 @@ def test_other_strategies_are_refused_by_name():
         gpattr.explain(Variational(V.CiqVariationalStrategy), POINTS, baseline=BASELINE)
 
 
+@pytest.mark.filterwarnings("ignore")  # GPyTorch warns at length while it makes one.
 def test_a_variational_fantasy_is_refused():
     model = variational()
     model.likelihood = gpytorch.likelihoods.GaussianLikelihood().double()

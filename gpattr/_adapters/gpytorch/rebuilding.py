@@ -44,8 +44,9 @@ def _require_memory(source: Source) -> None:
     if source.strategy is None and source.prior.inducing is None:
         n_stacked, n_rows = source.rows.shape[:2]
         n_members = max(n_stacked, source.prior.kernel.batch_shape.numel())
+        # GPyTorch's own prediction holds six or so N-by-N matrices at once.
         require_memory(
-            5 * n_members * n_rows**2,
+            7 * n_members * n_rows**2,
             f"Checking and explaining an exact GP on {n_rows:,} rows",
             "Use an InducingPointKernel or a variational GP.",
         )

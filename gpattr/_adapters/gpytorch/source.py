@@ -107,18 +107,17 @@ class Source:
             raise UnsupportedModelError(
                 f"The {self.name}'s train_inputs hold NaN or infinity. Drop those rows."
             )
-        original = getattr(self.model, "_original_train_inputs", None)
-        rows = inputs if original is None else _stacked(original)
-        with running(f"The {self.name}'s input transform"):
-            to_inputs = transforms.column_map(steps, rows.shape[-1])
         if not steps:
-            return inputs, to_inputs
+            return inputs, transforms.column_map([], inputs.shape[-1])
 
         # The raw copy is stale after set_train_data in eval mode, and is not raw at all
         # under transform_on_train=False. The tolerance allows for a float32 transform.
-        if original is not None and rows.shape[1] == inputs.shape[1]:
-            size = np.abs(inputs).max(axis=(0, 1))
-            if np.allclose(to_inputs(rows), inputs, rtol=0, atol=1e-6 * size):
+        original = self.model._original_train_inputs
+        if original is not None and original.shape[-2] == inputs.shape[1]:
+            rows = _stacked(original)
+            to_inputs = transforms.column_map(steps, rows.shape[-1])
+            mapped, tolerance = to_inputs(rows), 1e-6 * np.abs(inputs).max(axis=(0, 1))
+            if mapped.shape[1:] == inputs.shape[1:] and np.allclose(mapped, inputs, 0, tolerance):
                 # In float64 again, so that train and eval mode give the same bits.
                 self.gp.set_train_data(self.model.transform_inputs(original), strict=False)
                 return rows, to_inputs
@@ -127,6 +126,7 @@ class Source:
                 f"FilterFeatures needs the unfiltered training rows, which this {self.name} does "
                 "not keep. Select the columns before fitting, or with the kernel's active_dims."
             )
+        to_inputs = transforms.column_map(steps, inputs.shape[-1])
         return to_inputs.inverse(inputs), to_inputs
 
 
