@@ -1,11 +1,12 @@
 """Checking a model's arguments against its training table."""
 
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gpattr._posterior import Encoding
+from gpattr._table import training_data
 from gpattr._types import Array
 from gpattr._validation import positive_floats
 from gpattr.kernels import Custom, Kernel, SquaredExponential
@@ -40,6 +41,20 @@ def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array
             "Give one number, or one for each row."
         )
     return noise if noise.ndim else float(noise)
+
+
+def checked_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
+    """`training_data`, less values whose squares, times a fit's bounds, would leave float64."""
+    encoding, X, y = training_data(X, y)
+    sizes = np.append(np.maximum(X.max(axis=0), -X.min(axis=0)), np.abs(y).max())
+    places = [*(f"X's column {name!r}" for name in input_names(encoding)), "y"]
+    for place, size in zip(places, sizes, strict=True):
+        if size and not 1e-100 <= size <= 1e100:
+            raise ValueError(
+                f"{place} is too {'large' if size > 1 else 'small'} to fit: its largest value is "
+                f"{size:.3g}, and the limits are 1e-100 and 1e100. Rescale it."
+            )
+    return encoding, X, y
 
 
 def input_names(encoding: Encoding) -> list[str]:
@@ -82,8 +97,9 @@ def _widened(leaf: Kernel, encoding: Encoding) -> Kernel:
     """Restate a leaf that counts the user's columns for a table whose categories span several."""
     if not isinstance(leaf, Leaf):
         return leaf
-    on_features = dataclasses.replace(leaf, **dict.fromkeys(leaf._PER_FEATURE, 1.0))  # type: ignore[arg-type]
-    positions = on_features._bind(encoding.names)._columns(len(encoding.names))
+    scalars: dict[str, Any] = dict.fromkeys(leaf._PER_FEATURE, 1.0)
+    on_features = dataclasses.replace(leaf, **scalars)
+    positions = cast(Leaf, on_features._bind(encoding.names))._columns(len(encoding.names))
     widths = [encoding.features[position].width for position in positions]
     changes: dict[str, Any] = {
         name: np.repeat(getattr(leaf, name), widths)

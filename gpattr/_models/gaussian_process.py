@@ -7,13 +7,18 @@ from scipy.linalg import LinAlgError
 
 from gpattr._linalg import invert_lower
 from gpattr._memory import require_memory
-from gpattr._models.arguments import bound_kernel, checked_flag, checked_noise, reusable_kernel
+from gpattr._models.arguments import (
+    bound_kernel,
+    checked_data,
+    checked_flag,
+    checked_noise,
+    reusable_kernel,
+)
 from gpattr._models.estimator import Estimator
 from gpattr._models.hyperparameters import choose_hyperparameters
 from gpattr._models.likelihood import Data, blas_threads_for, solve
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, KernelBasis, Mixture, Posterior
-from gpattr._table import training_data
 from gpattr.kernels import Kernel
 
 
@@ -58,7 +63,7 @@ class GaussianProcess(Estimator):
     def fit(self, X: Any, y: Any) -> "GaussianProcess":
         """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
         optimize = checked_flag(self.optimize, "optimize")
-        encoding, X, y = training_data(X, y)
+        encoding, X, y = checked_data(X, y)
         n = len(X)
         require_memory(
             n * (n + n // 8),

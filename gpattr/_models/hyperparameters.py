@@ -165,15 +165,10 @@ def _without_outliers(X: Array) -> Array:
 def _data_range(kernel: Kernel, data: Data) -> Range:
     """Starts and bounds for the kernel's parameters, then for the noise."""
     residual = data.target - data.H @ least_squares(data.H, data.target)
-    with np.errstate(over="ignore"):
-        total, signal, spread = np.mean(data.target**2), np.mean(residual**2), residual.var()
-    if np.any(data.target) and not 1e-200 < total < 1e200:
-        raise ValueError(
-            "y is too large or too small to fit: its squares leave float64. Rescale it."
-        )
+    total, signal = float(np.mean(data.target**2)), float(np.mean(residual**2))
     # Where the mean accounts for all of y, only rounding is left, and that is no scale.
     signal = max(signal, 1e-12 * total) or 1.0
-    spread = max(spread, 1e-8 * signal)
+    spread = max(float(residual.var()), 1e-8 * signal)
     noise = Range(*np.array([[0.1 * spread], [NOISE_FLOOR * spread], [10 * signal]]))
     return Range.join([kernel._range(data.X, signal), noise])
 

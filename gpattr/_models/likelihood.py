@@ -1,7 +1,8 @@
 """The marginal likelihood of an exact GP and its gradient, in one N × N array."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ _SINGLE_THREAD_SIZE = 1024
 _STRIP_VALUES = 2**15
 #: A pivot below this share of its diagonal entry is rounding error, whatever its sign.
 _SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
+
+_this_thread = threading.local()
 
 
 class Data(NamedTuple):
@@ -39,9 +42,19 @@ class Solution(NamedTuple):
     log_likelihood: float
 
 
-def blas_threads_for(size: int) -> AbstractContextManager[None]:
-    """The setting under which to factor matrices of this size."""
-    return single_threaded_blas() if size <= _SINGLE_THREAD_SIZE else nullcontext()
+@contextmanager
+def blas_threads_for(size: int) -> Iterator[None]:
+    """The setting under which to factor matrices of this size. It may be nested."""
+    # Holds are rationed: threads that each waited for a second one would wait for ever.
+    if size > _SINGLE_THREAD_SIZE or getattr(_this_thread, "holds_blas", False):
+        yield
+        return
+    try:
+        _this_thread.holds_blas = True
+        with single_threaded_blas():
+            yield
+    finally:
+        _this_thread.holds_blas = False
 
 
 def sound_cholesky(G: Array) -> Array:
@@ -94,7 +107,9 @@ def likelihood_and_gradient(
 
 
 def least_squares(A: Array, b: Array) -> Array:
-    return np.linalg.lstsq(A, b, rcond=None)[0] if A.shape[1] else np.zeros(0)
+    if A.shape[1] == 0:
+        return np.zeros(0)
+    return np.asarray(np.linalg.lstsq(A, b, rcond=None)[0], dtype=np.float64)
 
 
 def _strips(n: int) -> Iterator[slice]:

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 from scipy.optimize import minimize_scalar
 
 from gpattr._errors import ConvergenceWarning, warn
 from gpattr._memory import blocks, require_memory
-from gpattr._models.arguments import checked_flag, checked_noise
+from gpattr._models.arguments import checked_data, checked_flag, checked_noise
 from gpattr._models.estimator import Estimator
 from gpattr._models.likelihood import blas_threads_for
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
 from gpattr._models.trend import column_means
 from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Posterior
-from gpattr._table import training_data
 from gpattr._types import Array
 
 #: The lowest fitted noise variance, as a share of the variance of y.
@@ -63,7 +62,7 @@ class BayesianLinearRegression(Estimator):
     def fit(self, X: Any, y: Any) -> "BayesianLinearRegression":
         """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
         centred = checked_flag(self.fit_intercept, "fit_intercept")
-        encoding, X, y = training_data(X, y)
+        encoding, X, y = checked_data(X, y)
         n, width = X.shape
         require_memory(12 * width**2, f"A linear model of {width:,} columns", "Use fewer columns.")
         noise = checked_noise(self.noise_variance, n, allow_zero=False)
@@ -119,7 +118,7 @@ class _Problem:
     def triangle(self, noise: float) -> Array:
         """The QR factor of [A b; I 0]. Normal equations would lose a vague prior to rounding."""
         rows = np.column_stack([self.A, self.b]) / np.sqrt(noise)
-        return np.linalg.qr(np.vstack([rows, np.eye(len(rows.T) - 1, len(rows.T))]), mode="r")
+        return _qr_factor(rows, np.eye(len(rows.T) - 1, len(rows.T)))
 
     def log_likelihood(self, noise: float) -> float:
         *pivots, residual = np.abs(self.triangle(noise).diagonal())
@@ -131,7 +130,8 @@ class _Problem:
         if self.freedom == 0:
             raise ValueError("One row cannot give both intercept and noise. Pass noise_variance.")
         # The likelihood can have two peaks, so a grid picks the higher before it is refined.
-        grid = np.arange(np.log(_NOISE_FLOOR), np.log(max(1, self.b @ self.b / variance)) + 1)
+        highest = max(1.0, float(self.b @ self.b) / variance)
+        grid = np.arange(np.log(_NOISE_FLOOR), np.log(highest) + 1).tolist()
 
         def loss(log_share: float) -> float:
             return -self.log_likelihood(variance * np.exp(log_share))
@@ -149,13 +149,15 @@ class _Problem:
         return float(variance * np.exp(best.x))
 
 
+def _qr_factor(upper: Array, lower: Array) -> Array:
+    return qr(np.vstack([upper, lower]), mode="raw", overwrite_a=True, check_finite=False)[1]
+
+
 def _reduced_rows(X: Array, y: Array, origin: Array, level: float, weights: Array) -> Array:
     """The QR factor of the centred and weighted [X y], which has the same inner products."""
     width = X.shape[1] + 1
     R = np.zeros((0, width))
     for rows in blocks(len(X), width, max(2**16, width**2)):
         Z = np.column_stack([X[rows] - origin, y[rows] - level]) * np.sqrt(weights[rows, None])
-        R = np.linalg.qr(np.vstack([R, Z]), mode="r")
-    if not np.abs(R).max() < 1e150:
-        raise ValueError("X or y is too large to fit: its squares leave float64. Rescale it.")
+        R = _qr_factor(R, Z)
     return R

@@ -11,6 +11,7 @@ from gpattr._linalg import add_lower_gram, invert_lower
 from gpattr._memory import blocks, require_memory
 from gpattr._models.arguments import (
     bound_kernel,
+    checked_data,
     checked_flag,
     checked_noise,
     checked_seed,
@@ -21,7 +22,6 @@ from gpattr._models.hyperparameters import choose_hyperparameters
 from gpattr._models.likelihood import Data, blas_threads_for, least_squares, sound_cholesky
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, FourierBasis, Mixture, Posterior
-from gpattr._table import training_data
 from gpattr._types import Array, Indices, Seed
 from gpattr._validation import positive_int
 from gpattr.kernels import Kernel
@@ -88,7 +88,7 @@ class RandomFeatureGP(Estimator):
         n_draws = positive_int(self.n_draws, "n_draws")
         optimize = checked_flag(self.optimize, "optimize")
         rng = checked_seed(self.random_state)
-        encoding, X, y = training_data(X, y)
+        encoding, X, y = checked_data(X, y)
         n, width = X.shape
         require_memory(
             (n_draws + 1) * 2 * count * (2 * count + width),

@@ -231,7 +231,7 @@ class Product(Combination):
         factor = np.prod([p._matrix(origin, origin).item() for p in self.parts if not p._terms()])
         if not varying or factor == 0:
             return []
-        terms = varying[0]._terms() if len(varying) == 1 else [Product(tuple(varying))]
+        terms: list[Kernel] = [Product(tuple(varying))] if varying[1:] else varying[0]._terms()
         return terms if factor == 1 else [term._scaled(float(factor)) for term in terms]
 
     def _matrix(self, X: Array, Y: Array) -> Array:

@@ -40,7 +40,8 @@ def _product(parts: list[Kernel], n_inputs: int) -> Kernel:
         gaussians = [SquaredExponential(precision[used] ** -0.5, variance, features=list(used))]
     if constant == 0 or not (gaussians or others):
         return Constant(constant)
-    first, *rest = *gaussians, *others
+    varying: list[Kernel] = [*gaussians, *others]
+    first, *rest = varying
     first = first if constant == 1 else first._scaled(constant)
     return Product((first, *rest)) if rest else first
 

@@ -1,0 +1,183 @@
+"""RandomFeatureGP, against the dense GP whose kernel its features define."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import multivariate_normal
+
+import gpattr
+from gpattr import ConvergenceWarning, GaussianProcess, RandomFeatureGP
+from gpattr._models import random_features
+from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
+
+pytestmark = pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
+
+KERNEL = SquaredExponential([1.0, 2.0], 1.5)
+
+
+def waves(n, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, size=(n, 2))
+    return X, 3 + np.sin(2 * X[:, 0]) + 0.5 * X[:, 1] + 0.3 * rng.normal(size=n)
+
+
+X, y = waves(80)
+POINTS = waves(4, seed=1)[0]
+
+
+def fixed(kernel=KERNEL, **options):
+    defaults = {"n_frequencies": 20, "noise_variance": 0.1, "optimize": False, "random_state": 0}
+    return RandomFeatureGP(kernel, **defaults | options)
+
+
+def dense_posterior(V, noise, n_columns):
+    """Mean and variance at POINTS, and the likelihood, for k = 1.5 · mean of cos(v·d)."""
+
+    def k(A, B):
+        return 1.5 * np.cos((A[:, None] - B) @ V.T).mean(axis=-1)
+
+    H, H_points = (np.column_stack([np.ones(len(A)), A])[:, :n_columns] for A in (X, POINTS))
+    G = k(X, X) + noise * np.eye(len(X))
+    beta = np.linalg.solve(H.T @ np.linalg.solve(G, H), H.T @ np.linalg.solve(G, y))
+    gain = np.linalg.solve(G, k(X, POINTS)).T
+    mean = H_points @ beta + gain @ (y - H @ beta)
+    variance = 1.5 - np.sum(gain * k(POINTS, X), axis=1)
+    return mean, variance, multivariate_normal(H @ beta, G).logpdf(y)
+
+
+@pytest.mark.parametrize(("mean", "n_columns"), [("zero", 0), ("constant", 1), ("linear", 3)])
+@pytest.mark.parametrize("noise", [0.1, np.linspace(0.02, 0.4, 80)], ids=["one", "each row"])
+@pytest.mark.parametrize("count", [1, 20, 70])
+def test_one_draw_is_the_gp_of_its_features(mean, n_columns, noise, count):
+    model = fixed(mean=mean, noise_variance=noise, n_frequencies=count).fit(X, y)
+    expected, variance, likelihood = dense_posterior(model.frequencies_[0], noise, n_columns)
+    assert_allclose(model.predict(POINTS, True), [expected, np.sqrt(variance)], rtol=1e-9)
+    assert model.log_marginal_likelihood_ == pytest.approx(likelihood, rel=1e-10)
+
+
+def test_several_draws_are_an_equal_mixture():
+    model = fixed(n_draws=3).fit(X, y)
+    assert len(np.unique(model.frequencies_)) == 3 * 20 * 2
+    draws = [dense_posterior(V, 0.1, 1) for V in model.frequencies_]
+    means, variances, likelihoods = map(np.array, zip(*draws, strict=True))
+    std = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+    assert_allclose(model.predict(POINTS, True), [means.mean(axis=0), std], rtol=1e-9)
+    assert model.log_marginal_likelihood_ == pytest.approx(np.log(np.exp(likelihoods).mean()))
+
+
+def test_a_custom_mean_is_subtracted_and_added_back():
+    model = fixed(mean=(lambda X: np.sum(X**2, axis=1), lambda X: 2 * X)).fit(X, y)
+    rest = fixed(mean="zero").fit(X, y - np.sum(X**2, axis=1))
+    assert_allclose(model.predict(POINTS), rest.predict(POINTS) + np.sum(POINTS**2, axis=1))
+
+
+def test_every_chunk_of_rows_counts():
+    X, y = waves(20_011)
+    noise = np.linspace(0.05, 0.5, len(X))
+    model = fixed(mean="zero", noise_variance=noise).fit(X, y)
+
+    def features(A):
+        phase = A @ model.frequencies_[0].T
+        return np.hstack([np.sin(phase), np.cos(phase)])
+
+    rows = np.vstack([features(X) / np.sqrt(noise[:, None]), np.sqrt(20 / 1.5) * np.eye(40)])
+    weights = np.linalg.lstsq(rows, np.r_[y / np.sqrt(noise), np.zeros(40)], rcond=None)[0]
+    assert_allclose(model.predict(POINTS), features(POINTS) @ weights, rtol=1e-9)
+
+
+def test_memory_does_not_grow_with_rows_times_frequencies():
+    X, y = waves(100_000)
+    tracemalloc.start()
+    fixed(n_frequencies=100, mean="linear").fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # All the features at once would take 160 MB.
+    assert peak < 16e6
+
+
+@pytest.mark.parametrize("kernel", [KERNEL, Matern([1.5, 3.0]), RationalQuadratic(1.5, alpha=2.0)])
+def test_attributions_approach_the_exact_ones_as_frequencies_and_draws_grow(kernel):
+    exact = GaussianProcess(kernel, noise_variance=0.1, optimize=False).fit(X, y)
+    expected = gpattr.explain(exact, POINTS)
+
+    def error(n_frequencies, n_draws):
+        model = fixed(kernel, n_frequencies=n_frequencies, n_draws=n_draws).fit(X, y)
+        result = gpattr.explain(model, POINTS)
+        gaps = [result.mean - expected.mean, result.std - expected.std]
+        return np.mean(np.abs(gaps) / expected.std)
+
+    few, single, mixed, many = error(5, 16), error(40, 1), error(40, 16), error(320, 16)
+    assert few > single > mixed > many
+    # Monte Carlo error falls as a square root, so 64 times the frequencies give about an eighth.
+    assert many < few / 6
+
+
+@pytest.mark.parametrize("seed", [int, np.random.default_rng, np.random.RandomState])
+def test_the_seed_decides_the_model(seed):
+    first, same, other = (fixed(random_state=seed(s)).fit(X, y).predict(POINTS) for s in (1, 1, 2))
+    assert_array_equal(first, same)
+    assert np.all(first != other)
+
+
+def test_time_stamps_lose_no_digits():
+    grid, points = np.round(64 * X) / 64, np.round(64 * POINTS) / 64
+    shifted = fixed().fit(grid + 2.0**31, y).predict(points + 2.0**31)
+    assert_allclose(shifted, fixed().fit(grid, y).predict(points), rtol=1e-11)
+
+
+def test_on_few_rows_the_hyperparameters_are_those_of_the_exact_gp():
+    model, exact = RandomFeatureGP(random_state=0).fit(X, y), GaussianProcess().fit(X, y)
+    assert_allclose(model.kernel_.lengthscale, exact.kernel_.lengthscale, rtol=1e-6)
+    assert model.noise_variance_ == pytest.approx(exact.noise_variance_, rel=1e-6)
+
+
+@pytest.mark.parametrize("noise", [None, np.full(5000, 0.09)], ids=["fitted", "each row"])
+def test_on_many_sorted_rows_a_subset_gives_the_hyperparameters(monkeypatch, noise):
+    monkeypatch.setattr(random_features, "SUBSET_ROWS", 200)
+    X, y = waves(5000)
+    order = X[:, 0].argsort()
+    model = RandomFeatureGP(noise_variance=noise, random_state=0).fit(X[order], y[order])
+    assert_allclose(model.noise_variance_, 0.09, rtol=0.3)
+    truth = 3 + np.sin(2 * POINTS[:, 0]) + 0.5 * POINTS[:, 1]
+    assert_allclose(model.predict(POINTS), truth, atol=0.06)
+
+
+def test_rows_that_are_listed_twice_do_not_drive_the_noise_to_zero():
+    twice = RandomFeatureGP(random_state=0).fit(np.vstack([X, X]), np.r_[y, y])
+    assert twice.noise_variance_ == pytest.approx(0.09, rel=0.4)
+
+
+def test_true_replicates_and_categories_are_used():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"site": ["north", "south"] * 100})
+    hits = rng.random(200) < np.tile([0.1, 0.9], 100)
+    model = RandomFeatureGP(random_state=0).fit(frame, hits)
+    assert_allclose(model.predict(frame[:2]), [hits[::2].mean(), hits[1::2].mean()], atol=0.02)
+
+
+def test_too_few_frequencies_for_the_fitted_noise_warn():
+    target = np.sin(3 * X[:, 0]) * np.cos(2 * X[:, 1]) + 0.02 * np.cos(np.arange(80) ** 2)
+    with pytest.warns(ConvergenceWarning, match="Raise n_frequencies"):
+        RandomFeatureGP(n_frequencies=2, random_state=0).fit(X, target)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"n_frequencies": 0}, ValueError, "n_frequencies must be a whole number"),
+        ({"n_draws": 1.5}, ValueError, "n_draws must be a whole number"),
+        ({"random_state": "one"}, ValueError, "random_state must be"),
+        ({"random_state": -1}, ValueError, "random_state must be"),
+        ({"noise_variance": 0}, ValueError, "noise_variance must be positive"),
+        ({"noise_variance": 1e-30, "n_frequencies": 99}, ValueError, "Raise noise_variance"),
+        ({"kernel": KERNEL + Linear()}, gpattr.UnsupportedModelError, "spectrum.*Linear"),
+        ({"n_frequencies": 10**7}, gpattr.TooLargeError, "GB.*Lower n_frequencies"),
+        ({"n_draws": 10**12}, gpattr.TooLargeError, "GB.*n_draws"),
+    ],
+)
+def test_bad_arguments_are_named(options, error, message):
+    with pytest.raises(error, match=message):
+        fixed(**options).fit(X, y)
