@@ -1,0 +1,79 @@
+"""The look that all plots share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpattr._errors import import_extra
+from gpattr._types import Array
+from gpattr.plot._text import literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Vermilion and two blues of the Okabe-Ito palette, which stay apart in each kind of colour blindness.
+RAISES, LOWERS, SIZE, NEUTRAL = "#D55E00", "#0072B2", "#56B4E9", "#999999"
+COLOUR_MAP = "viridis"
+
+
+def prepare(ax: Axes | None, height: float = 4.0) -> Axes:
+    """The caller's Axes, or those of a new figure that makes room for its labels."""
+    if ax is None:
+        pyplot = import_extra("matplotlib.pyplot", "plot")
+        ax = pyplot.subplots(figsize=(7.0, height), layout="constrained")[1]
+    elif not isinstance(ax, import_extra("matplotlib.axes", "plot").Axes):
+        raise ValueError(f"ax must be one matplotlib Axes; got {type(ax).__name__}.")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def prepare_rows(ax: Axes | None, labels: list[str]) -> Axes:
+    """Axes with one labelled row for each label, at y = 0, 1, ... from the top."""
+    lines = 1 + max(text.count("\n") for text in labels)
+    ax = prepare(ax, height=1.2 + len(labels) * (0.16 + 0.16 * lines))
+    ax.set_yticks(range(len(labels)), labels, **literal(*labels))
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def describe(ax: Axes, *, x: str | None = None, y: str | None = None, title: str = "") -> None:
+    if x is not None:
+        ax.set_xlabel(x, **literal(x))
+    if y is not None:
+        ax.set_ylabel(y, **literal(y))
+    if title:
+        ax.set_title(title, fontsize="medium", **literal(title))
+
+
+def draw_intervals(ax: Axes, rows: np.ndarray, low: Array, high: Array) -> None:
+    # Centred on the interval, since a mixture's interval need not hold its mean.
+    ink = ax.xaxis.label.get_color()
+    ax.errorbar(
+        (low + high) / 2, rows, xerr=(high - low) / 2, fmt="none", ecolor=ink, capsize=2.5, lw=1
+    )
+
+
+def write_beside(ax: Axes, texts: list[str]) -> None:
+    """A column of numbers at the right edge, where no bar can run into them."""
+    for row, text in enumerate(texts):
+        ax.annotate(
+            text.replace("-", "−"),
+            (1, row),
+            xycoords=("axes fraction", "data"),
+            xytext=(6, 0),
+            textcoords="offset points",
+            va="center",
+            **literal(),
+        )
+
+
+def sign_colours(values: Array) -> list[str]:
+    return np.where(values < 0, LOWERS, RAISES).tolist()
+
+
+def interval_note(level: float) -> str:
+    return f", with {100 * level:.4g}% intervals"

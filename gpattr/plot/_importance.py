@@ -1,0 +1,77 @@
+"""The plot of global importance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpattr._display import number_format, split_largest
+from gpattr._importance import Importance
+from gpattr._validation import positive_int, probability
+from gpattr.plot import _axes
+from gpattr.plot._selection import fold, rest_label, units_of
+from gpattr.plot._text import label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def importance(
+    result: Importance,
+    *,
+    output: int = 0,
+    max_features: int = 10,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each feature's mean absolute attribution, with its posterior interval.
+
+    A diamond marks the importance of the posterior mean. A bar that reaches far beyond its
+    diamond is mostly uncertainty. A model without variances gets bars for the posterior mean.
+
+    Parameters
+    ----------
+    result : Importance
+        From `Explainer.importance`.
+    output, max_features, level, ax
+        As in `bar`. The last bar adds up the importances of the features that do not fit.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(result, Importance):
+        raise ValueError(
+            f"result must come from explainer.importance(X); got {type(result).__name__}."
+        )
+    result, units = result.output(output), units_of(result.units, output, result.of_mean.shape[1:])
+    level = probability(level, "level")
+    sizes = result.mean if result.has_posterior else result.of_mean
+    top, rest = split_largest(sizes, positive_int(max_features, "max_features"))
+    lengths = fold(sizes, top, rest)
+    rows = np.arange(len(lengths))
+
+    names = [label(result.feature_names[i]) for i in top] + rest_label(top, rest)
+    ax, note = _axes.prepare_rows(ax, names), ""
+    bars = ax.barh(rows, lengths, 0.62, color=_axes.SIZE)
+    if result.has_posterior:
+        # Sums within each draw keep the correlation between the folded features.
+        of_mean, draws = fold(result.of_mean, top, rest), fold(result.draws, top, rest)
+        folded = Importance(names, of_mean, draws, result.n_points, units, None)
+        _axes.draw_intervals(ax, rows, *folded.interval(level))
+        (marks,) = ax.plot(of_mean, rows, "D", color=_axes.RAISES, mec="white", ms=6, zorder=3)
+        ax.legend(
+            [bars, marks],
+            ["over posterior draws", "of the posterior mean"],
+            loc="lower right",
+            bbox_to_anchor=(1, 1),
+            ncols=2,
+            frameon=False,
+            fontsize="small",
+            borderaxespad=0,
+        )
+        note = _axes.interval_note(level)
+    _axes.write_beside(ax, list(map(number_format(lengths, 3), lengths)))
+    _axes.describe(ax, x=f"Mean |attribution| ({units}){note}")
+    return ax

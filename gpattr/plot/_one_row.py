@@ -1,0 +1,156 @@
+"""Plots of one point's attributions."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpattr._display import number_format, printable, shorten, split_largest, value_text
+from gpattr._result import Attributions
+from gpattr._types import Array, Indices
+from gpattr._validation import positive_int, probability
+from gpattr.plot import _axes
+from gpattr.plot._selection import fold, one_output, rest_label
+from gpattr.plot._text import label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def bar(
+    result: Attributions,
+    row: int = 0,
+    *,
+    output: int = 0,
+    max_features: int = 10,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one point's attributions, largest first, with error bars if there are variances.
+
+    Parameters
+    ----------
+    result : Attributions
+    row : int
+        The point's position in `result`.
+    output : int
+        Which output, for a model with several.
+    max_features : int
+        The most bars. Features that do not fit are summed in the last, whose error bar is that
+        of their sum.
+    level : float
+        The probability within an error bar.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    terms = _Terms.of(result, row, output, max_features, level)
+    ax = _axes.prepare_rows(ax, terms.labels)
+    terms.draw(ax, np.arange(len(terms.mean)), starts=np.zeros(len(terms.mean)))
+    ax.axvline(0, color=_axes.NEUTRAL, lw=0.8, zorder=0)
+    _axes.write_beside(ax, terms.signed_means())
+    _axes.describe(ax, x=f"Attribution ({terms.units}){terms.note}", title=terms.title)
+    return ax
+
+
+def waterfall(
+    result: Attributions,
+    row: int = 0,
+    *,
+    output: int = 0,
+    max_features: int = 10,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the steps from the base value to one point's prediction. Arguments are as in `bar`.
+
+    An error bar belongs to its own step, not to the running total.
+    """
+    terms = _Terms.of(result, row, output, max_features, level)
+    n_steps = len(terms.mean)
+    totals = terms.base_value + np.r_[0, np.cumsum(terms.mean)]
+    ax = _axes.prepare_rows(ax, ["Base value", *terms.labels, "Prediction"])
+    terms.draw(ax, 1 + np.arange(n_steps), starts=totals[:-1])
+    above = np.arange(n_steps + 1)
+    ax.vlines(totals, above, above + 1, color=_axes.NEUTRAL, lw=0.8, zorder=0)
+    ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color=ax.xaxis.label.get_color(), ms=5)
+    number = number_format(terms.mean, 3)
+    _axes.write_beside(ax, [number(totals[0]), *terms.signed_means(), number(totals[-1])])
+    _axes.describe(ax, x=f"Prediction ({terms.units}){terms.note}", title=terms.title)
+    return ax
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """One point's largest attributions, and then the sum of the rest."""
+
+    labels: list[str]
+    mean: Array
+    interval: Array | None  # (2, terms)
+    base_value: float
+    units: str
+    note: str
+    title: str
+
+    @classmethod
+    def of(
+        cls, result: Attributions, row: int, output: int, max_features: int, level: float
+    ) -> _Terms:
+        result, units = one_output(result, output)
+        level = probability(level, "level")
+        if not isinstance(row, numbers.Integral) or not -len(result) <= row < len(result):
+            raise ValueError(f"row must be a position below {len(result):,}; got {row!r}.")
+        point = result[row]
+        mean = point.mean[0]
+        top, rest = split_largest(np.abs(mean), positive_int(max_features, "max_features"))
+        interval, note, title = None, "", ""
+        if point.uncertainty != "none":
+            interval, note = np.array(point.interval(level))[:, 0, top], _axes.interval_note(level)
+            if len(rest):
+                interval = np.c_[interval, _interval_of_sum(point, rest, level)]
+        if len(result) > 1:
+            name = row % len(result) if point.index is None else point.index[0]
+            title = f"Row {shorten(printable(name), 40)}"
+        return cls(
+            labels=_labels(point, top) + rest_label(top, rest),
+            mean=fold(mean, top, rest),
+            interval=interval,
+            base_value=point.base_value[0],
+            units=units,
+            note=note,
+            title=title,
+        )
+
+    def draw(self, ax: Axes, rows: Indices, starts: Array) -> None:
+        ax.use_sticky_edges = False
+        ax.barh(rows, self.mean, 0.62, starts, color=_axes.sign_colours(self.mean))
+        if self.interval is not None:
+            _axes.draw_intervals(ax, rows, *(starts + self.interval))
+
+    def signed_means(self) -> list[str]:
+        texts = map(number_format(self.mean, 3), self.mean)
+        return [text if text.startswith("-") else f"+{text}" for text in texts]
+
+
+def _labels(point: Attributions, features: Indices) -> list[str]:
+    """Each name with its value. A group of several columns has no one value."""
+    names, values = point.feature_names, point.feature_values[0]
+    members = point._source.grouping.members
+    return [
+        label(names[i], f" = {value_text(values[i])}" if len(members[i]) == 1 else "")
+        for i in features
+    ]
+
+
+def _interval_of_sum(point: Attributions, features: Indices, level: float) -> Array:
+    """Attributions are correlated, so their sum is explained afresh, as one group."""
+    members = point._source.grouping.members
+    unused_name = max(point.input_names, key=len) + "+"
+    summed = point.regroup({unused_name: [column for i in features for column in members[i]]})
+    return np.array(summed.interval(level))[:, 0, 0]

@@ -1,0 +1,42 @@
+"""Choosing the output, rows and features that a plot shows."""
+
+from typing import Any
+
+import numpy as np
+
+from gpattr._result import Attributions
+from gpattr._types import Array, Indices
+from gpattr._validation import positive_int
+
+
+def one_output(result: Any, output: int) -> tuple[Attributions, str]:
+    """The result for one output, and the words for its units."""
+    if not isinstance(result, Attributions):
+        raise ValueError(
+            f"result must come from gpattr.explain or an Explainer; got {type(result).__name__}."
+        )
+    if not len(result):
+        raise ValueError("result has no rows, so there is nothing to plot.")
+    return result.output(output), units_of(result.units, output, result.mean.shape[2:])
+
+
+def units_of(units: str, output: int, output_axis: tuple[int, ...]) -> str:
+    return f"{units}, output {range(*output_axis)[output]}" if output_axis else units
+
+
+def sample_rows(result: Attributions, max_points: int) -> tuple[Attributions, str]:
+    """At most `max_points` rows, the same ones each time, and a note if some were left out."""
+    if len(result) <= positive_int(max_points, "max_points"):
+        return result, ""
+    rows = np.sort(np.random.default_rng(0).choice(len(result), max_points, replace=False))
+    return result[rows], f"A random {max_points:,} of {len(result):,} rows"
+
+
+def fold(values: Array, top: Indices, rest: Indices) -> Array:
+    """Along the last axis: the `top` features, then the sum of the `rest` if there are any."""
+    sums = [values[..., rest].sum(axis=-1, keepdims=True)] if len(rest) else []
+    return np.concatenate([values[..., top], *sums], axis=-1)
+
+
+def rest_label(top: Indices, rest: Indices) -> list[str]:
+    return [f"{len(rest)} {'other ' * bool(len(top))}features"] if len(rest) else []
