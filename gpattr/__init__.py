@@ -14,6 +14,7 @@ from gpattr._errors import (
     UnsupportedModelError,
 )
 from gpattr._explainer import Explainer, explain
+from gpattr._importance import Importance
 from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
 from gpattr._result import Attributions
 from gpattr._storage import load, save
@@ -31,6 +32,7 @@ __all__ = [
     "Explainer",
     "FittedModel",
     "GaussianProcess",
+    "Importance",
     "NotFittedError",
     "RandomFeatureGP",
     "SlowPathWarning",

@@ -18,7 +18,9 @@ from gpattr._baselines import (
 from gpattr._engine import Engine
 from gpattr._errors import UncertaintyUnavailableError
 from gpattr._groups import Grouping
+from gpattr._importance import Importance, Points, measure_importance
 from gpattr._job import Anchor, Job
+from gpattr._models.arguments import checked_seed
 from gpattr._models.base import FittedModel
 from gpattr._result import Attributions
 from gpattr._table import Table, with_names_of
@@ -152,6 +154,32 @@ class Explainer:
         self._require_variance()
         count, rng = positive_int(n_samples, "n_samples"), np.random.default_rng(random_state)
         return _joint.samples(self._job(X, baseline), count, rng)
+
+    def importance(
+        self,
+        X: Any,
+        *,
+        n_draws: int = 100,
+        random_state: Seed = 0,
+        baseline: Any = None,
+        progress: bool | None = None,
+    ) -> Importance:
+        """Each feature's mean absolute attribution over the rows of X, with its posterior.
+
+        Parameters
+        ----------
+        X : (P, D) array or table, or an iterator of them
+            Batches give the same result as the one table they would make.
+        n_draws : int
+            How many functions to draw from the posterior.
+        random_state : int, Generator or None
+        baseline, progress
+            As in calling the explainer.
+        """
+        if positive_int(n_draws, "n_draws") < 2:
+            raise ValueError("n_draws must be at least 2, or the draws have no spread.")
+        points = Points(X, lambda batch: self._job(batch, baseline), progress)
+        return measure_importance(points, int(n_draws), checked_seed(random_state))
 
     def _require_variance(self) -> None:
         if reason := self._posterior.why_no_variance:
