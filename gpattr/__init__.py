@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gpattr import kernels
+from gpattr._config import VERSION, show_config
 from gpattr._errors import (
     BaselineWarning,
     ConvergenceWarning,
@@ -22,7 +23,7 @@ from gpattr._storage import load, save
 if TYPE_CHECKING:
     from gpattr import dask, plot  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Attributions",
@@ -43,6 +44,7 @@ __all__ = [
     "kernels",
     "load",
     "save",
+    "show_config",
 ]
 
 

@@ -43,9 +43,9 @@ class Engine:
         # Native plans belong to one machine's instruction set, so they are made again.
         return Engine, (self.posterior, self.grouping, self.backend)
 
-    def batch_unit(self, level: Uncertainty) -> int:
+    def batch_unit(self, n_legs: int, level: Uncertainty) -> int:
         backends = (part.backend for parts in self.outputs for part in parts)
-        return math.lcm(*(backend.batch_unit(self.n_columns, level) for backend in backends))
+        return math.lcm(*(b.batch_unit(self.n_columns, n_legs, level) for b in backends))
 
     def values_per_point(self, n_legs: int, level: Uncertainty) -> int:
         """The size of the largest temporary array that a point brings to a slab."""

@@ -45,7 +45,7 @@ class Job:
         self, level: Uncertainty, progress: bool | None = False, extra_values: int = 0
     ) -> Iterator[tuple[slice, Array, Array]]:
         """Rows, with their encoded starts and ends."""
-        unit = self.engine.batch_unit(level) * self.threads
+        unit = self.engine.batch_unit(self.baseline.n_legs, level) * self.threads
         values = self.engine.values_per_point(self.baseline.n_legs, level) + extra_values
         for rows in slabs(len(self.table), unit, values, progress):
             yield rows, self.baseline.starts(rows), self.table.encode(rows)

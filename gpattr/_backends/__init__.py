@@ -1,7 +1,10 @@
 """Backends compute the attributions of one component along a batch of paths."""
 
 from gpattr._backends.base import Backend, Moments
+from gpattr._backends.native import NativeBackend
+from gpattr._backends.plan import foreign_leaf
 from gpattr._backends.reference import ReferenceBackend
+from gpattr._errors import SlowPathWarning, warn
 from gpattr._posterior import Component
 
 BACKENDS = ("native", "reference")
@@ -10,4 +13,14 @@ __all__ = ["BACKENDS", "Backend", "Moments", "make_backend"]
 
 
 def make_backend(name: str, component: Component) -> Backend:
-    return ReferenceBackend(component)
+    reference = ReferenceBackend(component)
+    if name == "reference":
+        return reference
+    if leaf := foreign_leaf(reference.terms):
+        warn(
+            f"{leaf!r} has no native code, so this model runs far more slowly, in NumPy on one "
+            'thread. Pass backend="reference" to accept that.',
+            SlowPathWarning,
+        )
+        return reference
+    return NativeBackend(component)

@@ -39,10 +39,17 @@ class Backend(ABC):
     def _moments(self, paths: Paths, level: Uncertainty, n_threads: int) -> Moments:
         """The moments, less the prior mean and the B of `_priors_left`."""
 
+    def weighted_attributions(self, paths: Paths, weights: Array, n_threads: int) -> Array:
+        """Aᵀ `weights` (N, S), as (P, G, S): the attributions of S functions on this basis."""
+        result = np.empty((len(paths), paths.readout.n_columns, weights.shape[1]))
+        for rows in blocks(len(paths), paths.readout.n_columns * len(weights)):
+            result[rows] = np.tensordot(self.basis_attributions(paths[rows], n_threads), weights, 1)
+        return result
+
     def _priors_left(self, paths: Paths) -> list[Kernel]:
         return self.prior_terms
 
-    def batch_unit(self, n_columns: int, level: Uncertainty) -> int:
+    def batch_unit(self, n_columns: int, n_legs: int, level: Uncertainty) -> int:
         """Batches cut at multiples of this many points give the same bits as a whole one."""
         return 1
 

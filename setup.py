@@ -1,0 +1,50 @@
+"""Builds the C core. Everything else is in pyproject.toml."""
+
+import os
+import sys
+import tempfile
+from glob import glob
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError
+
+# No -march=native, since the instruction set is chosen at run time. No -ffast-math, which would
+# reorder careful sums and, with some compilers, flush subnormals for the whole process.
+FLAGS = ["-std=gnu11", "-O3", "-fno-math-errno", "-ffp-contract=fast", "-fvisibility=hidden"]
+
+
+class BuildWithOpenMP(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        if os.environ.get("GPATTR_OPENMP") != "0" and self.has_openmp():
+            extension.extra_compile_args += ["-fopenmp"]
+            extension.extra_link_args += ["-fopenmp"]
+        else:
+            print("NOTICE: gpattr is being built without OpenMP: one thread only.", file=sys.stderr)
+        super().build_extension(extension)
+
+    def has_openmp(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text(
+                "#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n"
+            )
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+            except CCompilerError:
+                return False
+        return True
+
+
+core = Extension(
+    "gpattr._core",
+    ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))],
+    depends=sorted(glob("src_c/*.h")),
+    include_dirs=["src_c"],
+    libraries=["m"],
+    extra_compile_args=FLAGS,
+)
+setup(ext_modules=cythonize([core], build_dir="build"), cmdclass={"build_ext": BuildWithOpenMP})

@@ -1,0 +1,82 @@
+/* Choosing an instruction set, and sharing tiles of points between threads. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpattr.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+extern const gp_routines gp_avx512, gp_avx2;
+#endif
+extern const gp_routines gp_portable;
+
+const gp_routines *gp_find_routines(const char *name)
+{
+#ifdef __x86_64__
+    if (!strcmp(name, "avx512") && __builtin_cpu_supports("avx512f") &&
+        __builtin_cpu_supports("avx512dq"))
+        return &gp_avx512;
+    if (!strcmp(name, "avx2") && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &gp_avx2;
+#endif
+    return strcmp(name, "portable") ? NULL : &gp_portable;
+}
+
+int gp_has_openmp(void)
+{
+#ifdef _OPENMP
+    return 1;
+#else
+    return 0;
+#endif
+}
+
+/* Far rows make subnormal numbers, which cost x86 up to 100 cycles each and change no result
+   above 1e-290. Each thread flushes them to zero, and restores its mode before it returns. */
+#ifdef __x86_64__
+static unsigned flush_subnormals(void)
+{
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040);
+    return mode;
+}
+static void restore_mode(unsigned mode) { _mm_setcsr(mode); }
+#else
+static unsigned flush_subnormals(void) { return 0; }
+static void restore_mode(unsigned mode) { (void)mode; }
+#endif
+
+/* Tiles are fixed by position and share no sum, so any thread count gives the same bits. */
+static int take_tiles(const gp_routines *routines, const gp_model *model, const gp_batch *batch,
+                      const gp_blas *blas, intptr_t *next_point)
+{
+    /* malloc reuses a block from slab to slab, where aligned_alloc would fragment the heap. */
+    char *block = malloc(routines->scratch_size(model, batch) + 64);
+    if (!block)
+        return GP_NO_MEMORY;
+    void *scratch = block + (-(uintptr_t)block & 63);
+    unsigned mode = flush_subnormals();
+    int status = 0;
+    intptr_t first;
+    while (!status &&
+           (first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED)) < batch->n_points)
+        status = routines->tile(model, batch, blas, first, scratch);
+    restore_mode(mode);
+    free(block);
+    return status;
+}
+
+int gp_attribute(const gp_routines *routines, const gp_model *model, const gp_batch *batch,
+                 const gp_blas *blas, int n_threads)
+{
+    intptr_t next_point = 0;
+    /* One thread never enters OpenMP, which hangs in a forked child. */
+    if (n_threads == 1 || batch->n_points <= batch->tile)
+        return take_tiles(routines, model, batch, blas, &next_point);
+    int status = 0;
+#ifdef _OPENMP
+#pragma omp parallel num_threads(n_threads) reduction(| : status)
+#endif
+    status |= take_tiles(routines, model, batch, blas, &next_point);
+    return status;
+}

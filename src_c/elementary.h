@@ -1,0 +1,112 @@
+/* Elementary functions on blocks of vectors. tests/test_elementary.py holds each to its bound. */
+#pragma once
+
+#include "coefficients.h"
+#include "vector.h"
+
+/* Adding this rounds to an integer, and leaves that integer in the low bits. */
+static const double ROUNDER = 0x1.8p52;
+
+INLINE void polynomial_block(const double *highest_first, int n, const vec *x, vec *y_out)
+{
+    EACH y_out[i] = splat(highest_first[0]);
+    _Pragma("GCC unroll 24") for (int j = 1; j < n; j++)
+        EACH y_out[i] = y_out[i] * x[i] + highest_first[j];
+}
+
+/* exp(x) = 2^n (1 + p), with x = n log 2 + r and p = expm1(r), for x <= 709. Within 2 ULP, and
+   expm1 within 4. Below -708.7 the exponent field is 0, so exp is 0 and never subnormal. */
+INLINE void exp_and_expm1_block(const vec *x, vec *exp_out, vec *expm1_out)
+{
+    vec r[BLOCK], shifted[BLOCK], p[BLOCK];
+    EACH r[i] = vmax(splat(-709), x[i]);
+    EACH shifted[i] = r[i] * M_LOG2E + (ROUNDER + 1023);
+    EACH {
+        vec n = shifted[i] - (ROUNDER + 1023);
+        r[i] = r[i] - n * LN2_PIECES[0] - n * LN2_PIECES[1];
+    }
+    polynomial_block(EXP_POLYNOMIAL, COUNT(EXP_POLYNOMIAL), r, p);
+    EACH p[i] = (p[i] * r[i] + 1) * r[i];
+    EACH {
+        vec power = (vec)((bits)shifted[i] << 52);
+        exp_out[i] = power * p[i] + power;
+        expm1_out[i] = power * p[i] + (power - 1);
+    }
+}
+
+INLINE void exp_block(const vec *x, vec *y_out)
+{
+    vec unused[BLOCK];
+    exp_and_expm1_block(x, y_out, unused);
+}
+
+/* log(1 + x) = n log 2 + 2 atanh(f / (2 + f)), with 1 + x = 2^n (1 + f) and 1 + f within a factor
+   of sqrt 2 from 1. For x >= 0. Within 4 ULP. */
+INLINE void log1p_block(const vec *x, vec *y_out)
+{
+    const uint64_t root_half = 0x3fe6a09e667f3bcd, rounder = 0x4338000000000000;
+    vec n[BLOCK], s[BLOCK], s2[BLOCK], p[BLOCK];
+    EACH {
+        bits whole = (bits)(1 + x[i]), exponent = (whole - root_half) >> 52;
+        n[i] = (vec)(exponent | rounder) - ROUNDER;
+        /* At n = 0, x itself has the digits that 1 + x lost. */
+        vec f = choose((mask)(n[i] == 0), x[i], (vec)(whole - (exponent << 52)) - 1);
+        s[i] = f / (2 + f);
+        s2[i] = s[i] * s[i];
+    }
+    polynomial_block(ATANH_POLYNOMIAL, COUNT(ATANH_POLYNOMIAL), s2, p);
+    EACH y_out[i] = n[i] * M_LN2 + 2 * (s[i] * s2[i] * p[i] + s[i]);
+}
+
+/* erfcx(x) = exp(x^2) erfc(x) = s P(2s - 1), with s = 4 / (4 + x), for x >= 0. Within 6 ULP. */
+INLINE void erfcx_block(const vec *x, vec *y_out)
+{
+    vec s[BLOCK], t[BLOCK], p[BLOCK];
+    EACH s[i] = (double)ERFCX_PIVOT / ((double)ERFCX_PIVOT + x[i]);
+    /* As 1 - x s / 2, t does not magnify the rounding of s where P is steepest, at x = 0. */
+    EACH t[i] = 1 - x[i] * s[i] * (2.0 / ERFCX_PIVOT);
+    polynomial_block(ERFCX_POLYNOMIAL, COUNT(ERFCX_POLYNOMIAL), t, p);
+    EACH y_out[i] = s[i] * p[i];
+}
+
+/* Up to here a multiple of pi/2's 32-bit pieces is exact, with or without fused multiply-add. */
+static const double SINCOS_LIMIT = 0x1p20;
+
+/* With x = n pi/2 + r, the sine and cosine of r, swapped and negated by n. Within 2 ULP of 1. */
+INLINE void sincos_block(const vec *x, vec *sin_out, vec *cos_out)
+{
+    vec shifted[BLOCK], r[BLOCK], r2[BLOCK], s[BLOCK], c[BLOCK];
+    EACH shifted[i] = x[i] * M_2_PI + ROUNDER;
+    EACH {
+        vec n = shifted[i] - ROUNDER;
+        r[i] = x[i] - n * HALF_PI_PIECES[0] - n * HALF_PI_PIECES[1] - n * HALF_PI_PIECES[2];
+        r2[i] = r[i] * r[i];
+    }
+    polynomial_block(SIN_POLYNOMIAL, COUNT(SIN_POLYNOMIAL), r2, s);
+    polynomial_block(COS_POLYNOMIAL, COUNT(COS_POLYNOMIAL), r2, c);
+    EACH {
+        vec sine = r[i] * r2[i] * s[i] + r[i], cosine = r2[i] * c[i] + 1;
+        bits n = (bits)shifted[i];
+        mask odd = (mask)((n & 1) != 0);
+        sin_out[i] = (vec)((bits)choose(odd, cosine, sine) ^ (n >> 1 << 63));
+        cos_out[i] = (vec)((bits)choose(odd, sine, cosine) ^ ((n + 1) >> 1 << 63));
+    }
+}
+
+/* The same for any x: the rare lanes past the limit go to the C library. */
+INLINE void wide_sincos_block(const vec *x, vec *sin_out, vec *cos_out)
+{
+    sincos_block(x, sin_out, cos_out);
+    for (int i = 0; i < BLOCK; i++)
+        if (any((mask)(vabs(x[i]) > SINCOS_LIMIT)))
+            for (int lane = 0; lane < LANES; lane++) {
+                sin_out[i][lane] = sin(x[i][lane]);
+                cos_out[i][lane] = cos(x[i][lane]);
+            }
+}
+
+/* f(x)/x for an f that is x near zero. */
+INLINE vec over_argument(vec f, vec x)
+{
+    return choose((mask)(vabs(x) < 1e-150), splat(1), f / x);
+}

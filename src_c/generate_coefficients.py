@@ -1,0 +1,123 @@
+"""Write coefficients.h. Run it from this folder, with mpmath installed."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from mpmath import mp, mpf
+
+mp.dps = 60
+SERIES_TERMS = 48
+ERFCX_PIVOT = 4
+
+
+def table(name: str, note: str, values: Iterable[mpf]) -> str:
+    cells = [float(value).hex() + "," for value in values]
+    rows = ["    " + " ".join(cells[start : start + 4]) for start in range(0, len(cells), 4)]
+    return "\n".join([f"/* {note} */", f"static const double {name}[] = {{", *rows, "};"])
+
+
+def fit(name: str, note: str, f: Callable[[mpf], mpf], low: mpf, high: mpf, terms: int) -> str:
+    """The interpolant at Chebyshev nodes, which is within a bit of the best polynomial."""
+    coefficients, error = mp.chebyfit(f, [low, high], terms, error=True)
+    return table(name, f"{note} Highest power first; error {float(error):.0e}.", coefficients)
+
+
+def scaled_erfcx(t: mpf) -> mpf:
+    s = (t + 1) / 2
+    if s < 1e-20:
+        return 1 / (ERFCX_PIVOT * mp.sqrt(mp.pi))
+    x = ERFCX_PIVOT / s - ERFCX_PIVOT
+    return mp.exp(x * x) * mp.erfc(x) / s
+
+
+def pieces(value: mpf, count: int) -> list[mpf]:
+    """Floats that sum to `value`. All but the last have 32 bits, so small multiples are exact."""
+    with mp.workprec(32):
+        head = +value
+    return [value] if count == 1 else [head, *pieces(value - head, count - 1)]
+
+
+def series_reach(terms: int) -> mpf:
+    """The largest y at which the series in squared_exponential.h may stop after `terms` terms."""
+
+    def tail(y: mpf) -> mpf:
+        rest = mp.fsum(y ** (2 * j) / mp.factorial(2 * j + 1) for j in range(terms, terms + 60))
+        return rest / (mp.sinh(y) / y)
+
+    low, high = mpf(0), mpf(100)
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if tail(middle) < 1e-16 else (low, middle)
+    return low
+
+
+def gauss_legendre(n: int) -> list[tuple[mpf, mpf]]:
+    nodes, weights = mp.gauss_quadrature(n, "legendre01")
+    return sorted(zip(nodes, weights, strict=True))
+
+
+def main() -> None:
+    rules = [pair for n in range(4, 28, 4) for pair in gauss_legendre(n)]
+    null_rules = [
+        2 * mp.sqrt(24) * weight * mp.legendre(degree, 2 * node - 1)
+        for degree in (22, 23)
+        for node, weight in gauss_legendre(24)
+    ]
+    half_ln2, quarter_turn = mp.ln2 / 2 * 1.0001, (mp.pi / 4 * 1.0001) ** 2
+    terms = range(SERIES_TERMS)
+    sections = [
+        "/* Written by generate_coefficients.py. */\n#pragma once",
+        f"enum {{ SERIES_TERMS = {SERIES_TERMS}, ERFCX_PIVOT = {ERFCX_PIVOT} }};",
+        table("LN2_PIECES", "They sum to log 2.", pieces(+mp.ln2, 2)),
+        table("HALF_PI_PIECES", "They sum to pi/2.", pieces(mp.pi / 2, 3)),
+        fit(
+            "EXP_POLYNOMIAL",
+            "(exp(r) - 1 - r)/r^2.",
+            lambda r: mp.hyp1f1(1, 3, r) / 2,
+            -half_ln2,
+            half_ln2,
+            10,
+        ),
+        fit(
+            "ATANH_POLYNOMIAL",
+            "(atanh(s) - s)/s^3 in s^2.",
+            lambda z: mp.hyp2f1(1, 1.5, 2.5, z) / 3,
+            0,
+            mpf("0.0295"),
+            7,
+        ),
+        fit(
+            "SIN_POLYNOMIAL",
+            "(sin(r) - r)/r^3 in r^2.",
+            lambda z: -mp.hyp1f2(1, 2, 2.5, -z / 4) / 6,
+            0,
+            quarter_turn,
+            6,
+        ),
+        fit(
+            "COS_POLYNOMIAL",
+            "(cos(r) - 1)/r^2 in r^2.",
+            lambda z: -mp.hyp1f2(1, 1.5, 2, -z / 4) / 2,
+            0,
+            quarter_turn,
+            7,
+        ),
+        fit("ERFCX_POLYNOMIAL", "erfcx(x)/s in 2s - 1.", scaled_erfcx, -1, 1, 23),
+        table(
+            "SERIES_REACH",
+            "Entry j: how far j + 1 terms reach.",
+            [series_reach(j + 1) for j in terms],
+        ),
+        table("INVERSE_EVEN_FACTORIAL", "1/(2j)!", [1 / mp.factorial(2 * j) for j in terms]),
+        table(
+            "INVERSE_ODD", "1/(2j + 1)", [mpf(1) / (2 * j + 1) for j in range(SERIES_TERMS + 24)]
+        ),
+        table("GAUSS_NODES", "Rules of 4, 8, ... 24 nodes on [0, 1].", [x for x, _ in rules]),
+        table("GAUSS_WEIGHTS", "Their weights.", [weight for _, weight in rules]),
+        table("NULL_RULES", "Legendre coefficients 22 and 23, from the 24 nodes.", null_rules),
+    ]
+    Path("coefficients.h").write_text("\n\n".join(sections) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+/* A path, a chunk of centres, and where the centres lie beside the path.
+
+   Training rows fill the vector lanes, so every choice of method is made for one point alone.
+   For every kind of leaf, the mean gradient of basis function n in length-scale units is
+
+       directions[:, n] * I[n] + e * C[n].                                                     */
+#pragma once
+
+#include "elementary.h"
+
+typedef struct {
+    const double *start, *end; /* (n_inputs) */
+    double *e;                 /* (n_dims) the unit direction */
+    double h;                  /* the length, in length scales */
+    int careful;               /* take perpendiculars by direct differences */
+    int n_series;
+    double series[SERIES_TERMS];
+    vec *sums; /* (n_dims + 1) the mean so far: weights times directions * I, and times C */
+} path;
+
+typedef vec row_values[CHUNK_VECTORS];
+
+typedef struct {
+    /* These depend on the start of the path alone. */
+    row_values z2;          /* |z|^2 */
+    row_values at_start[2]; /* what each kind keeps of its value there */
+    row_values *z;          /* (n_dims) centre - start; for dot products, the centre itself */
+    const row_values *raw;  /* (n_inputs) */
+    double radius;          /* the largest |z| */
+    double *extent;         /* (n_dims) the largest frequency on each input */
+    int n_vectors;
+
+    /* These depend on the whole path. */
+    row_values inward; /* p: how far along the path the centre lies, from the nearer end */
+    row_values side;   /* +1 if that end is the point, -1 if it is the start */
+    row_values q2;     /* the squared distance from the line */
+    row_values along;  /* e . directions */
+    row_values I, C;
+    row_values *across; /* (n_dims) the perpendiculars, on careful paths */
+    const row_values *directions;
+} chunk;
+
+INLINE int is_radial(const gp_leaf *leaf) { return leaf->kind < GP_POLYNOMIAL; }
+
+/* Shorter paths give the same gradients as this one, which keeps 1/h finite. */
+static const double SHORTEST_PATH = 1e-100;
+/* Longer paths would overflow h^2 times a coordinate. */
+static const double LONGEST_PATH = 1e100;
+
+INLINE void set_path(const gp_leaf *leaf, const double *start, const double *end, path *path_out)
+{
+    double *restrict e = path_out->e, a = 0, most = 0;
+    for (int k = 0; k < leaf->n_dims; k++) {
+        e[k] = (end[leaf->dims[k]] - start[leaf->dims[k]]) * leaf->scale[k];
+        a += e[k] * e[k];
+        most = e[k] * e[k] > most ? e[k] * e[k] : most;
+    }
+    double h = sqrt(a);
+    if (h < SHORTEST_PATH) {
+        memset(e, 0, sizeof(double) * leaf->n_dims);
+        e[0] = h = SHORTEST_PATH;
+    }
+    if (!(h < LONGEST_PATH))
+        h = NAN;
+    /* Division, unlike a reciprocal, makes e exactly 1 when one feature moves alone. */
+    for (int k = 0; k < leaf->n_dims; k++)
+        e[k] /= h;
+    path_out->start = start;
+    path_out->end = end;
+    path_out->h = h;
+    path_out->n_series = 0;
+    /* |z|^2 - p^2 loses eps h^2. Along an axis, z - p e cancels in that axis too, and shows
+       against a kernel that is tiny at both ends. The roughest kernel feels any error in q. */
+    path_out->careful = h > 32 * leaf->width || (h > 4 && most > 0.999 * a) ||
+                        leaf->kind == GP_MATERN12;
+}
+
+/* Subtract first and scale afterwards, so that time stamps keep their digits. */
+static void set_offsets(const gp_leaf *leaf, const double *start, chunk *c)
+{
+    vec most = {0};
+    for (int v = 0; v < c->n_vectors; v += BLOCK) {
+        vec z2[BLOCK] = {0};
+        for (int k = 0; k < leaf->n_dims; k++) {
+            double from = is_radial(leaf) ? start[leaf->dims[k]] : 0, scale = leaf->scale[k];
+            const vec *raw = c->raw[leaf->dims[k]] + v;
+            vec *z_out = c->z[k] + v;
+            EACH {
+                vec z = z_out[i] = (raw[i] - from) * scale;
+                z2[i] += z * z;
+            }
+        }
+        EACH most = vmax(most, c->z2[v + i] = z2[i]);
+    }
+    c->radius = sqrt(largest(most));
+}
+
+INLINE void project_block(const row_values *z, const double *e, int n_dims, int v, vec *p_out)
+{
+    EACH p_out[i] = splat(0);
+    for (int k = 0; k < n_dims; k++)
+        EACH p_out[i] += z[k][v + i] * e[k];
+}
+
+/* Perpendiculars from the nearer end. The second pass removes what rounding left along e. */
+INLINE void set_perpendiculars(const gp_leaf *leaf, const path *path, int v, const mask *nearer_end,
+                               chunk *c)
+{
+    vec along[BLOCK], left[BLOCK] = {0}, q2[BLOCK] = {0};
+    for (int k = 0; k < leaf->n_dims; k++) {
+        intptr_t dim = leaf->dims[k];
+        EACH c->across[k][v + i] = choose(
+            nearer_end[i], (c->raw[dim][v + i] - path->end[dim]) * leaf->scale[k], c->z[k][v + i]);
+    }
+    project_block(c->across, path->e, leaf->n_dims, v, along);
+    for (int k = 0; k < leaf->n_dims; k++)
+        EACH left[i] += (c->across[k][v + i] -= along[i] * path->e[k]) * path->e[k];
+    for (int k = 0; k < leaf->n_dims; k++)
+        EACH {
+            vec across = c->across[k][v + i] -= left[i] * path->e[k];
+            q2[i] += across * across;
+        }
+    EACH {
+        c->inward[v + i] = vmin(splat(path->h / 2), -c->side[v + i] * along[i]);
+        c->q2[v + i] = q2[i];
+        c->along[v + i] = splat(0);
+    }
+}
+
+static void locate_centres(const gp_leaf *leaf, const path *path, int careful, chunk *c)
+{
+    c->directions = careful ? c->across : c->z;
+    for (int v = 0; v < c->n_vectors; v += BLOCK) {
+        vec p[BLOCK];
+        mask nearer_end[BLOCK];
+        project_block(c->z, path->e, leaf->n_dims, v, p);
+        EACH {
+            nearer_end[i] = (mask)(p[i] > path->h / 2);
+            c->side[v + i] = choose(nearer_end[i], splat(1), splat(-1));
+            c->inward[v + i] = vmin(path->h - p[i], p[i]);
+            c->q2[v + i] = vmax(splat(0), c->z2[v + i] - p[i] * p[i]);
+            c->along[v + i] = p[i];
+        }
+        if (careful)
+            set_perpendiculars(leaf, path, v, nearer_end, c);
+    }
+}
+
+/* Store a radial leaf's I, and C from `fall`: (k at the nearer end - k at the farther) / h. */
+INLINE void set_radial_integrals(chunk *c, int v, vec I, vec fall)
+{
+    c->I[v] = I;
+    c->C[v] = c->side[v] * fall - c->along[v] * I;
+}

@@ -1,0 +1,66 @@
+/* The prior covariance B of a radial leaf's attributions on one path. */
+#pragma once
+
+#include "radial.h"
+#include "readout.h"
+
+/* The mean Hessian of the kernel is S/a across the path and T/a along it, with a = h^2. */
+static void mean_curvatures(const gp_leaf *leaf, double h, double *across_out, double *along_out)
+{
+    double mean_psi, half_T_over_h;
+    if (leaf->kind == GP_SQUARED_EXPONENTIAL) {
+        mean_psi = sqrt(M_PI / 2) * erf(h * M_SQRT1_2) / h;
+        half_T_over_h = -expm1(-h * h / 2) / h;
+    } else {
+        vec even, odd;
+        stretch_integrals(leaf->kind, leaf->shape, splat(0), splat(h), splat(0), 1 / h, &even, &odd);
+        mean_psi = even[0];
+        half_T_over_h = odd[0];
+    }
+    *along_out = 2 * leaf->variance * half_T_over_h / h;
+    *across_out = 2 * leaf->variance * mean_psi - *along_out;
+}
+
+INLINE double dot(const double *x, const double *y, int n)
+{
+    double sum = 0;
+    for (int k = 0; k < n; k++)
+        sum += x[k] * y[k];
+    return sum;
+}
+
+/* The leg's C in length-scale units, dense: (n_columns, n_dims). */
+static void dense_C(const gp_batch *batch, const gp_leaf *leaf, const leg *leg, double *C_out)
+{
+    memset(C_out, 0, sizeof(double) * batch->n_columns * leaf->n_dims);
+    for (int entry = 0; entry < batch->n_entries; entry++) {
+        intptr_t k = leaf->slots[batch->inputs[entry]];
+        if (k >= 0)
+            C_out[batch->columns[entry] * leaf->n_dims + k] +=
+                leaf->scale[k] * entry_of_C(batch, leg, entry);
+    }
+}
+
+/* `scratch` holds n_columns * (n_dims + 1) values. Splitting each row of C into its parts along
+   and across the path makes both terms sums of squares, so nothing cancels on a long path. */
+static void add_prior(const gp_batch *batch, const gp_leaf *leaf, const leg *leg, const path *path,
+                      double *scratch, double *spread_out)
+{
+    const int G = batch->n_columns, K = leaf->n_dims;
+    double *across = scratch, *along = scratch + (size_t)G * K, S, T;
+    mean_curvatures(leaf, path->h, &S, &T);
+    dense_C(batch, leaf, leg, across);
+    for (int g = 0; g < G; g++) {
+        double *row = across + (size_t)g * K;
+        along[g] = dot(row, path->e, K);
+        for (int k = 0; k < K; k++)
+            row[k] -= along[g] * path->e[k];
+        if (batch->task == GP_VARIANCES) {
+            spread_out[g] += S * dot(row, row, K) + T * along[g] * along[g];
+            continue;
+        }
+        for (int f = 0; f <= g; f++)
+            spread_out[(size_t)g * G + f] +=
+                S * dot(row, across + (size_t)f * K, K) + T * along[g] * along[f];
+    }
+}

@@ -1,0 +1,81 @@
+/* Each leaf's value and slope, for variance 1. */
+#pragma once
+
+#include "elementary.h"
+
+/* sqrt(2 nu): how fast a Matern kernel's logarithm falls, at most. */
+INLINE double matern_rate(int kind)
+{
+    return kind == GP_MATERN52 ? sqrt(5) : kind == GP_MATERN32 ? sqrt(3) : 1;
+}
+
+/* k and psi = -k'(r)/r at r^2. */
+INLINE void radial_profile(int kind, double shape, const vec *r2, vec *k_out, vec *psi_out)
+{
+    vec x[BLOCK], y[BLOCK], cosine[BLOCK];
+    switch (kind) {
+    case GP_SQUARED_EXPONENTIAL:
+        EACH x[i] = -0.5 * r2[i];
+        exp_block(x, k_out);
+        EACH psi_out[i] = k_out[i];
+        break;
+    case GP_RATIONAL_QUADRATIC:
+        EACH x[i] = r2[i] * (0.5 / shape);
+        log1p_block(x, y);
+        EACH y[i] *= -(shape + 1);
+        exp_block(y, psi_out);
+        EACH k_out[i] = psi_out[i] * (1 + x[i]);
+        break;
+    case GP_PERIODIC:
+        EACH x[i] = vsqrt(r2[i]);
+        wide_sincos_block(x, y, cosine);
+        EACH psi_out[i] = over_argument(y[i], x[i]) * cosine[i] * (4 / (shape * shape));
+        EACH y[i] *= y[i] * (-2 / (shape * shape));
+        exp_block(y, k_out);
+        EACH psi_out[i] *= k_out[i];
+        break;
+    default:
+        EACH x[i] = -matern_rate(kind) * vsqrt(r2[i]);
+        exp_block(x, y);
+        EACH {
+            vec once = y[i] - x[i] * y[i];
+            k_out[i] = kind == GP_MATERN52   ? once + x[i] * x[i] * y[i] * (1.0 / 3)
+                       : kind == GP_MATERN32 ? once
+                                             : y[i];
+            /* The floor keeps 1/r finite where it multiplies an exact zero. */
+            psi_out[i] = kind == GP_MATERN52   ? (5.0 / 3) * once
+                         : kind == GP_MATERN32 ? 3 * y[i]
+                                               : y[i] / vmax(splat(1e-150), -x[i]);
+        }
+    }
+}
+
+INLINE vec whole_power(vec x, int exponent)
+{
+    vec power = splat(1);
+    for (; exponent; exponent >>= 1, x *= x)
+        if (exponent & 1)
+            power *= x;
+    return power;
+}
+
+/* f and f' at t, the offset plus the dot product. */
+INLINE void dot_profile(const gp_leaf *leaf, const vec *t, vec *f_out, vec *slope_out)
+{
+    if (leaf->kind == GP_POLYNOMIAL) {
+        EACH {
+            vec lower = whole_power(t[i], (int)leaf->shape - 1);
+            f_out[i] = lower * t[i];
+            slope_out[i] = leaf->shape * lower;
+        }
+        return;
+    }
+    vec x[BLOCK], decay[BLOCK], change[BLOCK];
+    EACH x[i] = -2 * vabs(t[i]);
+    exp_and_expm1_block(x, decay, change);
+    EACH {
+        vec inverse = 1 / (1 + decay[i]);
+        f_out[i] = choose((mask)(t[i] < 0), change[i], -change[i]) * inverse;
+        slope_out[i] = 4 * decay[i] * inverse * inverse;
+    }
+}

@@ -1,0 +1,132 @@
+/* Path integrals of the Matern and rational quadratic kernels, by Gauss-Legendre.
+
+   Along the line, psi(sqrt(q^2 + s^2)) is analytic but for s = +-iq (for the rational quadratic,
+   q^2 + 2 alpha stands for q^2). A rule of n nodes on a panel errs by about rho^-2n, where
+   rho + 1/rho is twice the sum of the distances from that point to the panel's ends, over the
+   panel's length. So the node count follows from the geometry, before any node is evaluated. */
+#pragma once
+
+#include "geometry.h"
+#include "profiles.h"
+
+enum { N_RULES = 6, PANEL_RULE = 3 }; /* rule j has 4 (j + 1) nodes */
+
+/* The least (sum of distances) / length for each rule: cosh(L / 2n), for an error of e^-L times
+   the strength of the singularity. L is 28 for Matern 5/2, 32 for 3/2, and 40 for the others. */
+static const double LEAST_ELLIPSE[3][N_RULES] = {
+    {16.6, 2.97, 1.77, 1.41, 1.26, 1.18},
+    {27.4, 3.77, 2.03, 1.55, 1.34, 1.24},
+    {74.3, 6.14, 2.75, 1.89, 1.55, 1.37},
+};
+/* The most that log psi may change over a panel: there each rule integrates exp to 1e-16. */
+static const double MOST_DECAY[N_RULES] = {0.15, 2.2, 6, 11, 17, 24};
+
+INLINE int first_node(int rule) { return 2 * rule * (rule + 1); }
+
+/* The means of psi and of s psi over [from, from + length]. Returns psi at the last node. */
+INLINE vec panel_means(int kind, double shape, int rule, vec from, vec length, vec q2,
+                       vec *even_out, vec *odd_out)
+{
+    vec even = {0}, odd = {0}, psi[BLOCK] = {0};
+    for (int node = first_node(rule); node < first_node(rule + 1); node += BLOCK) {
+        vec s[BLOCK], r2[BLOCK], k[BLOCK];
+        EACH s[i] = from + length * GAUSS_NODES[node + i];
+        EACH r2[i] = q2 + s[i] * s[i];
+        radial_profile(kind, shape, r2, k, psi);
+        EACH {
+            vec weighted = psi[i] * GAUSS_WEIGHTS[node + i];
+            even += weighted;
+            odd += weighted * s[i];
+        }
+    }
+    *even_out = even;
+    *odd_out = odd;
+    return psi[BLOCK - 1];
+}
+
+/* How long a panel that starts at s >= 0 may be. `whole` is the length of its stretch. */
+INLINE vec panel_length(int kind, double alpha, vec s, vec q2, vec whole)
+{
+    vec r2 = q2 + s * s;
+    if (kind == GP_RATIONAL_QUADRATIC) {
+        /* -log psi has slope s / unit^2, and curvature of at most 1 / unit^2. */
+        vec reach = vsqrt(r2 + 2 * alpha), unit = reach * (1 / sqrt(2 * alpha + 2));
+        return vmin(1.4 * reach, unit * vmin(splat(3), 10 * unit / s));
+    }
+    /* On the line itself psi is smooth in s, and this close to it the kink is below rounding. */
+    double negligible = kind == GP_MATERN52 ? 1e-4 : kind == GP_MATERN32 ? 1e-8 : 1e-16;
+    vec near = negligible * vmin(splat(1), whole), most = splat(11 / matern_rate(kind));
+    double growth = kind == GP_MATERN12 ? 1.4 : 2;
+    return choose((mask)(q2 <= near * near), most, vmin(most, growth * vsqrt(r2)));
+}
+
+/* The integrals of psi and of s psi over [from, from + length], from >= 0, times `scale`.
+   Panels grow away from the nearest point, and stop once the rest cannot matter. */
+INLINE void stretch_integrals(int kind, double shape, vec from, vec length, vec q2, double scale,
+                              vec *even_out, vec *odd_out)
+{
+    vec even = {0}, odd = {0}, done = {0};
+    mask active = (mask)(length > 0);
+    while (any(active)) {
+        vec step = panel_length(kind, shape, from + done, q2, length), even_mean, odd_mean;
+        active &= (mask)(step > 0);
+        mask last = (mask)(step >= length - done);
+        step = choose(active, vmin(step, length - done), splat(0));
+        vec psi = panel_means(kind, shape, PANEL_RULE, from + done, step, q2, &even_mean, &odd_mean);
+        even += step * scale * even_mean;
+        odd += step * scale * odd_mean;
+        done += step;
+        active &= ~last & (mask)(psi * (length - done) * scale * (from + length) > 1e-17 * odd);
+    }
+    *even_out = even;
+    *odd_out = odd;
+}
+
+/* The first rule that takes the whole path as one panel in every lane, or N_RULES. */
+INLINE int single_rule(int kind, double alpha, vec p, vec q2, double h)
+{
+    vec decay = splat(h * matern_rate(kind)), far = h - p;
+    if (kind == GP_RATIONAL_QUADRATIC) {
+        q2 += 2 * alpha;
+        vec beyond = vmin(splat(0), p), curvature = (2 * alpha + 2) / (q2 + beyond * beyond);
+        decay = h * (curvature * far + 3 * vsqrt(curvature));
+    }
+    vec ellipse = vsqrt(q2 + p * p) + vsqrt(q2 + far * far);
+    const double *least = LEAST_ELLIPSE[kind == GP_MATERN52 ? 0 : kind == GP_MATERN32 ? 1 : 2];
+    int rule = 0;
+    for (int j = 0; j < N_RULES; j++)
+        rule += any((mask)(ellipse < least[j] * h) | (mask)(decay > MOST_DECAY[j]));
+    return rule;
+}
+
+INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
+{
+    int rules[CHUNK_VECTORS];
+    for (int v = 0; v < c->n_vectors; v++)
+        rules[v] = single_rule(kind, shape, c->inward[v], c->q2[v], h);
+    for (int v = 0; v < c->n_vectors; v++) {
+        vec p = c->inward[v], q2 = c->q2[v], I, fall;
+        if (rules[v] < N_RULES) {
+            panel_means(kind, shape, rules[v], -p, splat(h), q2, &I, &fall);
+        } else {
+            /* The stretch [-p, p] counts twice in I, and cancels in the fall of k. */
+            vec inner = vmax(splat(0), p), middle, unused;
+            stretch_integrals(kind, shape, splat(0), inner, q2, 2 / h, &middle, &unused);
+            stretch_integrals(kind, shape, vabs(p), h - 2 * inner, q2, 1 / h, &I, &fall);
+            I += middle;
+        }
+        set_radial_integrals(c, v, I, fall);
+    }
+}
+
+static void integrate_radial(const gp_leaf *leaf, const path *path, chunk *c)
+{
+    locate_centres(leaf, path, path->careful, c);
+    /* A constant kind lets the compiler make one tight loop for each kernel. */
+    switch (leaf->kind) {
+    case GP_MATERN12: integrate_by_panels(GP_MATERN12, 0, path->h, c); break;
+    case GP_MATERN32: integrate_by_panels(GP_MATERN32, 0, path->h, c); break;
+    case GP_MATERN52: integrate_by_panels(GP_MATERN52, 0, path->h, c); break;
+    default: integrate_by_panels(GP_RATIONAL_QUADRATIC, leaf->shape, path->h, c);
+    }
+}

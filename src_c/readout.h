@@ -1,0 +1,90 @@
+/* From a leaf's mean gradients to attributions, through the map C of gpattr.h. */
+#pragma once
+
+#include "geometry.h"
+
+/* One leg of one point. */
+typedef struct {
+    const double *start, *end, *encoded_start, *encoded_end;
+} leg;
+
+INLINE leg find_leg(const gp_model *model, const gp_batch *batch, intptr_t point, int which)
+{
+    intptr_t start = (batch->own_starts ? point * batch->n_legs : 0) + which;
+    return (leg){batch->starts + start * model->n_inputs, batch->ends + point * model->n_inputs,
+                 batch->encoded_starts + start * batch->n_encoded,
+                 batch->encoded_ends + point * batch->n_encoded};
+}
+
+INLINE double entry_of_C(const gp_batch *batch, const leg *leg, int entry)
+{
+    intptr_t source = batch->sources[entry];
+    return batch->gains[entry] * (leg->encoded_end[source] - leg->encoded_start[source]);
+}
+
+INLINE void add_to_sums(const gp_model *model, const gp_leaf *leaf, const chunk *c, int first_row,
+                        path *path)
+{
+    const int n_dims = leaf->n_dims, n_vectors = c->n_vectors, waves = leaf->kind == GP_FOURIER;
+    const vec *weights = (const vec *)(model->weights + first_row);
+    const vec *cosine_weights = waves ? weights + round_up(model->n_rows, GP_CHUNK) / LANES : NULL;
+    const row_values *directions = c->directions;
+    vec *sums = path->sums, along = sums[n_dims];
+    for (int v = 0; v < n_vectors; v += BLOCK) {
+        vec w[BLOCK];
+        EACH w[i] = weights[v + i] * c->I[v + i];
+        if (waves)
+            EACH w[i] += cosine_weights[v + i] * c->C[v + i];
+        else
+            EACH along += weights[v + i] * c->C[v + i];
+        for (int k = 0; k < n_dims; k++) {
+            vec sum = sums[k];
+            EACH sum += directions[k][v + i] * w[i];
+            sums[k] = sum;
+        }
+    }
+    sums[n_dims] = along;
+}
+
+/* `gradient` is scratch for n_dims values. */
+INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const leg *leg,
+                        const path *path, double *gradient, double *mean_out)
+{
+    double along = total(path->sums[leaf->n_dims]), share = leaf->variance / batch->n_legs;
+    for (int k = 0; k < leaf->n_dims; k++)
+        gradient[k] = share * leaf->scale[k] * (total(path->sums[k]) + path->e[k] * along);
+    for (int entry = 0; entry < batch->n_entries; entry++) {
+        intptr_t k = leaf->slots[batch->inputs[entry]];
+        if (k >= 0)
+            mean_out[batch->columns[entry]] += entry_of_C(batch, leg, entry) * gradient[k];
+    }
+}
+
+/* `A_out` points at this chunk in the point's first column. Padding rows land past the basis,
+   or for Fourier features add zeros. */
+INLINE void add_to_basis(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
+                         const leg *leg, const path *path, const chunk *c, double *A_out,
+                         size_t stride)
+{
+    const int n_vectors = c->n_vectors;
+    const double share = leaf->variance / batch->n_legs;
+    for (int entry = 0; entry < batch->n_entries; entry++) {
+        intptr_t k = leaf->slots[batch->inputs[entry]];
+        double factor = k < 0 ? 0 : share * leaf->scale[k] * entry_of_C(batch, leg, entry);
+        if (factor == 0)
+            continue;
+        const vec *direction = c->directions[k];
+        double *column = A_out + batch->columns[entry] * stride, e = path->e[k];
+        unaligned_vec *A = (unaligned_vec *)column;
+        if (leaf->kind != GP_FOURIER) {
+            for (int v = 0; v < n_vectors; v++)
+                A[v] += factor * (direction[v] * c->I[v] + e * c->C[v]);
+            continue;
+        }
+        for (int v = 0; v < n_vectors; v++)
+            A[v] += factor * direction[v] * c->I[v];
+        A = (unaligned_vec *)(column + model->n_rows);
+        for (int v = 0; v < n_vectors; v++)
+            A[v] += factor * direction[v] * c->C[v];
+    }
+}

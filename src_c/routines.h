@@ -1,0 +1,43 @@
+/* The tile routines, compiled for the including file's LANES and TARGET and named ROUTINES. */
+#include <math.h>
+#include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define PRAGMA_TEXT(text) _Pragma(#text)
+#define PRAGMA(text) PRAGMA_TEXT(text)
+#if defined(TARGET) && defined(__clang__)
+PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function))
+#elif defined(TARGET)
+PRAGMA(GCC target(TARGET))
+#endif
+
+#include "tile.h"
+
+/* Lets the tests compare each vector function with mpmath. */
+static void elementary(int function, intptr_t n, const double *x, double *y_out)
+{
+    for (intptr_t first = 0; first < n; first += BLOCK * LANES) {
+        size_t bytes = sizeof(double) * (n - first < BLOCK * LANES ? n - first : BLOCK * LANES);
+        vec in[BLOCK] = {0}, out[BLOCK], other[BLOCK];
+        memcpy(in, x + first, bytes);
+        switch (function) {
+        case GP_EXP: exp_block(in, out); break;
+        case GP_EXPM1: exp_and_expm1_block(in, other, out); break;
+        case GP_LOG1P: log1p_block(in, out); break;
+        case GP_ERFCX: erfcx_block(in, out); break;
+        case GP_SIN: wide_sincos_block(in, out, other); break;
+        default: wide_sincos_block(in, other, out);
+        }
+        memcpy(y_out + first, out, bytes);
+    }
+}
+
+#if defined(TARGET) && defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+const gp_routines ROUTINES = {scratch_size, run_tile, elementary};

@@ -1,0 +1,57 @@
+/* Vectors of LANES doubles, on the vector extensions of GCC and Clang. */
+#pragma once
+
+#include "gpattr.h"
+
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8)));
+typedef int64_t mask __attribute__((vector_size(8 * LANES)));
+typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
+
+#define INLINE static inline __attribute__((always_inline))
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* A multiply-add takes four cycles, so each step runs on a block of four independent vectors. */
+enum { BLOCK = 4, CHUNK_VECTORS = GP_CHUNK / LANES };
+#define EACH _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++)
+
+INLINE vec splat(double x) { return x - (vec){0}; }
+INLINE vec load(const double *from) { return *(const unaligned_vec *)from; }
+INLINE vec vabs(vec x) { return (vec)((bits)x & (uint64_t)INT64_MAX); }
+
+INLINE vec choose(mask condition, vec yes, vec no)
+{
+    return (vec)((condition & (mask)yes) | (~condition & (mask)no));
+}
+
+/* vmin and vmax pass on a NaN in their second argument. */
+#if LANES == 8
+INLINE vec vmin(vec a, vec b) { return _mm512_min_pd(a, b); }
+INLINE vec vmax(vec a, vec b) { return _mm512_max_pd(a, b); }
+INLINE vec vsqrt(vec x) { return _mm512_sqrt_pd(x); }
+INLINE int any(mask m) { return _mm512_movepi64_mask((__m512i)m) != 0; }
+INLINE double total(vec x) { return _mm512_reduce_add_pd(x); }
+#elif LANES == 4
+INLINE vec vmin(vec a, vec b) { return _mm256_min_pd(a, b); }
+INLINE vec vmax(vec a, vec b) { return _mm256_max_pd(a, b); }
+INLINE vec vsqrt(vec x) { return _mm256_sqrt_pd(x); }
+INLINE int any(mask m) { return _mm256_movemask_pd((__m256d)m) != 0; }
+INLINE double total(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+#else
+INLINE vec vmin(vec a, vec b) { return choose((mask)(a < b), a, b); }
+INLINE vec vmax(vec a, vec b) { return choose((mask)(a > b), a, b); }
+INLINE vec vsqrt(vec x) { return (vec){sqrt(x[0]), sqrt(x[1])}; }
+INLINE int any(mask m) { return (m[0] | m[1]) != 0; }
+INLINE double total(vec x) { return x[0] + x[1]; }
+#endif
+
+INLINE double largest(vec x)
+{
+    double most = x[0];
+    for (int lane = 1; lane < LANES; lane++)
+        most = x[lane] > most ? x[lane] : most;
+    return most;
+}
+
+INLINE double lesser(double a, double b) { return a < b ? a : b; }
+INLINE int round_up(int n, int multiple) { return (n + multiple - 1) / multiple * multiple; }
