@@ -1,0 +1,182 @@
+"""Lazy attributions of Dask arrays and data frames."""
+
+import math
+import uuid
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpattr._errors import import_extra
+from gpattr._explainer import Explainer
+from gpattr._memory import require_memory
+from gpattr._result import Attributions
+from gpattr._types import Array, Uncertainty
+from gpattr._validation import positive_int
+
+__all__ = ["LazyAttributions", "explain"]
+
+
+def explain(explainer: Explainer, collection: Any, *, n_threads: int = 1) -> Any:
+    """Map an explainer over the rows of a Dask collection. Nothing is computed yet.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        It enters the graph once, so each worker of a cluster receives it once.
+    collection : (P, D) Dask array or Dask DataFrame
+    n_threads : int
+        Threads for each task. Dask already runs a task on each of a worker's threads, so raise
+        this only for workers that have fewer threads than cores.
+
+    Returns
+    -------
+    Dask DataFrame or LazyAttributions
+        For a DataFrame, one with the same index and partitions, and the columns ``NAME_mean``,
+        ``NAME_std`` and ``prediction``. For an array, `LazyAttributions`.
+    """
+    dask = import_extra("dask", "dask")
+    if not isinstance(explainer, Explainer):
+        raise ValueError(
+            f"explainer is a {type(explainer).__name__}. Pass gpattr.Explainer(model)."
+        )
+    n_threads = positive_int(n_threads, "n_threads")
+    if not dask.is_dask_collection(collection) or not hasattr(collection, "_meta"):
+        raise ValueError(
+            f"collection is a {type(collection).__name__}, not a Dask array or DataFrame. "
+            "For data in memory, call explainer(X)."
+        )
+    if collection.ndim != 2:
+        raise ValueError(
+            "collection must have two axes: a row for each point and a column for each feature. "
+            f"It has {collection.ndim}."
+        )
+    # A name of our own spares Dask from hashing the whole model.
+    model = dask.delayed(explainer, name=f"gpattr-explainer-{uuid.uuid4().hex}", traverse=False)
+    if hasattr(collection, "columns"):
+        return _explain_frame(explainer, model, collection, n_threads)
+    return LazyAttributions(explainer, model, collection, n_threads)
+
+
+class LazyAttributions:
+    """Attributions as Dask arrays, in the shapes of `Attributions` and the input's blocks of rows.
+
+    The arrays share their work if they are computed or stored in one call, such as
+    ``dask.compute(result.mean, result.std)``. `explain` makes these.
+
+    Attributes
+    ----------
+    mean, prediction, base_value : Dask array
+    feature_names : list of str
+    """
+
+    def __init__(self, explainer: Explainer, model: Any, points: Any, n_threads: int) -> None:
+        if math.isnan(points.shape[1]):
+            raise ValueError("collection's width is unknown. Call its compute_chunk_sizes() first.")
+        self._explainer = explainer
+        self._points = points if points.numblocks[1] == 1 else points.rechunk({1: -1})
+        # An answer for no rows gives names and shapes, and any error that the rows cannot change.
+        self._empty = explainer(np.empty((0, points.shape[1])))
+        self._blocks = import_extra("dask.array", "dask").map_blocks(
+            partial(_explain_block, n_threads=n_threads),
+            self._points,
+            model,
+            meta=np.empty((0, 0), dtype=object),
+            name=f"gpattr-explain-{uuid.uuid4().hex}",
+        )
+        self.feature_names = self._empty.feature_names
+        self.mean, self.prediction = self._array("mean"), self._array("prediction")
+        self.base_value = self._array("base_value")
+
+    @property
+    def uncertainty(self) -> Uncertainty:
+        """What is computed beside the means: "none", "variance" or "covariance"."""
+        return self._empty.uncertainty
+
+    @property
+    def variance(self) -> Any:
+        return self._array("variance")
+
+    @property
+    def std(self) -> Any:
+        return np.sqrt(self.variance)
+
+    @property
+    def covariance(self) -> Any:
+        return self._array("covariance")
+
+    def compute(self, **options: Any) -> Attributions:
+        """Bring the points and their attributions into memory. `options` go to `dask.compute`."""
+        lazy = {name: self._array(name) for name in _array_names(self.uncertainty)}
+        size = self._points.size + sum(array.size for array in lazy.values())
+        if not math.isnan(size):
+            remedy = "Store or reduce its arrays instead, such as with result.mean.to_zarr."
+            require_memory(2 * size, f"The result for {len(self._points):,} points", remedy)
+        points, arrays = import_extra("dask", "dask").compute(self._points, lazy, **options)
+        return Attributions(self._explainer._job(points), arrays, arrays.pop("base_value"))
+
+    def __repr__(self) -> str:
+        return f"LazyAttributions(shape={self.mean.shape}, uncertainty={self.uncertainty!r})"
+
+    def _array(self, name: str) -> Any:
+        empty = getattr(self._empty, name)
+        return self._blocks.map_blocks(
+            _pick,
+            name,
+            chunks=(self._points.chunks[0], *((length,) for length in empty.shape[1:])),
+            drop_axis=1,
+            new_axis=list(range(1, empty.ndim)),
+            meta=np.empty((0,) * empty.ndim),
+        )
+
+
+def _array_names(level: Uncertainty) -> list[str]:
+    spreads = {"none": [], "variance": ["variance"], "covariance": ["variance", "covariance"]}
+    return ["mean", "prediction", "base_value", *spreads[level]]
+
+
+def _explain_block(
+    points: Any, explainer: Explainer, n_threads: int, block_id: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    """The arrays by name, in a cell. A whole result would carry the model with it."""
+    result = _explain_piece(explainer, points, n_threads, f"block {block_id[0]}")
+    return np.array([[{name: getattr(result, name) for name in _array_names(result.uncertainty)}]])
+
+
+def _pick(cell: np.ndarray, name: str) -> Array:
+    return cell.item()[name]
+
+
+def _explain_frame(explainer: Explainer, model: Any, frame: Any, n_threads: int) -> Any:
+    empty = explainer(frame._meta)
+    if explainer._posterior.encoding.named and all(isinstance(c, str) for c in frame.columns):
+        # Dask then reads only these columns from a file.
+        frame = frame[[name for name in frame.columns if name in empty.input_names]]
+    return frame.map_partitions(_explain_partition, model, n_threads, meta=_as_frame(empty))
+
+
+def _explain_partition(
+    points: Any, explainer: Explainer, n_threads: int, partition_info: Any = None
+) -> Any:
+    place = f"partition {partition_info['number']}"
+    return _as_frame(_explain_piece(explainer, points, n_threads, place))
+
+
+def _as_frame(result: Attributions) -> Any:
+    columns = {}
+    several = result.mean.ndim == 3
+    for output in range(result.mean.shape[2] if several else 1):
+        one, suffix = result.output(output), f"_{output}" if several else ""
+        for position, name in enumerate(one.feature_names):
+            columns[f"{name}_mean{suffix}"] = one.mean[:, position]
+            if one.uncertainty != "none":
+                columns[f"{name}_std{suffix}"] = one.std[:, position]
+        columns[f"prediction{suffix}"] = one.prediction
+    return import_extra("pandas", "dask").DataFrame(columns, index=result.index)
+
+
+def _explain_piece(explainer: Explainer, points: Any, n_threads: int, place: str) -> Attributions:
+    try:
+        return explainer(points, progress=False, n_threads=n_threads)
+    except ValueError as error:
+        raise type(error)(f"In {place}, counting rows from its start: {error}") from error
