@@ -1,5 +1,6 @@
 """BoTorch models, against Captum and differences of `model.posterior`."""
 
+import pickle
 import runpy
 from pathlib import Path
 
@@ -242,6 +243,17 @@ def test_a_mixed_models_default_baseline_is_a_point_that_it_can_predict():
     baseline = torch.cat([X[:, :1].mean(0), X[:, 1:].mode(0).values])
     own = model.posterior(torch.cat([torch.tensor(point), baseline[None]])).mean.detach()
     assert_close(gpattr.explain(model, point).mean.sum(axis=1), own[0] - own[1], 1e-8)
+
+
+@pytest.mark.parametrize("build", [mixed, map_ensemble, lambda: single_task(2)])
+def test_the_rebuilt_model_saves_and_pickles_without_torch_objects(build, tmp_path):
+    model = build()
+    points = model.train_inputs[0].reshape(-1, 3)[:4]
+    explainer = gpattr.Explainer(model)
+    assert b"torch" not in pickle.dumps(explainer)
+    gpattr.save(model, tmp_path / "model")
+    reloaded = gpattr.explain(gpattr.load(tmp_path / "model"), points)
+    np.testing.assert_array_equal(reloaded.std, explainer(points).std)
 
 
 def test_an_unseen_category_is_refused():

@@ -1,5 +1,7 @@
 """Small GPyTorch models, and attributions worked out from a model's own posterior."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -79,7 +81,9 @@ def assert_explains(
     A `rough` kernel's second derivative has a kink. The error then falls as 1/nodes², and
     is extrapolated away.
     """
-    result = gpattr.explain(model, points, baseline=baseline, uncertainty="covariance")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", gpattr.SlowPathWarning)
+        result = gpattr.explain(model, points, baseline=baseline, uncertainty="covariance")
     result = result if output is None else result.output(output)
     assert_close(result.mean, captum_means(mean, points, baseline), 1e-6)
     assert_close(result.prediction, mean(torch.tensor(points)).detach(), 1e-8)
