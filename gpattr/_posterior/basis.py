@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gpattr._posterior.layout import COrdered
 from gpattr._types import Array
 from gpattr.kernels import Kernel
 
@@ -13,7 +14,7 @@ PLAIN_PHASE_LIMIT = 2.0**12
 
 
 @dataclass(frozen=True, eq=False)
-class KernelBasis:
+class KernelBasis(COrdered):
     """φ_n(x) = k(x, centres[n]). The kernel's features must be positions, not names."""
 
     kernel: Kernel
@@ -32,7 +33,7 @@ class KernelBasis:
 
 
 @dataclass(frozen=True, eq=False)
-class FourierBasis:
+class FourierBasis(COrdered):
     """sin θ_m for each of the M frequencies, then cos θ_m, with θ_m = v_m·(x - origin)."""
 
     frequencies: Array  # (M, K)
@@ -65,7 +66,7 @@ class FourierBasis:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearBasis:
+class LinearBasis(COrdered):
     """x_i - origin_i for each input, then the constant 1."""
 
     origin: Array  # (K,)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gpattr._posterior.layout import COrdered
 from gpattr._types import Array, Indices
 
 
@@ -78,7 +79,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class AffineMap:
+class AffineMap(COrdered):
     """inputs = matrix @ (encoded - origin) + shift. Subtracting first keeps large values' digits."""
 
     matrix: Array  # (K, E)

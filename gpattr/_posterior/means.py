@@ -6,12 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gpattr._posterior.layout import COrdered
 from gpattr._types import Array
 from gpattr._validation import as_floats
 
 
 @dataclass(frozen=True, eq=False)
-class LinearMean:
+class LinearMean(COrdered):
     """m(x) = intercept + slope·(x - origin). Without a slope it is constant."""
 
     intercept: float = 0.0

@@ -7,12 +7,13 @@ import numpy as np
 from gpattr._memory import blocks, require_memory
 from gpattr._posterior.basis import Basis, KernelBasis
 from gpattr._posterior.encoding import AffineMap, Encoding
+from gpattr._posterior.layout import COrdered
 from gpattr._posterior.means import LinearMean, Mean
 from gpattr._types import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class Factor(COrdered):
     """The data's part of the covariance: (Rφ(x))ᵀ diag(signs) (Rφ(x'))."""
 
     matrix: Array  # R, (r, N), C order
@@ -20,13 +21,9 @@ class Factor:
     #: Whether R is square and lower triangular, which halves the work.
     triangular: bool = False
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "matrix", np.ascontiguousarray(self.matrix, dtype=np.float64))
-        object.__setattr__(self, "signs", np.ascontiguousarray(self.signs, dtype=np.float64))
-
 
 @dataclass(frozen=True, eq=False)
-class Component:
+class Component(COrdered):
     """One Gaussian process F(x) = shift + scale · f(inputs(x)), where f has
 
         mean        mean(z) + φ(z)ᵀ weights
@@ -89,7 +86,7 @@ class Component:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(COrdered):
     """One output: a weighted mixture of Gaussian processes, most often of just one."""
 
     components: tuple[Component, ...]
@@ -125,7 +122,7 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(COrdered):
     """A fitted model. Nothing after this point asks where it came from."""
 
     outputs: tuple[Mixture, ...]
