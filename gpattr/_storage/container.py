@@ -166,10 +166,10 @@ def _layout(record: Record) -> _Layout:
 
 def typed(record: Record, key: str, kind: type) -> Any:
     """`record[key]`, which must be of this kind. JSON does not tell 1 from 1.0."""
-    value = record[key]
+    value: Any = record[key]
     if kind is float and type(value) is int:
         value = float(value)
-    if type(value) is not kind or (kind is float and not math.isfinite(value)):
+    if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError(f"{key} is not a valid {kind.__name__}")
     return value
 

@@ -115,9 +115,10 @@ class _PosteriorReader:
     def __init__(self, record: Record, arrays: list[Array]) -> None:
         self.arrays = arrays
         self.encoding = read_encoding(record)
+        self.input_maps = [self.input_map(inputs) for inputs in record["input_maps"]]
+        self.widths = {self.encoding.width, *(len(inputs.shift) for inputs in self.input_maps)}
         self.bases = [self.basis(basis) for basis in record["bases"]]
         self.factors = [self.factor(factor) for factor in record["factors"]]
-        self.input_maps = [self.input_map(inputs) for inputs in record["input_maps"]]
 
     def array(self, record: Record, key: str, *shape: int | None) -> Array:
         """The array that `record[key]` refers to. None in `shape` is any length."""
@@ -172,6 +173,8 @@ class _PosteriorReader:
     def basis(self, record: Record) -> Basis:
         if record["kind"] == "kernel":
             centres = self.array(record, "centres", None, None)
+            # Without rows, centres could declare any width at no cost in bytes.
+            _require(centres.shape[1] in self.widths, "centres")
             kernel = read_kernel(record["kernel"])._bind([""] * centres.shape[1])
             return KernelBasis(kernel, centres)
         origin = self.array(record, "origin", None)
