@@ -2,7 +2,6 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -11,10 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition as decompose
 from sklearn import feature_selection as select
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.frozen import FrozenEstimator
-from sklearn.gaussian_process.kernels import RBF
-from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import BayesianRidge, Ridge
@@ -24,57 +21,27 @@ from sklearn.preprocessing import (
     MaxAbsScaler,
     MinMaxScaler,
     OneHotEncoder,
-    OrdinalEncoder,
     RobustScaler,
     StandardScaler,
-    TargetEncoder,
 )
 from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
 from sklearn.svm import SVR
 
 import gpattr
 from tests.adapters.test_sklearn_support import (
+    GAPPY,
+    HOUSES,
+    PRICES,
+    START,
+    assert_baseline_is_the_mean_input,
     assert_matches,
+    assert_right,
     gp,
-    houses,
-    latent_posterior,
+    house,
+    house_model,
     numbers,
     numeric_stencil,
-    pipeline_stencil,
 )
-
-HOUSES, PRICES = houses()
-GAPPY = HOUSES.assign(
-    area=HOUSES.area.mask(HOUSES.index % 7 == 0), town=HOUSES.town.mask(HOUSES.index % 5 == 0)
-)
-
-
-def house_model(text=None, numeric=None, last=None):
-    columns = make_column_transformer(
-        (text or OneHotEncoder(), ["town"]), (numeric or StandardScaler(), ["age", "area"])
-    )
-    return make_pipeline(columns, last or gp())
-
-
-def house(**changes):
-    row = {"id": "new", "area": 150.0, "town": "Oslo", "age": 12} | changes
-    return pd.DataFrame([row]).astype({"town": object})
-
-
-START = house(area=100.0, town="Bergen", age=50)
-
-
-def assert_right(model, x, baseline=START):
-    result = gpattr.explain(model, x, baseline, uncertainty="covariance")
-    points, weights = pipeline_stencil(model, x, baseline)
-    assert_matches(result, weights, *latent_posterior(model[-1], points))
-    assert_allclose(result.prediction, model.predict(x), rtol=1e-9)
-    assert_allclose(result.mean.sum(), model.predict(x) - model.predict(baseline), rtol=1e-8)
-
-
-def assert_baseline_is_the_mean_input(model, X):
-    expected = model[-1].predict(np.asarray(model[:-1].transform(X).mean(axis=0)).reshape(1, -1))
-    assert_allclose(gpattr.explain(model, X[:1].dropna()).base_value, expected[0], rtol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -125,156 +92,6 @@ def test_a_column_transformer_that_reorders_and_drops_keeps_the_users_names_and_
     assert_array_equal(result.index, HOUSES.index)
     for other in (HOUSES.iloc[:, ::-1], HOUSES.drop(columns="id"), HOUSES.assign(id=None)):
         assert_array_equal(gpattr.explain(model, other).mean, result.mean)
-
-
-def test_a_text_column_is_one_attribution_that_sums_with_the_rest():
-    model = house_model().fit(HOUSES, PRICES)
-    result = gpattr.explain(model, HOUSES, baseline=START.iloc[0])
-    assert result.mean.shape == (len(HOUSES), 4)
-    change = model.predict(HOUSES) - model.predict(START)
-    assert_allclose(result.mean.sum(axis=1), change, atol=1e-10)
-    assert not result.mean[HOUSES.town == "Bergen", 2].any()
-
-
-def test_a_change_of_category_alone_has_the_variance_of_the_change_in_prediction():
-    model, moved = house_model().fit(HOUSES, PRICES), START.assign(town="Ås")
-    mean, covariance = model.predict(pd.concat([START, moved]), return_cov=True)
-    result = gpattr.explain(model, moved, START)
-    assert_allclose(result.mean[0], [0, 0, mean[1] - mean[0], 0], rtol=1e-10)
-    assert_allclose(result.variance[0], [0, 0, [-1, 1] @ covariance @ [-1, 1], 0], rtol=1e-9)
-
-
-def imputed_one_hot(**options):
-    return make_pipeline(SimpleImputer(**options), OneHotEncoder(handle_unknown="ignore"))
-
-
-UNKNOWN = {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}
-
-
-@pytest.mark.filterwarnings("ignore:Found unknown categories")
-@pytest.mark.parametrize(
-    ("text", "towns"),
-    [
-        (OneHotEncoder(), ["Oslo", np.nan]),
-        (OneHotEncoder(drop="first", dtype=np.float32), ["Ås", np.nan]),
-        (OneHotEncoder(handle_unknown="ignore"), ["Rome", np.nan]),
-        (OneHotEncoder(drop=["Oslo"], handle_unknown="ignore"), ["Rome", "Ås"]),
-        (OneHotEncoder(max_categories=3, handle_unknown="infrequent_if_exist"), ["Rome", "Ås"]),
-        (OneHotEncoder(categories=[["Oslo", "Bergen"]], handle_unknown="ignore"), ["Ås", np.nan]),
-        (make_pipeline(OneHotEncoder(sparse_output=False), decompose.PCA(2)), ["Ås"]),
-        (make_pipeline(OneHotEncoder(), StandardScaler(with_mean=False)), ["Ås"]),
-        (imputed_one_hot(strategy="most_frequent"), [np.nan, "Rome"]),
-        (imputed_one_hot(strategy="constant"), [np.nan, "missing_value"]),
-        (OrdinalEncoder(encoded_missing_value=-1), ["Ås", np.nan]),
-        (make_pipeline(OrdinalEncoder(**UNKNOWN), SimpleImputer()), ["Rome", np.nan]),
-        (
-            make_pipeline(
-                OrdinalEncoder(**UNKNOWN), SimpleImputer(strategy="median"), OneHotEncoder()
-            ),
-            ["Rome", "Ås"],
-        ),
-        (make_union(OneHotEncoder(), MissingIndicator()), [np.nan]),
-    ],
-    ids=repr,
-)
-def test_categories_behave_as_in_the_users_encoder(text, towns):
-    model = house_model(text, SimpleImputer(), gp(1.5 * RBF(0.8)))
-    model[0].set_params(sparse_threshold=0)
-    model.steps.insert(1, ("scale", MaxAbsScaler()))
-    model.fit(GAPPY, PRICES)
-    for town in towns:
-        assert_right(model, house(town=town))
-    assert_baseline_is_the_mean_input(model, GAPPY)
-
-
-def test_a_target_encoder_is_read_as_it_transforms_new_rows():
-    model = house_model(TargetEncoder()).fit(HOUSES, PRICES)
-    assert_right(model, house(town="Ås"))
-    assert_right(model, house(town="Rome"))
-    at_mean = model[-1].predict(model[-1].X_train_.mean(axis=0, keepdims=True))
-    assert_allclose(gpattr.explain(model, START).base_value, at_mean[0])
-
-
-def test_an_imputed_marker_in_text_stands_for_its_fill():
-    X = HOUSES.assign(town=GAPPY.town.fillna("?"))
-    model = house_model(imputed_one_hot(missing_values="?", strategy="most_frequent"))
-    assert_right(model.fit(X, PRICES), house(town="?"))
-
-
-@pytest.mark.parametrize("town", ["Rome", None])
-def test_a_level_that_the_encoder_rejects_is_rejected_by_name(town):
-    model = house_model().fit(HOUSES, PRICES)
-    with pytest.raises(ValueError, match=r"column 'town' \(row 0\)"):
-        gpattr.explain(model, house(town=town))
-
-
-def test_gaps_are_rejected_where_the_encoder_tells_none_from_nan():
-    town = GAPPY.town.astype(object)
-    town.iloc[1] = None
-    model = house_model(OneHotEncoder(handle_unknown="ignore"))
-    model.fit(HOUSES.assign(town=town), PRICES)
-    assert_right(model, house())
-    with pytest.raises(ValueError, match="missing value in column 'town'"):
-        gpattr.explain(model, house(town=None))
-
-
-@pytest.mark.parametrize(
-    "levels",
-    [[True, False], [3, 10, 11], [0.5, 1.5], pd.to_datetime(["2020-01-01", "2021-06-01"])],
-    ids=["bool", "int", "float", "date"],
-)
-def test_levels_need_not_be_text(levels):
-    X = HOUSES.assign(town=np.resize(levels, len(HOUSES)))
-    model = house_model(OneHotEncoder(handle_unknown="ignore")).fit(X, PRICES)
-    result = gpattr.explain(model, X, X[:1])
-    assert_allclose(result.mean.sum(axis=1), model.predict(X) - model.predict(X[:1]), atol=1e-10)
-
-
-def test_a_column_may_be_both_a_number_and_a_category():
-    X = HOUSES.assign(age=HOUSES.age // 20)
-    encoder = OneHotEncoder(handle_unknown="ignore")
-    columns = make_column_transformer((StandardScaler(), ["age", "area"]), (encoder, ["age"]))
-    model = make_pipeline(columns, gp()).fit(X, PRICES)
-    assert_right(model, house(age=3), START.assign(age=1))
-    assert_baseline_is_the_mean_input(model, X)
-    with pytest.raises(ValueError, match="column 'age'"):
-        gpattr.explain(model, house(age=2.5))
-
-
-@pytest.mark.parametrize(
-    "numeric",
-    [
-        make_pipeline(SimpleImputer(), StandardScaler()),
-        make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
-        make_pipeline(SimpleImputer(strategy="constant", fill_value=90), MinMaxScaler()),
-        make_pipeline(StandardScaler(), SimpleImputer(strategy="median", add_indicator=True)),
-        make_pipeline(SimpleImputer(add_indicator=True), decompose.PCA(whiten=True)),
-    ],
-    ids=repr,
-)
-def test_missing_numbers_are_imputed_as_the_pipeline_does(numeric):
-    model = house_model(numeric=numeric).fit(GAPPY, PRICES)
-    assert_right(model, house(area=np.nan, age=np.nan))
-    assert_right(model, house(), START.assign(area=np.nan))
-    assert_baseline_is_the_mean_input(model, GAPPY)
-
-
-@pytest.mark.filterwarnings("ignore:Skipping features")
-@pytest.mark.parametrize("imputer", [SimpleImputer(), KNNImputer(), IterativeImputer()], ids=repr)
-def test_a_column_that_was_empty_in_training_is_zero(imputer):
-    X, y = numbers()
-    model = make_pipeline(imputer, gp()).fit(X * [1, np.nan, 1], y)
-    result = gpattr.explain(model, X)
-    assert not result.mean[:, 1].any()
-    assert_allclose(result.mean.sum(axis=1) + result.base_value, model.predict(X), atol=1e-10)
-
-
-@pytest.mark.parametrize("imputer", [KNNImputer(add_indicator=True), IterativeImputer()], ids=repr)
-def test_after_a_model_based_imputer_complete_rows_work_and_others_are_refused(imputer):
-    model = house_model(numeric=make_pipeline(imputer, StandardScaler())).fit(GAPPY, PRICES)
-    assert_right(model, house())
-    with pytest.raises(ValueError, match=r"missing value .* 'area'"):
-        gpattr.explain(model, house(area=np.nan))
 
 
 def test_columns_may_be_chosen_by_type_weighted_and_chosen_again():

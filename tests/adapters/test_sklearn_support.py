@@ -4,8 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import gpattr
 
 
 def numbers(n_rows=40, n_features=3):
@@ -71,6 +76,40 @@ def assert_matches(result, weights, mean, covariance=None, tolerance=2e-5):
     if covariance is not None:
         expected = weights @ covariance @ weights.T
         assert_allclose(result.covariance[0], expected, rtol=0, atol=tolerance * expected.max())
+
+
+HOUSES, PRICES = houses()
+GAPPY = HOUSES.assign(
+    area=HOUSES.area.mask(HOUSES.index % 7 == 0), town=HOUSES.town.mask(HOUSES.index % 5 == 0)
+)
+
+
+def house_model(text=None, numeric=None, last=None):
+    columns = make_column_transformer(
+        (text or OneHotEncoder(), ["town"]), (numeric or StandardScaler(), ["age", "area"])
+    )
+    return make_pipeline(columns, last or gp())
+
+
+def house(**changes):
+    row = {"id": "new", "area": 150.0, "town": "Oslo", "age": 12} | changes
+    return pd.DataFrame([row]).astype({"town": object})
+
+
+START = house(area=100.0, town="Bergen", age=50)
+
+
+def assert_right(model, x, baseline=START):
+    result = gpattr.explain(model, x, baseline, uncertainty="covariance")
+    points, weights = pipeline_stencil(model, x, baseline)
+    assert_matches(result, weights, *latent_posterior(model[-1], points))
+    assert_allclose(result.prediction, model.predict(x), rtol=1e-9)
+    assert_allclose(result.mean.sum(), model.predict(x) - model.predict(baseline), rtol=1e-8)
+
+
+def assert_baseline_is_the_mean_input(model, X):
+    expected = model[-1].predict(np.asarray(model[:-1].transform(X).mean(axis=0)).reshape(1, -1))
+    assert_allclose(gpattr.explain(model, X[:1].dropna()).base_value, expected[0], rtol=1e-8)
 
 
 def test_the_stencil_gives_the_known_attributions_of_a_monomial():
