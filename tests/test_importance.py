@@ -33,7 +33,9 @@ from gpattr.kernels import (
 from gpattr.kernels._base import Sum
 from gpattr.kernels._simplify import simple_terms
 
-pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::gpattr.SlowPathWarning", "error::gpattr.ConvergenceWarning"
+)
 
 N_DRAWS = 1200
 
@@ -217,7 +219,9 @@ MODELS = {
     "linear mean": lambda: fit(mean="linear"),
     "own mean": lambda: fit(mean=(lambda X: (X**2).sum(axis=1), lambda X: 2 * X)),
     "one row": lambda: fit(n_rows=1),
-    "no noise vector": lambda: posterior_of(dataclasses.replace(component_of(fit()), noise=None)),
+    "factor alone, little noise": lambda: posterior_of(
+        dataclasses.replace(component_of(fit(n_rows=300, noise=1e-8)), noise=None)
+    ),
     "variational": lambda: posterior_of(sparse_component()),
     "signs that cancel": lambda: posterior_of(sparse_component(split_signs=True)),
     "input map and scale": lambda: posterior_of(mapped_component()),
@@ -297,6 +301,11 @@ def test_too_few_inducing_points_keep_the_mean_and_warn(monkeypatch):
     exact = explainer(X)
     expected = stats.foldnorm.mean(np.abs(exact.mean) / exact.std, scale=exact.std).mean(axis=0)
     assert np.all(np.abs(found.mean - expected) <= 0.15 * found.std)
+
+
+def test_paths_of_thousands_of_length_scales_warn():
+    with pytest.warns(gpattr.ConvergenceWarning, match="1 of the 2 points lie over 500 length"):
+        gpattr.Explainer(fit()).importance([[0, 1], [3000, 2000]])
 
 
 @pytest.mark.parametrize("name", ["ard", "linear times smooth"])

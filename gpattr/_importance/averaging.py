@@ -1,7 +1,7 @@
 """Averaging absolute attributions over points, for the posterior mean and for every draw."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from gpattr._importance.inducing import MOST_POINTS, InducingDraws
 from gpattr._importance.matheron import matheron_draws, weight_draws
 from gpattr._importance.points import Points
 from gpattr._importance.result import Importance
+from gpattr._importance.waves import LONGEST_PATH, count_too_long
 from gpattr._memory import require_memory
 from gpattr._threads import single_threaded_blas
 from gpattr._types import Array
@@ -22,12 +23,14 @@ _CHUNK_VALUES = 2**20
 _INDEPENDENT_SHARE = 0.3
 
 
-class _Member(NamedTuple):
+@dataclass
+class _Member:
     """A mixture's component, and those of the draws that come from it."""
 
     part: Part
     positions: np.ndarray
     departures: Expansion | InducingDraws | None
+    n_too_long: int = 0
 
 
 def measure_importance(points: Points, n_draws: int, rng: np.random.Generator) -> Importance:
@@ -40,8 +43,9 @@ def measure_importance(points: Points, n_draws: int, rng: np.random.Generator) -
         f"Drawing {n_draws:,} functions",
         "Lower n_draws.",
     )
-    # More threads would change the rounding, and with it the pivots and so the draws.
-    with single_threaded_blas():
+    # BLAS threads would change the rounding, and with it the pivots and so the draws. The
+    # backends inside count their own callers.
+    with single_threaded_blas(0):
         outputs = [list(_members(engine, parts, n_draws, rng)) for parts in engine.outputs]
 
     of_mean, draws = np.zeros((G, len(outputs))), np.zeros((n_draws, G, len(outputs)))
@@ -50,7 +54,7 @@ def measure_importance(points: Points, n_draws: int, rng: np.random.Generator) -
     size = min(1024, _CHUNK_VALUES // per_point) // points.job.baseline.n_legs
     for starts, ends in points.chunks(max(1, size)):
         for output, members in enumerate(outputs):
-            with np.errstate(over="ignore", invalid="ignore"):
+            with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
                 _add(members, starts, ends, threads, of_mean[:, output], draws[..., output])
         if not (np.isfinite(of_mean).all() and np.isfinite(draws).all()):
             raise ValueError(
@@ -58,8 +62,7 @@ def measure_importance(points: Points, n_draws: int, rng: np.random.Generator) -
                 f"{points.count - 1} of X: one of them or its baseline is too far from the data "
                 "for double precision. Look for a placeholder value such as 1e300."
             )
-    if points.count > 1:
-        _warn_if_unresolved(member for members in outputs for member in members)
+    _warn_if_unresolved([member for members in outputs for member in members], points.count)
 
     which = (...,) if posterior.multi_output else (..., 0)
     return Importance(
@@ -98,21 +101,31 @@ def _add(
     draws_out: Array,
 ) -> None:
     mixture_mean = np.zeros((len(ends), len(of_mean_out)))
-    for part, positions, departures in members:
+    for member in members:
+        part, departures = member.part, member.departures
         paths = part.paths(starts, ends)
         mean = part.backend.moments(paths, "none", threads).mean
         mixture_mean += part.share * mean
         if departures is not None:
             values = departures.attributions(paths, threads)
             values += mean[:, :, None]
-            draws_out[positions] += np.abs(values, out=values).sum(axis=0).T
+            draws_out[member.positions] += np.abs(values, out=values).sum(axis=0).T
+        if isinstance(departures, Expansion) and mean.shape[1] > 1:
+            member.n_too_long += count_too_long(part.backend, paths)
     of_mean_out += np.abs(mixture_mean).sum(axis=0)
 
 
-def _warn_if_unresolved(members: Iterable[_Member]) -> None:
+def _warn_if_unresolved(members: list[_Member], n_points: int) -> None:
+    if (n_too_long := max(member.n_too_long for member in members)) > n_points / 20:
+        warn(
+            f"{n_too_long:,} of the {n_points:,} points lie over {LONGEST_PATH} length scales from "
+            "the baseline. The drawn functions are coarse on such paths, so only of_mean is "
+            "exact. Check the kernel's length scales, or choose a nearer baseline.",
+            ConvergenceWarning,
+        )
     inducing = [m.departures for m in members if isinstance(m.departures, InducingDraws)]
     share = max((draws.independent_share for draws in inducing), default=0.0)
-    if share > _INDEPENDENT_SHARE:
+    if n_points > 1 and share > _INDEPENDENT_SHARE:
         warn(
             f"This model's functions are drawn at up to {MOST_POINTS:,} inducing points, which "
             f"miss {share:.0%} of a feature's variance. The mean importances are right, but their "

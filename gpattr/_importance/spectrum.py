@@ -60,16 +60,20 @@ def weighted_frequencies(
     columns = kernel._columns(n_inputs)
     radii, weights = _radii(kernel, len(columns), count, rng, tilt)
     directions = np.empty((count, len(columns)))
-    directions[np.argsort(radii, kind="stable")] = _orthogonal_frames(count, len(columns), rng)
+    directions[np.argsort(radii, kind="stable")] = _spread_directions(count, len(columns), rng)
     frequencies[:, columns] = radii[:, None] * directions * kernel._scale(n_inputs)
     return frequencies, kernel.variance * weights
 
 
-def _orthogonal_frames(count: int, dimension: int, rng: np.random.Generator) -> Array:
-    """Uniform directions, orthogonal in runs, so that no feature gets more than its share."""
+def _spread_directions(count: int, dimension: int, rng: np.random.Generator) -> Array:
+    """Uniform unit vectors, each unlike its neighbours in the list, so that none is favoured."""
+    signs: Array = rng.choice([-1.0, 1.0], (count, 1))
+    if dimension == 2:
+        # Golden-ratio steps leave no gap in angle, which dense data in a plane would expose.
+        angles = np.pi * (np.arange(count) * (np.sqrt(5) - 1) / 2 + rng.random())
+        return signs * np.column_stack([np.cos(angles), np.sin(angles)])
     run = min(dimension, 64)
     frames, _ = np.linalg.qr(rng.standard_normal((count // run + 1, dimension, run)))
-    signs: Array = rng.choice([-1.0, 1.0], (count, 1))
     return signs * frames.swapaxes(1, 2).reshape(-1, dimension)[:count].astype(np.float64)
 
 
@@ -82,7 +86,8 @@ def _radii(
         # Harmonic ±n has weight exp(-c) I_n(c).
         c = kernel.smoothness**-2
         masses = 2 * special.ive(np.arange(int(10 * np.sqrt(c)) + 30, 0, -1), c)
-        return 2.0 * (len(masses) - np.searchsorted(np.cumsum(masses), tail)), weights
+        harmonics = len(masses) - np.searchsorted(np.cumsum(masses), tail)
+        return 2 * harmonics.astype(np.float64), weights
     if isinstance(kernel, Matern):
         # 2ν/(2ν + |v|²) is Beta(ν, dimension/2).
         beta = special.betaincinv(kernel.nu, dimension / 2, tail)

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpattr._backends import Backend
+from gpattr._backends.gradients import has_one_peak
 from gpattr._backends.paths import Paths, Readout
 from gpattr._importance.expansion import Series, backend_for
 from gpattr._importance.spectrum import weighted_frequencies
@@ -18,9 +19,14 @@ from gpattr._memory import blocks
 from gpattr._posterior import FourierBasis, KernelBasis
 from gpattr._types import Array
 from gpattr.kernels import Kernel
+from gpattr.kernels._radial import Radial
 
-_POOL_SIZE = 8192
-_FREQUENCIES_PER_DRAW = 768
+#: In length scales. The slope across a longer path comes from the few frequencies that are
+#: nearly at right angles to it, and a draw may hold none of those.
+LONGEST_PATH = 500
+_FREQUENCIES_PER_DRAW = 512
+#: The pool grows with the draws, so a mixture's many components each start quickly.
+_POOL_PER_DRAW, _POOL_LIMITS = 128, (2048, 8192)
 #: Each set of this many draws has its own frequencies, so their errors do not all lean one way.
 _DRAWS_PER_SET = 50
 _MOST_SETS = 16
@@ -43,7 +49,8 @@ def wave_series(
     assert isinstance(basis, KernelBasis)
     centres = basis.centres if basis.size else np.zeros((1, basis.n_inputs))
     origin = centres.mean(axis=0)
-    frequencies, weights = weighted_frequencies(kernel, _POOL_SIZE, basis.n_inputs, rng)
+    pool_size = int(np.clip(_POOL_PER_DRAW * n_draws, *_POOL_LIMITS))
+    frequencies, weights = weighted_frequencies(kernel, pool_size, basis.n_inputs, rng)
     order = np.argsort(frequencies**2 @ centres.var(axis=0), kind="stable")
     frequencies, weights = frequencies[order], weights[order]
 
@@ -64,13 +71,24 @@ def wave_series(
         # Even steps through the sorted pool give every band of frequencies its due.
         steps = (np.arange(count) + offset / n_sets) / count
         chosen = np.searchsorted(np.cumsum(chances)[:-1], steps, side="right")
-        amplitudes = np.sqrt(2 * weights[chosen] / (_POOL_SIZE * count * chances[chosen]))
+        amplitudes = np.sqrt(2 * weights[chosen] / (pool_size * count * chances[chosen]))
         # Only the phases are random. Random amplitudes would make each draw's overall size
         # vary by 1/√count, which a true draw's does not.
         phases = rng.uniform(0, 2 * np.pi, (count, stop - start))
         coefficients = np.vstack([amplitudes[:, None] * wave(phases) for wave in (np.sin, np.cos)])
         waves = FourierBasis(frequencies[chosen], origin)
         yield Series(backend_for(waves, backend_name), coefficients, slice(start, stop))
+
+
+def count_too_long(model: Backend, paths: Paths) -> int:
+    """How many of the points lie beyond `LONGEST_PATH` from their first baseline."""
+    step = paths.ends - paths.starts[:, 0]
+    too_long = np.zeros(len(step), dtype=bool)
+    for leaf in (leaf for term in model.prior_terms for leaf in term._leaves()):
+        if isinstance(leaf, Radial) and has_one_peak(leaf):
+            u = leaf._select(step) * leaf._scale(step.shape[1])
+            too_long |= np.einsum("pi,pi->p", u, u) > LONGEST_PATH**2
+    return int(too_long.sum())
 
 
 def _trial_paths(centres: Array, rng: np.random.Generator) -> Paths:
