@@ -158,6 +158,42 @@ def test_every_kernel_fits_to_as_good_a_likelihood_as_scikit_learn(kernel, peer)
     assert_allclose(model.log_marginal_likelihood_, multivariate_normal(cov=G).logpdf(y), rtol=1e-8)
 
 
+def test_a_custom_kernel_that_fails_at_some_starts_is_fitted_from_the_others():
+    sound = gaussian_of_our_own()
+
+    def function(x, y):
+        return np.where(np.abs(x).max() > 4, np.nan, sound.function(x, y))
+
+    model = GaussianProcess(Custom(function, sound.gradient, lengthscale=2.0)).fit(X, y)
+    expected = GaussianProcess(SquaredExponential()).fit(X, y).log_marginal_likelihood_
+    assert model.log_marginal_likelihood_ == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_gradient_that_is_right_only_at_the_starting_parameters_is_refused():
+    def function(x, y, rate):
+        return np.exp(-rate * np.sum((x - y) ** 2, axis=-1))
+
+    def without_the_rate(x, y, rate):
+        return 2 * (y - x) * function(x, y, rate)[..., None]
+
+    with pytest.raises(ValueError, match="gradient fails"):
+        GaussianProcess(Custom(function, without_the_rate, parameters={"rate": 1.0})).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "built_in"),
+    [
+        (gaussian_of_our_own(), SquaredExponential()),
+        (Custom(lambda x, y: np.sum(x * y, -1), lambda x, y: y, variance=1e-19), Linear(1e-19)),
+    ],
+    ids=["gaussian", "linear"],
+)
+def test_a_right_custom_kernel_is_accepted_on_time_stamps(kernel, built_in):
+    stamps = 1.7e9 + X
+    expected = fixed(built_in).fit(stamps, y).predict(stamps)
+    assert_allclose(fixed(kernel).fit(stamps, y).predict(stamps), expected, rtol=1e-10)
+
+
 def test_a_period_is_refined_on_a_subset_of_the_features():
     kernel = Periodic(period=3.0, features=[0]) + Polynomial(features=[1])
     model = GaussianProcess(kernel).fit(*problem(120))

@@ -74,10 +74,14 @@ def bound_kernel(kernel: Any, encoding: Encoding, X: Array) -> Kernel:
     if not encoding.is_plain:
         kernel = kernel._map(lambda leaf: _widened(leaf, encoding))
     kernel = kernel._bind(input_names(encoding))
+    verify_derivatives(kernel, X)
+    return kernel
+
+
+def verify_derivatives(kernel: Kernel, X: Array) -> None:
     for leaf in kernel._leaves():
         if isinstance(leaf, Custom):
             leaf._verify(X)
-    return kernel
 
 
 def reusable_kernel(kernel: Kernel, encoding: Encoding) -> Kernel:

@@ -14,6 +14,8 @@ Objective = Callable[[Array], tuple[float, Array]]
 MAX_ITERATIONS = 1000
 #: The climb ends when this many iterations together gain less than the tolerance.
 _PATIENCE = 3
+#: The most that the first step moves a coordinate.
+_FIRST_STEP = 0.2
 #: L-BFGS can stall on a stale curvature estimate, so above this slope it starts afresh.
 _STEEP = 0.1
 _RESTARTS = 3
@@ -61,8 +63,10 @@ def _run_lbfgs(
     objective: Objective, start: Summit, low: Array, high: Array, tolerance: float
 ) -> None:
     # In a box the first step is the whole gradient, which would jump to a flat corner and stay
-    # there. In these units that step is at most ½ in each coordinate.
-    unit = 1 / np.sqrt(max(1.0, 2 * start.slope))
+    # there. In these units that step is short.
+    unit = 1 / np.sqrt(max(1.0, start.slope / _FIRST_STEP))
+    # A slope this low leaves little to gain at a peak, yet does not end a climb off a plateau.
+    level = min(30 * tolerance, 0.03)
     losses = [0.0]
 
     def loss(step: Array) -> tuple[float, Array]:
@@ -84,5 +88,5 @@ def _run_lbfgs(
         method="L-BFGS-B",
         bounds=np.column_stack([low - start.position, high - start.position]) / unit,
         callback=stop_when_level,
-        options={"maxiter": MAX_ITERATIONS, "maxcor": 30, "ftol": 0, "gtol": 1e-6 * unit},
+        options={"maxiter": MAX_ITERATIONS, "maxcor": 30, "ftol": 0, "gtol": level * unit},
     )

@@ -13,6 +13,7 @@ from gpattr._models.arguments import (
     checked_flag,
     checked_noise,
     reusable_kernel,
+    verify_derivatives,
 )
 from gpattr._models.estimator import Estimator
 from gpattr._models.hyperparameters import choose_hyperparameters
@@ -79,6 +80,8 @@ class GaussianProcess(Estimator):
             kernel, noise = choose_hyperparameters(
                 kernel, noise, data, kernel_given=self.kernel is not None, optimize=optimize
             )
+            # A formula can be right at its starting parameters, such as 1, and wrong at others.
+            verify_derivatives(kernel, X)
             try:
                 solution = solve(kernel, noise, data)
             except LinAlgError as error:

@@ -28,10 +28,6 @@ from gpattr.kernels._leaf import Leaf
 
 #: The lowest fitted noise variance, as a share of the variance of y.
 NOISE_FLOOR = 1e-6
-#: Each start, as factors on the data's own length scales and starting noise.
-_STARTS = ((1.0, 1.0), (3.0, 3.0), (0.3, 3.0), (0.1, 0.3))
-#: After this many, the starts take their length scales from the data without its outliers.
-_LONG_STARTS = 2
 #: Beyond this many times the data's own length scale, a feature is close to idle.
 _KNEE = 10.0
 #: With more rows than this, the starts are tried on subsets.
@@ -39,8 +35,13 @@ _ALL_STARTS_ROWS = 600
 _SUBSET_ROWS = 400
 #: A gain in log likelihood too small to pursue, when evaluations are cheap and when they are not.
 _FINE, _COARSE = 1e-6, 1e-3
+#: The same on a subset, whose own optimum is only a start.
+_ROUGH = 1e-2
 #: A slope above this, in log likelihood for a factor of e, means that the search stopped short.
 _UNCONVERGED = 1.0
+#: The Gram matrix cannot be factored here, or a custom kernel overflows. If that is so at every
+#: start, conditioning on the first raises the error again.
+_NO_VALUE = (LinAlgError, ValueError)
 
 
 def choose_hyperparameters(
@@ -67,9 +68,7 @@ def choose_hyperparameters(
     centre, given = np.log(scaled.start), np.log(given)
     coordinates = Coordinates(lengths, centre[lengths] + np.log(_KNEE), high[lengths])
     search = _Search(kernel, row_noise, data, low, high, coordinates)
-    starts = [centre + _offset(kernel, index) for index in range(len(_STARTS))]
-    for start in starts[_LONG_STARTS:]:
-        start[lengths] += (np.log(bulk.start) - centre)[lengths]
+    starts = _starts(kernel, centre, np.log(bulk.start), data.X.shape)
     if not np.array_equal(given, centre):
         starts.insert(0, given)
     summit = _best_summit(search, starts, centre)
@@ -102,7 +101,7 @@ class _Search:
         try:
             with blas_threads_for(len(self.data.X)):
                 return solve(*self.settings(position), self.data).log_likelihood
-        except LinAlgError:
+        except _NO_VALUE:
             return -np.inf
 
     def climb(self, start: Array, tolerance: float) -> Summit:
@@ -118,7 +117,7 @@ class _Search:
         try:
             with np.errstate(over="ignore", invalid="ignore"):
                 value, gradient = likelihood_and_gradient(*self.settings(position), self.data)
-        except LinAlgError:
+        except _NO_VALUE:
             return -np.inf, np.zeros_like(point)
         if self.row_noise is not None:
             gradient[-1] = 0
@@ -136,12 +135,14 @@ def _best_summit(search: _Search, starts: list[Array], centre: Array) -> Summit:
     release = partial(np.minimum, ceiling)
     order = np.random.default_rng(0).permutation(len(X))
     scattered, packed = search.on(order[:_SUBSET_ROWS]), search.on(_neighbours(X, _SUBSET_ROWS))
-    found = [scattered.climb(start, _COARSE).position for start in starts]
+    summits = [scattered.climb(start, _ROUGH) for start in starts]
+    # Starts that reach the same height have most likely found the same peak.
+    found = list({np.round(summit.value, 1): summit.position for summit in summits}.values())
     # Detail that looks like noise between scattered rows shows among neighbours.
-    found.append(packed.climb(starts[-1], _COARSE).position)
+    found.append(packed.climb(starts[-1], _ROUGH).position)
     position = max([starts[0], *found], key=search.value)
     if len(X) > 10 * _SUBSET_ROWS:
-        nearer = search.on(order[: len(X) // 4]).climb(release(position), _COARSE).position
+        nearer = search.on(order[: len(X) // 4]).climb(release(position), _ROUGH).position
         position = max([position, nearer], key=search.value)
     return search.climb(release(position), _COARSE)
 
@@ -182,17 +183,28 @@ def _lengthscale_owners(kernel: Kernel) -> Indices:
     return np.array([*owners, -1])
 
 
-def _offset(kernel: Kernel, index: int) -> Array:
-    """Start number `index`, relative to the data's scale."""
-    length_factor, noise_factor = _STARTS[index]
+def _starts(kernel: Kernel, centre: Array, bulk: Array, shape: tuple[int, ...]) -> list[Array]:
+    """Two starts from the data's scale, then two shorter ones from its scale without outliers."""
     owners = _lengthscale_owners(kernel)
-    leaves, rank = np.unique(owners[owners >= 0], return_inverse=True)
+    lengths = owners >= 0
+    leaves, rank = np.unique(owners[lengths], return_inverse=True)
     # Two like terms that start equal would stay equal, so each leaf starts at another scale.
-    stagger = (-1) ** index * np.linspace(1, -1, len(leaves)) * (len(leaves) > 1)
-    offset = np.zeros(len(owners))
-    offset[owners >= 0] = np.log(length_factor) + stagger[rank]
-    offset[-1] = np.log(noise_factor)
-    return offset
+    stagger = np.linspace(1, -1, len(leaves))[rank] * (len(leaves) > 1)
+    # Much below the spacing of the rows, no two are correlated and the likelihood is flat.
+    spacing = min(0.2, 3 * shape[0] ** (-1 / shape[1]))
+    starts = []
+    for scale, length_factor, noise_factor in (
+        (centre, 1.0, 1.0),
+        (centre, 3.0, 3.0),
+        (bulk, 0.3, 3.0),
+        (bulk, spacing, 0.3),
+    ):
+        start = centre.copy()
+        start[lengths] = scale[lengths] + np.log(length_factor) + stagger
+        start[-1] += np.log(noise_factor)
+        starts.append(start)
+        stagger = -stagger
+    return starts
 
 
 def _warn_if_unsettled(search: _Search, summit: Summit) -> None:

@@ -12,6 +12,9 @@ from gpattr.kernels._base import Kernel, Range
 from gpattr.kernels._jet import Jet, Pairs, to_inputs
 from gpattr.kernels._leaf import Leaf
 
+#: For finite differences. A power of two can be added to a time stamp without rounding.
+_STEP = 2.0**-17
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Custom(Leaf):
@@ -92,23 +95,25 @@ class Custom(Leaf):
         x = self._select(X[rng.integers(len(X), size=8)]) * self._scale(X.shape[1])
         if self.stationary:
             x = x - x[0]
-        y = x + rng.normal(size=x.shape) / np.sqrt(x.shape[1])
+        y = x + rng.normal(size=x.shape) * np.geomspace(0.02, 1, 8)[:, None] / np.sqrt(x.shape[1])
 
         value = self._call("function", x, y)
         if np.abs(value - self._call("function", y, x)).max() > 1e-6 * np.abs(value).max():
             raise ValueError("The Custom kernel's function is not symmetric. Check its formula.")
 
         def slopes(at: Callable[[Array], Array]) -> Array:
-            steps = 1e-5 * np.eye(x.shape[1])
-            return np.stack([(at(step) - at(-step)) / 2e-5 for step in steps], axis=-1)
+            steps = _STEP * np.eye(x.shape[1])
+            return np.stack([(at(step) - at(-step)) / (2 * _STEP) for step in steps], axis=-1)
 
         expected = {"gradient": slopes(lambda step: self._call("function", x + step, y))}
         if self.cross_hessian:
             expected["cross_hessian"] = slopes(lambda step: self._call("gradient", x, y + step))
         if self.stationary:
             expected["function"] = self._call("function", x + 0.7, y + 0.7)
+        differenced = {"gradient": value, "cross_hessian": self._call("gradient", x, y)}
         for name, want in expected.items():
-            if np.abs(self._call(name, x, y) - want).max() > 1e-4 * np.abs(want).max():
+            rounding = 1e-15 / _STEP * np.abs(differenced.get(name, 0)).max()
+            if np.abs(self._call(name, x, y) - want).max() > 1e-4 * np.abs(want).max() + rounding:
                 fault = "is not stationary" if name == "function" else "fails finite differences"
                 raise ValueError(f"The Custom kernel's {name} {fault}. Check its formula.")
 
