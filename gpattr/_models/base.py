@@ -33,6 +33,12 @@ class FittedModel:
         """The features' names: x0, x1 and so on if the model was fitted without any."""
         return np.array(self._fitted().encoding.names, dtype=object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        # shap clears this on its copy of a model, to pass arrays. Those match by position anyway.
+        if names is not None:
+            raise AttributeError("feature_names_in_ comes from the fit. Fit on renamed columns.")
+
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The posterior mean of the latent function F, which leaves out observation noise.
 
