@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpattr._baselines import OwnBaselines
+from gpattr._table import _is_missing
 from gpattr._types import Array, Indices
 
 if TYPE_CHECKING:
@@ -25,8 +27,9 @@ _JOINERS = "\u200c\u200d"
 
 
 def as_text(result: Attributions) -> str:
-    tables = (f"{printable(title)}\n{text_table(*table)}" for title, *table in _tables(result))
-    return "\n\n".join(tables)
+    return "\n\n".join(
+        f"{printable(title)}\n{text_table(header, rows)}" for title, header, rows in _tables(result)
+    )
 
 
 def as_html(result: Attributions) -> str:
@@ -43,6 +46,8 @@ def _tables(result: Attributions) -> Iterator[tuple[str, list[str], list[list[st
     baseline = result._source.baseline
     if baseline.n_legs > 1:
         title += f", against {baseline.n_legs:,} background rows"
+    elif isinstance(baseline, OwnBaselines):
+        title += ", against a baseline for each row"
     n_outputs = result.mean.shape[2] if result.mean.ndim == 3 else 1
     for output in range(min(n_outputs, _OUTPUTS)):
         which = f" (output {output} of {n_outputs})" if n_outputs > 1 else ""
@@ -100,19 +105,16 @@ def number_format(values: Array, digits: int = 4) -> Callable[[float], str]:
     return lambda value: f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
-def value_text(cell: Any) -> str:
+def value_text(cell: Any, digits: int = 6) -> str:
     """A feature's value. A baseline's category may be a dict of its levels' shares."""
     if isinstance(cell, dict):
         return "mixed"
-    if is_gap(cell):
+    if _is_missing(cell):
         return "missing"
     if isinstance(cell, numbers.Real) and not isinstance(cell, bool):
-        return f"{float(cell):.6g}"
+        value = float(cell)
+        return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
     return shorten(printable(cell), 20)
-
-
-def is_gap(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
 def count(number: int, noun: str) -> str:

@@ -13,7 +13,7 @@ from gpattr.plot._text import literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Vermilion and two blues of the Okabe-Ito palette, which stay apart in each kind of colour blindness.
+# Vermilion and two blues of the Okabe-Ito palette, which colour-blind readers can tell apart.
 RAISES, LOWERS, SIZE, NEUTRAL = "#D55E00", "#0072B2", "#56B4E9", "#999999"
 COLOUR_MAP = "viridis"
 
@@ -32,7 +32,7 @@ def prepare(ax: Axes | None, height: float = 4.0) -> Axes:
 def prepare_rows(ax: Axes | None, labels: list[str]) -> Axes:
     """Axes with one labelled row for each label, at y = 0, 1, ... from the top."""
     lines = 1 + max(text.count("\n") for text in labels)
-    ax = prepare(ax, height=1.2 + len(labels) * (0.16 + 0.16 * lines))
+    ax = prepare(ax, height=1.1 + len(labels) * (0.14 + 0.14 * lines))
     ax.set_yticks(range(len(labels)), labels, **literal(*labels))
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpattr._display import count, is_gap, split_largest, value_text
+from gpattr._display import count, split_largest
 from gpattr._groups import position_of
 from gpattr._memory import blocks
 from gpattr._result import Attributions
+from gpattr._table import _is_missing
 from gpattr._types import Array
 from gpattr._validation import is_number, positive_int, probability
 from gpattr.plot import _axes
@@ -111,7 +112,7 @@ def dependence(
         low, high = (end[:, column] for end in sample.interval(level))
         opacity = np.clip(6 / np.sqrt(len(x)), 0.1, 0.7)
         ax.vlines(x, low, high, color=_axes.NEUTRAL, lw=1, alpha=opacity, zorder=1)
-        note = _axes.interval_note(level)
+        note = _axes.interval_note(level).replace(" ", "\n", 1)
     if shades is None:
         ax.scatter(x, sample.mean[:, column], s=12, color=_axes.LOWERS, linewidths=0)
     else:
@@ -126,7 +127,7 @@ def dependence(
     if gaps := int(np.isnan(x).sum()):
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
-    _axes.describe(ax, x=name, y=label(f"Attribution ({units}){note}", line=28), title=title)
+    _axes.describe(ax, x=name, y=f"Attribution ({units}){note}", title=title)
     return ax
 
 
@@ -142,20 +143,21 @@ def _column(sample: Attributions, feature: int | str, argument: str) -> tuple[in
 
 def _as_numbers(cells: np.ndarray) -> Array | None:
     """Floats, with NaN for a gap; None for a category."""
-    if not all(is_number(cell) or is_gap(cell) for cell in cells):
+    if not all(is_number(cell) or _is_missing(cell) for cell in cells):
         return None
-    return np.array([np.nan if is_gap(cell) else cell for cell in cells], dtype=np.float64)
+    return np.array([np.nan if _is_missing(cell) else cell for cell in cells], dtype=np.float64)
 
 
 def _positions(cells: np.ndarray) -> tuple[Array, list[str]]:
     """Places along an axis, and for a category the labels of 0, 1, ..."""
     if (values := _as_numbers(cells)) is not None:
         return values, []
-    keys = [None if is_gap(cell) else cell for cell in cells]
+    keys = [None if _is_missing(cell) else cell for cell in cells]
     levels = sorted(set(keys), key=lambda level: (level is None, str(level)))
     place = {level: position for position, level in enumerate(levels)}
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(keys))
-    return np.array([place[key] for key in keys]) + jitter, list(map(value_text, levels))
+    labels = [label("missing" if level is None else level, line=24) for level in levels]
+    return np.array([place[key] for key in keys]) + jitter, labels
 
 
 def _shades(cells: np.ndarray) -> Array:

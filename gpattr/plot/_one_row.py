@@ -143,7 +143,7 @@ def _labels(point: Attributions, features: Indices) -> list[str]:
     names, values = point.feature_names, point.feature_values[0]
     members = point._source.grouping.members
     return [
-        label(names[i], f" = {value_text(values[i])}" if len(members[i]) == 1 else "")
+        label(names[i], f" = {value_text(values[i], 4)}" if len(members[i]) == 1 else "")
         for i in features
     ]
 

@@ -7,7 +7,7 @@ from typing import Any
 from gpattr._display import display_width, printable, shorten
 
 #: Characters in a line of a label, and in a whole name.
-_LINE, _NAME = 32, 84
+_LINE, _NAME = 36, 90
 
 
 def label(name: Any, suffix: str = "", *, line: int = _LINE) -> str:

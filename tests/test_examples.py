@@ -1,0 +1,107 @@
+"""The paper's experiments, run as a user runs them, and the code in the guide and on plots."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+ROOT = Path(__file__).parent.parent
+NUMBER = r"-?\d+\.\d+"
+
+
+def start(name, folder, data):
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.run(
+        [sys.executable, ROOT / "examples" / f"{name}.py", "--quick"],
+        cwd=folder,
+        env=os.environ | {"GPATTR_DATA": str(data), "PYTHONPATH": path, "PYTHONUTF8": "1"},
+        capture_output=True,
+        encoding="utf-8",
+    )
+
+
+def run(name, folder, data=""):
+    """What the script printed, once it has saved a figure that is not blank."""
+    done = start(name, folder, data)
+    assert done.returncode == 0, done.stderr
+    assert plt.imread(folder / "figures" / f"{name}.png")[..., :3].std() > 0.05
+    return done.stdout
+
+
+def attributions(text):
+    """(2, n): every printed "mean ± std"."""
+    return np.array(re.findall(f"({NUMBER}) ± ({NUMBER})", text), dtype=float).T
+
+
+def likelihoods(text):
+    return [float(found) for found in re.findall(f"likelihood: ({NUMBER})", text)]
+
+
+def test_taipei_housing_gives_the_papers_figures(tmp_path, data_folder):
+    text = run("taipei_housing", tmp_path, data_folder)
+    paper = [[0.08, 0.42, -4.88, -0.20, -1.87, 0.00], [0.03, 0.17, 1.67, 0.52, 1.62, 0.00]]
+    assert_allclose(attributions(text), paper, atol=0.03)
+    assert likelihoods(text) == [-1270.80] and "row 262" in text and "I-Cheng Yeh" in text
+
+
+def test_breast_cancer_gives_the_papers_figures_and_as_good_an_optimum(tmp_path, data_folder):
+    text = run("breast_cancer", tmp_path, data_folder)
+    paper = [[17.4, -8.0, 4.2, -0.9, -2.4, 14.7, 7.7], [7.6, 2.9, 2.0, 0.5, 1.7, 7.0, 3.6]]
+    assert_allclose(attributions(text)[:, :7], paper, atol=0.06)  # they have one decimal
+    seven, thirty = likelihoods(text)
+    assert seven == -732.63 and thirty >= seven
+    assert float(re.search(f"patients: ({NUMBER})", text)[1]) > 0.8
+
+
+def test_the_simulation_errs_by_about_its_error_bars(tmp_path):
+    text = run("simulation", tmp_path)
+    errors = np.array(re.findall(f"error ({NUMBER}), mean std ({NUMBER})", text), dtype=float)
+    assert errors.shape == (2, 2)
+    assert np.all(errors[:, 0] < 2.5 * errors[:, 1]) and np.all(errors[:, 1] < 1)
+
+
+def test_random_features_approach_the_exact_attribution(tmp_path, data_folder):
+    exact, ten, _, hundred = attributions(run("random_features", tmp_path, data_folder)).T
+    assert abs(hundred[0] - exact[0]) < abs(ten[0] - exact[0])
+    assert_allclose(hundred, exact, atol=0.3 * exact[1])
+
+
+def test_each_quadrature_rule_reaches_the_exact_value_at_its_order(tmp_path, data_folder):
+    text = run("quadrature", tmp_path, data_folder)
+    for rule, order in [("right-hand", 1), ("trapezoid", 2), ("Simpson", 4)]:
+        errors = np.array(re.search(f"{rule}(.*)", text)[1].split(), dtype=float)
+        # From 8 to 64 steps: past the first terms, and short of rounding error.
+        assert np.log2(errors[2] / errors[5]) / 3 == pytest.approx(order, abs=0.1)
+
+
+def test_a_missing_data_file_is_named_with_its_source(tmp_path):
+    done = start("quadrature", tmp_path, tmp_path)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert re.search("GPATTR_DATA.*winequality-red.csv.*doi.org", done.stderr)
+
+
+def run_page(name):
+    page, variables = (ROOT / "docs" / name).read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall("```python\n(.*?)```", page, re.DOTALL)), variables)
+    return page, variables
+
+
+def test_the_guides_worked_case_disagrees_with_shap_as_it_says():
+    page, variables = run_page("guide.md")
+    result, shap_values = variables["result"], variables["shap_values"]
+    assert_allclose(result.mean, [[2 / 3, 1 / 3]], atol=0.02)  # the noise in y
+    assert_allclose(shap_values, [[1 / 2, 1 / 2]], atol=0.02)
+    assert_allclose(attributions(page)[:, -2:], [result.mean[0], result.std[0]], atol=0.001)
+
+
+def test_the_page_on_plots_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page("plots.md")
+    plt.close("all")
+    assert (tmp_path / "waterfall.pdf").stat().st_size > 1000
