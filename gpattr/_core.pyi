@@ -4,6 +4,7 @@ from typing import Any
 from gpattr._types import Array
 
 CHUNK: int
+PANEL_VECTORS: int
 HAS_OPENMP: bool
 
 Kind = IntEnum(
@@ -11,6 +12,7 @@ Kind = IntEnum(
     "SQUARED_EXPONENTIAL MATERN12 MATERN32 MATERN52 RATIONAL_QUADRATIC PERIODIC POLYNOMIAL SIGMOID FOURIER",  # noqa: E501
 )
 Operation = IntEnum("Operation", "LEAF CONSTANT ADD MULTIPLY POWER")
+Status = IntEnum("Status", "NO_MEMORY UNCONVERGED USED_DOUBLE")
 Task = IntEnum("Task", "MEANS VARIANCES COVARIANCES BASIS WEIGHTED")
 Function = IntEnum("Function", "EXP EXPM1 LOG1P ERFCX SIN COS")
 
@@ -28,4 +30,4 @@ class Model:
         mean_out: Array,
         extra_out: Array | None,
         weight_sets: Array | None,
-    ) -> bool: ...
+    ) -> int: ...

@@ -27,21 +27,24 @@ class Part(NamedTuple):
 class Engine:
     """Methods take encoded `starts` (1 or P, M, E) and `ends` (P, E)."""
 
-    def __init__(self, posterior: Posterior, grouping: Grouping, backend: str) -> None:
-        self.posterior, self.grouping, self.backend = posterior, grouping, backend
+    def __init__(
+        self, posterior: Posterior, grouping: Grouping, backend: str, tol: float | None = None
+    ) -> None:
+        """`tol` is the share of each std that single precision may use up."""
+        self.posterior, self.grouping, self.backend, self.tol = posterior, grouping, backend, tol
         self.n_columns = len(grouping.members)
         columns = grouping.column_of_feature[posterior.encoding.owners]
         self.outputs = [
             [
-                Part(share, make_backend(backend, c), Readout.of(c, columns, self.n_columns))
+                Part(share, make_backend(backend, c, tol), Readout.of(c, columns, self.n_columns))
                 for share, c in zip(output.shares, output.components, strict=True)
             ]
             for output in posterior.outputs
         ]
 
-    def __reduce__(self) -> tuple[type, tuple[Posterior, Grouping, str]]:
+    def __reduce__(self) -> tuple[type, tuple[Posterior, Grouping, str, float | None]]:
         # Native plans belong to one machine's instruction set, so they are made again.
-        return Engine, (self.posterior, self.grouping, self.backend)
+        return Engine, (self.posterior, self.grouping, self.backend, self.tol)
 
     def batch_unit(self, n_legs: int, level: Uncertainty) -> int:
         backends = (part.backend for parts in self.outputs for part in parts)

@@ -15,6 +15,7 @@ from gpattr._baselines import (
     read_baseline,
     warn_if_far,
 )
+from gpattr._compression import compress
 from gpattr._engine import Engine
 from gpattr._errors import UncertaintyUnavailableError
 from gpattr._groups import Grouping
@@ -88,7 +89,12 @@ class Explainer:
             warn_if_far(self._baseline, posterior)
 
         self._tol = None if tol is None else probability(tol, "tol")
-        self._engine = Engine(self._posterior, grouping, backend)
+        if self._tol is not None:
+            self._posterior = compress(posterior, self._tol)
+        # Compression and single precision do not both draw on the one tolerance.
+        pairs = zip(self._posterior.components, posterior.components, strict=True)
+        spare_tol = self._tol if all(new is old for new, old in pairs) else None
+        self._engine = Engine(self._posterior, grouping, backend, spare_tol)
         self._anchor = None if self._baseline is None else self._anchor_of(self._baseline)
 
     @property

@@ -108,12 +108,12 @@ class Job:
         single = dataclasses.replace(whole, outputs=(whole.outputs[output],), multi_output=False)
         return dataclasses.replace(
             self,
-            engine=Engine(single, self.grouping, self.engine.backend),
+            engine=Engine(single, self.grouping, self.engine.backend, self.engine.tol),
             anchor=Anchor(self.anchor.start, self.anchor.value[[output]]),
         )
 
     def regrouped(self, grouping: Grouping, level: Uncertainty) -> "Job":
-        engine = Engine(self.engine.posterior, grouping, self.engine.backend)
+        engine = Engine(self.engine.posterior, grouping, self.engine.backend, self.engine.tol)
         return dataclasses.replace(self, engine=engine, level=level)
 
     def components(

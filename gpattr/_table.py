@@ -27,7 +27,7 @@ class Table:
         self.names = encoding.names
         width = len(encoding.features)
         if self._matrix is not None:
-            if self._matrix.shape in ((0,), (width,)):
+            if self._matrix.shape in ((0,), (width,)) or self._matrix.ndim == width == 1:
                 self._matrix = self._matrix.reshape(-1, width)
             _require_matrix(self._matrix, name)
             self._length, found = self._matrix.shape

@@ -9,7 +9,12 @@ from scipy.linalg cimport cython_blas
 
 cdef extern from "gpattr.h" nogil:
     enum:
-        GP_CHUNK, GP_NO_MEMORY, GP_UNCONVERGED
+        GP_CHUNK, GP_PANEL_VECTORS
+
+    cpdef enum Status "gp_status":
+        NO_MEMORY "GP_NO_MEMORY"
+        UNCONVERGED "GP_UNCONVERGED"
+        USED_DOUBLE "GP_USED_DOUBLE"
 
     cpdef enum Kind "gp_kind":
         SQUARED_EXPONENTIAL "GP_SQUARED_EXPONENTIAL"
@@ -61,7 +66,7 @@ cdef extern from "gpattr.h" nogil:
         const gp_node *nodes
 
     ctypedef struct gp_model:
-        int n_inputs, n_rows, n_terms, n_basis, rank, triangular
+        int n_inputs, n_rows, n_terms, n_basis, rank, triangular, packed
         const gp_term *terms
         const double *centres
         const double *weights
@@ -87,9 +92,10 @@ cdef extern from "gpattr.h" nogil:
         double *extra_out
 
     ctypedef struct gp_blas:
-        void *dtrmm
-        void *strmm
-        void *dgemm
+        void *trmm_double
+        void *trmm_single
+        void *gemm_double
+        void *gemm_single
 
     ctypedef struct gp_routines:
         void (*elementary)(int, intptr_t, const double *, double *)
@@ -99,13 +105,12 @@ cdef extern from "gpattr.h" nogil:
     int gp_attribute(const gp_routines *, const gp_model *, const gp_batch *, const gp_blas *, int)
 
 
-CHUNK = GP_CHUNK
+CHUNK, PANEL_VECTORS = GP_CHUNK, GP_PANEL_VECTORS
 HAS_OPENMP = bool(gp_has_openmp())
 
 cdef gp_blas blas
-blas.dtrmm = <void *>cython_blas.dtrmm
-blas.strmm = <void *>cython_blas.strmm
-blas.dgemm = <void *>cython_blas.dgemm
+blas.trmm_double, blas.trmm_single = <void *>cython_blas.dtrmm, <void *>cython_blas.strmm
+blas.gemm_double, blas.gemm_single = <void *>cython_blas.dgemm, <void *>cython_blas.sgemm
 
 
 def can_run(str instruction_set):
@@ -175,16 +180,22 @@ cdef class Model:
         self.model.n_inputs, self.model.origin = len(plan.origin), doubles(plan.origin)
         self.model.n_rows, self.model.n_basis = plan.n_rows, plan.n_basis
         self.model.centres, self.model.weights = doubles(plan.centres), doubles(plan.weights)
-        if plan.factor is not None:
-            self.model.rank, self.model.triangular = len(plan.factor.signs), plan.factor.triangular
-            self.model.factor = doubles(plan.factor.matrix)
-            self.model.signs = doubles(plan.factor.signs)
+        cdef const float[::1] single
+        factor = plan.factor
+        if factor is not None:
+            self.model.rank, self.model.signs = len(factor.signs), doubles(factor.signs)
+            self.model.triangular, self.model.packed = factor.triangular, factor.packed
+            self.model.factor = doubles(factor.values)
+            if factor.single_values is not None:
+                single = factor.single_values
+                self.model.single_factor = &single[0]
+                self.model.row_norm, self.model.tol = factor.row_norm, factor.tol
 
     def __dealloc__(self):
         PyMem_Free(self.memory)
 
     def attribute(self, int task, paths, int tile, int n_threads, mean_out, extra_out, weight_sets):
-        """Fill the outputs. Returns whether every quadrature converged."""
+        """Fill the outputs. Returns `Status` flags."""
         cdef gp_batch batch
         memset(&batch, 0, sizeof(batch))
         readout = paths.readout
@@ -203,6 +214,4 @@ cdef class Model:
         cdef int status
         with nogil:
             status = gp_attribute(self.routines, &self.model, &batch, &blas, n_threads)
-        if status & GP_NO_MEMORY:
-            raise MemoryError("There is no memory for a thread's scratch space. Use fewer threads.")
-        return not status & GP_UNCONVERGED
+        return status

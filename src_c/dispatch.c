@@ -58,9 +58,9 @@ static int take_tiles(const gp_routines *routines, const gp_model *model, const 
     unsigned mode = flush_subnormals();
     int status = 0;
     intptr_t first;
-    while (!status &&
+    while (!(status & GP_UNCONVERGED) &&
            (first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED)) < batch->n_points)
-        status = routines->tile(model, batch, blas, first, scratch);
+        status |= routines->tile(model, batch, blas, first, scratch);
     restore_mode(mode);
     free(block);
     return status;

@@ -35,7 +35,7 @@ INLINE void tanh_difference(const vec *t0, const vec *change, vec *I_out)
     EACH x[i] = -2 * vabs(t0[i] + change[i]);
     exp_block(x, at_end);
     EACH x[i] = -2 * vabs(change[i]);
-    exp_and_expm1_block(x, unused, drop);
+    exp_and_expm1_block(BLOCK, x, unused, drop);
     EACH {
         mask crosses_zero = (mask)(t0[i] * (t0[i] + change[i]) < 0);
         vec steepest = choose(crosses_zero, splat(1), vmax(at_start[i], at_end[i]));
@@ -49,7 +49,7 @@ static void integrate_dot_product(const gp_leaf *leaf, const path *path, chunk *
     c->directions = c->z;
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
         vec change[BLOCK];
-        project_block(c->z, path->e, leaf->n_dims, v, change);
+        project_block(BLOCK, c->z, path->e, leaf->n_dims, v, change);
         EACH change[i] *= path->h;
         if (leaf->kind == GP_POLYNOMIAL)
             power_difference((int)leaf->shape, c->at_start[0] + v, change, c->I + v);

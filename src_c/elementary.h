@@ -7,27 +7,27 @@
 /* Adding this rounds to an integer, and leaves that integer in the low bits. */
 static const double ROUNDER = 0x1.8p52;
 
-INLINE void polynomial_block(const double *highest_first, int n, const vec *x, vec *y_out)
+INLINE void polynomial_block(int width, const double *highest_first, int n, const vec *x, vec *y_out)
 {
-    EACH y_out[i] = splat(highest_first[0]);
+    EACH_OF(width) y_out[i] = splat(highest_first[0]);
     _Pragma("GCC unroll 24") for (int j = 1; j < n; j++)
-        EACH y_out[i] = y_out[i] * x[i] + highest_first[j];
+        EACH_OF(width) y_out[i] = y_out[i] * x[i] + highest_first[j];
 }
 
 /* exp(x) = 2^n (1 + p), with x = n log 2 + r and p = expm1(r), for x <= 709. Within 2 ULP, and
    expm1 within 4. Below -708.7 the exponent field is 0, so exp is 0 and never subnormal. */
-INLINE void exp_and_expm1_block(const vec *x, vec *exp_out, vec *expm1_out)
+INLINE void exp_and_expm1_block(int width, const vec *x, vec *exp_out, vec *expm1_out)
 {
-    vec r[BLOCK], shifted[BLOCK], p[BLOCK];
-    EACH r[i] = vmax(splat(-709), x[i]);
-    EACH shifted[i] = r[i] * M_LOG2E + (ROUNDER + 1023);
-    EACH {
+    vec r[WIDE], shifted[WIDE], p[WIDE];
+    EACH_OF(width) r[i] = vmax(splat(-709), x[i]);
+    EACH_OF(width) shifted[i] = r[i] * M_LOG2E + (ROUNDER + 1023);
+    EACH_OF(width) {
         vec n = shifted[i] - (ROUNDER + 1023);
         r[i] = r[i] - n * LN2_PIECES[0] - n * LN2_PIECES[1];
     }
-    polynomial_block(EXP_POLYNOMIAL, COUNT(EXP_POLYNOMIAL), r, p);
-    EACH p[i] = (p[i] * r[i] + 1) * r[i];
-    EACH {
+    polynomial_block(width, EXP_POLYNOMIAL, COUNT(EXP_POLYNOMIAL), r, p);
+    EACH_OF(width) p[i] = (p[i] * r[i] + 1) * r[i];
+    EACH_OF(width) {
         vec power = (vec)((bits)shifted[i] << 52);
         exp_out[i] = power * p[i] + power;
         expm1_out[i] = power * p[i] + (power - 1);
@@ -37,7 +37,7 @@ INLINE void exp_and_expm1_block(const vec *x, vec *exp_out, vec *expm1_out)
 INLINE void exp_block(const vec *x, vec *y_out)
 {
     vec unused[BLOCK];
-    exp_and_expm1_block(x, y_out, unused);
+    exp_and_expm1_block(BLOCK, x, y_out, unused);
 }
 
 /* log(1 + x) = n log 2 + 2 atanh(f / (2 + f)), with 1 + x = 2^n (1 + f) and 1 + f within a factor
@@ -54,7 +54,7 @@ INLINE void log1p_block(const vec *x, vec *y_out)
         s[i] = f / (2 + f);
         s2[i] = s[i] * s[i];
     }
-    polynomial_block(ATANH_POLYNOMIAL, COUNT(ATANH_POLYNOMIAL), s2, p);
+    polynomial_block(BLOCK, ATANH_POLYNOMIAL, COUNT(ATANH_POLYNOMIAL), s2, p);
     EACH y_out[i] = n[i] * M_LN2 + 2 * (s[i] * s2[i] * p[i] + s[i]);
 }
 
@@ -65,7 +65,7 @@ INLINE void erfcx_block(const vec *x, vec *y_out)
     EACH s[i] = (double)ERFCX_PIVOT / ((double)ERFCX_PIVOT + x[i]);
     /* As 1 - x s / 2, t does not magnify the rounding of s where P is steepest, at x = 0. */
     EACH t[i] = 1 - x[i] * s[i] * (2.0 / ERFCX_PIVOT);
-    polynomial_block(ERFCX_POLYNOMIAL, COUNT(ERFCX_POLYNOMIAL), t, p);
+    polynomial_block(BLOCK, ERFCX_POLYNOMIAL, COUNT(ERFCX_POLYNOMIAL), t, p);
     EACH y_out[i] = s[i] * p[i];
 }
 
@@ -73,18 +73,18 @@ INLINE void erfcx_block(const vec *x, vec *y_out)
 static const double SINCOS_LIMIT = 0x1p20;
 
 /* With x = n pi/2 + r, the sine and cosine of r, swapped and negated by n. Within 2 ULP of 1. */
-INLINE void sincos_block(const vec *x, vec *sin_out, vec *cos_out)
+INLINE void sincos_block(int width, const vec *x, vec *sin_out, vec *cos_out)
 {
-    vec shifted[BLOCK], r[BLOCK], r2[BLOCK], s[BLOCK], c[BLOCK];
-    EACH shifted[i] = x[i] * M_2_PI + ROUNDER;
-    EACH {
+    vec shifted[WIDE], r[WIDE], r2[WIDE], s[WIDE], c[WIDE];
+    EACH_OF(width) shifted[i] = x[i] * M_2_PI + ROUNDER;
+    EACH_OF(width) {
         vec n = shifted[i] - ROUNDER;
         r[i] = x[i] - n * HALF_PI_PIECES[0] - n * HALF_PI_PIECES[1] - n * HALF_PI_PIECES[2];
         r2[i] = r[i] * r[i];
     }
-    polynomial_block(SIN_POLYNOMIAL, COUNT(SIN_POLYNOMIAL), r2, s);
-    polynomial_block(COS_POLYNOMIAL, COUNT(COS_POLYNOMIAL), r2, c);
-    EACH {
+    polynomial_block(width, SIN_POLYNOMIAL, COUNT(SIN_POLYNOMIAL), r2, s);
+    polynomial_block(width, COS_POLYNOMIAL, COUNT(COS_POLYNOMIAL), r2, c);
+    EACH_OF(width) {
         vec sine = r[i] * r2[i] * s[i] + r[i], cosine = r2[i] * c[i] + 1;
         bits n = (bits)shifted[i];
         mask odd = (mask)((n & 1) != 0);
@@ -96,7 +96,7 @@ INLINE void sincos_block(const vec *x, vec *sin_out, vec *cos_out)
 /* The same for any x: the rare lanes past the limit go to the C library. */
 INLINE void wide_sincos_block(const vec *x, vec *sin_out, vec *cos_out)
 {
-    sincos_block(x, sin_out, cos_out);
+    sincos_block(BLOCK, x, sin_out, cos_out);
     for (int i = 0; i < BLOCK; i++)
         if (any((mask)(vabs(x[i]) > SINCOS_LIMIT)))
             for (int lane = 0; lane < LANES; lane++) {

@@ -198,7 +198,7 @@ static int integrate_expression(const gp_term *term, const path *paths, chunk *c
         }
         c->directions = c->z;
         for (int v = 0; v < c->n_vectors; v += BLOCK)
-            project_block(c->z, paths[l].e, leaf->n_dims, v, c->along + v);
+            project_block(BLOCK, c->z, paths[l].e, leaf->n_dims, v, c->along + v);
     }
     for (int v = 0; v < chunks->n_vectors; v++) {
         for (int l = 0; l < term->n_leaves; l++) {

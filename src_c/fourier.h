@@ -53,20 +53,29 @@ static void start_fourier(int n_dims, const double *start, const double *origin,
         if (any((mask)(bound > PLAIN_PHASE_LIMIT)))
             exact_waves(c, n_dims, v, start, origin, 1, phase, sine, cosine);
         else
-            sincos_block(phase, sine, cosine);
+            sincos_block(BLOCK, phase, sine, cosine);
     }
 }
 
 /* With d half the change of phase and theta the phase at the midpoint, the slopes are
    cos(theta) sin(d)/d and -sin(theta) sin(d)/d: no 0/0 when a frequency is across the path. */
-INLINE void set_slopes(chunk *c, int v, const vec *d, const vec *sin_d, const vec *cos_d)
+INLINE void set_slopes(int width, chunk *c, int v, const vec *d, const vec *sin_d, const vec *cos_d)
 {
-    EACH {
+    EACH_OF(width) {
         vec sin_start = c->at_start[0][v + i], cos_start = c->at_start[1][v + i];
         vec sinc = over_argument(sin_d[i], d[i]);
         c->I[v + i] = sinc * (cos_start * cos_d[i] - sin_start * sin_d[i]);
         c->C[v + i] = -sinc * (sin_start * cos_d[i] + cos_start * sin_d[i]);
     }
+}
+
+INLINE void fourier_block(int width, int v, int n_dims, const path *path, chunk *c)
+{
+    vec d[WIDE], sin_d[WIDE], cos_d[WIDE];
+    project_block(width, c->z, path->e, n_dims, v, d);
+    EACH_OF(width) d[i] *= path->h / 2;
+    sincos_block(width, d, sin_d, cos_d);
+    set_slopes(width, c, v, d, sin_d, cos_d);
 }
 
 static void integrate_fourier(int n_dims, const path *path, chunk *c)
@@ -75,22 +84,14 @@ static void integrate_fourier(int n_dims, const path *path, chunk *c)
     double bound = 0;
     for (int k = 0; k < n_dims; k++)
         bound += c->extent[k] * fabs(path->e[k]);
-    const double half_h = path->h / 2;
-    const int n_vectors = c->n_vectors;
-    const row_values *z = c->directions = c->z;
-    if (bound * half_h > PLAIN_PHASE_LIMIT) {
-        for (int v = 0; v < n_vectors; v += BLOCK) {
+    c->directions = c->z;
+    if (bound * path->h / 2 > PLAIN_PHASE_LIMIT) {
+        for (int v = 0; v < c->n_vectors; v += BLOCK) {
             vec d[BLOCK], sin_d[BLOCK], cos_d[BLOCK];
             exact_waves(c, n_dims, v, path->end, path->start, 0.5, d, sin_d, cos_d);
-            set_slopes(c, v, d, sin_d, cos_d);
+            set_slopes(BLOCK, c, v, d, sin_d, cos_d);
         }
         return;
     }
-    for (int v = 0; v < n_vectors; v += BLOCK) {
-        vec d[BLOCK], sin_d[BLOCK], cos_d[BLOCK];
-        project_block(z, path->e, n_dims, v, d);
-        EACH d[i] *= half_h;
-        sincos_block(d, sin_d, cos_d);
-        set_slopes(c, v, d, sin_d, cos_d);
-    }
+    IN_WIDE_BLOCKS(c->n_used, fourier_block, n_dims, path, c);
 }

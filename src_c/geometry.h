@@ -28,7 +28,7 @@ typedef struct {
     const row_values *raw;  /* (n_inputs) */
     double radius;          /* the largest |z| */
     double *extent;         /* (n_dims) the largest frequency on each input */
-    int n_vectors;
+    int n_used, n_vectors;  /* vectors that hold a real row; and that rounded up to blocks */
 
     /* These depend on the whole path. */
     row_values inward; /* p: how far along the path the centre lies, from the nearer end */
@@ -95,11 +95,11 @@ static void set_offsets(const gp_leaf *leaf, const double *start, chunk *c)
     c->radius = sqrt(largest(most));
 }
 
-INLINE void project_block(const row_values *z, const double *e, int n_dims, int v, vec *p_out)
+INLINE void project_block(int width, const row_values *z, const double *e, int n_dims, int v, vec *p_out)
 {
-    EACH p_out[i] = splat(0);
+    EACH_OF(width) p_out[i] = splat(0);
     for (int k = 0; k < n_dims; k++)
-        EACH p_out[i] += z[k][v + i] * e[k];
+        EACH_OF(width) p_out[i] += z[k][v + i] * e[k];
 }
 
 /* Perpendiculars from the nearer end. The second pass removes what rounding left along e. */
@@ -112,7 +112,7 @@ INLINE void set_perpendiculars(const gp_leaf *leaf, const path *path, int v, con
         EACH c->across[k][v + i] = choose(
             nearer_end[i], (c->raw[dim][v + i] - path->end[dim]) * leaf->scale[k], c->z[k][v + i]);
     }
-    project_block(c->across, path->e, leaf->n_dims, v, along);
+    project_block(BLOCK, c->across, path->e, leaf->n_dims, v, along);
     for (int k = 0; k < leaf->n_dims; k++)
         EACH left[i] += (c->across[k][v + i] -= along[i] * path->e[k]) * path->e[k];
     for (int k = 0; k < leaf->n_dims; k++)
@@ -133,7 +133,7 @@ static void locate_centres(const gp_leaf *leaf, const path *path, int careful, c
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
         vec p[BLOCK];
         mask nearer_end[BLOCK];
-        project_block(c->z, path->e, leaf->n_dims, v, p);
+        project_block(BLOCK, c->z, path->e, leaf->n_dims, v, p);
         EACH {
             nearer_end[i] = (mask)(p[i] > path->h / 2);
             c->side[v + i] = choose(nearer_end[i], splat(1), splat(-1));

@@ -6,6 +6,7 @@
 
 /* Centres are stored, and worked on, in chunks of this many rows. */
 enum { GP_CHUNK = 128 };
+enum { GP_PANEL_VECTORS = 3 };
 
 enum gp_kind {
     GP_SQUARED_EXPONENTIAL,
@@ -55,9 +56,11 @@ typedef struct {
     const double *weights; /* (1 or 2, chunks, GP_CHUNK), zero in the padding, aligned */
     const double *origin;  /* (n_inputs) of the Fourier phases */
 
-    int rank, triangular;
-    const double *factor; /* R, (rank, n_basis) */
-    const double *signs;  /* (rank) */
+    /* R is (rank, n_basis). If `packed` it is in panels of GP_PANEL_VECTORS vectors of rows, each
+       stored column after column, as far as its last nonzero one. */
+    int rank, triangular, packed;
+    const double *factor;
+    const double *signs; /* (rank) */
 
     /* If not NULL, R / row_norm in single precision. It serves where its error is within tol. */
     const float *single_factor;
@@ -86,17 +89,18 @@ typedef struct {
 } gp_batch;
 
 /* Fortran BLAS. */
-#define GP_TRMM(T) \
-    (char *, char *, char *, char *, int *, int *, T *, T *, int *, T *, int *)
+#define GP_TRMM(T) (char *, char *, char *, char *, int *, int *, T *, T *, int *, T *, int *)
+#define GP_GEMM(T) \
+    (char *, char *, int *, int *, int *, T *, T *, int *, T *, int *, T *, T *, int *)
 typedef struct {
-    void (*dtrmm) GP_TRMM(double);
-    void (*strmm) GP_TRMM(float);
-    void (*dgemm)(char *, char *, int *, int *, int *, double *, double *, int *, double *, int *,
-                  double *, double *, int *);
+    void (*trmm_double) GP_TRMM(double);
+    void (*trmm_single) GP_TRMM(float);
+    void (*gemm_double) GP_GEMM(double);
+    void (*gemm_single) GP_GEMM(float);
 } gp_blas;
 
 /* Flags in the result of gp_attribute. */
-enum { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2 };
+enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4 };
 
 enum gp_function { GP_EXP, GP_EXPM1, GP_LOG1P, GP_ERFCX, GP_SIN, GP_COS };
 

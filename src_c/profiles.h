@@ -72,7 +72,7 @@ INLINE void dot_profile(const gp_leaf *leaf, const vec *t, vec *f_out, vec *slop
     }
     vec x[BLOCK], decay[BLOCK], change[BLOCK];
     EACH x[i] = -2 * vabs(t[i]);
-    exp_and_expm1_block(x, decay, change);
+    exp_and_expm1_block(BLOCK, x, decay, change);
     EACH {
         vec inverse = 1 / (1 + decay[i]);
         f_out[i] = choose((mask)(t[i] < 0), change[i], -change[i]) * inverse;

@@ -22,28 +22,33 @@ INLINE double entry_of_C(const gp_batch *batch, const leg *leg, int entry)
     return batch->gains[entry] * (leg->encoded_end[source] - leg->encoded_start[source]);
 }
 
-INLINE void add_to_sums(const gp_model *model, const gp_leaf *leaf, const chunk *c, int first_row,
+/* `cosine_weights` is NULL but for Fourier features. */
+INLINE void add_block_to_sums(int width, int v, int n_dims, const vec *weights,
+                              const vec *cosine_weights, const chunk *c, vec *sums)
+{
+    const row_values *directions = c->directions;
+    vec w[WIDE], along[2] = {sums[n_dims]};
+    EACH_OF(width) w[i] = weights[v + i] * c->I[v + i];
+    if (cosine_weights)
+        EACH_OF(width) w[i] += cosine_weights[v + i] * c->C[v + i];
+    else
+        EACH_OF(width) along[i % 2] += weights[v + i] * c->C[v + i];
+    sums[n_dims] = along[0] + along[1];
+    for (int k = 0; k < n_dims; k++) {
+        vec halves[2] = {sums[k]};
+        EACH_OF(width) halves[i % 2] += directions[k][v + i] * w[i];
+        sums[k] = halves[0] + halves[1];
+    }
+}
+
+static void add_to_sums(const gp_model *model, const gp_leaf *leaf, const chunk *c, int first_row,
                         path *path)
 {
-    const int n_dims = leaf->n_dims, n_vectors = c->n_vectors, waves = leaf->kind == GP_FOURIER;
-    const vec *weights = (const vec *)(model->weights + first_row);
-    const vec *cosine_weights = waves ? weights + round_up(model->n_rows, GP_CHUNK) / LANES : NULL;
-    const row_values *directions = c->directions;
-    vec *sums = path->sums, along = sums[n_dims];
-    for (int v = 0; v < n_vectors; v += BLOCK) {
-        vec w[BLOCK];
-        EACH w[i] = weights[v + i] * c->I[v + i];
-        if (waves)
-            EACH w[i] += cosine_weights[v + i] * c->C[v + i];
-        else
-            EACH along += weights[v + i] * c->C[v + i];
-        for (int k = 0; k < n_dims; k++) {
-            vec sum = sums[k];
-            EACH sum += directions[k][v + i] * w[i];
-            sums[k] = sum;
-        }
-    }
-    sums[n_dims] = along;
+    const vec *weights = (const vec *)(model->weights + first_row), *cosine_weights = NULL;
+    if (leaf->kind == GP_FOURIER)
+        cosine_weights = weights + round_up(model->n_rows, GP_CHUNK) / LANES;
+    IN_WIDE_BLOCKS(c->n_used, add_block_to_sums, leaf->n_dims, weights, cosine_weights, c,
+                   path->sums);
 }
 
 /* `gradient` is scratch for n_dims values. */
@@ -66,7 +71,7 @@ INLINE void add_to_basis(const gp_model *model, const gp_batch *batch, const gp_
                          const leg *leg, const path *path, const chunk *c, double *A_out,
                          size_t stride)
 {
-    const int n_vectors = c->n_vectors;
+    const int n_vectors = c->n_used;
     const double share = leaf->variance / batch->n_legs;
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];

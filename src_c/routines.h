@@ -26,7 +26,7 @@ static void elementary(int function, intptr_t n, const double *x, double *y_out)
         memcpy(in, x + first, bytes);
         switch (function) {
         case GP_EXP: exp_block(in, out); break;
-        case GP_EXPM1: exp_and_expm1_block(in, other, out); break;
+        case GP_EXPM1: exp_and_expm1_block(BLOCK, in, other, out); break;
         case GP_LOG1P: log1p_block(in, out); break;
         case GP_ERFCX: erfcx_block(in, out); break;
         case GP_SIN: wide_sincos_block(in, out, other); break;

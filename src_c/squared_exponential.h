@@ -29,35 +29,36 @@ static void set_series(path *path, int n_terms)
 }
 
 /* With y = h (p - h/2) / 2, k(x) = k(b) exp(2y) and I = k(b) exp(y) sum_j series[j] y^2j.
-   Every term is positive, and one exponential serves both. */
-INLINE void by_series(const gp_leaf *leaf, path *path, double reach, int clamp, chunk *c)
+   Every term is positive, and one exponential serves both. Each |y| is held to `clamp`, if set. */
+INLINE void series_block(int width, int v, int n_dims, const path *path, double clamp, chunk *c)
+{
+    const double half_h = path->h / 2, inverse_h = 1 / path->h;
+    vec p[WIDE], y[WIDE], y2[WIDE], sum[WIDE], exp_y[WIDE], expm1_y[WIDE];
+    project_block(width, c->z, path->e, n_dims, v, p);
+    EACH_OF(width) y[i] = (p[i] - half_h) * half_h;
+    if (clamp)
+        EACH_OF(width) y[i] = vmin(splat(clamp), vmax(splat(-clamp), y[i]));
+    EACH_OF(width) y2[i] = y[i] * y[i];
+    EACH_OF(width) sum[i] = splat(path->series[path->n_series - 1]);
+    for (int j = path->n_series - 2; j >= 0; j--)
+        EACH_OF(width) sum[i] = sum[i] * y2[i] + path->series[j];
+    exp_and_expm1_block(width, y, exp_y, expm1_y);
+    EACH_OF(width) {
+        vec k_start = c->at_start[0][v + i], k_exp = k_start * exp_y[i];
+        vec I = c->I[v + i] = k_exp * sum[i];
+        c->C[v + i] = (k_exp + k_start) * expm1_y[i] * inverse_h - p[i] * I;
+    }
+}
+
+static void by_series(const gp_leaf *leaf, path *path, double reach, double clamp, chunk *c)
 {
     int n_terms = path->n_series > 2 ? path->n_series : 2;
     while (SERIES_REACH[n_terms - 1] < reach)
         n_terms++;
     if (n_terms > path->n_series)
         set_series(path, n_terms);
-    const double half_h = path->h / 2, shift = half_h * half_h, inverse_h = 1 / path->h;
-    const int n_dims = leaf->n_dims, n_vectors = c->n_vectors;
-    const double *e = path->e, *series = path->series;
-    const row_values *z = c->directions = c->z;
-    for (int v = 0; v < n_vectors; v += BLOCK) {
-        vec p[BLOCK], y[BLOCK], y2[BLOCK], sum[BLOCK], exp_y[BLOCK], expm1_y[BLOCK];
-        project_block(z, e, n_dims, v, p);
-        EACH y[i] = p[i] * half_h - shift;
-        if (clamp)
-            EACH y[i] = vmin(splat(reach), vmax(splat(-reach), y[i]));
-        EACH y2[i] = y[i] * y[i];
-        EACH sum[i] = splat(series[n_terms - 1]);
-        for (int j = n_terms - 2; j >= 0; j--)
-            EACH sum[i] = sum[i] * y2[i] + series[j];
-        exp_and_expm1_block(y, exp_y, expm1_y);
-        EACH {
-            vec k_start = c->at_start[0][v + i], k_exp = k_start * exp_y[i];
-            vec I = c->I[v + i] = k_exp * sum[i];
-            c->C[v + i] = (k_exp + k_start) * expm1_y[i] * inverse_h - p[i] * I;
-        }
-    }
+    c->directions = c->z;
+    IN_WIDE_BLOCKS(c->n_used, series_block, leaf->n_dims, path, clamp, c);
 }
 
 /* I = sqrt(pi/2)/h exp(-q^2/2) [erf((h - p)/sqrt 2) + erf(p/sqrt 2)]. Beyond an end the two erf
@@ -79,7 +80,7 @@ static void by_erfcx(const gp_leaf *leaf, const path *path, chunk *c)
         EACH x[i] -= 0.5 * p[i] * p[i];
         exp_block(x, k_near);
         EACH x[i] = h * (p[i] - h / 2);
-        exp_and_expm1_block(x, ratio, change);
+        exp_and_expm1_block(BLOCK, x, ratio, change);
         EACH {
             vec near_tail = k_near[i] * near[i], far_tail = k_near[i] * ratio[i] * far[i];
             vec from_near = choose((mask)(p[i] > 0), 2 * k_line[i] - near_tail, near_tail);
@@ -95,7 +96,7 @@ INLINE void integrate_squared_exponential(const gp_leaf *leaf, path *path, chunk
     if (reach <= SERIES_LIMIT && !path->careful)
         by_series(leaf, path, reach, 0, c);
     else if (path->h < 1) /* A row past the limit is 55 length scales away, where k is 0. */
-        by_series(leaf, path, lesser(path->h * 56 / 2, SERIES_LIMIT), 1, c);
+        by_series(leaf, path, SERIES_LIMIT * path->h, SERIES_LIMIT * path->h, c);
     else
         by_erfcx(leaf, path, c);
 }

@@ -1,23 +1,45 @@
 /* The data's part of the covariance, (RA)' diag(s) (RA), for a tile.
-
-   A has one column of `stride` values for each point and reported feature. BLAS is column-major,
-   so it sees the row-major lower triangular R as the transpose of an upper one. */
+   A has one column of `stride` values for each point and reported feature. */
 #pragma once
 
 #include "vector.h"
 
-static double signed_dot(const double *x, const double *y, const double *signs, int n)
+/* The sums of one step of the product fill three quarters of the vector registers. */
+enum { PANEL_VECTORS = GP_PANEL_VECTORS, PANEL_COLUMNS = LANES == 8 ? 8 : 4 };
+
+INLINE int product_stride(const gp_model *model) { return round_up(model->rank, 16) | 16; }
+
+#define REAL double
+#define NAMED(name) name##_double
+#include "product.h"
+#undef REAL
+#undef NAMED
+#define REAL float
+#define NAMED(name) name##_single
+#include "product.h"
+
+typedef struct {
+    int stride;
+    double *A, *V;
+    float *single_A;
+    double *sizes;    /* (columns) row_norm * |column of A|, the scale of its rounding error */
+    double *point_V;  /* (n_columns, rank) one point's single-precision V, widened */
+    double **spreads; /* (tile) where each point's variances or covariance go */
+} products;
+
+/* Without `signs` they are all 1. */
+INLINE double signed_dot(const double *x, const double *y, const double *signs, int n)
 {
     vec sums[BLOCK] = {0};
     int r = 0;
     for (; r + BLOCK * LANES <= n; r += BLOCK * LANES)
         EACH sums[i] += load(x + r + i * LANES) * load(y + r + i * LANES) *
-                        load(signs + r + i * LANES);
+                        (signs ? load(signs + r + i * LANES) : splat(1));
     for (; r + LANES <= n; r += LANES)
-        sums[0] += load(x + r) * load(y + r) * load(signs + r);
+        sums[0] += load(x + r) * load(y + r) * (signs ? load(signs + r) : splat(1));
     double sum = total((sums[0] + sums[1]) + (sums[2] + sums[3]));
     for (; r < n; r++)
-        sum += x[r] * y[r] * signs[r];
+        sum += x[r] * y[r] * (signs ? signs[r] : 1);
     return sum;
 }
 
@@ -32,31 +54,86 @@ static void add_products(const gp_model *model, const gp_batch *batch, const dou
                 signed_dot(V + g * stride, V + f * stride, model->signs, model->rank);
 }
 
-/* Overwrites A. `V` is scratch of `rank` values a column, used unless R is triangular. */
-static void add_data_term(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                          int n_points, double *A, int stride, double *V, double **spreads_out)
+/* Rounding moves each entry of V by about 2^-24 |row of R| |A|, independently, and so moves the
+   variance by about that times |V|. This many times that has not been seen: see docs/maths.md. */
+static const double SINGLE_ERROR = 4 * 0x1p-24;
+
+/* Widens one point's V. Returns whether each of its variances is then sure to within tol. */
+static int widen_point(const gp_model *model, const gp_batch *batch, const float *V, size_t stride,
+                       const double *sizes, const double *spread, double *V_out)
 {
-    int rank = model->rank, N = model->n_basis, n_columns = n_points * batch->n_columns;
-    double one = 1, zero = 0, *R = (double *)model->factor;
-    if (!rank || !N || !n_columns)
-        return;
-    if (model->triangular) {
-        blas->dtrmm("L", "U", "T", "N", &N, &n_columns, &one, R, &N, A, &stride);
-        V = A;
-    } else {
-        blas->dgemm("T", "N", &rank, &n_columns, &N, &one, R, &N, A, &stride, &zero, V, &rank);
-        stride = rank;
+    const int G = batch->n_columns, rank = model->rank;
+    for (int g = 0; g < G; g++, V += stride, V_out += rank) {
+        const double size = sizes[g];
+        for (int r = 0; r < rank; r++)
+            V_out[r] = size * V[r];
+        double data = signed_dot(V_out, V_out, NULL, rank);
+        double prior = spread[batch->task == GP_COVARIANCES ? (size_t)g * G + g : (size_t)g];
+        if (!(SINGLE_ERROR * size * sqrt(data) <= model->tol * (prior + model->signs[0] * data)))
+            return 0;
     }
+    return 1;
+}
+
+/* Finishes the points that single precision can, and moves the others to the front of the tile.
+   Returns how many those are. The signs are all alike, and the spreads hold the whole prior. */
+static int try_single_precision(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
+                                int n_points, const products *w)
+{
+    const size_t G = batch->n_columns, point_size = G * w->stride;
+    const int N = model->n_basis, n_columns = n_points * G;
+    for (int column = 0; column < n_columns; column++) {
+        const double *A = w->A + (size_t)column * w->stride;
+        float *single = w->single_A + (size_t)column * w->stride;
+        /* At length 1, a column of any scale is within single precision's range. */
+        double length = sqrt(signed_dot(A, A, NULL, N)), inverse = length > 0 ? 1 / length : 0;
+        for (int n = 0; n < N; n++)
+            single[n] = (float)(A[n] * inverse);
+        w->sizes[column] = length * model->row_norm;
+    }
+    size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
+    memset(w->single_A + (size_t)n_columns * w->stride, 0, sizeof(float) * spare * w->stride);
+    int stride = w->stride, n_left = 0;
+    const float *V = multiply_single(model, blas, model->single_factor, w->single_A, &stride,
+                                     n_columns, (float *)w->V);
+    for (int p = 0; p < n_points; p++) {
+        double *spread = w->spreads[p];
+        if (widen_point(model, batch, V + p * G * stride, stride, w->sizes + p * G, spread,
+                        w->point_V)) {
+            add_products(model, batch, w->point_V, model->rank, spread);
+            continue;
+        }
+        memmove(w->A + n_left * point_size, w->A + p * point_size, sizeof(double) * point_size);
+        w->spreads[n_left++] = spread;
+    }
+    return n_left;
+}
+
+/* Overwrites A. Returns GP_USED_DOUBLE if single precision was offered and fell short. */
+static int add_data_term(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
+                         int n_points, const products *w)
+{
+    if (!model->rank || !model->n_basis)
+        return 0;
+    if (model->single_factor && !(n_points = try_single_precision(model, batch, blas, n_points, w)))
+        return 0;
+    const int G = batch->n_columns, n_columns = n_points * G;
+    size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
+    memset(w->A + (size_t)n_columns * w->stride, 0, sizeof(double) * spare * w->stride);
+    int stride = w->stride;
+    const double *V = multiply_double(model, blas, model->factor, w->A, &stride, n_columns, w->V);
     for (int p = 0; p < n_points; p++)
-        add_products(model, batch, V + (size_t)p * batch->n_columns * stride, stride, spreads_out[p]);
+        add_products(model, batch, V + (size_t)p * G * stride, stride, w->spreads[p]);
+    return model->single_factor ? GP_USED_DOUBLE : 0;
 }
 
 /* out (columns, n_sets) = A' weight_sets. */
 static void apply_weight_sets(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                              int n_points, double *A, int stride, double *out)
+                              int n_points, const products *w, double *out)
 {
     int N = model->n_basis, n_sets = batch->n_sets, n_columns = n_points * batch->n_columns;
+    int stride = w->stride;
     double one = 1, zero = 0;
-    blas->dgemm("N", "N", &n_sets, &n_columns, &N, &one, (double *)batch->weight_sets, &n_sets, A,
-                &stride, &zero, out, &n_sets);
+    blas->gemm_double("N", "N", &n_sets, &n_columns, &N, &one, (double *)batch->weight_sets,
+                      &n_sets, w->A, &stride, &zero, out, &n_sets);
 }

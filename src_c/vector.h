@@ -13,7 +13,23 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 
 /* A multiply-add takes four cycles, so each step runs on a block of four independent vectors. */
 enum { BLOCK = 4, CHUNK_VECTORS = GP_CHUNK / LANES };
-#define EACH _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++)
+#define EACH_OF(width) _Pragma("GCC unroll 8") for (int i = 0; i < (width); i++)
+#define EACH EACH_OF(BLOCK)
+
+/* The hottest loops take twice that where they can. Calls step(width, v, ...) over `count`
+   vectors, with a constant width so that each is compiled to stay in registers. */
+enum { WIDE = 2 * BLOCK };
+#define IN_WIDE_BLOCKS(count, step, ...)                 \
+    do {                                                 \
+        int v_ = 0;                                      \
+        for (; v_ + WIDE <= (count); v_ += WIDE)         \
+            step(WIDE, v_, __VA_ARGS__);                 \
+        if (v_ + BLOCK + 1 == (count))                   \
+            step(BLOCK + 1, v_, __VA_ARGS__);            \
+        else                                             \
+            for (; v_ < (count); v_ += BLOCK)            \
+                step(BLOCK, v_, __VA_ARGS__);            \
+    } while (0)
 
 INLINE vec splat(double x) { return x - (vec){0}; }
 INLINE vec load(const double *from) { return *(const unaligned_vec *)from; }
@@ -53,5 +69,4 @@ INLINE double largest(vec x)
     return most;
 }
 
-INLINE double lesser(double a, double b) { return a < b ? a : b; }
 INLINE int round_up(int n, int multiple) { return (n + multiple - 1) / multiple * multiple; }

@@ -12,7 +12,7 @@ BACKENDS = ("native", "reference")
 __all__ = ["BACKENDS", "Backend", "Moments", "make_backend"]
 
 
-def make_backend(name: str, component: Component) -> Backend:
+def make_backend(name: str, component: Component, tol: float | None = None) -> Backend:
     reference = ReferenceBackend(component)
     if name == "reference":
         return reference
@@ -23,4 +23,4 @@ def make_backend(name: str, component: Component) -> Backend:
             SlowPathWarning,
         )
         return reference
-    return NativeBackend(component)
+    return NativeBackend(component, tol)

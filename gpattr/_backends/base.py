@@ -11,7 +11,6 @@ from gpattr._backends.paths import Paths
 from gpattr._memory import blocks
 from gpattr._posterior import Component, KernelBasis, LinearMean
 from gpattr._types import Array, Uncertainty
-from gpattr.kernels import Kernel
 from gpattr.kernels._simplify import simple_terms
 
 
@@ -30,6 +29,8 @@ class Backend(ABC):
         is_kernel = isinstance(basis, KernelBasis)
         self.terms = simple_terms(basis.kernel, basis.n_inputs) if is_kernel else []
         self.prior_terms = self.terms if component.has_prior else []
+        #: The terms whose B `_moments` leaves out.
+        self._priors_left = self.prior_terms
 
     @abstractmethod
     def basis_attributions(self, paths: Paths, n_threads: int) -> Array:
@@ -46,9 +47,6 @@ class Backend(ABC):
             result[rows] = np.tensordot(self.basis_attributions(paths[rows], n_threads), weights, 1)
         return result
 
-    def _priors_left(self, paths: Paths) -> list[Kernel]:
-        return self.prior_terms
-
     def batch_unit(self, n_columns: int, n_legs: int, level: Uncertainty) -> int:
         """Batches cut at multiples of this many points give the same bits as a whole one."""
         return 1
@@ -59,7 +57,7 @@ class Backend(ABC):
         if spread is None:
             return Moments(mean, None)
         G = paths.readout.n_columns
-        for term in self._priors_left(paths):
+        for term in self._priors_left:
             for rows in blocks(len(paths), G * G):
                 B = prior.at_each_point(term, paths[rows])
                 spread[rows] += variances_of(B) if spread.ndim == 2 else (B + B.swapaxes(1, 2)) / 2

@@ -1,30 +1,33 @@
 """The native backend: the C core, with the GIL released and OpenMP over points."""
 
+import dataclasses
 import os
 from contextlib import nullcontext
+from functools import cached_property
 
 import numpy as np
 
 from gpattr import _core
 from gpattr._backends.base import Backend, Moments, spread_shape
 from gpattr._backends.gradients import has_one_peak
-from gpattr._backends.paths import Paths
+from gpattr._backends.packing import MOST_PACKED, native_factor
+from gpattr._backends.paths import Paths, Readout
 from gpattr._backends.plan import make_plan
-from gpattr._core import Task
+from gpattr._core import Status, Task
 from gpattr._errors import SlowPathWarning, warn
-from gpattr._posterior import Component
+from gpattr._posterior import Component, KernelBasis
 from gpattr._threads import is_forked_child, single_threaded_blas
 from gpattr._types import Array, Uncertainty
 from gpattr._validation import one_of
-from gpattr.kernels import Kernel
 
 #: Fastest first.
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
 
 _TASKS = {"none": Task.MEANS, "variance": Task.VARIANCES, "covariance": Task.COVARIANCES}
-#: BLAS repacks R for each tile, so a tile should have many columns of A, within this many values.
-_TILE_COLUMNS = 1024
-_TILE_VALUES = 2**20
+#: Values in a tile of A. The core's own product wants it in the second-level cache, and BLAS,
+#: which repacks R for each tile, wants it large.
+_CACHED_VALUES = 2**16
+_BLAS_VALUES = 3 * 2**19
 
 
 def available_instruction_sets() -> list[str]:
@@ -46,12 +49,47 @@ def why_one_thread() -> str | None:
 
 
 class NativeBackend(Backend):
-    def __init__(self, component: Component) -> None:
+    """With `tol`, variances use single precision wherever that moves no std by more than it."""
+
+    def __init__(self, component: Component, tol: float | None = None) -> None:
         super().__init__(component)
-        plan = make_plan(component, self.terms)
-        self._model = _core.Model(plan, active_instruction_set())
-        self._has_expression = any(term.nodes for term in plan.terms)
-        self._priors_in_numpy = [term for term in self.prior_terms if not has_one_peak(term)]
+        self._instruction_set, self._tol = active_instruction_set(), tol
+        self._plan = make_plan(component, self.terms)
+        self._model = _core.Model(self._plan, self._instruction_set)
+        self._has_expression = any(term.nodes for term in self._plan.terms)
+        self._priors_left = [term for term in self.prior_terms if not has_one_peak(term)]
+
+    @cached_property
+    def _model_with_factor(self) -> _core.Model:
+        """Made on first use, since means alone need no packed copy of R."""
+        factor = self.component.factor
+        assert factor is not None
+
+        def model(tol: float | None) -> _core.Model:
+            plan = self._plan._replace(factor=native_factor(factor, self._instruction_set, tol))
+            return _core.Model(plan, self._instruction_set)
+
+        # The core judges its rounding against the whole variance, so it must have all of it.
+        if self._tol is not None and not self._priors_left and len(set(factor.signs)) == 1:
+            single = model(self._tol)
+            if self._mostly_suffices(single):
+                return single
+        return model(None)
+
+    def _mostly_suffices(self, single: _core.Model) -> bool:
+        """A point that single precision fails is done twice, so try it on paths among the data."""
+        basis, K = self.component.basis, self.component.basis.n_inputs
+        if not isinstance(basis, KernelBasis):
+            return True
+        plain = dataclasses.replace(self.component, inputs=None)
+        start, readout = basis.centres.mean(axis=0)[None, None], Readout.of(plain, np.arange(K), K)
+        failures = 0
+        for row in np.linspace(0, basis.size - 1, 8, dtype=int):
+            paths = Paths.of(plain, start, np.array(basis.centres[[row]], order="C"), readout)
+            with single_threaded_blas():
+                status = single.attribute(Task.VARIANCES, paths, 1, 1, *np.empty((2, K)), None)
+            failures += bool(status & Status.USED_DOUBLE)
+        return failures <= 2
 
     def batch_unit(self, n_columns: int, n_legs: int, level: Uncertainty) -> int:
         if self._has_expression or n_legs > 1:
@@ -59,8 +97,10 @@ class NativeBackend(Backend):
             return 1 if level == "none" else 4
         if level == "none":
             return 32
-        columns = min(_TILE_COLUMNS, _TILE_VALUES // max(1, self.component.basis.size))
-        points = max(1, min(columns // n_columns, 128))
+        size = max(1, self.component.basis.size)
+        packed = size <= MOST_PACKED and self._instruction_set != "portable"
+        columns = max(64, _CACHED_VALUES // size) if packed else _BLAS_VALUES // max(size, 1024)
+        points = max(1, min(columns // n_columns, 64))
         # Powers of two divide each other, so the components of a mixture can share slabs.
         return 1 << (points.bit_length() - 1)
 
@@ -82,9 +122,6 @@ class NativeBackend(Backend):
         spread = None if level == "none" else np.empty(shape)
         return Moments(self._run(_TASKS[level], paths, n_threads, spread), spread)
 
-    def _priors_left(self, paths: Paths) -> list[Kernel]:
-        return self._priors_in_numpy if paths.n_legs == 1 else self.prior_terms
-
     def _run(
         self,
         task: int,
@@ -101,11 +138,13 @@ class NativeBackend(Backend):
         if n_threads > 1 and len(paths) > tile and (reason := why_one_thread()):
             warn(f"Running on one thread: {reason}. Pass n_threads=1 to accept.", SlowPathWarning)
             n_threads = 1
+        has_spread = task in (Task.VARIANCES, Task.COVARIANCES)
+        model = self._model_with_factor if has_spread else self._model
         with nullcontext() if task in (Task.MEANS, Task.BASIS) else single_threaded_blas(n_threads):
-            converged = self._model.attribute(
-                task, paths, tile, n_threads, mean, extra_out, weight_sets
-            )
-        if not converged:
+            status = model.attribute(task, paths, tile, n_threads, mean, extra_out, weight_sets)
+        if status & Status.NO_MEMORY:
+            raise MemoryError("There is no memory for a thread's scratch space. Use fewer threads.")
+        if status & Status.UNCONVERGED:
             raise ValueError(
                 "Quadrature cannot converge on a path from the baseline to a row of X: it crosses "
                 "thousands of the kernel's periods or millions of its length scales. Check X for "

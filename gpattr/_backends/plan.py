@@ -6,8 +6,9 @@ import numpy as np
 
 from gpattr import _core
 from gpattr._backends.gradients import has_one_peak
+from gpattr._backends.packing import NativeFactor, aligned
 from gpattr._core import Kind, Operation
-from gpattr._posterior import Component, Factor, FourierBasis, KernelBasis
+from gpattr._posterior import Component, FourierBasis, KernelBasis
 from gpattr._types import Array, Indices
 from gpattr.kernels import (
     Constant,
@@ -59,7 +60,7 @@ class Plan(NamedTuple):
     origin: Array
     n_rows: int
     n_basis: int
-    factor: Factor | None
+    factor: NativeFactor | None = None
 
 
 def foreign_leaf(terms: list[Kernel]) -> Kernel | None:
@@ -96,16 +97,7 @@ def make_plan(component: Component, terms: list[Kernel]) -> Plan:
     weights = np.zeros((n_sets, len(padded)))
     weights[:, : len(rows)] = component.weights.reshape(n_sets, len(rows))
     centres = padded.reshape(n_chunks, _core.CHUNK, K).swapaxes(1, 2)
-    return Plan(native, _aligned(centres), _aligned(weights), origin, len(rows), N, factor)
-
-
-def _aligned(values: Array) -> Array:
-    """A C-ordered copy that starts on a cache line."""
-    room = np.empty(values.size + 8)
-    skip = -room.ctypes.data % 64 // 8
-    copy = room[skip : skip + values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
+    return Plan(native, aligned(centres), aligned(weights), origin, len(rows), N)
 
 
 def _kind(leaf: Kernel) -> tuple[int, str] | None:
