@@ -1,0 +1,226 @@
+"""The commands and their flags. Building the parser needs no extras."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from pathlib import Path
+from typing import Any
+
+from gpattr._cli import values
+from gpattr._config import VERSION
+
+_TABLE = "CSV or other delimited text, Parquet (a file or a folder), or .npy"
+_ON_COLUMNS = "A COLUMN is a name in any letter case, a number from 1, or a range such as 4-9."
+
+#: Fitting an exact GP takes minutes here, and eight times as long for twice the rows.
+MAX_EXACT_ROWS = 10_000
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="gpattr",
+        description="Exact Integrated Gradients for Gaussian processes, with error bars.",
+        epilog="Run gpattr COMMAND --help for its options. Exit codes: 0 done, 1 a problem with a "
+        "file or a value, 2 wrong usage, 130 interrupted.",
+    )
+    parser.add_argument("--version", action="version", version=f"gpattr {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, add_flags, summary, example in (
+        ("demo", _demo, "fit a simulated problem and attribute a million points", "--points 10000"),
+        (
+            "fit",
+            _fit,
+            "fit a model to a table, test it on held-out rows, and save it",
+            "houses.csv --target price --drop id -o houses.gpattr",
+        ),
+        (
+            "explain",
+            _explain,
+            "write each row's attributions: NAME_mean, NAME_std and prediction",
+            "houses.gpattr houses.csv --keep id -o attributions.csv",
+        ),
+        (
+            "importance",
+            _importance,
+            "rank the features by mean absolute attribution, with intervals",
+            "houses.gpattr houses.csv --plot importance.png",
+        ),
+    ):
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"example:\n  gpattr {name} {example}\n\n{_ON_COLUMNS * (name != 'demo')}",
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        add_flags(command)
+        add = command.add_argument_group("running").add_argument
+        add("--threads", type=values.count, metavar="N", help="default: all available cores")
+        add("--progress", action=BooleanOptionalAction, help="default: a bar in a terminal only")
+    return parser
+
+
+def _several(metavar: str = "COLUMN") -> dict[str, Any]:
+    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+
+
+def _demo(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--points", type=values.count, default=10**6, metavar="N", help="default: a million")
+
+
+def _fit(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA --target COLUMN -o MODEL [options]"
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help=_TABLE)
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
+    add("--drop", **_several(), help="columns that are not features, such as identifiers")
+    add("--features", **_several(), help="use only these columns (default: all the others)")
+    add("--categorical", **_several(), help="take these as categories, whatever they hold")
+    add(
+        "--holdout",
+        type=values.share,
+        default=0.2,
+        metavar="SHARE",
+        help="rows left out of a trial fit, to test it (default: 0.2; 0 skips the trial)",
+    )
+    add("--seed", type=values.whole, default=0, metavar="N", help="of all that is random")
+
+    add = parser.add_argument_group("the model").add_argument
+    add(
+        "--model",
+        choices=("exact", "random-features", "linear"),
+        default="exact",
+        help="an exact GP (default); random features, for large tables; or linear regression",
+    )
+    add(
+        "--kernel",
+        type=values.kernel,
+        help=f"{', '.join(values.KERNELS)}, or sums and products such as se+linear "
+        "(default: se, the squared exponential)",
+    )
+    add("--isotropic", action="store_true", help="one length scale for all features")
+    add("--mean", choices=("constant", "zero", "linear"), help="prior mean (default: constant)")
+    add(
+        "--noise-variance",
+        type=values.positive,
+        metavar="V",
+        help="known variance of the target's noise (default: fitted)",
+    )
+    add("--frequencies", type=values.count, metavar="M", help="random features (default: 100)")
+    add("--draws", type=values.count, metavar="N", help="sets of frequencies to mix (default: 1)")
+    add(
+        "--max-rows",
+        type=values.count,
+        default=MAX_EXACT_ROWS,
+        metavar="N",
+        help=f"refuse an exact GP on more rows (default: {MAX_EXACT_ROWS:,})",
+    )
+    _tolerance(add, "save a smaller, faster model")
+    _reading(parser)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL POINTS -o OUT [options]"
+    _explaining(parser)
+    add = parser.add_argument_group("the output").add_argument
+    add(
+        "-o",
+        "--output",
+        required=True,
+        type=Path,
+        metavar="OUT",
+        help=".csv, .tsv, .parquet or .npy; with --scheduler, a folder",
+    )
+    add("--keep", **_several(), help="columns to pass through, such as identifiers")
+    add("--row-numbers", action="store_true", help="add the column row, which counts from 1")
+    add(
+        "--uncertainty",
+        choices=("auto", "none", "variance", "covariance"),
+        default="auto",
+        help="none is far faster; covariance adds A_B_cov (default: variance, if there is one)",
+    )
+    add("--interval", type=values.fraction, metavar="LEVEL", help="add NAME_low and NAME_high")
+    add("--prob-positive", action="store_true", help="add NAME_prob_positive")
+    add("--save-model", type=Path, metavar="FILE", help="save the model as --tol compressed it")
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="run a folder of Parquet files on this Dask cluster; run again to continue",
+    )
+
+    add = parser.add_argument_group("a plot").add_argument
+    add("--plot", type=Path, metavar="FILE", help=".png, .svg or .pdf")
+    add(
+        "--plot-kind",
+        choices=("beeswarm", "bar", "waterfall", "dependence"),
+        help="default: bar for one row, dependence for one feature, else beeswarm",
+    )
+    add("--plot-row", type=values.count, metavar="N", help="for bar and waterfall, from 1")
+    add("--plot-feature", metavar="NAME", help="for dependence")
+    _reading(parser)
+
+
+def _importance(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL POINTS [options]"
+    _explaining(parser)
+    add = parser.add_argument_group("the output").add_argument
+    add("-o", "--output", type=Path, metavar="OUT", help="also write it as .csv, .tsv or .parquet")
+    add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
+    add(
+        "--interval",
+        type=values.fraction,
+        default=0.95,
+        metavar="LEVEL",
+        help="of the intervals in OUT and the plot (default: 0.95)",
+    )
+    add("--draws", type=values.count, default=100, metavar="N", help="functions (default: 100)")
+    add("--seed", type=values.whole, default=0, metavar="N", help="of the draws (default: 0)")
+    parser.set_defaults(uncertainty="auto", keep=[])
+    _reading(parser)
+
+
+def _explaining(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="from gpattr fit or gpattr.save")
+    parser.add_argument("points", type=Path, metavar="POINTS", help=_TABLE)
+    section = parser.add_argument_group("the attributions")
+    add = section.add_mutually_exclusive_group().add_argument
+    add(
+        "--baseline",
+        **_several("SPEC"),
+        help="what rows are compared with: NAME=VALUE ..., a value for each feature, or a table "
+        "of one row (default, also for features not named: the training mean)",
+    )
+    add("--background", type=Path, metavar="TABLE", help="average over these baselines instead")
+    add = section.add_argument
+    add(
+        "--group",
+        "--groups",
+        type=values.group,
+        **_several("NAME=COLUMN,..."),
+        help="report these features as one",
+    )
+    add("--drop", **_several(), help="columns to pass over, where features match by order")
+    _tolerance(add, "go faster")
+    add("--backend", choices=("native", "reference"), default="native", help="reference is NumPy")
+
+
+def _tolerance(add: Any, gain: str) -> None:
+    add(
+        "--tol",
+        type=values.fraction,
+        help=f"{gain}: means and stds may move by this many stds, such as 1e-3",
+    )
+
+
+def _reading(parser: ArgumentParser) -> None:
+    section = parser.add_argument_group("reading tables")
+    add = section.add_argument
+    add("--skip-missing", action="store_true", help="leave out rows with a missing value")
+    add("--missing", **_several("TEXT"), help="more marks of one, such as -999")
+    add("--separator", type=values.separator, metavar="CHAR", help="or tab, space or wide-space")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (the other is thousands)")
+    add("--names", **_several("NAME"), help="names for all columns, in order")
+    add("--encoding", type=values.encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add = section.add_mutually_exclusive_group().add_argument
+    add("--header", type=values.count, metavar="LINE", help="the line with the names, from 1")
+    add("--no-header", dest="header", action="store_const", const=0, help="there is none")

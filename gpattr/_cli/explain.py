@@ -1,0 +1,142 @@
+"""``gpattr explain``."""
+
+import dataclasses
+import hashlib
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from gpattr._cli.console import progress_bar, say
+from gpattr._cli.explainers import build_explainer, input_paths, open_points
+from gpattr._cli.figures import RowPlot
+from gpattr._cli.paths import check_outputs, require_apart
+from gpattr._cli.streaming import Columns, PartitionJob, no_rows, output_schema, write_attributions
+from gpattr._cli.tables import PointReading, report_skipped
+from gpattr._cluster import explain_dataset
+from gpattr._config import VERSION
+from gpattr._explainer import Explainer
+from gpattr._files.binary import ParquetSource, parquet_parts
+from gpattr._files.features import FeatureReader, Rows
+from gpattr._files.names import listed
+from gpattr._files.writers import output_format
+from gpattr._storage import save
+
+
+def run(args: Namespace) -> None:
+    _check_flags(args)
+    posterior, reading, reader = open_points(args)
+    explainer = build_explainer(args, posterior)
+    columns = Columns(args.row_numbers, args.interval, args.prob_positive)
+    if explainer.uncertainty == "none":
+        reason = posterior.why_no_variance
+        if args.interval or args.prob_positive:
+            raise ValueError(
+                "--interval and --prob-positive need variances, but "
+                f"{reason or '--uncertainty is none'}."
+            )
+        if args.uncertainty == "auto":
+            say(f"note: there are no NAME_std columns, because {reason}")
+    if args.scheduler is None:
+        _run_here(args, explainer, reader, columns)
+    else:
+        _run_on_cluster(args, explainer, reader, reading, columns)
+    if args.save_model is not None:
+        save(explainer.model, args.save_model)
+
+
+def _check_flags(args: Namespace) -> None:
+    outputs = [args.plot, args.save_model]
+    if args.plot is None and (args.plot_kind or args.plot_row or args.plot_feature):
+        raise ValueError("Name the picture's file with --plot, such as --plot picture.png.")
+    if args.scheduler is not None:
+        if args.plot or args.row_numbers:
+            raise ValueError(
+                "--plot and --row-numbers need the rows in one stream, so they do not go with "
+                "--scheduler. Plot one partition without it, and --keep an identifier."
+            )
+        require_apart([args.output], input_paths(args))
+        check_outputs(outputs, input_paths(args))
+        return
+    check_outputs([args.output, *outputs], input_paths(args))
+    if output_format(args.output) == "npy" and args.keep:
+        raise ValueError("A .npy file holds only floats. For --keep, write .csv or .parquet.")
+
+
+def _run_here(
+    args: Namespace, explainer: Explainer, reader: FeatureReader, columns: Columns
+) -> None:
+    form = output_format(args.output)
+    plot = RowPlot(args, explainer) if args.plot else None
+    with progress_bar(args.progress, reader.source.n_rows) as bar:
+
+        def watch(rows: Rows) -> None:
+            done = int(rows.positions[-1]) + 1
+            bar.total = bar.total and max(bar.total, done)  # For text it is an estimate.
+            bar.update(done - bar.n)
+            if plot is not None:
+                plot.watch(rows)
+
+        finish = plot.save if plot is not None else lambda: None
+        n_written = write_attributions(
+            explainer, reader, columns, args.output, form, watch=watch, finish=finish
+        )
+        bar.total = bar.n
+    report_skipped(reader.n_skipped, reader.first_skipped)
+    say(f"wrote {n_written:,} rows to {args.output}. {_base_value(explainer)}")
+    if form == "npy":
+        say(f"its columns are {listed(output_schema(explainer, reader, columns).names)}")
+
+
+def _run_on_cluster(
+    args: Namespace,
+    explainer: Explainer,
+    reader: FeatureReader,
+    reading: PointReading,
+    columns: Columns,
+) -> None:
+    if not isinstance(reader.source, ParquetSource):
+        raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
+    output_schema(explainer, reader, columns)  # What it refuses, every partition would.
+    fingerprint: dict[str, Any] = {
+        name: getattr(args, name)
+        for name in ("baseline", "group", "tol", "backend", "keep", "drop")
+    }
+    fingerprint |= dataclasses.asdict(reading.options) | dataclasses.asdict(columns)
+    model, _, background, baseline = input_paths(args)
+    fingerprint |= {
+        "gpattr version": VERSION,
+        "uncertainty": explainer.uncertainty,
+        "model": _content_hash(model),
+        "background": _content_hash(background),
+        "baseline": _content_hash(baseline) or args.baseline,
+    }
+    job = PartitionJob(reading, columns, Path(os.path.abspath(args.points)))
+    parts = parquet_parts(args.points)
+    counts = explain_dataset(
+        args.scheduler, explainer, parts, args.output, job, fingerprint, args.progress
+    )
+    first_skipped = next((place for _, _, place in counts if place), "")
+    report_skipped(sum(n_skipped for _, n_skipped, _ in counts), first_skipped)
+    say(
+        f"wrote {sum(n for n, _, _ in counts):,} rows in {len(counts):,} partitions to "
+        f"{args.output}; {len(parts) - len(counts):,} were done before. {_base_value(explainer)}"
+    )
+
+
+def _content_hash(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    digest = hashlib.sha256()
+    for part in parquet_parts(path):
+        with part.open("rb") as stream:
+            while block := stream.read(2**20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def _base_value(explainer: Explainer) -> str:
+    assert explainer._anchor is not None
+    values = ", ".join(f"{value:.6g}" for value in explainer._anchor.value)
+    units = no_rows(explainer).units
+    return f"The prediction at the baseline is {values}{'' if units == 'y' else f', in {units}'}."

@@ -1,0 +1,130 @@
+"""The explainer that the flags of ``gpattr explain`` and ``gpattr importance`` describe."""
+
+import dataclasses
+import os
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpattr._baselines import MAX_BACKGROUND_ROWS
+from gpattr._cli.console import say
+from gpattr._cli.tables import PointReading, read_options, report_notes, report_skipped
+from gpattr._explainer import Explainer
+from gpattr._files.features import FeatureReader, read_value
+from gpattr._files.names import find, listed, select
+from gpattr._files.numbers import is_number
+from gpattr._files.source import ReadOptions
+from gpattr._posterior import Encoding, Posterior
+from gpattr._storage import load
+
+
+def input_paths(args: Namespace) -> list[Path | None]:
+    return [args.model, args.points, args.background, _baseline_file(args.baseline)]
+
+
+def open_points(args: Namespace) -> tuple[Posterior, PointReading, FeatureReader]:
+    """Load the model and match the table to it. A model without names takes the table's."""
+    posterior = load(args.model)._fitted()
+    reading = PointReading(read_options(args), args.keep, args.drop)
+    reader = reading.open(args.points, posterior.encoding)
+    if not posterior.encoding.named and reader.source.named:
+        features = [
+            feature if j is None else dataclasses.replace(feature, name=reader.source.names[j])
+            for feature, j in zip(posterior.encoding.features, reader.columns, strict=True)
+        ]
+        if len({feature.name for feature in features}) == len(features):
+            posterior = dataclasses.replace(posterior, encoding=Encoding(tuple(features), True))
+    report_notes(reader.source)
+    return posterior, reading, reader
+
+
+def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
+    encoding = posterior.encoding
+    groups = {
+        name: select([columns], encoding.names, "the model", "--group")
+        for name, columns in args.group
+    }
+    if len(groups) < len(args.group):
+        raise ValueError("--group: two groups have one name. Give each its own.")
+    background = None
+    if args.background is not None:
+        background = _read_rows(args.background, args, encoding, MAX_BACKGROUND_ROWS)
+        if not 1 <= len(background) <= MAX_BACKGROUND_ROWS:
+            raise ValueError(
+                f"--background {args.background} must have from 1 to {MAX_BACKGROUND_ROWS:,} rows. "
+                "A random sample of 20 to 100 is usually enough."
+            )
+    explainer = Explainer(
+        posterior,
+        _baseline(args, encoding),
+        background=background,
+        groups=groups,
+        uncertainty=args.uncertainty,
+        tol=args.tol,
+        backend=args.backend,
+        n_threads=args.threads,
+    )
+    if args.tol is not None:
+        exact = max(component.basis.size for component in posterior.components)
+        say(f"with --tol {args.tol:g} the model has rank {explainer.rank:,} of {exact:,}")
+    return explainer
+
+
+def _baseline_file(specs: list[str]) -> Path | None:
+    is_file = len(specs) == 1 and not is_number(specs[0]) and os.path.exists(specs[0])
+    return Path(specs[0]) if is_file and specs[0] not in ("mean", "zero") else None
+
+
+def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[Any] | None:
+    specs, features = args.baseline, encoding.features
+    if specs in ([], ["mean"]):
+        return None
+    if path := _baseline_file(specs):
+        rows = _read_rows(path, args, encoding, 1)
+        if len(rows) != 1:
+            raise ValueError(
+                f"--baseline {path} must have exactly one row. To average over several, pass "
+                "--background instead."
+            )
+        return rows
+
+    if all("=" in spec for spec in specs):
+        # A comma ends a pair only if another follows, so that a value may hold one.
+        pairs = [p.rpartition("=") for spec in specs for p in re.split(",(?=[^,=]+=)", spec)]
+        positions = [find(name.strip(), encoding.names, "The model") for name, _, _ in pairs]
+        if None in positions or len(set(positions)) < len(positions):
+            raise ValueError(
+                f"--baseline names {listed([name for name, _, _ in pairs])}. Name each feature at "
+                f"most once, from {listed(encoding.names)}."
+            )
+        given = [(features[j or 0], text) for j, (*_, text) in zip(positions, pairs, strict=True)]
+    else:
+        texts = specs[0].split(",") if len(specs) == 1 and len(features) > 1 else specs
+        if texts in (["0"], ["zero"]):
+            texts = ["0"] * len(features)
+        if len(texts) != len(features):
+            raise ValueError(
+                f"--baseline {' '.join(specs)} is not an existing file, nor NAME=VALUE pairs, nor "
+                f"a value for each of the {len(features)} features ({listed(encoding.names)})."
+            )
+        given = list(zip(features, texts, strict=True))
+    return {f.name: read_value(f, text, "--baseline") for f, text in given if not f.ignored}
+
+
+def _read_rows(path: Path, args: Namespace, encoding: Encoding, limit: int) -> NDArray[Any]:
+    """The rows of a small table, stopping once there are more than `limit`."""
+    # Where the header is, and what it says, is known only of POINTS.
+    options: ReadOptions = dataclasses.replace(read_options(args), header=None, names=())
+    reader = PointReading(options).open(path, encoding)
+    report_notes(reader.source)
+    matrix = np.empty((0, len(encoding.features)))
+    for rows in reader:
+        matrix = np.concatenate([matrix, rows.matrix()])
+        if len(matrix) > limit:
+            break
+    report_skipped(reader.n_skipped, reader.first_skipped)
+    return matrix

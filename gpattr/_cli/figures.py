@@ -1,0 +1,75 @@
+"""The plots that the commands save."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpattr._atomic import replacing
+from gpattr._errors import import_extra
+from gpattr._explainer import Explainer
+from gpattr._files.features import Rows
+from gpattr._files.names import select
+
+_FORMATS = (".png", ".svg", ".pdf")
+#: As many as a beeswarm draws.
+_SAMPLE_ROWS = 2000
+
+
+def plotting(path: Path) -> Any:
+    """`gpattr.plot`, once it is clear that `path` can be drawn."""
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(f"--plot {path} must end in {', '.join(_FORMATS)}.")
+    import_extra("matplotlib", "plot").use("agg")
+    return import_extra("gpattr.plot", "plot")
+
+
+def save_figure(draw: Callable[[], Any], path: Path) -> None:
+    figure = draw().figure
+    try:
+        with replacing(path) as partial:
+            figure.savefig(partial, format=path.suffix[1:].lower(), dpi=200, bbox_inches="tight")
+    finally:
+        import_extra("matplotlib.pyplot", "plot").close(figure)
+
+
+class RowPlot:
+    """Picks rows as they stream past, and draws them at the end."""
+
+    def __init__(self, args: Namespace, explainer: Explainer) -> None:
+        self._path, self._plot, self._explainer = args.plot, plotting(args.plot), explainer
+        implied = "bar" if args.plot_row else "dependence" if args.plot_feature else None
+        self._kind = args.plot_kind or implied
+        self._row = (args.plot_row or 1) if self._kind in ("bar", "waterfall") else None
+        if args.plot_row and self._row is None:
+            raise ValueError("--plot-row goes with --plot-kind bar or waterfall.")
+        if bool(args.plot_feature) != (self._kind == "dependence"):
+            raise ValueError("--plot-kind dependence and --plot-feature go together.")
+        typed = [args.plot_feature] if args.plot_feature else []
+        self._feature = select(typed, explainer.feature_names, "the result", "--plot-feature")[:1]
+        self._points: NDArray[Any] = np.empty((0, explainer.model.n_features_in_))
+        self._lots = np.empty(0)
+        self._rng = np.random.default_rng(0)
+
+    def watch(self, rows: Rows) -> None:
+        if self._row is not None:
+            self._points = np.concatenate(
+                [self._points, rows.matrix()[rows.positions + 1 == self._row]]
+            )
+            return
+        # The rows with the lowest lots are a uniform sample of all so far.
+        lots = np.concatenate([self._lots, self._rng.random(len(rows.positions))])
+        lowest = np.sort(np.argsort(lots)[:_SAMPLE_ROWS])
+        self._points = np.concatenate([self._points, rows.matrix()])[lowest]
+        self._lots = lots[lowest]
+
+    def save(self) -> None:
+        if not len(self._points):
+            which = f"no complete row {self._row}" if self._row else "no rows"
+            raise ValueError(f"--plot: the table has {which} to draw.")
+        result = self._explainer(self._points, progress=False)
+        draw = getattr(self._plot, self._kind or ("bar" if len(result) == 1 else "beeswarm"))
+        save_figure(lambda: draw(result, *self._feature), self._path)

@@ -1,0 +1,141 @@
+"""``gpattr fit``."""
+
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from gpattr._cli.console import progress_bar, say
+from gpattr._cli.holdout import POOR_R2, choose_test_rows, scores
+from gpattr._cli.models import build_model, require_flags_apply
+from gpattr._cli.paths import check_outputs
+from gpattr._cli.tables import read_options, report_notes, report_skipped
+from gpattr._display import printable
+from gpattr._explainer import Explainer
+from gpattr._files.features import FeatureReader
+from gpattr._files.names import find, quoted, select
+from gpattr._files.opening import open_table
+from gpattr._files.source import Source
+from gpattr._files.training import as_table, infer_features
+from gpattr._memory import require_memory
+from gpattr._models import FittedModel
+from gpattr._posterior import Feature
+from gpattr._storage import save
+from gpattr._types import Array
+
+
+def run(args: Namespace) -> None:
+    require_flags_apply(args)
+    check_outputs([args.output], [args.data])
+    source = open_table(args.data, read_options(args), [args.target])
+    report_notes(source)
+    (*features, target), (*columns, y) = _read(source, args)
+    X = as_table(features, columns)
+    is_test = choose_test_rows(columns, args.holdout, args.seed) if args.holdout else None
+
+    with (
+        threadpool_limits(args.threads),
+        progress_bar(args.progress, 1 + (is_test is not None), " fits") as bar,
+    ):
+        tested = None
+        if is_test is not None:
+            tested = _trial(args, X, y, is_test)
+            bar.update()
+        model: FittedModel = build_model(args, X, y).fit(X, y)
+        bar.update()
+    if args.tol is not None:
+        explainer = Explainer(model, tol=args.tol, n_threads=args.threads)
+        model = explainer.model
+    save(model, args.output)
+
+    names = [f.name + (f" ({len(f.levels)} categories)" if f.levels else "") for f in features]
+    print(f"Fitted {printable(target.name)} on {len(y):,} rows with the {args.model} model.")
+    print(f"Features: {printable(', '.join(names))}")
+    if tested is not None and is_test is not None:
+        _print_trial(int(is_test.sum()), *tested)
+    elif args.holdout:
+        say("warning: there are too few rows to hold some out, so the model is untested")
+    if args.tol is not None:
+        print(f"With --tol {args.tol:g} the model has rank {explainer.rank:,}.")
+    print(f"Saved {printable(args.output)}")
+
+
+def _read(source: Source, args: Namespace) -> tuple[list[Feature], list[NDArray[Any]]]:
+    """The features and their values, with the target last."""
+    target, inputs, categorical = _choose_columns(source, args)
+
+    def check_size(n_rows: int) -> None:
+        require_memory(4 * n_rows * (len(inputs) + 1), "The table", "Fit a sample of its rows.")
+        if args.model == "exact" and n_rows > args.max_rows:
+            raise ValueError(
+                f"{source.path} has more than {args.max_rows:,} rows, too many for an exact GP, "
+                "whose time grows with the cube of the rows. Pass --model random-features, which "
+                "takes millions, or raise --max-rows."
+            )
+
+    # Rows that are to be skipped do not count, and they are known only in the second pass.
+    found = infer_features(source, inputs, categorical, None if args.skip_missing else check_size)
+    report_notes(source)
+    if not found:
+        raise ValueError(f"{source.path} has no column left to predict the target from.")
+    found[target] = Feature(source.names[target])
+    reader = FeatureReader(source, list(found.values()), list(found))
+    batches, n_rows = [], 0
+    for rows in reader:
+        batches.append(rows.features)
+        check_size(n_rows := n_rows + len(rows.positions))
+    report_skipped(reader.n_skipped, reader.first_skipped)
+    if n_rows < 2:
+        raise ValueError(f"{source.path} has {n_rows} complete row(s), and a fit needs 2 or more.")
+    columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+    for feature, column in zip(list(found.values())[:-1], columns, strict=False):
+        if feature.levels is None and n_rows > 20 and np.all(np.diff(column) == 1):
+            name = quoted(feature.name)
+            say(f"warning: column {name} counts the rows. If it is an identifier, --drop {name}")
+    return list(found.values()), columns
+
+
+def _choose_columns(source: Source, args: Namespace) -> tuple[int, list[int], list[int]]:
+    """The target, the features, and those of them that the user calls categories."""
+    names, path = source.names, source.path
+    targets = select([args.target], names, path, "--target")
+    if len(targets) != 1:
+        raise ValueError(f"--target takes one column, not {len(targets)}. Fit a model for each.")
+    categorical = select(args.categorical, names, path, "--categorical")
+    if targets[0] in categorical:
+        raise ValueError("The target must hold numbers, so it cannot be --categorical.")
+    left_out = {*targets, *select(args.drop, names, path, "--drop")}
+    chosen = select(args.features, names, path, "--features") or range(len(names))
+    inputs = [j for j in chosen if j not in left_out and names[j]]
+    if not names[0] and 0 not in left_out:
+        source.notes.append("the first column has no name, and is left out as an index")
+    for j in inputs:
+        find(names[j], names, path)  # Refuses two columns of one name.
+    return targets[0], inputs, categorical
+
+
+def _trial(
+    args: Namespace, X: pa.Table, y: Array, is_test: NDArray[np.bool_]
+) -> tuple[float, float, float]:
+    seen = X.filter(~is_test)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The fit that is saved gives the warnings that count.
+        model = build_model(args, seen, y[~is_test]).fit(seen, y[~is_test])
+    mean, std = model.predict(X.filter(is_test), return_std=True)
+    return scores(y[is_test], mean, std**2 + np.mean(vars(model)["noise_variance_"]))
+
+
+def _print_trial(n_rows: int, r2: float, rmse: float, coverage: float) -> None:
+    print(
+        f"On {n_rows:,} held-out rows that a trial fit did not see: R² {r2:.3f}, RMSE {rmse:.4g}, "
+        f"{coverage:.0%} inside their 95% intervals."
+    )
+    if r2 < POOR_R2:
+        say(
+            f"warning: the model predicts unseen rows poorly (R² {r2:.2f}). Its attributions "
+            "would describe the model, and say little about the data."
+        )

@@ -1,0 +1,53 @@
+"""Testing a model on rows that it did not see."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from gpattr._types import Array
+
+#: Fewer rows than this say nothing about a model.
+_MIN_TEST_ROWS = 2
+#: More than this add time, and no digit that is printed.
+_MAX_TEST_ROWS = 20_000
+#: Below this R², a model's attributions say little about the world.
+POOR_R2 = 0.3
+
+
+def choose_test_rows(
+    columns: Sequence[NDArray[Any]], share: float, seed: int
+) -> NDArray[np.bool_] | None:
+    """Mark about `share` of the rows; None if there are too few.
+
+    Rows with the same features stay together, or the model would be tested on what it has seen.
+    """
+    n_rows = len(columns[0])
+    kinds = np.zeros(n_rows, np.int64)
+    codes = [
+        np.unique(column, return_inverse=True)[1] for column in columns if column.dtype == object
+    ]
+    for column in [*codes, *(column for column in columns if column.dtype != object)]:
+        if kinds.max() + 1 < n_rows:
+            own = np.unique(column, return_inverse=True)[1]
+            kinds = np.unique(kinds * n_rows + own, return_inverse=True)[1]
+    n_kinds = kinds.max() + 1
+    rng = np.random.default_rng(seed)
+    chosen = rng.permutation(n_kinds) < round(min(share, _MAX_TEST_ROWS / n_rows) * n_kinds)
+    # A design with a few, much repeated settings has none to spare: its repeats are new trials.
+    is_test = (
+        chosen[kinds] if n_kinds >= min(20, n_rows) else rng.permutation(n_rows) < share * n_rows
+    )
+    for levels in codes:
+        is_test &= np.isin(levels, levels[~is_test])  # A model cannot predict an unseen category.
+    return is_test if _MIN_TEST_ROWS <= is_test.sum() <= n_rows - _MIN_TEST_ROWS else None
+
+
+def scores(actual: Array, mean: Array, variance: Array) -> tuple[float, float, float]:
+    """R² (NaN for a constant target), the RMS error, and the share of 95% intervals that hold."""
+    errors = actual - mean
+    squared = float(np.mean(errors**2))
+    r2 = 1 - squared / float(actual.var()) if np.ptp(actual) else np.nan
+    return r2, squared**0.5, float(np.mean(np.abs(errors) <= ndtri(0.975) * np.sqrt(variance)))

@@ -1,0 +1,65 @@
+"""``gpattr importance``."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpattr._cli.console import progress_bar
+from gpattr._cli.explainers import build_explainer, input_paths, open_points
+from gpattr._cli.figures import plotting, save_figure
+from gpattr._cli.paths import check_outputs
+from gpattr._cli.tables import report_skipped
+from gpattr._files.features import FeatureReader
+from gpattr._files.writers import output_format, table_writer
+from gpattr._importance import Importance
+
+#: Rows between two steps of the progress bar.
+_STEP_ROWS = 4096
+
+
+def run(args: Namespace) -> None:
+    check_outputs([args.output, args.plot], input_paths(args))
+    form = args.output and output_format(args.output)
+    if form == "npy":
+        raise ValueError("A .npy file cannot hold the features' names. Write .csv or .parquet.")
+    plot = args.plot and plotting(args.plot)
+    posterior, _, reader = open_points(args)
+    result = build_explainer(args, posterior).importance(
+        _matrices(reader, args.progress), n_draws=args.draws, random_state=args.seed, progress=False
+    )
+    report_skipped(reader.n_skipped, reader.first_skipped)
+    if plot:
+        save_figure(lambda: plot.importance(result, level=args.interval), args.plot)
+    if form:
+        table = _as_table(result, args.interval)
+        with table_writer(args.output, form, table.schema) as write:
+            write([column.combine_chunks() for column in table.columns])
+    print(result)
+
+
+def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[Any]]:
+    is_empty = True
+    with progress_bar(progress, reader.source.n_rows) as bar:
+        for batch in reader:
+            for rows in batch.split(_STEP_ROWS):
+                is_empty = False
+                yield rows.matrix()
+                bar.update(len(rows.positions))
+        bar.total = bar.n
+    if is_empty:
+        raise ValueError(f"{reader.source.path} has no complete rows to average over.")
+
+
+def _as_table(result: Importance, level: float) -> pa.Table:
+    """A row for each feature, in the model's order, and for each output."""
+    if result.of_mean.ndim > 1:
+        tables = [_as_table(result.output(k), level) for k in range(result.of_mean.shape[1])]
+        return pa.concat_tables(
+            table.add_column(0, "output", [np.full(len(table), k)])
+            for k, table in enumerate(tables)
+        )
+    return pa.table({"feature": result.feature_names, **result._columns(level)})

@@ -1,0 +1,46 @@
+"""Checks of a command's files, made before any work."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from gpattr._atomic import replacing
+from gpattr._files.binary import parquet_parts
+
+
+class _Rehearsed(Exception):
+    """Abandons a write that has shown that it can start."""
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is an input by any name, or another output, or cannot be written."""
+    targets = [path for path in outputs if path is not None]
+    require_apart(targets, inputs)
+    for position, target in enumerate(targets):
+        if any(_is_same(target, other) for other in targets[:position]):
+            raise ValueError(f"Two outputs are both {target}. Give each its own name.")
+        with suppress(_Rehearsed), replacing(target):
+            raise _Rehearsed
+
+
+def require_apart(targets: list[Path], inputs: Iterable[Path | None]) -> None:
+    for source in filter(None, inputs):
+        for target in targets:
+            is_inside = source.is_dir() and _real(source) in _real(target).parents
+            if is_inside or any(
+                _is_same(target, part) for part in {source, *parquet_parts(source)}
+            ):
+                raise ValueError(
+                    f"The output {target} is {'inside' if is_inside else 'the same file as'} the "
+                    f"input {source}, and an output never overwrites an input. Choose another."
+                )
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else _real(first) == _real(second)

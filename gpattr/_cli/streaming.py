@@ -1,0 +1,131 @@
+"""From a table of points to a table of attributions, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gpattr._cli.tables import PointReading
+from gpattr._explainer import Explainer
+from gpattr._files.features import FeatureReader, Rows
+from gpattr._files.names import quoted
+from gpattr._files.source import BATCH_CELLS
+from gpattr._files.writers import table_writer
+from gpattr._result import Attributions
+from gpattr._types import Array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What is written beside NAME_mean, NAME_std and prediction."""
+
+    row_numbers: bool = False
+    interval: float | None = None
+    prob_positive: bool = False
+
+    def of(self, result: Attributions) -> Iterator[tuple[str, Array]]:
+        several = result.mean.ndim == 3
+        for output in range(result.mean.shape[2] if several else 1):
+            one, suffix = (result.output(output), f"_{output}") if several else (result, "")
+            statistics = {"mean": one.mean}
+            if one.uncertainty != "none":
+                statistics["std"] = one.std
+            if self.interval is not None:
+                statistics["low"], statistics["high"] = one.interval(self.interval)
+            if self.prob_positive:
+                statistics["prob_positive"] = one.prob_positive()
+            names = one.feature_names
+            for j, name in enumerate(names):
+                for statistic, values in statistics.items():
+                    yield f"{name}_{statistic}{suffix}", values[:, j]
+            yield f"prediction{suffix}", one.prediction
+            if one.uncertainty == "covariance":
+                for i, j in combinations(range(len(names)), 2):
+                    yield f"{names[i]}_{names[j]}_cov{suffix}", one.covariance[:, i, j]
+
+
+def no_rows(explainer: Explainer) -> Attributions:
+    return explainer(np.empty((0, explainer.model.n_features_in_)), progress=False)
+
+
+def output_schema(explainer: Explainer, reader: FeatureReader, columns: Columns) -> pa.Schema:
+    source = reader.source
+    fields = [("row", pa.int64())] * columns.row_numbers
+    fields += [(source.names[j] or "index", source.column_type(j)) for j in reader.keep]
+    fields += [(name, pa.float64()) for name, _ in columns.of(no_rows(explainer))]
+    name, count = Counter(name for name, _ in fields).most_common(1)[0]
+    if count > 1:
+        raise ValueError(
+            f"The output would have two columns named {quoted(name)}. Leave it out of --keep, "
+            "or rename the input's column."
+        )
+    return pa.schema(fields)
+
+
+def write_attributions(
+    explainer: Explainer,
+    reader: FeatureReader,
+    columns: Columns,
+    target: Path,
+    form: str,
+    *,
+    n_threads: int | None = None,
+    watch: Callable[[Rows], None] = lambda rows: None,
+    finish: Callable[[], None] = lambda: None,
+) -> int:
+    """Write `target` whole or not at all, and return its number of rows.
+
+    `watch` sees each batch once it is written. If `finish` fails, `target` stays as it was.
+    """
+    schema = output_schema(explainer, reader, columns)
+    # The output may be far wider than the input, and its batches must be as small.
+    size = max(1, 2 * BATCH_CELLS // len(schema))
+    n_written = 0
+    with table_writer(target, form, schema) as write:
+        for batch in reader:
+            for rows in batch.split(size):
+                result = _explain(explainer, rows, reader, n_threads)
+                arrays = [pa.array(rows.positions + 1)] * columns.row_numbers + rows.kept
+                write(arrays + [pa.array(values) for _, values in columns.of(result)])
+                n_written += len(result)
+                watch(rows)
+        finish()
+    return n_written
+
+
+def _explain(
+    explainer: Explainer, rows: Rows, reader: FeatureReader, n_threads: int | None
+) -> Attributions:
+    try:
+        return explainer(rows.matrix(), progress=False, n_threads=n_threads)
+    except ValueError as error:
+        start = rows.positions[0] + 1
+        raise ValueError(
+            f"{reader.source.path}, counting from row {start} as 0: {error}"
+        ) from error
+
+
+@dataclass(frozen=True)
+class PartitionJob:
+    """What a Dask worker does with one Parquet file of the data set `root`."""
+
+    reading: PointReading
+    columns: Columns
+    root: Path
+
+    def __call__(
+        self, explainer: Explainer, source: Path, target: Path, n_threads: int
+    ) -> tuple[int, int, str]:
+        """Return the rows written, the rows skipped, and where the first of those is."""
+        reader = self.reading.open(source, explainer.model._fitted().encoding, self.root)
+        # The output has the same key=value folders, and a reader would find these columns twice.
+        keys = {folder.partition("=")[0] for folder in source.relative_to(self.root).parts[:-1]}
+        reader.keep = [j for j in reader.keep if reader.source.names[j] not in keys]
+        n_written = write_attributions(
+            explainer, reader, self.columns, target, "parquet", n_threads=n_threads
+        )
+        return n_written, reader.n_skipped, reader.first_skipped
