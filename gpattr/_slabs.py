@@ -19,7 +19,7 @@ def slabs(
 
     `progress` of None shows a bar on long work when standard error is a terminal or a notebook.
     """
-    most = max(1, BLOCK_VALUES // max(1, values_per_point) // unit)
+    most = max(1, BLOCK_VALUES // 4 // max(1, values_per_point) // unit)
     began = last = time.perf_counter()
     done, units, bar = 0, 1, None
     try:
