@@ -20,6 +20,28 @@ static const double EXP_POLYNOMIAL[] = {
     0x1.5555555555556p-3, 0x1.0000000000001p-1,
 };
 
+/* The same on a sixteenth of the range. Highest power first; error 6e-14. */
+static const double SHORT_EXP_POLYNOMIAL[] = {
+    0x1.6c17bb5ebddb4p-10, 0x1.11120b03cd855p-7, 0x1.555555551946fp-5, 0x1.55555554dd388p-3,
+    0x1.0000000000000p-1,
+};
+
+/* 2^(j/16). */
+static const double EXP_TABLE[] = {
+    0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
+    0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0,
+    0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f090p+0,
+    0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0,
+};
+
+/* Its relative rounding error. */
+static const double EXP_TABLE_TAIL[] = {
+    0x0.0p+0, 0x1.79aa65d837b6dp-54, -0x1.01b15eaa59348p-55, 0x1.68efde3a8a894p-54,
+    0x1.34d754db0abb6p-55, 0x1.59f48a72a4c6dp-55, 0x1.690cebb7aafb0p-56, 0x1.063e1e21c5409p-54,
+    -0x1.3b3efbf5e2228p-54, -0x1.b32dcb94da51dp-56, 0x1.db72fc1f0eab4p-55, 0x1.1affc2b91ce27p-56,
+    0x1.c1a7792cb3387p-55, 0x1.36eae30af0cb3p-56, 0x1.4a385a63d07a7p-56, -0x1.ff7128fd391f0p-55,
+};
+
 /* (atanh(s) - s)/s^3 in s^2. Highest power first; error 2e-16. */
 static const double ATANH_POLYNOMIAL[] = {
     0x1.2b6776a1bf0b9p-4, 0x1.39fd25d62ab23p-4, 0x1.7462be245eae3p-4, 0x1.c71c62c42db89p-4,
@@ -150,6 +172,31 @@ static const double GAUSS_WEIGHTS[] = {
     0x1.060475e763736p-4, 0x1.01b7117cf8bd8p-4, 0x1.f25cbce1d1ff6p-5, 0x1.d91c78acb1b2dp-5,
     0x1.b8177ba4a68dcp-5, 0x1.8fd8936444b16p-5, 0x1.6108ef504463ap-5, 0x1.2c6d5c2eff064p-5,
     0x1.e5c6255d25edap-6, 0x1.6ab884f57c979p-6, 0x1.d375514486f1dp-7, 0x1.9465bd3112202p-8,
+};
+
+/* Nodes times weights. */
+static const double GAUSS_MOMENTS[] = {
+    0x1.8bb5aef23490ep-7, 0x1.b8c22927f7bf2p-4, 0x1.bf6adbed88b9cp-3, 0x1.4b78b48f581dap-3,
+    0x1.07710c4260beep-10, 0x1.726c02b693fa0p-7, 0x1.30d4eeafbc45dp-5, 0x1.2f43428191d53p-4,
+    0x1.b7837ee1a0933p-4, 0x1.ea0e29eccc9fcp-4, 0x1.992234db003a2p-4, 0x1.966647ea8d315p-5,
+    0x1.c811c1fc62efap-13, 0x1.4ffdbb98930d5p-9, 0x1.2dbda5e90444ep-7, 0x1.576c5562601e2p-6,
+    0x1.2e4c6216de6f4p-5, 0x1.be5a37745e177p-5, 0x1.1f13b2b31ff6ap-4, 0x1.470b24b6e773bp-4,
+    0x1.4a3b291282af9p-4, 0x1.221f70d202505p-4, 0x1.a10627035ce74p-5, 0x1.7ee5b65aae131p-6,
+    0x1.2dc5391b5d72dp-14, 0x1.c440376a3b8e1p-11, 0x1.a2fb8ce527f77p-9, 0x1.f371e46060a0ep-8,
+    0x1.d449fa063134dp-7, 0x1.778571634e905p-6, 0x1.0ca8f658543f9p-5, 0x1.5f21678297f9cp-5,
+    0x1.a8dbf57f31c5bp-5, 0x1.df4898a3c3c25p-5, 0x1.f91abeb9a7776p-5, 0x1.efac44f7bb4abp-5,
+    0x1.c00cb62ec7728p-5, 0x1.6b9535ab79a61p-5, 0x1.efd91870c0896p-6, 0x1.ba8220d945662p-7,
+    0x1.fba6170cf876bp-16, 0x1.7f76429591c5cp-12, 0x1.687a34f0135f4p-10, 0x1.b7050342b3fc5p-9,
+    0x1.a7a1aeae0e817p-8, 0x1.606410b93316ep-7, 0x1.07d6326d4b33ap-6, 0x1.6c84e5aa91556p-6,
+    0x1.d7d52139e7a32p-6, 0x1.20e6018fd58cdp-5, 0x1.50c7879170e14p-5, 0x1.7718a6089760cp-5,
+    0x1.8fc41f114bfc0p-5, 0x1.977a727fa8260p-5, 0x1.8c06eee726eedp-5, 0x1.6c8d445bb8b1ep-5,
+    0x1.39a9ade542e4dp-5, 0x1.eae12c6ffb58ap-6, 0x1.469d859ae520ep-6, 0x1.1f98ad1bc80ebp-7,
+    0x1.f23f219c260c4p-17, 0x1.7a06ed3932140p-13, 0x1.6639c39d818e9p-11, 0x1.b9693c5b26dfcp-10,
+    0x1.b09c41b15ff3cp-9, 0x1.6efb1db1d0498p-8, 0x1.196aac3c4666ep-7, 0x1.901cccf6f9756p-7,
+    0x1.0be0eeb3d787dp-6, 0x1.555b5c3ca052fp-6, 0x1.a0ebf9d7f212dp-6, 0x1.ea778077d1607p-6,
+    0x1.16cd2b92de368p-5, 0x1.32f8260df8719p-5, 0x1.47af0ec381d5ep-5, 0x1.532c0152c5eefp-5,
+    0x1.54104866e8307p-5, 0x1.497de8553317bp-5, 0x1.33298b9a0a5a7p-5, 0x1.11639813e9071p-5,
+    0x1.ca2f9197737fap-6, 0x1.5f86b6d8908b1p-6, 0x1.cd8d358fa2298p-7, 0x1.936c9da0440d1p-8,
 };
 
 /* Legendre coefficients 22 and 23, from the 24 nodes. */

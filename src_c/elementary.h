@@ -14,23 +14,45 @@ INLINE void polynomial_block(int width, const double *highest_first, int n, cons
         EACH_OF(width) y_out[i] = y_out[i] * x[i] + highest_first[j];
 }
 
-/* exp(x) = 2^n (1 + p), with x = n log 2 + r and p = expm1(r), for x <= 709. Within 2 ULP, and
-   expm1 within 4. Below -708.7 the exponent field is 0, so exp is 0 and never subnormal. */
+/* AVX-512 looks up one of 16 doubles in a single instruction, which spares exp five terms. */
+#if LANES == 8
+enum { EXP_STEPS = 16 };
+#define EXP_TERMS SHORT_EXP_POLYNOMIAL
+INLINE vec look_up(const double *table, vec shifted)
+{
+    return _mm512_permutex2var_pd(load(table), (__m512i)shifted, load(table + 8));
+}
+INLINE vec step_power(vec shifted, vec n)
+{
+    return _mm512_scalef_pd(look_up(EXP_TABLE, shifted), n);
+}
+INLINE vec step_tail(vec shifted) { return look_up(EXP_TABLE_TAIL, shifted); }
+#else
+enum { EXP_STEPS = 1 };
+#define EXP_TERMS EXP_POLYNOMIAL
+/* At n = -1023 the exponent field is 0, and so is the power. */
+INLINE vec step_power(vec shifted, vec n) { return (vec)((bits)shifted << 52); }
+INLINE vec step_tail(vec shifted) { return splat(-0.0); }
+#endif
+
+/* exp(x) = 2^n (1 + p), with x = n log 2 + r, n a multiple of 1 / EXP_STEPS and p = expm1(r).
+   For x <= 709. Within 2 ULP, and expm1 within 10. Below -708 the result is 0 or subnormal. */
 INLINE void exp_and_expm1_block(int width, const vec *x, vec *exp_out, vec *expm1_out)
 {
-    vec r[WIDE], shifted[WIDE], p[WIDE];
-    EACH_OF(width) r[i] = vmax(splat(-709), x[i]);
-    EACH_OF(width) shifted[i] = r[i] * M_LOG2E + (ROUNDER + 1023);
+    const double rounder = ROUNDER / EXP_STEPS + 1023;
+    vec r[WIDE], power[WIDE], tail[WIDE], p[WIDE];
     EACH_OF(width) {
-        vec n = shifted[i] - (ROUNDER + 1023);
-        r[i] = r[i] - n * LN2_PIECES[0] - n * LN2_PIECES[1];
+        vec bounded = vmax(splat(EXP_STEPS == 1 ? -709 : -750), x[i]);
+        vec shifted = bounded * M_LOG2E + rounder, n = shifted - rounder;
+        r[i] = bounded - n * LN2_PIECES[0] - n * LN2_PIECES[1];
+        power[i] = step_power(shifted, n);
+        tail[i] = step_tail(shifted);
     }
-    polynomial_block(width, EXP_POLYNOMIAL, COUNT(EXP_POLYNOMIAL), r, p);
-    EACH_OF(width) p[i] = (p[i] * r[i] + 1) * r[i];
+    polynomial_block(width, EXP_TERMS, COUNT(EXP_TERMS), r, p);
+    EACH_OF(width) p[i] = (p[i] * r[i] + 1) * r[i] + tail[i];
     EACH_OF(width) {
-        vec power = (vec)((bits)shifted[i] << 52);
-        exp_out[i] = power * p[i] + power;
-        expm1_out[i] = power * p[i] + (power - 1);
+        exp_out[i] = power[i] * p[i] + power[i];
+        expm1_out[i] = power[i] * p[i] + (power[i] - 1);
     }
 }
 

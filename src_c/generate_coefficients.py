@@ -64,6 +64,7 @@ def main() -> None:
         for node, weight in gauss_legendre(24)
     ]
     half_ln2, quarter_turn = mp.ln2 / 2 * 1.0001, (mp.pi / 4 * 1.0001) ** 2
+    steps = [2 ** (mpf(j) / 16) for j in range(16)]
     terms = range(SERIES_TERMS)
     sections = [
         "/* Written by generate_coefficients.py. */\n#pragma once",
@@ -78,6 +79,16 @@ def main() -> None:
             half_ln2,
             10,
         ),
+        fit(
+            "SHORT_EXP_POLYNOMIAL",
+            "The same on a sixteenth of the range.",
+            lambda r: mp.hyp1f1(1, 3, r) / 2,
+            -half_ln2 / 16,
+            half_ln2 / 16,
+            5,
+        ),
+        table("EXP_TABLE", "2^(j/16).", steps),
+        table("EXP_TABLE_TAIL", "Its relative rounding error.", [x / float(x) - 1 for x in steps]),
         fit(
             "ATANH_POLYNOMIAL",
             "(atanh(s) - s)/s^3 in s^2.",
@@ -114,6 +125,7 @@ def main() -> None:
         ),
         table("GAUSS_NODES", "Rules of 4, 8, ... 24 nodes on [0, 1].", [x for x, _ in rules]),
         table("GAUSS_WEIGHTS", "Their weights.", [weight for _, weight in rules]),
+        table("GAUSS_MOMENTS", "Nodes times weights.", [x * weight for x, weight in rules]),
         table("NULL_RULES", "Legendre coefficients 22 and 23, from the 24 nodes.", null_rules),
     ]
     Path("coefficients.h").write_text("\n\n".join(sections) + "\n")

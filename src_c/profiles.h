@@ -9,6 +9,26 @@ INLINE double matern_rate(int kind)
     return kind == GP_MATERN52 ? sqrt(5) : kind == GP_MATERN32 ? sqrt(3) : 1;
 }
 
+/* A Matern kernel's k and psi at x = -sqrt(2 nu) r. */
+INLINE void matern_profile(int kind, const vec *x, vec *k_out, vec *psi_out)
+{
+    vec y[BLOCK];
+    exp_block(x, y);
+    EACH {
+        if (kind == GP_MATERN52) {
+            k_out[i] = (1 + x[i] * (x[i] * (1.0 / 3) - 1)) * y[i];
+            psi_out[i] = (5.0 / 3 - 5.0 / 3 * x[i]) * y[i];
+        } else if (kind == GP_MATERN32) {
+            k_out[i] = (1 - x[i]) * y[i];
+            psi_out[i] = 3 * y[i];
+        } else {
+            k_out[i] = y[i];
+            /* The floor keeps 1/r finite where it multiplies an exact zero. */
+            psi_out[i] = y[i] / vmax(splat(1e-150), -x[i]);
+        }
+    }
+}
+
 /* k and psi = -k'(r)/r at r^2. */
 INLINE void radial_profile(int kind, double shape, const vec *r2, vec *k_out, vec *psi_out)
 {
@@ -36,17 +56,7 @@ INLINE void radial_profile(int kind, double shape, const vec *r2, vec *k_out, ve
         break;
     default:
         EACH x[i] = -matern_rate(kind) * vsqrt(r2[i]);
-        exp_block(x, y);
-        EACH {
-            vec once = y[i] - x[i] * y[i];
-            k_out[i] = kind == GP_MATERN52   ? once + x[i] * x[i] * y[i] * (1.0 / 3)
-                       : kind == GP_MATERN32 ? once
-                                             : y[i];
-            /* The floor keeps 1/r finite where it multiplies an exact zero. */
-            psi_out[i] = kind == GP_MATERN52   ? (5.0 / 3) * once
-                         : kind == GP_MATERN32 ? 3 * y[i]
-                                               : y[i] / vmax(splat(1e-150), -x[i]);
-        }
+        matern_profile(kind, x, k_out, psi_out);
     }
 }
 

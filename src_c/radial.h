@@ -23,24 +23,39 @@ static const double MOST_DECAY[N_RULES] = {0.15, 2.2, 6, 11, 17, 24};
 
 INLINE int first_node(int rule) { return 2 * rule * (rule + 1); }
 
-/* The means of psi and of s psi over [from, from + length]. Returns psi at the last node. */
-INLINE vec panel_means(int kind, double shape, int rule, vec from, vec length, vec q2,
-                       vec *even_out, vec *odd_out)
+/* What psi is made from at a block of nodes: r^2, or for a Matern kernel -sqrt(2 nu) r. */
+INLINE void node_arguments(int kind, int node, vec from, vec length, vec q2, vec *x_out)
 {
-    vec even = {0}, odd = {0}, psi[BLOCK] = {0};
+    const double rate = kind == GP_RATIONAL_QUADRATIC ? 1 : matern_rate(kind);
+    from *= rate, length *= rate, q2 *= rate * rate;
+    EACH x_out[i] = from + length * GAUSS_NODES[node + i];
+    EACH x_out[i] = q2 + x_out[i] * x_out[i];
+    if (kind != GP_RATIONAL_QUADRATIC)
+        EACH x_out[i] = -vsqrt(x_out[i]);
+}
+
+/* The means of psi and of s psi over [from, from + length]. Returns psi at the last node.
+   `x` arrives with the first block's `node_arguments`, and leaves with those of the panel that
+   `next` describes: square roots are slow, so each block's run during the block before. */
+INLINE vec panel_means(int kind, double shape, int rule, const vec panel[3], int next_rule,
+                       const vec next[3], vec *x, vec *even_out, vec *odd_out)
+{
+    vec even = {0}, moment = {0}, psi[BLOCK] = {0}, k[BLOCK], now[BLOCK];
     for (int node = first_node(rule); node < first_node(rule + 1); node += BLOCK) {
-        vec s[BLOCK], r2[BLOCK], k[BLOCK];
-        EACH s[i] = from + length * GAUSS_NODES[node + i];
-        EACH r2[i] = q2 + s[i] * s[i];
-        radial_profile(kind, shape, r2, k, psi);
-        EACH {
-            vec weighted = psi[i] * GAUSS_WEIGHTS[node + i];
-            even += weighted;
-            odd += weighted * s[i];
-        }
+        EACH now[i] = x[i];
+        int last = node + BLOCK == first_node(rule + 1);
+        const vec *ahead = last ? next : panel;
+        node_arguments(kind, last ? first_node(next_rule) : node + BLOCK, ahead[0], ahead[1],
+                       ahead[2], x);
+        if (kind == GP_RATIONAL_QUADRATIC)
+            radial_profile(kind, shape, now, k, psi);
+        else
+            matern_profile(kind, now, k, psi);
+        EACH even += psi[i] * GAUSS_WEIGHTS[node + i];
+        EACH moment += psi[i] * GAUSS_MOMENTS[node + i];
     }
     *even_out = even;
-    *odd_out = odd;
+    *odd_out = panel[0] * even + panel[1] * moment;
     return psi[BLOCK - 1];
 }
 
@@ -72,7 +87,9 @@ INLINE void stretch_integrals(int kind, double shape, vec from, vec length, vec 
         active &= (mask)(step > 0);
         mask last = (mask)(step >= length - done);
         step = choose(active, vmin(step, length - done), splat(0));
-        vec psi = panel_means(kind, shape, PANEL_RULE, from + done, step, q2, &even_mean, &odd_mean);
+        vec panel[3] = {from + done, step, q2}, x[BLOCK];
+        node_arguments(kind, first_node(PANEL_RULE), panel[0], step, q2, x);
+        vec psi = panel_means(kind, shape, PANEL_RULE, panel, 0, panel, x, &even_mean, &odd_mean);
         even += step * scale * even_mean;
         odd += step * scale * odd_mean;
         done += step;
@@ -101,21 +118,29 @@ INLINE int single_rule(int kind, double alpha, vec p, vec q2, double h)
 
 INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
 {
-    int rules[CHUNK_VECTORS];
-    for (int v = 0; v < c->n_vectors; v++)
-        rules[v] = single_rule(kind, shape, c->inward[v], c->q2[v], h);
-    for (int v = 0; v < c->n_vectors; v++) {
-        vec p = c->inward[v], q2 = c->q2[v], I, fall;
-        if (rules[v] < N_RULES) {
-            panel_means(kind, shape, rules[v], -p, splat(h), q2, &I, &fall);
-        } else {
-            /* The stretch [-p, p] counts twice in I, and cancels in the fall of k. */
-            vec inner = vmax(splat(0), p), middle, unused;
-            stretch_integrals(kind, shape, splat(0), inner, q2, 2 / h, &middle, &unused);
-            stretch_integrals(kind, shape, vabs(p), h - 2 * inner, q2, 1 / h, &I, &fall);
-            I += middle;
+    int easy[CHUNK_VECTORS + 1] = {0}, rules[CHUNK_VECTORS + 1] = {0}, n_easy = 0;
+    vec panels[CHUNK_VECTORS + 1][3], I, fall, x[BLOCK];
+    for (int v = 0; v < c->n_used; v++) {
+        vec p = c->inward[v], q2 = c->q2[v];
+        if ((rules[n_easy] = single_rule(kind, shape, p, q2, h)) < N_RULES) {
+            panels[n_easy][0] = -p, panels[n_easy][1] = splat(h), panels[n_easy][2] = q2;
+            easy[n_easy++] = v;
+            continue;
         }
-        set_radial_integrals(c, v, I, fall);
+        /* The stretch [-p, p] counts twice in I, and cancels in the fall of k. */
+        vec inner = vmax(splat(0), p), middle, unused;
+        stretch_integrals(kind, shape, splat(0), inner, q2, 2 / h, &middle, &unused);
+        stretch_integrals(kind, shape, vabs(p), h - 2 * inner, q2, 1 / h, &I, &fall);
+        set_radial_integrals(c, v, I + middle, fall);
+    }
+    for (int v = c->n_used; v < c->n_vectors; v++)
+        c->I[v] = c->C[v] = splat(0);
+    rules[n_easy] = 0;
+    panels[n_easy][0] = panels[n_easy][1] = panels[n_easy][2] = splat(1);
+    node_arguments(kind, first_node(rules[0]), panels[0][0], panels[0][1], panels[0][2], x);
+    for (int j = 0; j < n_easy; j++) {
+        panel_means(kind, shape, rules[j], panels[j], rules[j + 1], panels[j + 1], x, &I, &fall);
+        set_radial_integrals(c, easy[j], I, fall);
     }
 }
 
