@@ -63,7 +63,9 @@ def explain_dataset(
                 f"{partition.source} or its output changed during the run. Run the command again."
             )
     remove_partial_files(folder)
-    (folder / _SUCCESS).touch()
+    # Those who wait for the marker may take a new time on it for new results.
+    if not (folder / _SUCCESS).exists():
+        (folder / _SUCCESS).touch()
     return results
 
 

@@ -163,16 +163,11 @@ def _explain_partition(
 
 
 def _as_frame(result: Attributions) -> Any:
-    columns = {}
-    several = result.mean.ndim == 3
-    for output in range(result.mean.shape[2] if several else 1):
-        one, suffix = result.output(output), f"_{output}" if several else ""
-        for position, name in enumerate(one.feature_names):
-            columns[f"{name}_mean{suffix}"] = one.mean[:, position]
-            if one.uncertainty != "none":
-                columns[f"{name}_std{suffix}"] = one.std[:, position]
-        columns[f"prediction{suffix}"] = one.prediction
-    return import_extra("pandas", "dask").DataFrame(columns, index=result.index)
+    from gpattr._cli.streaming import Columns  # Here, because it needs pyarrow.
+
+    names, values = zip(*Columns().of(result), strict=True)
+    pandas = import_extra("pandas", "dask")
+    return pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)
 
 
 def _explain_piece(explainer: Explainer, points: Any, n_threads: int, place: str) -> Attributions:

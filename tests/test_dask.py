@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from functools import partial
 
 import dask
@@ -19,6 +20,7 @@ from numpy.testing import assert_allclose
 
 import gpattr
 from gpattr._atomic import replacing
+from gpattr._cli import main
 from gpattr._cluster import explain_dataset
 from tests.formats.models import MODELS, training_table
 
@@ -382,3 +384,84 @@ def test_a_scheduler_that_does_not_answer_is_named(dataset, model):
         with pytest.raises(ValueError, match=f"No Dask scheduler answers at {address}"):
             explain_dataset(address, gpattr.Explainer(model), parts, out, explain_file, {})
     assert not out.exists()
+
+
+# gpattr explain --scheduler
+
+
+@pytest.fixture
+def command(cluster, model, dataset, tmp_path):
+    gpattr.save(model, tmp_path / "model.gpattr")
+    arguments = ["explain", tmp_path / "model.gpattr", dataset, "-o", tmp_path / "out"]
+    return [*map(str, arguments), "--scheduler", cluster.scheduler_address]
+
+
+def test_the_command_equals_a_local_run_though_a_worker_is_killed(
+    one_worker_dies, command, model, table, tmp_path
+):
+    options = ["--keep", "kind", "--baseline", "age=1", "--uncertainty", "covariance"]
+    assert main([*command, *options]) == 0
+    assert main([*command[:3], "-o", str(tmp_path / "local.parquet"), *options]) == 0
+    found = pd.read_parquet(tmp_path / "out")
+    pd.testing.assert_frame_equal(found, pd.read_parquet(tmp_path / "local.parquet"), rtol=1e-9)
+    assert_frame_holds(found, gpattr.explain(model, table, {"age": 1}))
+    assert (tmp_path / "out/_SUCCESS").exists()
+
+
+class Gate(distributed.WorkerPlugin):
+    """Stops a worker's loop after each task, once two partitions are written, until it is opened."""
+
+    name = "gate"
+
+    def __init__(self, out, opened):
+        self.out, self.opened = out, opened
+
+    def transition(self, key, start, finish, **_):
+        if finish == "memory" and len(list(self.out.glob("*.parquet"))) >= 2:
+            wait_until(self.opened.exists)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_killed_command_continues_with_the_unfinished_partitions(
+    client, command, model, table, tmp_path, capsys
+):
+    out, opened = tmp_path / "out", tmp_path / "opened"
+    client.register_plugin(Gate(out, opened))
+    script = "import sys; from gpattr._cli import main; main(sys.argv[1:])"
+    process = subprocess.Popen([sys.executable, "-c", script, *command])
+    try:
+        wait_until(lambda: process.poll() is not None or len(list(out.glob("*/receipts/*"))) >= 2)
+    finally:
+        process.kill()
+        process.wait()
+        wait_until(lambda: not client.cluster.scheduler.tasks)
+        opened.touch()
+        client.unregister_worker_plugin(Gate.name)
+    wait_until(
+        lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+    )
+    before = {path: stamp for path, stamp in state(out).items() if path.suffix == ".parquet"}
+    assert 2 <= len(before) < N_PARTS and not (out / "_SUCCESS").exists()
+    assert main(command) == 0
+    assert f"{len(before)} were done before" in capsys.readouterr().err
+    assert before.items() < state(out).items()
+    assert_frame_holds(pd.read_parquet(out), gpattr.explain(model, table))
+
+
+def test_the_command_refuses_to_continue_with_another_model_or_option(command, tmp_path, capsys):
+    assert main(command) == 0
+    before = state(tmp_path / "out")
+    for option in (["--baseline", "age=1"], ["--uncertainty", "none"], ["--keep", "age"]):
+        assert main([*command, *option]) == 1
+        assert f"changed: {option[0][2:]})" in capsys.readouterr().err
+    assert main([*command, "--threads", "2"]) == 0
+    gpattr.save(MODELS["linear"](), tmp_path / "model.gpattr")
+    assert main(command) == 1
+    assert "changed: model)" in capsys.readouterr().err
+    assert state(tmp_path / "out") == before

@@ -208,7 +208,8 @@ import gpattr
 X, *paths = pickle.load(sys.stdin.buffer)
 results = [gpattr.explain(gpattr.load(path), X, X[0]) for path in paths]
 assert not {"sklearn", "torch", "gpytorch", "botorch", "pandas"} & set(sys.modules)
-pickle.dump([(r.units, {**r._arrays, "base_value": r.base_value}) for r in results], sys.stdout.buffer)
+answers = [(r.units, {**r._arrays, "base_value": r.base_value}) for r in results]
+pickle.dump(answers, sys.stdout.buffer)
 """
 
 
