@@ -57,18 +57,35 @@ class Engine:
         return n_legs * width + (self.n_columns**2 if level == "covariance" else 0)
 
     def components(
-        self, output: int, starts: Array, ends: Array, level: Uncertainty, n_threads: int
+        self,
+        output: int,
+        starts: Array,
+        ends: Array,
+        level: Uncertainty,
+        n_threads: int,
+        first_mean_out: Array | None = None,
     ) -> Iterator[tuple[float, Moments]]:
         for part in self.outputs[output]:
             with np.errstate(over="ignore", invalid="ignore"):
-                moments = part.backend.moments(part.paths(starts, ends), level, n_threads)
+                paths = part.paths(starts, ends)
+                moments = part.backend.moments(paths, level, n_threads, first_mean_out)
             yield part.share, moments
+            first_mean_out = None
 
     def moments(
-        self, output: int, starts: Array, ends: Array, level: Uncertainty, n_threads: int
+        self,
+        output: int,
+        starts: Array,
+        ends: Array,
+        level: Uncertainty,
+        n_threads: int,
+        mean_out: Array | None = None,
     ) -> Moments:
-        """The mixture's: the mean of the covariances plus the covariance of the means."""
-        components = self.components(output, starts, ends, level, n_threads)
+        """The mixture's: the mean of the covariances plus the covariance of the means.
+
+        The mean may be `mean_out` itself.
+        """
+        components = self.components(output, starts, ends, level, n_threads, mean_out)
         seen, (mean, spread) = next(components)
         # A running mean keeps memory flat and avoids the cancellation of E[m²] - E[m]².
         for share, component in components:

@@ -70,7 +70,9 @@ class Job:
                         output, self.anchor.start, starts[:, 0], "none", threads
                     )
                     base_value[rows, output] = value + _row_sums(leg.mean)
-                mean, spread = self.engine.moments(output, starts, ends, self.level, threads)
+                mean, spread = self.engine.moments(
+                    output, starts, ends, self.level, threads, arrays["mean"][place]
+                )
                 prediction = base_value[rows, output] + _row_sums(mean)
                 _require_finite(prediction, rows)
                 arrays["mean"][place], arrays["prediction"][place] = mean, prediction

@@ -150,7 +150,8 @@ static void add_background_prior(const gp_model *model, const gp_batch *batch, c
                               w->entries + (size_t)i * batch->n_entries);
         for (int m = 0; m < M; m++) {
             leg other = find_leg(model, batch, point, m);
-            set_path(leaf, other.end, other.start, path);
+            measure_path(leaf, other.end, other.start, path);
+            normalise_path(leaf, path);
             locate_centres(leaf, path, 1, c);
             dense_C(batch, leaf, &other, w->C);
             for (int v = 0; v < BLOCK && first + v * LANES < M; v++) {

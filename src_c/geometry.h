@@ -18,6 +18,9 @@ typedef struct {
     vec *sums; /* (n_dims + 1) the mean so far: weights times directions * I, and times C */
 } path;
 
+/* Sums are totalled LANES at a time. */
+INLINE int n_sums(int n_dims) { return round_up(n_dims + 1, LANES); }
+
 typedef vec row_values[CHUNK_VECTORS];
 
 typedef struct {
@@ -47,32 +50,38 @@ static const double SHORTEST_PATH = 1e-100;
 /* Longer paths would overflow h^2 times a coordinate. */
 static const double LONGEST_PATH = 1e100;
 
-INLINE void set_path(const gp_leaf *leaf, const double *start, const double *end, path *path_out)
+/* Leaves e as the whole step, for `normalise_path`. They are two calls because a vector load
+   stalls on scalar stores that were only just made. */
+INLINE void measure_path(const gp_leaf *leaf, const double *start, const double *end,
+                         path *path_out)
 {
-    double *restrict e = path_out->e, a = 0, most = 0;
+    double *restrict e = path_out->e, a = 0;
     for (int k = 0; k < leaf->n_dims; k++) {
         e[k] = (end[leaf->dims[k]] - start[leaf->dims[k]]) * leaf->scale[k];
         a += e[k] * e[k];
-        most = e[k] * e[k] > most ? e[k] * e[k] : most;
     }
     double h = sqrt(a);
     if (h < SHORTEST_PATH) {
         memset(e, 0, sizeof(double) * leaf->n_dims);
         e[0] = h = SHORTEST_PATH;
     }
-    if (!(h < LONGEST_PATH))
-        h = NAN;
-    /* Division, unlike a reciprocal, makes e exactly 1 when one feature moves alone. */
-    for (int k = 0; k < leaf->n_dims; k++)
-        e[k] /= h;
     path_out->start = start;
     path_out->end = end;
-    path_out->h = h;
+    path_out->h = h < LONGEST_PATH ? h : NAN;
     path_out->n_series = 0;
+}
+
+INLINE void normalise_path(const gp_leaf *leaf, path *path)
+{
+    const double h = path->h;
+    /* Division, unlike a reciprocal, makes e exactly 1 when one feature moves alone. */
+    for (int k = 0; k < leaf->n_dims; k++)
+        path->e[k] /= h;
     /* |z|^2 - p^2 loses eps h^2. Along an axis, z - p e cancels in that axis too, and shows
        against a kernel that is tiny at both ends. The roughest kernel feels any error in q. */
-    path_out->careful = h > 32 * leaf->width || (h > 4 && most > 0.999 * a) ||
-                        leaf->kind == GP_MATERN12;
+    path->careful = h > 32 * leaf->width || leaf->kind == GP_MATERN12;
+    for (int k = 0; h > 4 && is_radial(leaf) && k < leaf->n_dims; k++)
+        path->careful |= path->e[k] * path->e[k] > 0.999;
 }
 
 /* Subtract first and scale afterwards, so that time stamps keep their digits. */

@@ -51,17 +51,19 @@ static void add_to_sums(const gp_model *model, const gp_leaf *leaf, const chunk 
                    path->sums);
 }
 
-/* `gradient` is scratch for n_dims values. */
+/* `totals` is scratch for n_dims + LANES values. */
 INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const leg *leg,
-                        const path *path, double *gradient, double *mean_out)
+                        const path *path, double *totals, double *mean_out)
 {
-    double along = total(path->sums[leaf->n_dims]), share = leaf->variance / batch->n_legs;
-    for (int k = 0; k < leaf->n_dims; k++)
-        gradient[k] = share * leaf->scale[k] * (total(path->sums[k]) + path->e[k] * along);
+    const int K = leaf->n_dims;
+    const double share = leaf->variance / batch->n_legs;
+    for (int k = 0; k <= K; k += LANES)
+        *(unaligned_vec *)(totals + k) = totals_of(path->sums + k);
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];
         if (k >= 0)
-            mean_out[batch->columns[entry]] += entry_of_C(batch, leg, entry) * gradient[k];
+            mean_out[batch->columns[entry]] += entry_of_C(batch, leg, entry) * share *
+                                               leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
     }
 }
 

@@ -49,12 +49,14 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
     leg legs[GROUP];
     for (int p = 0; p < n_points; p++) {
         legs[p] = find_leg(model, batch, first + p, which_leg);
-        for (int l = 0; l < L; l++) {
-            path *path = w->paths + p * L + l;
-            set_path(term->leaves + l, legs[p].start, legs[p].end, path);
-            memset(path->sums, 0, sizeof(vec) * (term->leaves[l].n_dims + 1));
-        }
+        for (int l = 0; l < L; l++)
+            measure_path(term->leaves + l, legs[p].start, legs[p].end, w->paths + p * L + l);
     }
+    for (int p = 0; p < n_points; p++)
+        for (int l = 0; l < L; l++) {
+            normalise_path(term->leaves + l, w->paths + p * L + l);
+            memset(w->paths[p * L + l].sums, 0, sizeof(vec) * n_sums(term->leaves[l].n_dims));
+        }
     for (int row = 0; row < model->n_rows; row += GP_CHUNK)
         for (int p = 0; p < n_points; p++) {
             path *paths = w->paths + p * L;

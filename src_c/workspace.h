@@ -5,6 +5,10 @@
 #include "expression.h"
 #include "variance.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 /* Paths that share each chunk of centres while it is in the first-level cache. */
 enum { GROUP = 32 };
 
@@ -15,7 +19,7 @@ typedef struct {
     path *paths;        /* (GROUP, most_leaves) */
     leaf_state *leaves; /* (most_leaves) */
     node_state *nodes;
-    double *small; /* (n_columns + 1, most_dims + 1) */
+    double *small; /* (n_columns + 1, n_sums) */
     products products;
     background_scratch background;
 } workspace;
@@ -24,6 +28,12 @@ static void *reserve(workspace *w, char *scratch, size_t count, size_t size)
 {
     void *place = scratch ? scratch + w->bytes : NULL;
     w->bytes += (count * size + 63) / 64 * 64;
+#ifdef __SANITIZE_ADDRESS__
+    /* All parts share one allocation, so show AddressSanitizer where each ends. */
+    w->bytes += 64;
+    if (scratch)
+        __asan_poison_memory_region((char *)place + count * size, 64);
+#endif
     return place;
 }
 
@@ -66,7 +76,7 @@ static workspace lay_out(const gp_model *model, const gp_batch *batch, char *scr
     w.paths = reserve(&w, scratch, n_paths, sizeof(path));
     w.leaves = reserve(&w, scratch, w.most_leaves, sizeof(leaf_state));
     w.nodes = reserve(&w, scratch, most_nodes, sizeof(node_state));
-    w.small = reserve(&w, scratch, (size_t)(batch->n_columns + 1) * (w.most_dims + 1), 8);
+    w.small = reserve(&w, scratch, (size_t)(batch->n_columns + 1) * n_sums(w.most_dims), 8);
     if (batch->task != GP_MEANS)
         lay_out_products(model, batch, tile, &w, scratch);
     for (int l = 0; l < w.most_leaves; l++) {
@@ -80,7 +90,7 @@ static workspace lay_out(const gp_model *model, const gp_batch *batch, char *scr
     }
     for (size_t p = 0; p < n_paths; p++) {
         double *e = reserve(&w, scratch, w.most_dims, sizeof(double));
-        vec *sums = reserve(&w, scratch, w.most_dims + 1, sizeof(vec));
+        vec *sums = reserve(&w, scratch, n_sums(w.most_dims), sizeof(vec));
         if (scratch) {
             w.paths[p].e = e;
             w.paths[p].sums = sums;

@@ -29,7 +29,7 @@ class Backend(ABC):
         is_kernel = isinstance(basis, KernelBasis)
         self.terms = simple_terms(basis.kernel, basis.n_inputs) if is_kernel else []
         self.prior_terms = self.terms if component.has_prior else []
-        #: The terms whose B `_moments` leaves out.
+        #: The terms whose B `_fill` leaves out.
         self._priors_left = self.prior_terms
 
     @abstractmethod
@@ -37,8 +37,8 @@ class Backend(ABC):
         """A, (P, G, N): the attributions of every basis function."""
 
     @abstractmethod
-    def _moments(self, paths: Paths, level: Uncertainty, n_threads: int) -> Moments:
-        """The moments, less the prior mean and the B of `_priors_left`."""
+    def _fill(self, paths: Paths, level: Uncertainty, n_threads: int, out: Moments) -> None:
+        """Write the moments, less the prior mean and the B of `_priors_left`."""
 
     def weighted_attributions(self, paths: Paths, weights: Array, n_threads: int) -> Array:
         """Aᵀ `weights` (N, S), as (P, G, S): the attributions of S functions on this basis."""
@@ -51,12 +51,17 @@ class Backend(ABC):
         """Batches cut at multiples of this many points give the same bits as a whole one."""
         return 1
 
-    def moments(self, paths: Paths, level: Uncertainty, n_threads: int) -> Moments:
-        mean, spread = self._moments(paths, level, n_threads)
+    def moments(
+        self, paths: Paths, level: Uncertainty, n_threads: int, mean_out: Array | None = None
+    ) -> Moments:
+        """The means go into `mean_out` if it is C-ordered, which spares fast models a copy."""
+        P, G = len(paths), paths.readout.n_columns
+        mean = mean_out if mean_out is not None and mean_out.flags.carray else np.empty((P, G))
+        spread = None if level == "none" else np.empty((P, G) if level == "variance" else (P, G, G))
+        self._fill(paths, level, n_threads, Moments(mean, spread))
         self.add_prior_mean(paths, mean)
         if spread is None:
             return Moments(mean, None)
-        G = paths.readout.n_columns
         for term in self._priors_left:
             for rows in blocks(len(paths), G * G):
                 B = prior.at_each_point(term, paths[rows])
@@ -91,7 +96,3 @@ class Backend(ABC):
 def variances_of(spread: Array) -> Array:
     """A writable view (P, G) of the variances in `Moments.spread`."""
     return spread if spread.ndim == 2 else np.einsum("pii->pi", spread)
-
-
-def spread_shape(n_points: int, n_columns: int, level: Uncertainty) -> tuple[int, ...]:
-    return (n_points, n_columns, n_columns) if level == "covariance" else (n_points, n_columns)

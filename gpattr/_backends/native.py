@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gpattr import _core
-from gpattr._backends.base import Backend, Moments, spread_shape
+from gpattr._backends.base import Backend, Moments
 from gpattr._backends.gradients import has_one_peak
 from gpattr._backends.packing import MOST_PACKED, native_factor
 from gpattr._backends.paths import Paths, Readout
@@ -117,10 +117,8 @@ class NativeBackend(Backend):
             self._run(Task.WEIGHTED, paths, n_threads, result, np.ascontiguousarray(weights))
         return result
 
-    def _moments(self, paths: Paths, level: Uncertainty, n_threads: int) -> Moments:
-        shape = spread_shape(len(paths), paths.readout.n_columns, level)
-        spread = None if level == "none" else np.empty(shape)
-        return Moments(self._run(_TASKS[level], paths, n_threads, spread), spread)
+    def _fill(self, paths: Paths, level: Uncertainty, n_threads: int, out: Moments) -> None:
+        self._run(_TASKS[level], paths, n_threads, out.spread, mean=out.mean)
 
     def _run(
         self,
@@ -129,10 +127,11 @@ class NativeBackend(Backend):
         n_threads: int,
         extra_out: Array | None,
         weight_sets: Array | None = None,
-    ) -> Array:
+        mean: Array | None = None,
+    ) -> None:
         if paths.ends.shape[1] != self.component.basis.n_inputs:
             raise ValueError("The model's inputs do not match its basis functions.")
-        mean = np.empty((len(paths), paths.readout.n_columns))
+        mean = np.empty((len(paths), paths.readout.n_columns)) if mean is None else mean
         level: Uncertainty = "none" if task == Task.MEANS else "variance"
         tile = self.batch_unit(paths.readout.n_columns, paths.n_legs, level)
         if n_threads > 1 and len(paths) > tile and (reason := why_one_thread()):
@@ -150,4 +149,3 @@ class NativeBackend(Backend):
                 "thousands of the kernel's periods or millions of its length scales. Check X for "
                 "outliers, or choose a nearer baseline."
             )
-        return mean

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpattr._backends.base import Backend, Moments, spread_shape
+from gpattr._backends.base import Backend, Moments
 from gpattr._backends.gradients import fourier_slopes, kernel_gradients
 from gpattr._backends.paths import Paths
 from gpattr._memory import blocks
@@ -17,18 +17,16 @@ class ReferenceBackend(Backend):
             A[rows] = paths[rows].read(self._gradients(*paths[rows].flat()))
         return A
 
-    def _moments(self, paths: Paths, level: Uncertainty, n_threads: int) -> Moments:
+    def _fill(self, paths: Paths, level: Uncertainty, n_threads: int, out: Moments) -> None:
         basis, alpha, factor = self.component.basis, self.component.weights, self.component.factor
-        P, G = len(paths), paths.readout.n_columns
-        mean = np.empty((P, G))
+        P, (mean, spread) = len(paths), out
         if isinstance(basis, FourierBasis) and level == "none":
             weighted_frequencies = alpha[:, None] * np.vstack([basis.frequencies] * 2)
             for rows in blocks(P, paths.n_legs * basis.size, 2**15):
                 slopes = fourier_slopes(basis, *paths[rows].flat())
                 mean[rows] = paths[rows].read(slopes @ weighted_frequencies)
-            return Moments(mean, None)
+            return
 
-        spread = None if level == "none" else np.empty(spread_shape(P, G, level))
         for rows in blocks(P, self._values_per_point(paths)):
             A = self.basis_attributions(paths[rows], n_threads)
             mean[rows] = A @ alpha
@@ -36,7 +34,6 @@ class ReferenceBackend(Backend):
                 V = np.tensordot(A, factor.matrix, axes=(2, 1))
                 indices = "pir,pir->pi" if level == "variance" else "pir,pjr->pij"
                 spread[rows] = np.einsum(indices, V * factor.signs, V)
-        return Moments(mean, spread)
 
     def _values_per_point(self, paths: Paths) -> int:
         width = max(paths.ends.shape[1], len(paths.readout.gains), paths.readout.n_columns)
