@@ -45,6 +45,6 @@ core = Extension(
     depends=sorted(glob("src_c/*.h")),
     include_dirs=["src_c"],
     libraries=["m"],
-    extra_compile_args=FLAGS,
+    extra_compile_args=[*FLAGS, *os.environ.get("GPATTR_CFLAGS", "").split()],
 )
 setup(ext_modules=cythonize([core], build_dir="build"), cmdclass={"build_ext": BuildWithOpenMP})
