@@ -185,6 +185,10 @@ def _connect(address: str) -> Any:
         raise ValueError("The scheduler's address is empty. Give one such as tcp://HOST:8786.")
     distributed = import_extra("distributed", "dask")
     try:
+        # A client that fails on the form of an address hangs for a minute as it closes.
+        resolved = distributed.comm.resolve_address(address)
+        if distributed.comm.get_address_host_port(resolved)[1] not in range(1, 2**16):
+            raise ValueError("there is no such port")
         return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(
@@ -233,6 +237,7 @@ def _run(
     if failures:
         raise ValueError(
             f"{failures[0][0]}\n{len(failures):,} of {len(pending):,} partitions failed. "
-            "Finished ones are kept: fix the cause, and run the same command again to continue."
+            "Finished ones are kept: fix the cause, and run the same command again to continue. "
+            "With other options, start in a new folder."
         ) from failures[0][1]
     return client.gather(futures)

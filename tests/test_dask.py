@@ -376,11 +376,12 @@ def test_an_input_edited_during_the_run_is_not_marked_finished(client, dataset, 
     assert not (dataset.with_name("out") / "_SUCCESS").exists()
 
 
-def test_a_scheduler_that_does_not_answer_is_named(dataset, model):
+@pytest.mark.parametrize("form", ["tcp://{}:{}", "http://{}:{}", "{}", "{}:port", "{}:99999"])
+def test_a_wrong_address_is_named(form, dataset, model):
     parts, out = sorted(dataset.iterdir()), dataset.with_name("out")
     with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "200ms"}):
         ours.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        address = form.format(*ours.getsockname())
         with pytest.raises(ValueError, match=f"No Dask scheduler answers at {address}"):
             explain_dataset(address, gpattr.Explainer(model), parts, out, explain_file, {})
     assert not out.exists()
@@ -409,7 +410,7 @@ def test_the_command_equals_a_local_run_though_a_worker_is_killed(
 
 
 class Gate(distributed.WorkerPlugin):
-    """Stops a worker's loop after each task, once two partitions are written, until it is opened."""
+    """Once two partitions are written, holds up each worker until it is opened."""
 
     name = "gate"
 
