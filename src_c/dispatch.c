@@ -57,10 +57,12 @@ static int take_tiles(const gp_routines *routines, const gp_model *model, const 
     void *scratch = block + (-(uintptr_t)block & 63);
     unsigned mode = flush_subnormals();
     int status = 0;
-    intptr_t first;
-    while (!(status & GP_UNCONVERGED) &&
-           (first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED)) < batch->n_points)
+    while (!(status & GP_UNCONVERGED)) {
+        intptr_t first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED);
+        if (first >= batch->n_points)
+            break;
         status |= routines->tile(model, batch, blas, first, scratch);
+    }
     restore_mode(mode);
     free(block);
     return status;

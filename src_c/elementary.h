@@ -7,7 +7,8 @@
 /* Adding this rounds to an integer, and leaves that integer in the low bits. */
 static const double ROUNDER = 0x1.8p52;
 
-INLINE void polynomial_block(int width, const double *highest_first, int n, const vec *x, vec *y_out)
+INLINE void polynomial_block(int width, const double *highest_first, int n, const vec *x,
+                             vec *y_out)
 {
     EACH_OF(width) y_out[i] = splat(highest_first[0]);
     _Pragma("GCC unroll 24") for (int j = 1; j < n; j++)

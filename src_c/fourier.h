@@ -4,7 +4,7 @@
 
 #include "geometry.h"
 
-/* Below this a phase's rounding error is under 1e-12. Above it, a phase is carried in two floats. */
+/* Below this a phase's rounding error is under 1e-12. Above it, phases take two floats. */
 static const double PLAIN_PHASE_LIMIT = 0x1p12;
 
 /* The rounding error of sum = a + b (Knuth). */

@@ -104,7 +104,8 @@ static void set_offsets(const gp_leaf *leaf, const double *start, chunk *c)
     c->radius = sqrt(largest(most));
 }
 
-INLINE void project_block(int width, const row_values *z, const double *e, int n_dims, int v, vec *p_out)
+INLINE void project_block(int width, const row_values *z, const double *e, int n_dims, int v,
+                          vec *p_out)
 {
     EACH_OF(width) p_out[i] = splat(0);
     for (int k = 0; k < n_dims; k++)

@@ -13,7 +13,8 @@ static void mean_curvatures(const gp_leaf *leaf, double h, double *across_out, d
         half_T_over_h = -expm1(-h * h / 2) / h;
     } else {
         vec even, odd;
-        stretch_integrals(leaf->kind, leaf->shape, splat(0), splat(h), splat(0), 1 / h, &even, &odd);
+        stretch_integrals(leaf->kind, leaf->shape, splat(0), splat(h), splat(0), 1 / h, &even,
+                          &odd);
         mean_psi = even[0];
         half_T_over_h = odd[0];
     }

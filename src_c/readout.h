@@ -61,9 +61,10 @@ INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const leg *l
         *(unaligned_vec *)(totals + k) = totals_of(path->sums + k);
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];
-        if (k >= 0)
-            mean_out[batch->columns[entry]] += entry_of_C(batch, leg, entry) * share *
-                                               leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
+        if (k < 0)
+            continue;
+        double gradient = share * leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
+        mean_out[batch->columns[entry]] += entry_of_C(batch, leg, entry) * gradient;
     }
 }
 

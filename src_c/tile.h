@@ -84,47 +84,50 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
     return 0;
 }
 
+static void mirror_lower_triangle(double *matrix, size_t n)
+{
+    for (size_t row = 0; row < n; row++)
+        for (size_t column = 0; column < row; column++)
+            matrix[column * n + row] = matrix[row * n + column];
+}
+
 static int run_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
                     intptr_t first, void *scratch)
 {
     const workspace w = lay_out(model, batch, scratch);
-    const int n_points = batch->n_points - first < batch->tile ? batch->n_points - first : batch->tile;
-    const size_t G = batch->n_columns, N = model->n_basis, point_size = G * w.products.stride;
-    const int full = batch->task == GP_COVARIANCES, has_spread = full || batch->task == GP_VARIANCES;
+    const products *products = &w.products;
+    const intptr_t left = batch->n_points - first;
+    const int n_points = left < batch->tile ? left : batch->tile, task = batch->task;
+    const size_t G = batch->n_columns, N = model->n_basis, stride = products->stride;
+    const size_t spread_size = task == GP_COVARIANCES ? G * G : task == GP_VARIANCES ? G : 0;
 
     memset(batch->mean_out + first * G, 0, sizeof(double) * n_points * G);
-    for (int p = 0; has_spread && p < n_points; p++) {
-        size_t size = full ? G * G : G;
-        w.products.spreads[p] = memset(batch->extra_out + (first + p) * size, 0, sizeof(double) * size);
+    for (int p = 0; spread_size && p < n_points; p++) {
+        products->spreads[p] = batch->extra_out + (first + p) * spread_size;
+        memset(products->spreads[p], 0, sizeof(double) * spread_size);
     }
     /* With A, a smaller group keeps its columns in the second-level cache. */
-    const int group = batch->task == GP_MEANS ? GROUP : GROUP / 4;
+    const int group = task == GP_MEANS ? GROUP : GROUP / 4;
     for (int p = 0; p < n_points; p += group) {
         int count = n_points - p < group ? n_points - p : group;
-        double *A = batch->task == GP_MEANS ? NULL : w.products.A + p * point_size;
+        double *A = task == GP_MEANS ? NULL : products->A + p * G * stride;
         if (A)
-            memset(A, 0, sizeof(double) * count * point_size);
+            memset(A, 0, sizeof(double) * count * G * stride);
         for (int which_leg = 0; which_leg < batch->n_legs; which_leg++)
             for (int t = 0; t < model->n_terms; t++)
                 if (add_term(model, batch, model->terms + t, first + p, count, which_leg, &w, A,
-                             has_spread ? w.products.spreads + p : NULL))
+                             spread_size ? products->spreads + p : NULL))
                     return GP_UNCONVERGED;
     }
 
-    int status = 0;
-    if (has_spread)
-        status = add_data_term(model, batch, blas, n_points, &w.products);
-    else if (batch->task == GP_WEIGHTED)
-        apply_weight_sets(model, batch, blas, n_points, &w.products,
+    int status = spread_size ? add_data_term(model, batch, blas, n_points, products) : 0;
+    for (int p = 0; task == GP_COVARIANCES && p < n_points; p++)
+        mirror_lower_triangle(batch->extra_out + (first + p) * spread_size, G);
+    for (size_t column = 0; task == GP_BASIS && column < n_points * G; column++)
+        memcpy(batch->extra_out + (first * G + column) * N, products->A + column * stride,
+               sizeof(double) * N);
+    if (task == GP_WEIGHTED)
+        apply_weight_sets(model, batch, blas, n_points, products,
                           batch->extra_out + first * G * batch->n_sets);
-    else if (batch->task == GP_BASIS)
-        for (size_t column = 0; column < n_points * G; column++)
-            memcpy(batch->extra_out + (first * G + column) * N, w.products.A + column * w.products.stride, 8 * N);
-    for (int p = 0; full && p < n_points; p++) {
-        double *covariance = batch->extra_out + (first + p) * G * G;
-        for (size_t g = 0; g < G; g++)
-            for (size_t f = 0; f < g; f++)
-                covariance[f * G + g] = covariance[g * G + f];
-    }
     return status;
 }
