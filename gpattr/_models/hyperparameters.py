@@ -104,11 +104,18 @@ class _Search:
         except _NO_VALUE:
             return -np.inf
 
-    def climb(self, start: Array, tolerance: float) -> Summit:
+    def climb(self, start: Array, tolerance: float, subset: "_Search | None" = None) -> Summit:
+        """A `subset` of the rows lends its curvature, which grows in proportion to the rows."""
+
+        def likeness(point: Array) -> tuple[float, Array]:
+            assert subset is not None
+            value, gradient = subset._objective(point)
+            return value, gradient * len(self.data.X) / len(subset.data.X)
+
         point = self.coordinates.from_logs(np.clip(start, self.low, self.high))
         box = self.coordinates.box(self.low, self.high)
         with blas_threads_for(len(self.data.X)):
-            summit = climb(self._objective, point, *box, tolerance)
+            summit = climb(self._objective, point, *box, tolerance, likeness if subset else None)
         position, slopes = self.coordinates.to_logs(summit.position)
         return Summit(position, summit.value, summit.pull / np.maximum(np.abs(slopes), 1))
 
@@ -144,7 +151,7 @@ def _best_summit(search: _Search, starts: list[Array], centre: Array) -> Summit:
     if len(X) > 10 * _SUBSET_ROWS:
         nearer = search.on(order[: len(X) // 4]).climb(release(position), _ROUGH).position
         position = max([position, nearer], key=search.value)
-    return search.climb(release(position), _COARSE)
+    return search.climb(release(position), _COARSE, scattered)
 
 
 def _neighbours(X: Array, count: int) -> Indices:
