@@ -19,6 +19,7 @@ from gpattr._posterior import Component, KernelBasis
 from gpattr._threads import is_forked_child, single_threaded_blas
 from gpattr._types import Array, Uncertainty
 from gpattr._validation import one_of
+from gpattr.kernels._dot import DotProduct
 
 #: Fastest first.
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
@@ -28,6 +29,7 @@ _TASKS = {"none": Task.MEANS, "variance": Task.VARIANCES, "covariance": Task.COV
 #: which repacks R for each tile, wants it large.
 _CACHED_VALUES = 2**16
 _BLAS_VALUES = 3 * 2**19
+_MANY_DOUBLE_INTEGRALS = 300
 
 
 def available_instruction_sets() -> list[str]:
@@ -58,6 +60,7 @@ class NativeBackend(Backend):
         self._model = _core.Model(self._plan, self._instruction_set)
         self._has_expression = any(term.nodes for term in self._plan.terms)
         self._priors_left = [term for term in self.prior_terms if not has_one_peak(term)]
+        self._n_double_integrals = 0
 
     @cached_property
     def _model_with_factor(self) -> _core.Model:
@@ -118,7 +121,25 @@ class NativeBackend(Backend):
         return result
 
     def _fill(self, paths: Paths, level: Uncertainty, n_threads: int, out: Moments) -> None:
+        if level != "none":
+            self._warn_of_slow_prior(paths)
         self._run(_TASKS[level], paths, n_threads, out.spread, mean=out.mean)
+
+    def _warn_of_slow_prior(self, paths: Paths) -> None:
+        """Double integrals run in NumPy. Say so once, when they have come to cost about a second."""
+        slow = [
+            term
+            for term in self._priors_left
+            if not isinstance(term, DotProduct) and (paths.n_legs > 1 or not term._stationary)
+        ]
+        before = self._n_double_integrals
+        self._n_double_integrals += len(slow) * len(paths) * paths.n_legs**2
+        if before < _MANY_DOUBLE_INTEGRALS <= self._n_double_integrals:
+            warn(
+                f"The prior variance of {slow[0]!r} needs a double integral for each pair of "
+                'paths, which takes milliseconds in NumPy. uncertainty="none" avoids it.',
+                SlowPathWarning,
+            )
 
     def _run(
         self,
