@@ -84,9 +84,10 @@ def _pivoted_cholesky(
         new[:, pivots] = 0
         columns[len(pivots) : len(pivots) + count] = new
         pivots = np.r_[pivots, worst[order]]
+        # E is never negative. Where it seems so, a pivot at the level of rounding has spoilt P.
         for column in new:
             residual -= column**2
-            trace_by_rank.append(float(np.sum(np.maximum(residual, 0) / noise)))
+            trace_by_rank.append(float(np.sum(np.abs(residual) / noise)))
         residual[pivots] = 0
 
         if trace_by_rank[-1] <= tol**2:
@@ -95,7 +96,7 @@ def _pivoted_cholesky(
                 fit_norm = sum(alpha[rows] @ kernel._gram(X[rows], X) @ alpha for rows in parts)
             left = fit_norm - np.cumsum((columns[: len(pivots)] @ alpha) ** 2)
             doubt = _ROUNDING * (alpha**2 @ diagonal)
-            enough = np.maximum(left + doubt, trace_by_rank[1:]) <= tol**2
+            enough = np.maximum(np.abs(left) + doubt, trace_by_rank[1:]) <= tol**2
             if enough.any():
                 rank = int(enough.argmax()) + 1
                 return pivots[:rank], columns[:rank].T
@@ -112,8 +113,9 @@ def _out_of_reach(trace_by_rank: list[float], most: int, tol: float) -> bool:
 
 
 def _agree(exact: Component, small: Component, centres: Array, tol: float) -> bool:
-    """The bounds leave out rounding in P_Z, so compare predictions where they are surest."""
-    probes = centres[:: max(1, len(centres) // 32)]
+    """The bounds leave out rounding in P_Z, so compare predictions, among the rows and beyond."""
+    rows, middle = centres[:: max(1, len(centres) // 32)], centres.mean(axis=0)
+    probes = np.vstack([rows, middle + 2 * (rows - middle), middle + 5 * (rows - middle)])
     exact, small = (dataclasses.replace(part, inputs=None, shift=0.0) for part in (exact, small))
     std = np.sqrt(exact.variance(probes))
     changes = small.predict(probes) - exact.predict(probes), np.sqrt(small.variance(probes)) - std
