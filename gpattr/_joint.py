@@ -45,8 +45,9 @@ def _gaussians(job: Job, parts: list[Part]) -> Iterator[tuple[Array, Array]]:
     starts, ends = job.baseline.starts(slice(None)), job.table.encode()
     for part in parts:
         paths = part.paths(starts, ends)
-        mean = part.backend.moments(paths, "none", job.threads).mean.ravel()
-        joint = part.backend.joint_covariance(paths, job.threads).reshape(len(mean), len(mean))
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = part.backend.moments(paths, "none", job.threads).mean.ravel()
+            joint = part.backend.joint_covariance(paths, job.threads).reshape(len(mean), len(mean))
         if not np.isfinite(joint).all():
             raise ValueError("The covariance overflows: a row of X is too far from the data.")
         yield mean, joint

@@ -13,6 +13,7 @@ from gpattr._posterior.means import CustomMean
 from gpattr._types import Array, Indices
 from gpattr.kernels import Kernel, SquaredExponential
 from gpattr.kernels._jet import Pairs
+from gpattr.kernels._leaf import Leaf
 from gpattr.kernels._periodic import SineOfDistance
 from gpattr.kernels._radial import Radial
 
@@ -41,16 +42,30 @@ def kernel_gradients(term: Kernel, centres: Array, b: Array, x: Array) -> Array:
     if isinstance(term, Radial) and has_one_peak(term):
         return _radial_gradients(term, centres, b, x)
     n_centres, n_inputs = centres.shape
-    gap = (b[:, None] - centres).reshape(-1, n_inputs)
-    step = np.repeat(x - b, n_centres, axis=0)
+    # The mean is the same in both directions. Start from the nearer end: near t = 1 a long path
+    # has too few digits to find the kernel's peak.
+    nearer_x = (_remoteness(term, centres, x) < _remoteness(term, centres, b))[..., None]
+    start = np.where(nearer_x, x[:, None], b[:, None])
+    gap = (start - centres).reshape(-1, n_inputs)
+    step = (np.where(nearer_x, -1, 1) * (x - b)[:, None]).reshape(-1, n_inputs)
+    start = start.reshape(-1, n_inputs)
 
     def gradient(jobs: Indices, t: Array) -> Array:
         moved = t[..., None] * step[jobs, None]
-        at, centre = b[jobs // n_centres, None] + moved, centres[jobs % n_centres, None]
+        at, centre = start[jobs, None] + moved, centres[jobs % n_centres, None]
         return term._jet(Pairs(at, centre, gap[jobs, None] + moved), 1).dx
 
     means = integrate(gradient, kernel_edges(term, gap, step), n_inputs)
     return means.reshape(len(b), n_centres, n_inputs).swapaxes(1, 2)
+
+
+def _remoteness(term: Kernel, centres: Array, end: Array) -> Array:
+    """(J, N): how far each end is from each centre, summed over the leaves in their own units."""
+    gap, total = np.abs(end[:, None] - centres), np.zeros((len(end), len(centres)))
+    for leaf in term._leaves():
+        if isinstance(leaf, Leaf):
+            total += (leaf._select(gap) * leaf._scale(end.shape[1])).sum(axis=-1)
+    return total
 
 
 def _radial_gradients(kernel: Radial, centres: Array, b: Array, x: Array) -> Array:

@@ -71,6 +71,11 @@ def report_unconverged(error: float | None = None) -> None:
 def edges_around(peak: Array, width: Array) -> Array:
     """Edges in [0, 1]: `peak`, and on both sides of it 4, 16, 64 ... times `width`."""
     peak = np.clip(peak, 0, 1)[:, None]
+    if not (width > 0).all():
+        raise ValueError(
+            "A row of X or its baseline is too far from the data for double precision. Look for a "
+            "placeholder value such as 1e300."
+        )
     count = int(np.ceil(-np.log(width.min(initial=1.0)) / np.log(4)))
     reach = width[:, None] * 4.0 ** np.arange(1, count)
     ends = np.ones_like(peak)
