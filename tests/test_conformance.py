@@ -1,0 +1,249 @@
+"""One suite that every model and kernel passes, on both backends."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import gpattr
+from gpattr.kernels import (
+    Constant,
+    Linear,
+    Matern,
+    Periodic,
+    Polynomial,
+    RationalQuadratic,
+    SquaredExponential,
+)
+from tests.support import (
+    BACKENDS,
+    INSTRUCTION_SETS,
+    allow_far_baselines,
+    assert_same_posterior,
+    assert_within,
+    by_differences,
+    cauchy_kernel,
+    covariance_scale,
+    fixed_gp,
+    make_explainer,
+    posterior_covariance,
+    smooth_data,
+)
+
+pytestmark = [allow_far_baselines, pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")]
+
+X, Y = smooth_data(19, 3)
+LENGTHS = [1.2, 2.0, 1.6]
+SE, MATERN = SquaredExponential(LENGTHS, 1.4), Matern(LENGTHS, 0.8)
+#: The baseline and the second point are training rows.
+BASELINE, POINTS = X[0], np.array([[1.1, -0.6, 0.9], X[5], [-0.8, 0.7, -0.3]])
+
+KERNELS = {
+    "se": SE,
+    "isotropic se": SquaredExponential(0.9),
+    "matern 1/2": Matern(LENGTHS, nu=0.5),
+    "matern 3/2": Matern(LENGTHS, nu=1.5),
+    "matern 5/2": MATERN,
+    "matern 3.2": Matern(LENGTHS, nu=3.2),
+    "rq": RationalQuadratic(LENGTHS, 1.1, 0.6),
+    "linear": Linear(0.7, lengthscale=LENGTHS, offset=0.5),
+    "polynomial": Polynomial(3, 0.8, 0.3, lengthscale=LENGTHS),
+    "periodic": Periodic([1.5, 2.0, 2.5], 1.2, [3.0, 4.0, 5.0]),
+    "subsets": SquaredExponential([1.0, 2.0], features=[2, 0]) + Matern(1.5, features=[1]),
+    "sum": SE + Linear() + RationalQuadratic(2.0) + Constant(0.5),
+    "product of se": SE * SquaredExponential(2.0, features=[1]),
+    "product": MATERN * Periodic(2.0, period=4.0, features=[0]),
+    "product with linear": (SE + 0.3) * Linear(features=[0, 1], offset=1.0),
+    "power": (RationalQuadratic(LENGTHS) + Linear(0.2)) ** 2,
+    "custom": cauchy_kernel(lengthscale=LENGTHS),
+    "stationary custom": cauchy_kernel(lengthscale=LENGTHS, stationary=True) + SE,
+}
+BOWL = (lambda X: np.cos(X).prod(axis=1), lambda X: -np.tan(X) * np.cos(X).prod(axis=1)[:, None])
+
+
+def random_features(kernel, **options):
+    fixed = {"noise_variance": 0.05, "optimize": False, "random_state": 0}
+    return gpattr.RandomFeatureGP(kernel, n_frequencies=21, **fixed, **options).fit(X, Y)
+
+
+OTHERS = {
+    "constant mean": lambda: fixed_gp(SE, X, Y + 5, mean="constant"),
+    "linear mean": lambda: fixed_gp(MATERN, X, Y + X[:, 0], mean="linear"),
+    "custom mean": lambda: fixed_gp(SE, X, Y, mean=BOWL),
+    "row noise": lambda: fixed_gp(SE, X, Y, noise=np.geomspace(0.01, 1, len(X))),
+    "linear regression": lambda: gpattr.BayesianLinearRegression(prior_mean=0.3).fit(X, Y),
+    "random features": lambda: random_features(SE, mean="linear"),
+    "marginalised": lambda: random_features(MATERN, n_draws=3),
+    "list of models": lambda: [model(name) for name in ("rq", "linear", "marginalised")],
+}
+NAMES = [*KERNELS, *OTHERS]
+WITH_VARIANCE = [name for name in NAMES if name != "matern 1/2"]
+
+every_model = pytest.mark.parametrize("name", NAMES)
+every_posterior = pytest.mark.parametrize("name", WITH_VARIANCE)
+both_backends = pytest.mark.parametrize("backend", BACKENDS)
+
+
+@cache
+def model(name):
+    return OTHERS[name]() if name in OTHERS else fixed_gp(KERNELS[name], X, Y)
+
+
+def predict(name, at):
+    fitted = model(name)
+    return np.mean([m.predict(at) for m in (fitted if isinstance(fitted, list) else [fitted])], 0)
+
+
+@cache
+def explainer(name, backend, level=None):
+    most = "covariance" if name in WITH_VARIANCE else "none"
+    return make_explainer(backend, model(name), BASELINE, uncertainty=level or most)
+
+
+@cache
+def result(name, backend):
+    return explainer(name, backend)(POINTS)
+
+
+@cache
+def joint_by_differences(name):
+    def with_nodes(count):
+        places, L = by_differences(BASELINE, POINTS[:2], count, 1e-4)
+        return np.tensordot(L @ posterior_covariance(model(name), places), L, (2, 2))
+
+    if name != "matern 3/2":
+        return with_nodes(48)
+    # Its second derivative has a kink at r = 0, so the error falls only as 1/(nodes + 1/2)².
+    coarse, fine = with_nodes(48), with_nodes(96)
+    return fine + (fine - coarse) / ((96.5 / 48.5) ** 2 - 1)
+
+
+@every_model
+@both_backends
+def test_means_are_path_integrals_of_the_predictions_slope(name, backend):
+    places, L = by_differences(BASELINE, POINTS, 200, 1e-6)
+    # Differences at this step keep about 9 digits.
+    assert_within(result(name, backend).mean, L @ predict(name, places), 2e-8)
+
+
+@every_posterior
+@both_backends
+def test_covariances_are_double_path_integrals_of_the_posteriors(name, backend):
+    expected = joint_by_differences(name)
+    # Second differences keep about 7 digits of the prior, and the posterior is far smaller.
+    bound = (3e-4 if name == "matern 3/2" else 1e-5) * covariance_scale(expected)
+    assert_within(explainer(name, backend).joint_covariance(POINTS[:2]), expected, bound)
+    own = (np.einsum("pipj->pij", joint) for joint in (expected, bound))
+    assert_within(result(name, backend).covariance[:2], *own)
+
+
+@every_model
+@both_backends
+def test_attributions_sum_to_the_change_in_prediction(name, backend):
+    found, values = result(name, backend), predict(name, np.vstack([BASELINE, POINTS]))
+    assert_within(found.mean.sum(axis=1), values[1:] - values[0], 1e-11)
+    assert_within(found.prediction, values[1:], 1e-11)
+    assert_within(found.base_value, values[0], 1e-11)
+    if name in WITH_VARIANCE:
+        C = posterior_covariance(model(name), np.vstack([BASELINE, POINTS]))
+        change = C.diagonal()[1:] + C[0, 0] - 2 * C[0, 1:]
+        assert_within(found.covariance.sum(axis=(1, 2)), change, 1e-10)
+
+
+@every_model
+@both_backends
+def test_a_feature_that_does_not_move_gets_exactly_zero(name, backend):
+    moves = np.array([[0, 0, 0], [1, 0, 1], [0, 1, 0]], bool)
+    found = explainer(name, backend)(np.where(moves, POINTS, BASELINE))
+    np.testing.assert_array_equal(found.mean != 0, moves)
+    if name in WITH_VARIANCE:
+        np.testing.assert_array_equal(found.variance != 0, moves)
+        assert not found.covariance[~moves].any()
+
+
+@every_posterior
+@both_backends
+def test_every_level_of_uncertainty_tells_the_same(name, backend):
+    full = result(name, backend)
+    for level in "none", "variance":
+        assert_same_posterior(full, explainer(name, backend, level)(POINTS), 1e-11)
+    np.testing.assert_array_equal(full.covariance, full.covariance.swapaxes(1, 2))
+    assert (np.linalg.eigvalsh(full.covariance) > 0).all()
+
+
+@every_model
+@both_backends
+def test_swapping_each_point_with_its_baseline_negates_the_attributions(name, backend):
+    forth = result(name, backend)
+    back = explainer(name, backend)(np.tile(BASELINE, (len(POINTS), 1)), baseline=POINTS)
+    assert_within(back.mean, -forth.mean, 1e-11)
+    assert_within(back.base_value, forth.prediction, 1e-11)
+    if name in WITH_VARIANCE:
+        assert_within(back.covariance, forth.covariance, 1e-10)
+
+
+@every_posterior
+@both_backends
+def test_a_group_is_the_sum_of_its_features(name, backend):
+    full, S = result(name, backend), np.array([[1, 0, 1], [0, 1, 0]])
+    grouped = make_explainer(backend, model(name), BASELINE, groups={"ends": [2, 0]})(POINTS)
+    assert_within(grouped.mean, full.mean @ S.T, 1e-11)
+    assert_within(grouped.variance, np.einsum("gi,pij,gj->pg", S, full.covariance, S), 1e-10)
+
+
+@every_model
+@pytest.mark.native
+@pytest.mark.parametrize("isa", INSTRUCTION_SETS)
+def test_every_instruction_set_matches_the_reference_on_awkward_paths(name, isa):
+    through, tiny, long = 2 * X[3] - BASELINE, BASELINE + 1e-9 * X[4], BASELINE + 9 * X[7]
+    points = np.array([X[2], through, tiny, long, BASELINE + np.array([0, 6, 0])])
+    expected = explainer(name, "reference")(points)
+    found = make_explainer(isa, model(name), BASELINE, uncertainty=expected.uncertainty)(points)
+    assert_same_posterior(found, expected, 1e-10)
+
+
+@pytest.mark.parametrize(
+    "name", ["se", "matern 1/2", "matern 5/2", "rq", "sum", "product", "power"]
+)
+@both_backends
+def test_a_placeholder_near_overflow_is_refused(name, backend):
+    with pytest.raises(ValueError, match="too far from the data|cannot converge"):
+        explainer(name, backend)([POINTS[0], [1e300, 0.5, 0.5]])
+
+
+@pytest.mark.parametrize("distance", [1e4, 1e9, 1e13, 1e18, 1e50])
+@pytest.mark.parametrize("kernel", [SE, KERNELS["matern 3/2"], KERNELS["rq"]])
+@both_backends
+def test_a_very_far_baseline_gives_the_right_value_or_says_so(kernel, distance, backend):
+    # The second factor is 1 everywhere, and takes the first from its closed form to quadrature.
+    far, product = BASELINE + distance * X[1], kernel * RationalQuadratic(1e90, features=[0])
+    expected = make_explainer(backend, fixed_gp(kernel, X, Y), far)(POINTS)
+    try:
+        found = make_explainer(backend, fixed_gp(product, X, Y), far)(POINTS)
+    except ValueError as error:
+        assert "cannot converge" in str(error) and distance > 1e6
+    else:
+        assert_same_posterior(found, expected, 1e-9)
+
+
+@both_backends
+def test_matern_one_half_explains_why_it_has_no_variance(backend):
+    with pytest.raises(gpattr.UncertaintyUnavailableError, match=r"Mat[eé]rn"):
+        _ = result("matern 1/2", backend).std
+    with pytest.raises(gpattr.UncertaintyUnavailableError, match=r"Mat[eé]rn"):
+        explainer("matern 1/2", backend, "variance")
+
+
+@every_model
+def test_only_kernels_without_native_code_warn_of_the_slow_path(name, recwarn):
+    gpattr.Explainer(model(name), BASELINE)(POINTS, n_threads=1)
+    slow = name in ("matern 3.2", "custom", "stationary custom")
+    assert [warning.category for warning in recwarn] == [gpattr.SlowPathWarning] * slow
+
+
+@pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
+@both_backends
+def test_quadrature_says_when_it_cannot_converge(backend):
+    fitted = fixed_gp(Periodic(0.3, period=1e-3) * Matern(1e5), X[:2, :1], Y[:2])
+    with pytest.raises((ValueError, gpattr.ConvergenceWarning), match="converge"):
+        make_explainer(backend, fitted, [0.0], uncertainty="none")([[1e4]])
