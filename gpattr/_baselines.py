@@ -1,21 +1,19 @@
 """What the points are explained against: one row, a row for each point, or a background."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpattr._errors import BaselineWarning, warn
-from gpattr._posterior import Component, Encoding, Feature, FourierBasis, KernelBasis, Posterior
+from gpattr._posterior import Encoding, Feature, Posterior
 from gpattr._table import Table, as_mapping
 from gpattr._types import Array
 from gpattr._validation import is_number
 
 #: The variance costs the square of this for each point.
 MAX_BACKGROUND_ROWS = 1000
-#: A baseline less correlated than this with every training row is out of the data's reach.
-_FAR_CORRELATION = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +21,13 @@ class SharedBaseline:
     """The same M rows for every point. M is 1 unless they are a background."""
 
     encoded: Array  # (M, E)
-    shown: np.ndarray  # (D,), or (M, D) for a background
+    cells: np.ndarray  # (D,), or (M, D) for a background
+    #: The names of its columns, if the model has none and so matched them by position.
+    lent_names: list[str] | None = None
+
+    @property
+    def shown(self) -> np.ndarray:
+        return copy.deepcopy(self.cells)
 
     @property
     def n_legs(self) -> int:
@@ -44,6 +48,10 @@ class OwnBaselines:
     n_legs = 1
 
     @property
+    def lent_names(self) -> list[str] | None:
+        return self.table.lent_names
+
+    @property
     def shown(self) -> np.ndarray:
         return self.table.values()
 
@@ -61,14 +69,16 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
     encoding = posterior.encoding
     named = {} if baseline is None else as_mapping(baseline)
     if named is not None and (encoding.named or isinstance(baseline, Mapping | None)):
+        if not isinstance(baseline, Mapping | None) and named.keys() >= set(encoding.names):
+            # A row of the user's table may hold the target and more, as X may.
+            named = {name: named[name] for name in encoding.names}
         encoded = _from_mapping(named, posterior)
         return SharedBaseline(encoded[None], _decoded(encoded, encoding))
     if is_number(baseline):
         baseline = [baseline] * len(encoding.features)
     table = Table(baseline, encoding, "baseline")
     if len(table) == 1:
-        return SharedBaseline(table.encode().copy(), table.values()[0].copy())
-    table.check()
+        return SharedBaseline(table.encode().copy(), table.values()[0], table.lent_names)
     return OwnBaselines(table)
 
 
@@ -79,7 +89,21 @@ def read_background(background: Any, encoding: Encoding) -> SharedBaseline:
             f"background has {len(table):,} rows, and must have from 1 to "
             f"{MAX_BACKGROUND_ROWS:,}. A random sample of 20 to 100 rows is usually enough."
         )
-    return SharedBaseline(table.encode().copy(), table.values().copy())
+    return SharedBaseline(table.encode().copy(), table.values(), table.lent_names)
+
+
+def require_match(baseline: Baseline, table: Table) -> None:
+    """Refuse points that do not line up with their baseline, in rows or in columns."""
+    if isinstance(baseline, OwnBaselines) and len(baseline.table) != len(table):
+        raise ValueError(
+            f"baseline has {len(baseline.table)} rows and X has {len(table)}. Give one baseline, "
+            "or one for each point. To average over a set of rows, use background=."
+        )
+    if table.lent_names and baseline.lent_names not in (None, table.lent_names):
+        raise ValueError(
+            f"X has the columns {table.lent_names}, and its baseline or background has "
+            f"{baseline.lent_names}. The model has no column names, so give both in its order."
+        )
 
 
 def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
@@ -125,46 +149,3 @@ def _cell(feature: Feature, encoded: Array) -> Any:
     pairs = zip(feature.levels, encoded.tolist(), strict=False)
     shares = {level: share for level, share in pairs if share}
     return next(iter(shares)) if list(shares.values()) == [1] else shares
-
-
-def warn_if_far(baseline: Baseline, posterior: Posterior) -> None:
-    """Warn when no training row informs a baseline. Of many baselines, a spread is checked."""
-    if isinstance(baseline, OwnBaselines):
-        step = max(1, len(baseline.table) // 64)
-        encoded = baseline.table.take(slice(None, None, step)).encode()
-    else:
-        step, encoded = 1, baseline.encoded
-    far = np.flatnonzero(
-        np.all([_is_far(part, encoded) for part in posterior.components[:4]], axis=0)
-    )
-    if len(far):
-        which = "The baseline" if len(encoded) == 1 else f"Baseline row {far[0] * step}"
-        warn(
-            f"{which} is so far from the training data that the model knows nothing there, so "
-            "the attributions mostly reflect the prior. Choose a baseline among the data.",
-            BaselineWarning,
-        )
-
-
-def _is_far(component: Component, encoded: Array) -> np.ndarray:
-    basis, Z = component.basis, component.to_inputs(encoded)
-    if not isinstance(basis, KernelBasis):
-        return _is_far_from_features(component, encoded)
-    # A constant term correlates everything, and says nothing about any place.
-    terms = [term for term in basis.kernel._terms() if term._stationary]
-    if not terms or not basis.size:
-        return np.zeros(len(Z), dtype=bool)
-    nearest = [term._gram(Z, basis.centres).max(axis=1) / term._diagonal(Z) for term in terms]
-    return np.max(nearest, axis=0) < _FAR_CORRELATION
-
-
-def _is_far_from_features(component: Component, encoded: Array) -> np.ndarray:
-    """Random features keep no rows, so distance from their centre, in length scales, stands in."""
-    basis = component.basis
-    if not isinstance(basis, FourierBasis) or component.factor is None:
-        return np.zeros(len(encoded), dtype=bool)
-    Z = component.to_inputs(encoded)
-    turns = np.median(np.abs((Z - basis.origin) @ basis.frequencies.T), axis=1)
-    # On data that spans many length scales, only a rise in variance shows that the rows end.
-    variance = ((basis(np.vstack([basis.origin, Z])) @ component.factor.matrix.T) ** 2).sum(axis=1)
-    return (turns > 5) & (variance[1:] > 10 * variance[0])

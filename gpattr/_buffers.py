@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import mmap
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,20 +16,22 @@ from gpattr._types import Array, Uncertainty
 def result_arrays(
     out: Any, shape: tuple[int, ...], level: Uncertainty, inputs: list[Table]
 ) -> dict[str, Array]:
-    """Arrays by name for a mean of `shape`: (P, G) or (P, G, outputs)."""
+    """Arrays by name for a mean of `shape`: (P, G) or (P, G, outputs).
+
+    `inputs` are X and, if each point has its own, the baselines. Only then do base values differ.
+    """
     P, G, *outputs = shape
     shapes = {"mean": shape}
     if level != "none":
         shapes[level] = shape if level == "variance" else (P, G, G, *outputs)
     given = _by_name(out, shapes)
     shapes["prediction"] = (P, *outputs)
+    if len(inputs) > 1 or "base_value" in given:
+        shapes["base_value"] = (P, *outputs)
     if level == "covariance" and "variance" in given:
         shapes["variance"] = shape
-    for name, array in given.items():
-        _check(name, array, shapes, inputs)
-    for (name, array), (other_name, other) in itertools.combinations(given.items(), 2):
-        if np.shares_memory(array, other):
-            raise ValueError(f"out's {name} and {other_name} overlap. Give separate arrays.")
+    if given:
+        _check_all(given, shapes, inputs)
     needed = {name: shape for name, shape in shapes.items() if name not in given}
     require_memory(
         sum(map(math.prod, needed.values())),
@@ -50,7 +53,21 @@ def _by_name(out: Any, shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
     return {name: array for name, array in zip(names, arrays, strict=False) if array is not None}
 
 
-def _check(name: str, array: Any, shapes: dict[str, tuple[int, ...]], inputs: list[Table]) -> None:
+def _check_all(
+    given: dict[str, Any], shapes: dict[str, tuple[int, ...]], inputs: list[Table]
+) -> None:
+    for name, array in given.items():
+        _check(name, array, shapes)
+    for (name, array), (other_name, other) in itertools.combinations(given.items(), 2):
+        if _overlap(array, other):
+            raise ValueError(f"out's {name} and {other_name} overlap. Give separate arrays.")
+    for table in inputs:
+        for held, (name, array) in ((a, o) for a in table.arrays() for o in given.items()):
+            if _overlap(held, array):
+                raise ValueError(f"out's {name} overlaps {table.name}, which it would overwrite.")
+
+
+def _check(name: str, array: Any, shapes: dict[str, tuple[int, ...]]) -> None:
     if name not in shapes:
         raise ValueError(f"out has {name!r}, but this explainer computes only {list(shapes)}.")
     if not isinstance(array, np.ndarray) or array.dtype != np.float64:
@@ -60,6 +77,27 @@ def _check(name: str, array: Any, shapes: dict[str, tuple[int, ...]], inputs: li
         raise ValueError(f"out's {name} must have shape {shapes[name]}; got {array.shape}.")
     if not array.flags.writeable:
         raise ValueError(f"out's {name} is read-only. Open it for writing.")
-    for table in inputs:
-        if table.overlaps(array):
-            raise ValueError(f"out's {name} overlaps {table.name}, which it would overwrite.")
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
+    if np.shares_memory(first, second):
+        return True
+    # One file that was opened twice has two addresses.
+    a, b = _memory_map_of(first), _memory_map_of(second)
+    if a is None or b is None or a is b or a.filename != b.filename:
+        return False
+    (a_start, a_stop), (b_start, b_stop) = _bytes_in_file(first, a), _bytes_in_file(second, b)
+    return max(a_start, b_start) < min(a_stop, b_stop)
+
+
+def _memory_map_of(array: Any) -> np.memmap | None:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    is_mapped = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
+    return array if is_mapped and array.filename and array.size else None
+
+
+def _bytes_in_file(array: np.ndarray, whole: np.memmap) -> tuple[int, int]:
+    first = whole.offset + array.ctypes.data - whole.ctypes.data
+    reach = (np.array(array.shape) - 1) * array.strides
+    return first + reach[reach < 0].sum(), first + reach[reach > 0].sum() + array.itemsize

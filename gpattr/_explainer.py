@@ -13,7 +13,7 @@ from gpattr._baselines import (
     OwnBaselines,
     read_background,
     read_baseline,
-    warn_if_far,
+    require_match,
 )
 from gpattr._compression import compress
 from gpattr._engine import Engine
@@ -23,6 +23,7 @@ from gpattr._importance import Importance, Points, measure_importance
 from gpattr._job import Anchor, Job
 from gpattr._models.arguments import checked_seed
 from gpattr._models.base import FittedModel
+from gpattr._reach import warn_if_far
 from gpattr._result import Attributions
 from gpattr._table import Table, with_names_of
 from gpattr._threads import MAX_THREADS, single_threaded_blas
@@ -85,6 +86,8 @@ class Explainer:
         elif baseline is not None or posterior.training_mean is not None:
             self._baseline = read_baseline(baseline, posterior)
         self._has_background = background is not None
+        if isinstance(self._baseline, OwnBaselines):
+            self._baseline.table.keep()
         if self._baseline is not None:
             warn_if_far(self._baseline, posterior)
 
@@ -139,8 +142,8 @@ class Explainer:
             For this call only: one baseline, or a row for each point.
         out : optional
             Float64 arrays or memory maps to write into: one for the means, a tuple
-            ``(mean, variance)`` or ``(mean, covariance)``, or a dict by those names and
-            "prediction".
+            ``(mean, variance)`` or ``(mean, covariance)``, or a dict by those names,
+            "prediction" and "base_value".
         progress : bool, optional
             By default a bar appears after two seconds, in a terminal or a notebook.
         n_threads : int, optional
@@ -158,7 +161,7 @@ class Explainer:
     ) -> Array:
         """Joint posterior draws of the attributions of all points, (n_samples, P, D)."""
         self._require_variance()
-        count, rng = positive_int(n_samples, "n_samples"), np.random.default_rng(random_state)
+        count, rng = positive_int(n_samples, "n_samples"), checked_seed(random_state)
         return _joint.samples(self._job(X, baseline), count, rng)
 
     def importance(
@@ -198,13 +201,11 @@ class Explainer:
             raise ValueError("This explainer has a background, so it cannot take a baseline too.")
         if baseline is not None or chosen is None or anchor is None:
             chosen = read_baseline(baseline, self._posterior)
+            if isinstance(chosen, OwnBaselines):
+                chosen.table.check()
             warn_if_far(chosen, self._posterior)
             anchor = self._anchor_of(chosen)
-        if isinstance(chosen, OwnBaselines) and len(chosen.table) != len(table):
-            raise ValueError(
-                f"baseline has {len(chosen.table)} rows and X has {len(table)}. Give one baseline, "
-                "or one for each point. To average over a set of rows, use background=."
-            )
+        require_match(chosen, table)
         threads = _thread_count(n_threads) or self._n_threads
         return Job(self._engine, table, chosen, anchor, self._level, threads)
 
@@ -215,7 +216,7 @@ class Explainer:
             rows = self._posterior.training_mean[None]
         else:
             rows = np.zeros((1, self._posterior.encoding.width))
-        with single_threaded_blas():
+        with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
             return Anchor(rows[None, :1], self._posterior.predict(rows).mean(axis=0))
 
 

@@ -41,6 +41,12 @@ class Job:
     def threads(self) -> int:
         return self.n_threads or default_thread_count()
 
+    @property
+    def _inputs(self) -> list[Table]:
+        if isinstance(self.baseline, OwnBaselines):
+            return [self.table, self.baseline.table]
+        return [self.table]
+
     def slabs(
         self, level: Uncertainty, progress: bool | None = False, extra_values: int = 0
     ) -> Iterator[tuple[slice, Array, Array]]:
@@ -52,14 +58,16 @@ class Job:
 
     def run(self, out: Any = None, progress: bool | None = False) -> Attributions:
         posterior, P, threads = self.engine.posterior, len(self.table), self.threads
-        own = isinstance(self.baseline, OwnBaselines)
-        inputs = [self.table, self.baseline.table] if own else [self.table]  # type: ignore[union-attr]
+        own, inputs = isinstance(self.baseline, OwnBaselines), self._inputs
         outputs = (len(posterior.outputs),) if posterior.multi_output else ()
         arrays = result_arrays(out, (P, self.engine.n_columns, *outputs), self.level, inputs)
-        if P > 1 or out is not None:
-            self.table.check()
-        shape = (P, len(posterior.outputs))
-        base_value = np.empty(shape) if own else np.broadcast_to(self.anchor.value, shape)
+        for table in inputs:
+            table.keep()
+        if (base_value := arrays.pop("base_value", None)) is None:
+            base_value = np.broadcast_to(self.anchor.value, (P, len(posterior.outputs)))
+            base_value = base_value if outputs else base_value[:, 0]
+        elif not own:
+            base_value[...] = self.anchor.value
 
         for rows, starts, ends in self.slabs(self.level, progress):
             for output, value in enumerate(self.anchor.value):
@@ -69,11 +77,11 @@ class Job:
                     leg = self.engine.moments(
                         output, self.anchor.start, starts[:, 0], "none", threads
                     )
-                    base_value[rows, output] = value + _row_sums(leg.mean)
+                    value = base_value[place] = value + _row_sums(leg.mean)
                 mean, spread = self.engine.moments(
                     output, starts, ends, self.level, threads, arrays["mean"][place]
                 )
-                prediction = base_value[rows, output] + _row_sums(mean)
+                prediction = value + _row_sums(mean)
                 _require_finite(prediction, rows)
                 arrays["mean"][place], arrays["prediction"][place] = mean, prediction
                 if spread is not None:
@@ -81,7 +89,7 @@ class Job:
                     arrays[self.level][place] = spread
                     if self.level == "covariance" and "variance" in arrays:
                         arrays["variance"][place] = variances_of(spread)
-        return Attributions(self, arrays, base_value if outputs else base_value[:, 0])
+        return Attributions(self, arrays, base_value)
 
     # What a result asks of its source.
 
@@ -122,6 +130,8 @@ class Job:
         self, output: int, level: Uncertainty
     ) -> Iterator[tuple[slice, Array, Array, Array]]:
         """For each slab: its rows, and the components' shares, means and spreads (C first)."""
+        for table in self._inputs:
+            table.require_unedited()
         size = len(self.engine.outputs[output]) * self.engine.values_per_point(1, level)
         for rows, starts, ends in self.slabs(level, extra_values=size):
             found = list(self.engine.components(output, starts, ends, level, self.threads))

@@ -1,5 +1,6 @@
 """The result of an explanation."""
 
+import math
 import numbers
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -10,9 +11,9 @@ import numpy as np
 from gpattr import _distribution
 from gpattr._errors import UncertaintyUnavailableError
 from gpattr._groups import Grouping, position_of
-from gpattr._memory import blocks
+from gpattr._memory import blocks, require_memory
 from gpattr._table import Table
-from gpattr._types import Array, Uncertainty
+from gpattr._types import Array, Indices, Uncertainty
 from gpattr._validation import as_floats, probability
 
 
@@ -101,7 +102,7 @@ class Attributions:
     @property
     def baseline(self) -> np.ndarray:
         """One row; a row for each point; or the background's rows."""
-        return self._source.baseline.shown.copy()
+        return self._source.baseline.shown
 
     @property
     def index(self) -> Any:
@@ -110,7 +111,7 @@ class Attributions:
 
     @property
     def data(self) -> np.ndarray:
-        """The points, (P, inputs)."""
+        """A copy of the points as they were explained, (P, inputs)."""
         return self._source.table.values()
 
     @property
@@ -127,16 +128,13 @@ class Attributions:
         return len(self.mean)
 
     def __getitem__(self, rows: Any) -> "Attributions":
-        if isinstance(rows, tuple):
-            raise IndexError("A result is indexed by rows alone. Index result.mean for columns.")
-        if isinstance(rows, numbers.Integral):
-            if not -len(self) <= int(rows) < len(self):
-                raise IndexError(f"There is no row {rows} in a result of {len(self)} rows.")
-            rows = slice(int(rows) % len(self), int(rows) % len(self) + 1)
-        elif not isinstance(rows, slice):
-            rows = np.arange(len(self))[rows]
+        rows = _selection(rows, len(self))
         arrays = {name: array[rows] for name, array in self._arrays.items()}
         return Attributions(self._source.take(rows), arrays, self.base_value[rows])
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        # NumPy would otherwise descend for ever into result[0][0]...
+        raise TypeError("A result is not an array. Use result.mean or result.std.")
 
     def output(self, output: int) -> "Attributions":
         """The result for one of several outputs."""
@@ -149,11 +147,9 @@ class Attributions:
         return Attributions(self._source.for_output(output), arrays, self.base_value[..., output])
 
     def regroup(self, groups: Any) -> "Attributions":
-        """Explain the same points with other `groups` of the inputs, each with its true variance."""
+        """Explain the same points with other `groups`, each with its true variance."""
         grouping = Grouping.read(groups, self.input_names)
-        again = self._source.regrouped(grouping, self.uncertainty).run()
-        self._require_unchanged(slice(None), again.mean.sum(axis=1), self.mean)
-        return again
+        return self._source.regrouped(grouping, self.uncertainty).run()
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The ends of each attribution's central posterior interval."""
@@ -217,8 +213,10 @@ class Attributions:
     def _summary(self, of: Callable[[Array, Array, Array], Array], *size: int) -> Array:
         """`of(shares, means, stds)` for every attribution, a slab at a time."""
         self._require("variance")
+        needed = self.mean.size * math.prod(size)
+        require_memory(needed, f"The answer for {len(self):,} points", "Select some rows first.")
         result = np.empty((*self.mean.shape, *size))
-        for place, shares, mean, variance in self._components("variance", *size or (1,)):
+        for place, shares, mean, variance in self._components("variance", math.prod(size)):
             where = place if len(place) == 1 else (place[0], slice(None), place[1])
             result[where] = of(shares, mean, np.sqrt(variance))
         return result
@@ -242,16 +240,23 @@ class Attributions:
             for rows, shares, means, spreads in (
                 [whole] if stored else self._source.components(output, level)
             ):
-                if not stored:
-                    self._require_unchanged(rows, shares @ means.sum(axis=2), mean)
                 for part in blocks(means.shape[1], cost * len(shares) * mean.shape[1]):
                     piece = slice(rows.start + part.start, rows.start + part.stop)
                     yield (piece, *own[1:]), shares, means[:, part], spreads[:, part]
 
-    def _require_unchanged(self, rows: slice, totals: Array, mean: Array) -> None:
-        """Work done again reads the caller's points again, and those might have been edited."""
-        scale = np.abs(mean[rows]).sum(axis=1) + np.abs(self.prediction[rows]).max(initial=0)
-        if np.any(np.abs(totals - mean[rows].sum(axis=1)) > 1e-4 * scale):
-            raise ValueError(
-                "X or the baseline has changed since it was explained. Explain it again."
-            )
+
+def _selection(rows: Any, length: int) -> slice | Indices:
+    """A slice or positions, either of which keeps the first axis."""
+    if isinstance(rows, slice):
+        return rows
+    if isinstance(rows, numbers.Integral) and not isinstance(rows, bool):
+        if not -length <= int(rows) < length:
+            raise IndexError(f"There is no row {rows} in a result of {length} rows.")
+        return slice(int(rows) % length, int(rows) % length + 1)
+    chosen = np.asarray(None if isinstance(rows, tuple) else rows)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
+        raise IndexError(
+            "A result is indexed by rows alone: a position, a slice, positions or a mask. "
+            "Index result.mean for columns."
+        )
+    return np.arange(length)[chosen if chosen.size else []]

@@ -15,6 +15,8 @@ from threadpoolctl import ThreadpoolController
 #: SciPy's OpenBLAS has buffers for 64 concurrent callers.
 MAX_THREADS = 64
 
+_PF_FORKNOEXEC = 0x40
+
 _CONTAINER_QUOTAS = (
     ("/sys/fs/cgroup/cpu.max",),
     ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
@@ -70,24 +72,62 @@ class _ProcessState:
     def __init__(self, forked: bool) -> None:
         self.forked = forked
         self.changed = threading.Condition()
-        self.free_threads = MAX_THREADS
-        self.blas_holders: set[object] = set()
+        #: For each Python thread that holds the limit, how many threads call BLAS for it.
+        self.callers: dict[int, int] = {}
         self.blas_limit: Any = None
 
+    def claim(self, n_callers: int | None) -> None:
+        """Replace this thread's claim, once there is room. None withdraws it."""
+        thread = threading.get_ident()
+        with self.changed:
+            if thread in self.callers:
+                # Waiting with callers in hand could deadlock, and none of them is running.
+                self.callers[thread] = 0
+                self.changed.notify_all()
+            if n_callers is None:
+                self.callers.pop(thread, None)
+            else:
+                self.changed.wait_for(lambda: sum(self.callers.values()) + n_callers <= MAX_THREADS)
+                self.callers[thread] = n_callers
+            self.settle_limit()
 
-_state = _ProcessState(forked=False)
+    def settle_limit(self) -> None:
+        if self.callers and self.blas_limit is None:
+            with _changing_blas_limit():
+                # Recorded before it is changed, so that Ctrl-C in between cannot lose the count.
+                self.blas_limit = blas_controller().limit()
+                for library in blas_controller().lib_controllers:
+                    library.set_num_threads(1)
+        elif not self.callers and self.blas_limit is not None:
+            with _changing_blas_limit():
+                self.blas_limit.restore_original_limits()
+            self.blas_limit = None
+
+
+def _was_forked_before_import() -> bool:
+    """Whether Linux says that this process was forked and has run no new program since."""
+    if not os.access("/proc/self/stat", os.R_OK):
+        return False
+    flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    return bool(flags & _PF_FORKNOEXEC)
+
+
+_state = _ProcessState(forked=_was_forked_before_import())
 
 
 def _after_fork() -> None:
     global _state
     inherited, _state = _state, _ProcessState(forked=True)
     # The threads that held the limit do not exist here, so none would lift it.
-    if inherited.blas_limit is not None:
-        with _changing_blas_limit():
-            inherited.blas_limit.restore_original_limits()
+    inherited.callers.clear()
+    inherited.settle_limit()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(
+    before=lambda: _state.changed.acquire(),
+    after_in_parent=lambda: _state.changed.release(),
+    after_in_child=_after_fork,
+)
 
 
 def is_forked_child() -> bool:
@@ -96,27 +136,15 @@ def is_forked_child() -> bool:
 
 @contextmanager
 def single_threaded_blas(n_callers: int = 1) -> Iterator[None]:
-    """Hold BLAS to one thread while `n_callers` threads call it.
+    """Hold BLAS to one thread while `n_callers` threads call it. It may be nested.
 
     The limit is process-wide, so the first holder sets it and the last one lifts it.
     """
-    state, token = _state, object()
+    state = _state
+    outer = state.callers.get(threading.get_ident())
     try:
-        with state.changed:
-            state.changed.wait_for(lambda: state.free_threads >= n_callers)
-            state.free_threads -= n_callers
-            state.blas_holders.add(token)
-            if state.blas_limit is None:
-                with _changing_blas_limit():
-                    state.blas_limit = blas_controller().limit(limits=1)
+        state.claim(min(max(n_callers, outer or 0), MAX_THREADS))
         yield
     finally:
-        with state.changed:
-            if token in state.blas_holders:
-                state.blas_holders.remove(token)
-                state.free_threads += n_callers
-            if not state.blas_holders and state.blas_limit is not None:
-                with _changing_blas_limit():
-                    state.blas_limit.restore_original_limits()
-                state.blas_limit = None
-            state.changed.notify_all()
+        if state is _state:
+            state.claim(outer)

@@ -19,13 +19,13 @@ def to_posterior(model: Any) -> Posterior:
         return model
     if isinstance(model, (list, tuple)):
         return _mixture([to_posterior(member) for member in model])
-    if inspect.ismethod(model) and model.__name__ in ("predict", "decision_function", "posterior"):
-        if model.__name__ == "predict" and hasattr(model.__self__, "classes_"):
-            raise UnsupportedModelError(
-                "A classifier's predict returns labels, which have no gradient. Pass the "
-                "classifier itself to explain its latent function or margin."
-            )
-        return to_posterior(model.__self__)
+    if isinstance(model, type):
+        raise UnsupportedModelError(
+            f"model is the class {model.__name__}. Pass a fitted instance of it, such as "
+            f"{model.__name__}().fit(X, y)."
+        )
+    if inspect.isroutine(model):
+        return to_posterior(_owner_of(model))
     if hasattr(model, "_posterior"):
         if model._posterior is None:
             raise NotFittedError(f"model is an unfitted {type(model).__name__}. Call fit first.")
@@ -39,6 +39,27 @@ def to_posterior(model: Any) -> Posterior:
         f"model is a {type(model).__name__}, which gpattr cannot explain. Pass a fitted gpattr, "
         "scikit-learn, GPyTorch or BoTorch model, or a list of them."
     )
+
+
+def _owner_of(function: Any) -> Any:
+    """The model whose bound method this is, if the method returns what is explained."""
+    name, owner = function.__name__, function.__self__ if inspect.ismethod(function) else None
+    if name in ("predict", "predict_proba", "predict_log_proba") and hasattr(owner, "classes_"):
+        returns = (
+            "labels, which have no gradient"
+            if name == "predict"
+            else "probabilities, whose attributions have no exact form"
+        )
+        raise UnsupportedModelError(
+            f"A classifier's {name} returns {returns}. Pass the classifier itself to explain "
+            "its latent function or margin."
+        )
+    if owner is None or name not in ("predict", "decision_function", "posterior"):
+        raise UnsupportedModelError(
+            f"model is the function {name}. gpattr reads a model's kernel and weights, so pass "
+            "the fitted model itself."
+        )
+    return owner
 
 
 def _mixture(members: list[Posterior]) -> Posterior:

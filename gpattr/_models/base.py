@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._errors import NotFittedError, UncertaintyUnavailableError
-from gpattr._memory import blocks
+from gpattr._memory import blocks, require_memory
 from gpattr._posterior import Posterior
 from gpattr._table import Table
 from gpattr._types import Array
@@ -55,7 +55,10 @@ class FittedModel:
         if (return_std or return_cov) and lacking:
             raise UncertaintyUnavailableError(f"There is no variance: {lacking[0]}.")
         table, outputs = Table(X, posterior.encoding), posterior.outputs
-        mean, std = np.empty((2, len(table), len(outputs)))
+        size = len(table) * len(outputs) * (1 + bool(return_std))
+        require_memory(size, f"Predicting {len(table):,} points", "Pass fewer rows at a time.")
+        mean = np.empty((len(table), len(outputs)))
+        std = np.empty_like(mean) if return_std else mean
         for rows in blocks(len(table), posterior.encoding.width):
             encoded = table.encode(rows)
             mean[rows] = posterior.predict(encoded)
