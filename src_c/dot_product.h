@@ -3,14 +3,18 @@
 
 #include "geometry.h"
 
+INLINE vec dot_argument(const gp_leaf *leaf, const double *x, const chunk *c, int v)
+{
+    vec t = splat(leaf->offset);
+    for (int k = 0; k < leaf->n_dims; k++)
+        t += c->z[k][v] * (x[leaf->dims[k]] * leaf->scale[k]);
+    return t;
+}
+
 static void start_dot_product(const gp_leaf *leaf, const double *start, chunk *c)
 {
-    for (int v = 0; v < c->n_vectors; v++) {
-        vec t = splat(leaf->offset);
-        for (int k = 0; k < leaf->n_dims; k++)
-            t += c->z[k][v] * (start[leaf->dims[k]] * leaf->scale[k]);
-        c->at_start[0][v] = t;
-    }
+    for (int v = 0; v < c->n_vectors; v++)
+        c->at_start[0][v] = dot_argument(leaf, start, c, v);
 }
 
 /* (t1^n - t0^n) / (t1 - t0) as the sum of t0^j t1^(n-1-j), which has no 0/0. */

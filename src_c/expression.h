@@ -5,7 +5,7 @@
    integral. Every lane walks the path in panels of its own. */
 #pragma once
 
-#include "geometry.h"
+#include "dot_product.h"
 #include "profiles.h"
 
 enum { FINE_NODES = 24, FINE_RULE_START = 60, MOST_PANELS = 16384 };
@@ -13,6 +13,9 @@ enum { FINE_NODES = 24, FINE_RULE_START = 60, MOST_PANELS = 16384 };
 /* Bound on a panel's last two Legendre coefficients. On a smooth integrand the rule's own error
    is about the square of this. */
 static const double PANEL_TOLERANCE = 1e-10;
+
+/* A place t near 1 is known only to eps h, so a longer path is walked from both ends. */
+static const double LONGEST_WALK = 256;
 
 typedef struct {
     vec value[BLOCK], adjoint[BLOCK];
@@ -162,10 +165,34 @@ static vec sample_panel(const gp_term *term, vec from, vec length, leaf_state *l
     return error;
 }
 
-/* Returns GP_UNCONVERGED or 0. A NaN counts as converged, and is reported as an overflow. */
-static int integrate_vector(const gp_term *term, int v, chunk *chunks, leaf_state *leaves,
-                            node_state *nodes)
+/* Sets the leaves to cover `share` of the path from its start or, if negative, from its end. */
+static void start_walk(const gp_term *term, const path *paths, const chunk *chunks, int v,
+                       double share, leaf_state *leaves_out)
 {
+    for (int l = 0; l < term->n_leaves; l++) {
+        const gp_leaf *leaf = term->leaves + l;
+        const chunk *c = chunks + l;
+        leaf_state *state = leaves_out + l;
+        double h = paths[l].h;
+        if (is_radial(leaf)) {
+            mask from_farther_end = (mask)(c->side[v] * share > 0);
+            state->origin = choose(from_farther_end, c->inward[v] - h, -c->inward[v]);
+            state->rate = splat(h * fabs(share));
+            state->q2 = c->q2[v];
+        } else {
+            state->origin = share > 0 ? c->at_start[0][v] : dot_argument(leaf, paths[l].end, c, v);
+            state->rate = h * share * c->along[v];
+            state->q2 = c->z2[v];
+        }
+        state->size = vsqrt(state->q2);
+    }
+}
+
+/* Returns GP_UNCONVERGED or 0. A NaN counts as converged, and is reported as an overflow. */
+static int walk(const gp_term *term, const path *paths, int v, double share, chunk *chunks,
+                leaf_state *leaves, node_state *nodes)
+{
+    start_walk(term, paths, chunks, v, share, leaves);
     vec t = {0}, length = splat(1), size_so_far = expected_size(term, leaves, nodes);
     for (int panels = 0; any((mask)(t < 1)); panels++) {
         if (panels == MOST_PANELS)
@@ -176,8 +203,8 @@ static int integrate_vector(const gp_term *term, int v, chunk *chunks, leaf_stat
                                PANEL_TOLERANCE * (size_so_far + length * size) + 1e-290);
         vec taken = choose(rejected, splat(0), length);
         for (int l = 0; l < term->n_leaves; l++) {
-            chunks[l].I[v] += taken * leaves[l].sums[0][0];
-            chunks[l].C[v] += taken * leaves[l].sums[1][0];
+            chunks[l].I[v] += fabs(share) * taken * leaves[l].sums[0][0];
+            chunks[l].C[v] += share * taken * leaves[l].sums[1][0];
         }
         size_so_far += taken * size;
         t = choose((mask)(taken >= 1 - t), splat(1), t + taken);
@@ -189,10 +216,14 @@ static int integrate_vector(const gp_term *term, int v, chunk *chunks, leaf_stat
 static int integrate_expression(const gp_term *term, const path *paths, chunk *chunks,
                                 leaf_state *leaves, node_state *nodes)
 {
+    int is_long = 0;
     for (int l = 0; l < term->n_leaves; l++) {
         const gp_leaf *leaf = term->leaves + l;
         chunk *c = chunks + l;
+        memset(c->I, 0, sizeof c->I);
+        memset(c->C, 0, sizeof c->C);
         if (is_radial(leaf)) {
+            is_long |= paths[l].h > LONGEST_WALK;
             locate_centres(leaf, paths + l, 1, c);
             continue;
         }
@@ -200,25 +231,9 @@ static int integrate_expression(const gp_term *term, const path *paths, chunk *c
         for (int v = 0; v < c->n_vectors; v += BLOCK)
             project_block(BLOCK, c->z, paths[l].e, leaf->n_dims, v, c->along + v);
     }
-    for (int v = 0; v < chunks->n_vectors; v++) {
-        for (int l = 0; l < term->n_leaves; l++) {
-            chunk *c = chunks + l;
-            leaf_state *state = leaves + l;
-            double h = paths[l].h;
-            if (is_radial(term->leaves + l)) {
-                state->origin = choose((mask)(c->side[v] > 0), c->inward[v] - h, -c->inward[v]);
-                state->rate = splat(h);
-                state->q2 = c->q2[v];
-            } else {
-                state->origin = c->at_start[0][v];
-                state->rate = h * c->along[v];
-                state->q2 = c->z2[v];
-            }
-            state->size = vsqrt(state->q2);
-            c->I[v] = c->C[v] = splat(0);
-        }
-        if (integrate_vector(term, v, chunks, leaves, nodes))
+    for (int v = 0; v < chunks->n_vectors; v++)
+        if (walk(term, paths, v, is_long ? 0.5 : 1, chunks, leaves, nodes) ||
+            (is_long && walk(term, paths, v, -0.5, chunks, leaves, nodes)))
             return GP_UNCONVERGED;
-    }
     return 0;
 }

@@ -207,7 +207,7 @@ def test_every_instruction_set_matches_the_reference_on_awkward_paths(name, isa)
 )
 @both_backends
 def test_a_placeholder_near_overflow_is_refused(name, backend):
-    with pytest.raises(ValueError, match="too far from the data|cannot converge"):
+    with pytest.raises(ValueError, match=r"too far from the data|cannot converge"):
         explainer(name, backend)([POINTS[0], [1e300, 0.5, 0.5]])
 
 
@@ -224,6 +224,17 @@ def test_a_very_far_baseline_gives_the_right_value_or_says_so(kernel, distance, 
         assert "cannot converge" in str(error) and distance > 1e6
     else:
         assert_same_posterior(found, expected, 1e-9)
+
+
+@pytest.mark.parametrize("distance", [300, 1e6, 1e12])
+@both_backends
+def test_a_product_is_complete_from_a_far_baseline_and_to_a_far_point(distance, backend):
+    fitted, far = fixed_gp(SE * Polynomial(degree=2), X, Y), BASELINE + distance * X[1]
+    change = fitted.predict(POINTS[:1]) - fitted.predict(far[None])
+    inwards = make_explainer(backend, fitted, far, uncertainty="none")(POINTS[:1])
+    outwards = make_explainer(backend, fitted, POINTS[0], uncertainty="none")(far[None])
+    assert_within(inwards.mean.sum(axis=1), change, 1e-9)
+    assert_within(outwards.mean, -inwards.mean, 1e-9)
 
 
 @both_backends
