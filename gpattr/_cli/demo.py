@@ -25,7 +25,8 @@ def run(args: Namespace) -> None:
     y = np.sin(X[:, 0]) * np.sin(1.5 * X[:, 1]) + rng.normal(0, _NOISE_STD, len(X))
     print(f"Fitting a GP to {len(X)} noisy samples of sin(x1) sin(1.5 x2) on [0, 10] x [0, 10].")
     model = GaussianProcess(mean="zero").fit(X, y)
-    print(f"The fitted noise std is {model.noise_variance_**0.5:.2f}; the true one, {_NOISE_STD}.")
+    noise_std = vars(model)["noise_variance_"] ** 0.5
+    print(f"The fitted noise std is {noise_std:.2f}; the true one, {_NOISE_STD}.")
 
     print(f"Attributing {args.points:,} points against the baseline (0, 0).\n", flush=True)
     points = rng.uniform(0, 10, (args.points, 2))

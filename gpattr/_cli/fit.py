@@ -111,8 +111,9 @@ def _choose_columns(source: Source, args: Namespace) -> tuple[int, list[int], li
     left_out = {*targets, *select(args.drop, names, path, "--drop")}
     chosen = select(args.features, names, path, "--features") or range(len(names))
     inputs = [j for j in chosen if j not in left_out and names[j]]
-    if not names[0] and 0 not in left_out:
-        source.notes.append("the first column has no name, and is left out as an index")
+    for j in chosen:
+        if not names[j] and j not in left_out and any(names[j:]):
+            source.notes.append(f"column {j + 1} has no name, and is left out")
     for j in inputs:
         find(names[j], names, path)  # Refuses two columns of one name.
     return targets[0], inputs, categorical

@@ -52,7 +52,9 @@ def match_features(
         if position is None and not feature.ignored
     ]
     used = [position for position in found if position is not None]
-    if not absent and len(set(used)) == len(used):
+    if not absent and len(set(used)) == len(used) and (source.named or not {*used} & {*drop}):
+        if not source.named and len(used) < len(source.names):
+            source.notes.append("with no header, columns are taken from where the fit had them")
         return found
 
     model_named = encoding.named and not all(re.fullmatch(r"column\d+", n) for n in encoding.names)

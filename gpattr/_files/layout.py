@@ -88,17 +88,25 @@ def detect_layout(
         layout, top = Layout(separator, names, len(names), header.last_line), header
     if top is not rows[0]:
         layout.notes.append(f"the table starts on line {top.first_line}; what is above is ignored")
-    layout.style = _number_style(layout, sample, options, numeric)
+    body = [row.cells for row in _first_rows(sample, separator, layout.skip, len(sample))]
+    while header is None and not any(any(cells[layout.width - 1 :]) for cells in body):
+        layout.width -= 1
+    if options.decimal:
+        layout.style = NumberStyle(options.decimal, grouped=True)
+    else:
+        layout.style = _number_style(layout, body, numeric, owner)
     return layout
 
 
-def _first_rows(sample: list[str], separator: str, start: int) -> list[Row]:
+def _first_rows(
+    sample: list[str], separator: str, start: int, limit: int = _DECIDING_ROWS
+) -> list[Row]:
     rows: list[Row] = []
     try:
         for row in split_rows(sample[start:], separator, start):
             if any(cells := [cell.strip() for cell in row.cells]):
                 rows.append(Row(row.first_line, row.last_line, cells))
-            if len(rows) == _DECIDING_ROWS:
+            if len(rows) == limit:
                 break
     except csv.Error:
         pass  # Either the separator is wrong, or reading the rows will report the line.
@@ -160,18 +168,23 @@ def _find_header(
     rows: list[Row], width: int, numeric: list[int], expected: Sequence[str], owner: object
 ) -> Row | None:
     wanted = {loose(name) for name in expected}
-    if len(wanted) > 1 or not all(map(is_number, wanted)):
-        for row in rows:
-            if wanted <= set(map(loose, row.cells)) and any(row.cells[1:] or [width == 1]):
-                return row
-    if not numeric:
-        return max(rows, key=lambda row: (len(row.cells) == width, sum(map(bool, row.cells))))
 
-    first = next(i for i, row in enumerate([*rows, None]) if _starts_data(row, width, numeric))
+    def fullest(candidates: list[Row]) -> Row:
+        return max(candidates, key=lambda row: (len(row.cells) == width, sum(map(bool, row.cells))))
+
+    # One number is more likely a column's position than its name.
+    if len(wanted) > 1 or not all(map(is_number, wanted)):
+        matching = [row for row in rows if wanted <= set(map(loose, row.cells))]
+        if matching:
+            return fullest(matching)
+    if not numeric:
+        return fullest(rows)
+
+    first = next((i for i, r in enumerate(rows) if _could_be_data(r, width, numeric)), len(rows))
     above = [row for row in rows[:first] if sum(map(bool, row.cells)) > len(numeric) / 2]
     above = [row for row in above if any(row.cells[1:]) or width == 1]
     if above:
-        return max(above, key=lambda row: (len(row.cells) == width, sum(map(bool, row.cells))))
+        return fullest(above)
     if first < len(rows):
         row = rows[first]
         cells = [cell for cell in row.cells if cell]
@@ -184,10 +197,6 @@ def _find_header(
     return None
 
 
-def _starts_data(row: Row | None, width: int, numeric: list[int]) -> bool:
-    return row is None or _could_be_data(row, width, numeric)
-
-
 def _names(header: Row, body: list[Row], width: int, owner: object) -> list[str]:
     names = [re.sub(r"^#\s*(?=\S)", "", header.cells[0]), *header.cells[1:]]
     body = [row for row in body if len(row.cells) == width]
@@ -198,7 +207,7 @@ def _names(header: Row, body: list[Row], width: int, owner: object) -> list[str]
         return ["", *names]
     while names and not names[-1] and len(names) > width:
         names.pop()
-    if body and (len(names) > width or any(any(row.cells[len(names) :]) for row in body[:1])):
+    if body and (len(names) > width or any(body[0].cells[len(names) :])):
         raise ValueError(
             f"{owner}: the header on line {header.first_line} has {len(names)} names, but line "
             f"{body[0].first_line} has {width} values. Quote what holds a separator, or pass "
@@ -208,17 +217,20 @@ def _names(header: Row, body: list[Row], width: int, owner: object) -> list[str]
 
 
 def _number_style(
-    layout: Layout, sample: list[str], options: ReadOptions, numeric: list[int]
+    layout: Layout, body: list[list[str]], numeric: list[int], owner: object
 ) -> NumberStyle:
-    if options.decimal:
-        return NumberStyle(options.decimal, grouped=True)
-    cells: set[str] = set()
-    try:
-        for row in split_rows(sample[layout.skip :], layout.separator):
-            cells.update(row.cells[j].strip() for j in numeric if j < len(row.cells))
-    except csv.Error:
-        pass  # Reading the rows will report the line.
-    style = detect_style(cells)
-    if style is None and layout.separator == ";" and any("." in cell for cell in cells):
-        layout.notes.append("a point is read as the decimal mark; if not, pass --decimal ,")
-    return style or NumberStyle()
+    columns = [{cells[j] for cells in body if j < len(cells)} for j in numeric]
+    if (style := detect_style(set().union(*columns))) or layout.separator == ",":
+        return style or NumberStyle()
+    for cells in columns:
+        # Every point has three digits after it. Beside 950, they are as likely to be thousands.
+        dotted = min((cell for cell in cells if "." in cell and is_number(cell)), default=None)
+        if dotted and any(cell.isdigit() for cell in cells):
+            raise ValueError(
+                f"{owner}: the point in {quoted(dotted)} could be a decimal one or stand between "
+                "thousands. Name the decimal mark with --decimal . or --decimal ,"
+            )
+        if dotted and layout.separator == ";":
+            layout.notes.append(f"{quoted(dotted)} is read as a decimal; if not, pass --decimal ,")
+            break
+    return NumberStyle()

@@ -60,13 +60,15 @@ class TextSource(Source):
         )
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        # Empty columns at the right may lack their separators in some rows.
+        needed = 1 + max([*columns, *(j for j, name in enumerate(self.names) if name)])
         n_rows, total = 0, None
         with self._open() as stream:
             done = sum(1 for _ in islice(stream, self._layout.skip))
             while block := stream.readlines(_BLOCK_CHARACTERS):
                 rows, lines, done = self._split(block, stream, done)
                 cells = pc.utf8_trim_whitespace(rows.values)
-                starts, lines = self._data_rows(cells, rows.offsets.to_numpy(), lines)
+                starts, lines = self._data_rows(cells, rows.offsets.to_numpy(), lines, needed)
                 if len(starts):
                     taken = {j: cells.take(starts + j) for j in columns}
                     yield Batch(self.path, taken, n_rows, len(starts), lines)
@@ -88,7 +90,7 @@ class TextSource(Source):
             return split, done + 1 + np.arange(len(block)), done + len(block)
 
         rows = []
-        # A quoted value may run past the block. Only an unclosed one swallows the added blank line.
+        # A quoted value may run past the block. Only an unclosed one swallows the added last line.
         for row in split_rows(chain(block, rest, ["\0\n"]), separator, done):
             if row.cells and row.cells[-1].endswith("\0\n"):
                 raise csv.Error(f"line {row.first_line} opens a quote that is not closed")
@@ -99,18 +101,16 @@ class TextSource(Source):
         return split, np.array([row.first_line for row in rows]), rows[-1].last_line
 
     def _data_rows(
-        self, cells: pa.Array, offsets: Indices, lines: Indices
+        self, cells: pa.Array, offsets: Indices, lines: Indices, needed: int
     ) -> tuple[Indices, Indices]:
         """The first cell and the line of each row that is neither empty nor a comment."""
         starts, ends, width = offsets[:-1], offsets[1:], len(self.names)
         filled = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
         is_data = filled[ends] > filled[starts]
         too_long = filled[ends] > filled[np.minimum(starts + width, ends)]
-        # Empty columns at the right may lack their separators in some rows.
-        needed = max((j + 1 for j, name in enumerate(self.names) if name), default=width)
         for row in np.flatnonzero(is_data & (too_long | (ends - starts < needed))):
             values = cells[starts[row] : ends[row]].to_pylist()
-            if not values[0].startswith("#"):
+            if not values[0].startswith(("#", "```")):
                 raise ValueError(
                     f"{self.path}: line {lines[row]} has {len(values)} value(s) where the table "
                     f"has {needed} columns: {quoted(' | '.join(values))}. Repair or remove the "

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpattr._files.cells import holds_numbers, holds_text, to_labels, to_numbers, why_not_a_number
-from gpattr._files.names import quoted
+from gpattr._files.names import listed, quoted
 from gpattr._files.numbers import GAPS, is_number
 from gpattr._files.source import Batch, Source
 from gpattr._posterior import Feature
@@ -66,12 +66,18 @@ class _Census:
                 f"{self.source.path}: column {quoted(self.name)} has over {MAX_LEVELS:,} "
                 f"categories, which is too many. Pass --drop {quoted(self.name)}."
             )
+        folded = Counter(level.casefold() for level in levels)
+        if twins := [level for level in levels if folded[level.casefold()] > 1]:
+            self.source.notes.append(
+                f"in column {quoted(self.name)}, {listed(twins)} differ only in letter case, "
+                "and are separate categories"
+            )
         return Feature(self.name, tuple(levels)) if levels else None
 
     def _require_categories(self, levels: list[str]) -> None:
         if self.n_numbers or any(map(is_number, levels)):
             raise ValueError(
-                f"{self.source.path}: {self.first_word}\nIf the column holds categories, pass "
+                f"{self.source.path}: {self.first_word} If the column holds categories, pass "
                 f"--categorical {quoted(self.name)}; to leave it out, --drop {quoted(self.name)}."
             )
         dressed = [level for level in levels if _DRESSED_NUMBER.fullmatch(level)]
