@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._columns import Columns
 from gpattr._errors import import_extra
 from gpattr._explainer import Explainer
 from gpattr._memory import require_memory
@@ -163,8 +164,6 @@ def _explain_partition(
 
 
 def _as_frame(result: Attributions) -> Any:
-    from gpattr._cli.streaming import Columns  # Here, because it needs pyarrow.
-
     names, values = zip(*Columns().of(result), strict=True)
     pandas = import_extra("pandas", "dask")
     return pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)

@@ -11,9 +11,10 @@ from gpattr._cli.console import progress_bar, say
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import RowPlot
 from gpattr._cli.paths import check_outputs, require_apart
-from gpattr._cli.streaming import Columns, PartitionJob, no_rows, output_schema, write_attributions
+from gpattr._cli.streaming import PartitionJob, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_skipped
 from gpattr._cluster import explain_dataset
+from gpattr._columns import Columns
 from gpattr._config import VERSION
 from gpattr._explainer import Explainer
 from gpattr._files.binary import ParquetSource, parquet_parts
