@@ -24,9 +24,8 @@ def density(shares: Array, mean: Array, std: Array, values: Array) -> Array:
     """The density at each of `values` (V,), on a new last axis. A point mass has none: 0."""
     mean, std = mean[..., None], np.where(std > 0, std, np.inf)[..., None]
     with np.errstate(over="ignore"):
-        return _average(shares, np.exp(-0.5 * ((values - mean) / std) ** 2) / std) / np.sqrt(
-            2 * np.pi
-        )
+        heights = np.exp(-0.5 * ((values - mean) / std) ** 2) / std
+    return _average(shares, heights) / np.sqrt(2 * np.pi)
 
 
 def upper_quantile(shares: Array, mean: Array, std: Array, tail: float) -> Array:

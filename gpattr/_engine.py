@@ -92,7 +92,7 @@ class Engine:
             seen += share
             weight, gap = share / seen, component.mean - mean
             mean += weight * gap
-            if spread is not None:
+            if spread is not None and component.spread is not None:
                 between = gap * gap if spread.ndim == 2 else gap[:, :, None] * gap[:, None]
                 spread *= 1 - weight
                 spread += weight * (component.spread + (1 - weight) * between)

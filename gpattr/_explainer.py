@@ -87,7 +87,7 @@ class Explainer:
             self._baseline = read_baseline(baseline, posterior)
         self._has_background = background is not None
         if isinstance(self._baseline, OwnBaselines):
-            self._baseline.table.keep()
+            self._baseline.table.copy_if_small()
         if self._baseline is not None:
             warn_if_far(self._baseline, posterior)
 
@@ -201,8 +201,6 @@ class Explainer:
             raise ValueError("This explainer has a background, so it cannot take a baseline too.")
         if baseline is not None or chosen is None or anchor is None:
             chosen = read_baseline(baseline, self._posterior)
-            if isinstance(chosen, OwnBaselines):
-                chosen.table.check()
             warn_if_far(chosen, self._posterior)
             anchor = self._anchor_of(chosen)
         require_match(chosen, table)

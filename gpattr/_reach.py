@@ -18,7 +18,12 @@ def warn_if_far(baseline: Baseline, posterior: Posterior) -> None:
     """Warn when no training row informs a baseline. Of many baselines, a spread is checked."""
     if isinstance(baseline, OwnBaselines):
         step = max(1, len(baseline.table) // _ROWS_CHECKED)
-        encoded = baseline.table.take(slice(None, None, step)).encode()
+        try:
+            encoded = baseline.table.take(slice(None, None, step)).encode()
+        except ValueError:
+            # The same fault, with its row counted in the whole table.
+            baseline.table.check()
+            raise
     else:
         step, encoded = 1, baseline.encoded
     far = np.ones(len(encoded), dtype=bool)
@@ -31,7 +36,8 @@ def warn_if_far(baseline: Baseline, posterior: Posterior) -> None:
         which = "The baseline" if len(encoded) == 1 else f"Baseline row {far.argmax() * step}"
         warn(
             f"{which} is so far from the training data that the model knows nothing there, so "
-            "the attributions mostly reflect the prior. Choose a baseline among the data.",
+            "the attributions mostly reflect the prior. Choose a baseline among the data. If "
+            "the data has clusters or few distinct values, pass some of its rows as background=.",
             BaselineWarning,
         )
 

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -160,14 +160,12 @@ class Attributions:
 
     def prob_positive(self) -> Array:
         """The posterior probability that each attribution is above zero."""
-        return self._summary(lambda *mixture: _distribution.probability_above(*mixture, 0.0))
+        return self._summary(partial(_distribution.probability_above, threshold=0.0))
 
     def density(self, values: Any) -> Array:
         """Each attribution's posterior density at `values`, with their shape added last."""
         grid = as_floats(values, "values")
-        flat = self._summary(
-            lambda *mixture: _distribution.density(*mixture, grid.ravel()), grid.size
-        )
+        flat = self._summary(partial(_distribution.density, values=grid.ravel()), grid.size)
         return flat.reshape(*self.mean.shape, *grid.shape)
 
     def prob_outweighs(self, first: int | str, second: int | str) -> Array:

@@ -534,14 +534,14 @@ def test_fits_have_the_same_bits_for_any_thread_count_and_from_any_thread():
 
 
 def test_a_fit_takes_one_of_the_rationed_blas_holds_so_that_many_fits_cannot_deadlock():
-    free = set()
+    held = set()
 
     def function(x, y):
-        free.add(_threads._state.free_threads)
+        held.add(sum(_threads._state.callers.values()))
         return np.sum(x * y, axis=-1)
 
     GaussianProcess(Custom(function, lambda x, y: y)).fit(X, y)
-    assert min(free) == _threads.MAX_THREADS - 1
+    assert max(held) == 1
 
 
 @every_model

@@ -43,7 +43,7 @@ def with_frequencies(frequencies):
 
 @mp.workdps(400)
 def by_the_papers_formula(basis, b, x):
-    """A (2M, D), as Δ_i v_i times each feature's change over v·Δ, and the size that it could have."""
+    """A (2M, D), as Δ_i v_i times each feature's change over v·Δ, and the size it could have."""
     b, x, origin = (np.array([mpf(value) for value in row]) for row in (b, x, basis.origin))
     A, sizes = [], []
     for wave in mp.sin, mp.cos:

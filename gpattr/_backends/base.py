@@ -26,8 +26,9 @@ class Backend(ABC):
     def __init__(self, component: Component) -> None:
         self.component = component
         basis = component.basis
-        is_kernel = isinstance(basis, KernelBasis)
-        self.terms = simple_terms(basis.kernel, basis.n_inputs) if is_kernel else []
+        self.terms = (
+            simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
+        )
         self.prior_terms = self.terms if component.has_prior else []
         #: The terms whose B `_fill` leaves out.
         self._priors_left = self.prior_terms
@@ -80,7 +81,7 @@ class Backend(ABC):
         """The covariance between all points and columns, (P, G, P, G)."""
         factor, P, G = self.component.factor, len(paths), paths.readout.n_columns
         assert factor is not None
-        V = np.empty((P, G, len(factor.signs)))
+        V: Array = np.empty((P, G, len(factor.signs)))
         for rows in blocks(P, G * self.component.basis.size):
             V[rows] = self.basis_attributions(paths[rows], n_threads) @ factor.matrix.T
         V = V.reshape(P * G, len(factor.signs))

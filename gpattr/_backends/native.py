@@ -89,15 +89,16 @@ class NativeBackend(Backend):
         failures = 0
         for row in np.linspace(0, basis.size - 1, 8, dtype=int):
             paths = Paths.of(plain, start, np.array(basis.centres[[row]], order="C"), readout)
+            mean, variance = np.empty((2, K))
             with single_threaded_blas():
-                status = single.attribute(Task.VARIANCES, paths, 1, 1, *np.empty((2, K)), None)
+                status = single.attribute(Task.VARIANCES, paths, 1, 1, mean, variance, None)
             failures += bool(status & Status.USED_DOUBLE)
         return failures <= 2
 
     def batch_unit(self, n_columns: int, n_legs: int, level: Uncertainty) -> int:
         if self._has_expression or n_legs > 1:
             # Such a point is slow enough to pay for a tile of its own, and Ctrl-C need not wait.
-            return 1 if level == "none" else 4
+            return 1 if level == "none" or n_legs > 32 else 4
         if level == "none":
             return 32
         size = max(1, self.component.basis.size)
@@ -126,7 +127,7 @@ class NativeBackend(Backend):
         self._run(_TASKS[level], paths, n_threads, out.spread, mean=out.mean)
 
     def _warn_of_slow_prior(self, paths: Paths) -> None:
-        """Double integrals run in NumPy. Say so once, when they have come to cost about a second."""
+        """Double integrals run in NumPy. Say so once, when they have cost about a second."""
         slow = [
             term
             for term in self._priors_left

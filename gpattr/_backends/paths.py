@@ -87,6 +87,10 @@ class Paths:
         starts, encoded_starts = self.starts[own], self.encoded_starts[own]
         return Paths(starts, self.ends[rows], encoded_starts, self.encoded_ends[rows], self.readout)
 
+    def with_legs(self, legs: slice) -> "Paths":
+        starts, encoded_starts = self.starts[:, legs], self.encoded_starts[:, legs]
+        return Paths(starts, self.ends, encoded_starts, self.encoded_ends, self.readout)
+
     @property
     def n_legs(self) -> int:
         return self.starts.shape[1]
@@ -112,6 +116,6 @@ class Paths:
         """Every leg with its share of C."""
         starts, ends = self.flat()
         C = np.zeros((len(ends), self.readout.n_columns, ends.shape[1]))
-        entries = (slice(None), self.readout.columns, self.readout.inputs)
+        entries = (np.arange(len(ends))[:, None], self.readout.columns, self.readout.inputs)
         np.add.at(C, entries, self._coefficients().reshape(len(ends), len(self.readout.gains)))
         return Legs(starts, ends, C)

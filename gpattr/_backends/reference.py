@@ -12,9 +12,13 @@ from gpattr._types import Array, Uncertainty
 
 class ReferenceBackend(Backend):
     def basis_attributions(self, paths: Paths, n_threads: int) -> Array:
-        A = np.empty((len(paths), paths.readout.n_columns, self.component.basis.size))
-        for rows in blocks(len(paths), self._values_per_point(paths)):
-            A[rows] = paths[rows].read(self._gradients(*paths[rows].flat()))
+        A = np.zeros((len(paths), paths.readout.n_columns, self.component.basis.size))
+        size = self._values_per_point(paths)
+        for rows in blocks(len(paths), size):
+            # With a large background, even one point is too much to hold at once.
+            for legs in blocks(paths.n_legs, size // paths.n_legs):
+                part = paths[rows].with_legs(legs)
+                A[rows] += part.read(self._gradients(*part.flat())) * (part.n_legs / paths.n_legs)
         return A
 
     def _fill(self, paths: Paths, level: Uncertainty, n_threads: int, out: Moments) -> None:

@@ -80,7 +80,7 @@ class Encoding:
 
 @dataclass(frozen=True, eq=False)
 class AffineMap(COrdered):
-    """inputs = matrix @ (encoded - origin) + shift. Subtracting first keeps large values' digits."""
+    """inputs = matrix @ (encoded - origin) + shift. Subtracting first keeps the digits."""
 
     matrix: Array  # (K, E)
     origin: Array  # (E,)

@@ -31,7 +31,7 @@ def open_table(X: Any, name: str) -> Opened:
         if any(cells.ndim > 1 for cells in columns.values()):
             raise ValueError(f"{name} must map each name to one value or one column of values.")
         return Opened(None, columns)
-    if hasattr(X, "columns") or hasattr(X, "collect"):
+    if hasattr(X, "collect") or hasattr(X, "columns"):
         return _open_frame(X, name)
     is_series = getattr(X, "ndim", None) == 1 and hasattr(X, "iloc")
     return Opened(_as_array(X, name), {}, X.index if is_series else None)

@@ -82,14 +82,18 @@ class Table:
         if self._kept:
             self.require_unedited()
             return
-        if self._size() > MOST_COPIED:
+        self.copy_if_small()
+        if not self._kept:
             self._seal = Seal(self.encode, len(self), self.encoding.width)
-        else:
+            self._kept = True
+
+    def copy_if_small(self) -> None:
+        if self._size() <= MOST_COPIED:
             self._copy()
             # One point is checked as it is encoded, which is still before any work.
             if len(self) > 1:
                 self.check()
-        self._kept = True
+            self._kept = True
 
     def _size(self) -> int:
         if self._matrix is not None:

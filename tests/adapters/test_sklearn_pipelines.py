@@ -73,7 +73,7 @@ from tests.adapters.test_sklearn_support import (
         [make_column_transformer(("passthrough", slice(1, 3)), (RobustScaler(), [-1]))],
         [SimpleImputer(), StandardScaler()],
     ],
-    ids=repr,
+    ids=lambda steps: "-".join(type(step).__name__ for step in steps),
 )
 def test_numeric_pipelines_match_finite_differences_of_the_whole_model(steps):
     X, y = numbers(n_features=4)
