@@ -20,6 +20,7 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import gpattr
+from benchmarks.problems import training_data
 from gpattr import (
     BayesianLinearRegression,
     ConvergenceWarning,
@@ -28,7 +29,7 @@ from gpattr import (
     _threads,
 )
 from gpattr._models import ascent
-from gpattr._models.likelihood import Data, likelihood_and_gradient, solve
+from gpattr._models.likelihood import Data, Likelihood, solve
 from gpattr.kernels import (
     Custom,
     Linear,
@@ -112,7 +113,7 @@ def test_a_linear_mean_takes_duplicate_constant_and_time_stamp_columns():
 
 @pytest.mark.parametrize("n", [40, 300], ids=["one strip", "several strips"])
 @pytest.mark.parametrize("n_columns", [0, 2])
-def test_the_likelihoods_gradient_matches_finite_differences(n, n_columns):
+def test_the_likelihoods_derivatives_match_finite_differences(n, n_columns):
     X, y = problem(n)
     data = Data(X, y, np.column_stack([np.ones(n), X])[:, :n_columns])
     kernel = Matern(LENGTHS) + Linear() * RationalQuadratic()
@@ -123,7 +124,16 @@ def test_the_likelihoods_gradient_matches_finite_differences(n, n_columns):
         return solve(kernel._with_parameters(np.array(parameters)), noise, data).log_likelihood
 
     expected = [(at(step) - at(-step)) / 2e-5 for step in 1e-5 * np.eye(len(values))]
-    assert_allclose(likelihood_and_gradient(kernel, 0.1, data)[1], expected, rtol=1e-6, atol=1e-6)
+    assert_allclose(Likelihood(kernel, 0.1, data).gradient(), expected, rtol=1e-6, atol=1e-6)
+
+    def G(step):
+        *parameters, noise = values * np.exp(step)
+        return kernel._with_parameters(np.array(parameters))(X, X) + noise * np.eye(n)
+
+    alpha = solve(kernel, 0.1, data).alpha
+    changes = np.array([(G(s) - G(-s)) @ alpha / 2e-5 for s in 1e-5 * np.eye(len(values))])
+    information = changes @ np.linalg.solve(G(0), changes.T) / 2
+    assert_allclose(Likelihood(kernel, 0.1, data).information(), information, atol=1e-5)
 
 
 def gaussian_of_our_own():
@@ -214,6 +224,17 @@ def test_detail_too_fine_for_a_scattered_subset_is_found():
     x = rng.uniform(0, 400, size=(700, 1))
     model = GaussianProcess().fit(x, np.sin(2 * x[:, 0]) + 0.2 * rng.normal(size=700))
     assert model.noise_variance_ == pytest.approx(0.2**2, rel=0.3)
+
+
+def test_a_feature_that_looks_straight_on_a_subset_is_tried_as_a_curve():
+    model = GaussianProcess(mean="zero").fit(*training_data(1500, 10))
+    # scikit-learn 1.9 reaches this from unit length scales. Another peak lies 4 below.
+    assert model.log_marginal_likelihood_ == pytest.approx(-504.828, abs=1e-2)
+
+
+def test_scoring_follows_a_slope_that_has_no_curvature():
+    with pytest.warns(ConvergenceWarning, match="lower bound"):
+        GaussianProcess().fit(problem(650)[0], np.full(650, 5.1))
 
 
 def test_an_outlier_in_a_feature_does_not_hide_its_length_scale():
@@ -483,7 +504,9 @@ def test_a_gradient_needs_one_matrix_however_many_features():
     n = 1200
     data = Data(np.random.default_rng(0).normal(size=(n, 20)), np.zeros(n), np.ones((n, 1)))
     tracemalloc.start()
-    likelihood_and_gradient(SquaredExponential(np.full(20, 5.0)), 0.1, data)
+    likelihood = Likelihood(SquaredExponential(np.full(20, 5.0)), 0.1, data)
+    likelihood.gradient()
+    likelihood.information()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 8 * n * n < peak < 1.3 * 8 * n * n

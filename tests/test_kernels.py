@@ -177,7 +177,7 @@ def test_sensitivities_match_finite_differences(kernel, other):
     values = kernel._parameters()
 
     def total(step):
-        return np.sum(W * kernel._with_parameters(values * np.exp(step))(X, other))
+        return np.sum(W * kernel._with_parameters(values * np.exp(step))(X, other), axis=1)
 
     expected = differences(total, len(values))
     assert_allclose(kernel._sensitivity(X, other, W), expected, rtol=1e-7, atol=1e-7)
@@ -187,7 +187,7 @@ def test_an_outlier_does_not_spoil_the_sensitivity_of_the_other_rows():
     kernel, spoilt = SquaredExponential(LENGTHS), X.copy()
     spoilt[0, 0] = 1e12
     expected = kernel._sensitivity(X[1:], Y, W[1:])
-    assert_allclose(kernel._sensitivity(spoilt, Y, W), expected, rtol=1e-12)
+    assert_allclose(kernel._sensitivity(spoilt, Y, W)[1:], expected, rtol=1e-12)
 
 
 @every_kernel

@@ -19,7 +19,6 @@ _FIRST_STEP = 0.2
 #: L-BFGS can stall on a stale curvature estimate, so above this slope it starts afresh.
 _STEEP = 0.1
 _RESTARTS = 3
-_NEWTON_STEPS = 30
 
 
 class Summit(NamedTuple):
@@ -33,19 +32,8 @@ class Summit(NamedTuple):
         return float(np.abs(self.pull).max())
 
 
-def climb(
-    objective: Objective,
-    start: Array,
-    low: Array,
-    high: Array,
-    tolerance: float,
-    likeness: Objective | None = None,
-) -> Summit:
-    """The best point seen on the way up from `start`. `tolerance` is in the objective's units.
-
-    `likeness` is a cheap function of about the same curvature, which spares the steps that
-    L-BFGS would spend on learning it.
-    """
+def climb(objective: Objective, start: Array, low: Array, high: Array, tolerance: float) -> Summit:
+    """The best point seen on the way up from `start`. `tolerance` is in the objective's units."""
     best = Summit(start, -np.inf, np.zeros_like(start))
     best_gradient = np.zeros_like(start)
 
@@ -61,10 +49,6 @@ def climb(
         return value, gradient
 
     evaluate(start)
-    if likeness is not None and best.value > -np.inf:
-        _run_bfgs(evaluate, best, _curvature(likeness, start), low, high, tolerance)
-        if best.slope < _level(tolerance):
-            return best
     for attempt in range(_RESTARTS):
         before = best
         if best.value == -np.inf or (attempt and best.slope < _STEEP):
@@ -75,46 +59,14 @@ def climb(
     return best
 
 
-def _level(tolerance: float) -> float:
-    """A slope this low leaves little to gain at a peak, yet does not end a climb off a plateau."""
-    return min(30 * tolerance, 0.03)
-
-
-def _curvature(objective: Objective, position: Array) -> Array:
-    """The negated Hessian by differences, made positive definite."""
-    gradient = objective(position)[1]
-    rows = np.array([gradient - objective(position + s)[1] for s in 1e-4 * np.eye(len(position))])
-    values, vectors = np.linalg.eigh((rows + rows.T) / 2e-4)
-    return (vectors * np.maximum(np.abs(values), 1)) @ vectors.T
-
-
-def _run_bfgs(
-    objective: Objective, at: Summit, curvature: Array, low: Array, high: Array, tolerance: float
-) -> None:
-    """Whole quasi-Newton steps, for as long as they work. L-BFGS takes over after that."""
-    position, value, gradient = at
-    for _ in range(_NEWTON_STEPS):
-        step = np.linalg.solve(curvature, gradient)
-        step /= max(1.0, np.abs(step).max())
-        step = np.clip(position + step, low, high) - position
-        if np.abs(gradient).max() < _level(tolerance) or step @ gradient <= 0:
-            return
-        new_value, new_gradient = objective(position + step)
-        change, expected = gradient - new_gradient, curvature @ step
-        if new_value <= value or change @ step <= 0:
-            return
-        curvature += np.outer(change, change) / (change @ step)
-        curvature -= np.outer(expected, expected) / (expected @ step)
-        position, value, gradient = position + step, new_value, new_gradient
-
-
 def _run_lbfgs(
     objective: Objective, start: Summit, low: Array, high: Array, tolerance: float
 ) -> None:
     # In a box the first step is the whole gradient, which would jump to a flat corner and stay
     # there. In these units that step is short.
     unit = 1 / np.sqrt(max(1.0, start.slope / _FIRST_STEP))
-    level = _level(tolerance)
+    # A slope this low leaves little to gain at a peak, yet does not end a climb off a plateau.
+    level = min(30 * tolerance, 0.03)
     losses = [0.0]
 
     def loss(step: Array) -> tuple[float, Array]:

@@ -4,23 +4,13 @@ The search runs on logarithms, from starts and within bounds that follow the dat
 units of X and y do not change where it ends.
 """
 
-import dataclasses
-from dataclasses import dataclass
-from functools import partial
-
 import numpy as np
-from scipy.linalg import LinAlgError
 
 from gpattr._errors import ConvergenceWarning, warn
-from gpattr._models.ascent import Summit, climb
+from gpattr._models.ascent import Summit
 from gpattr._models.coordinates import Coordinates
-from gpattr._models.likelihood import (
-    Data,
-    blas_threads_for,
-    least_squares,
-    likelihood_and_gradient,
-    solve,
-)
+from gpattr._models.likelihood import Data, least_squares
+from gpattr._models.search import Search
 from gpattr._types import Array, Indices
 from gpattr.kernels import Kernel
 from gpattr.kernels._base import Range
@@ -37,11 +27,12 @@ _SUBSET_ROWS = 400
 _FINE, _COARSE = 1e-6, 1e-3
 #: The same on a subset, whose own optimum is only a start.
 _ROUGH = 1e-2
+#: How many features are tried as curves in one round.
+_CURVES_TRIED = 8
+#: A trial this far below a peak, in log likelihood, may pass it once the rest is tuned again.
+_UNTUNED = 3.0
 #: A slope above this, in log likelihood for a factor of e, means that the search stopped short.
 _UNCONVERGED = 1.0
-#: The Gram matrix cannot be factored here, or a custom kernel overflows. If that is so at every
-#: start, conditioning on the first raises the error again.
-_NO_VALUE = (LinAlgError, ValueError)
 
 
 def choose_hyperparameters(
@@ -67,7 +58,7 @@ def choose_hyperparameters(
     low[lengths] = np.minimum(low, np.log(bulk.low))[lengths]
     centre, given = np.log(scaled.start), np.log(given)
     coordinates = Coordinates(lengths, centre[lengths] + np.log(_KNEE), high[lengths])
-    search = _Search(kernel, row_noise, data, low, high, coordinates)
+    search = Search(kernel, row_noise, data, low, high, coordinates)
     starts = _starts(kernel, centre, np.log(bulk.start), data.X.shape)
     if not np.array_equal(given, centre):
         starts.insert(0, given)
@@ -76,82 +67,44 @@ def choose_hyperparameters(
     return search.settings(summit.position)
 
 
-@dataclass(frozen=True)
-class _Search:
-    """The likelihood as a function of a position: log kernel parameters, then log noise."""
-
-    kernel: Kernel
-    #: If set, the noise is this, and a position's last entry has no effect.
-    row_noise: Array | None
-    data: Data
-    low: Array
-    high: Array
-    coordinates: Coordinates
-
-    def settings(self, position: Array) -> tuple[Kernel, float | Array]:
-        values = np.exp(position)
-        noise = float(values[-1]) if self.row_noise is None else self.row_noise
-        return self.kernel._with_parameters(values[:-1]), noise
-
-    def on(self, rows: Indices) -> "_Search":
-        noise = None if self.row_noise is None else self.row_noise[rows]
-        return dataclasses.replace(self, row_noise=noise, data=self.data.take(rows))
-
-    def value(self, position: Array) -> float:
-        try:
-            with blas_threads_for(len(self.data.X)):
-                return solve(*self.settings(position), self.data).log_likelihood
-        except _NO_VALUE:
-            return -np.inf
-
-    def climb(self, start: Array, tolerance: float, subset: "_Search | None" = None) -> Summit:
-        """A `subset` of the rows lends its curvature, which grows in proportion to the rows."""
-
-        def likeness(point: Array) -> tuple[float, Array]:
-            assert subset is not None
-            value, gradient = subset._objective(point)
-            return value, gradient * len(self.data.X) / len(subset.data.X)
-
-        point = self.coordinates.from_logs(np.clip(start, self.low, self.high))
-        box = self.coordinates.box(self.low, self.high)
-        with blas_threads_for(len(self.data.X)):
-            summit = climb(self._objective, point, *box, tolerance, likeness if subset else None)
-        position, slopes = self.coordinates.to_logs(summit.position)
-        return Summit(position, summit.value, summit.pull / np.maximum(np.abs(slopes), 1))
-
-    def _objective(self, point: Array) -> tuple[float, Array]:
-        position, slopes = self.coordinates.to_logs(point)
-        try:
-            with np.errstate(over="ignore", invalid="ignore"):
-                value, gradient = likelihood_and_gradient(*self.settings(position), self.data)
-        except _NO_VALUE:
-            return -np.inf, np.zeros_like(point)
-        if self.row_noise is not None:
-            gradient[-1] = 0
-        return value if np.isfinite(value + gradient.sum()) else -np.inf, gradient * slopes
-
-
-def _best_summit(search: _Search, starts: list[Array], centre: Array) -> Summit:
+def _best_summit(search: Search, starts: list[Array], centre: Array) -> Summit:
     X = search.data.X
     if len(X) <= _ALL_STARTS_ROWS:
         best = max((search.climb(start, _COARSE) for start in starts), key=lambda s: s.value)
         return search.climb(best.position, _FINE)
 
-    # A feature that a subset found idle may matter on more rows, but far out its slope is zero.
-    ceiling = np.where(_lengthscale_owners(search.kernel) >= 0, centre + np.log(10), np.inf)
-    release = partial(np.minimum, ceiling)
     order = np.random.default_rng(0).permutation(len(X))
     scattered, packed = search.on(order[:_SUBSET_ROWS]), search.on(_neighbours(X, _SUBSET_ROWS))
-    summits = [scattered.climb(start, _ROUGH) for start in starts]
+    summits = [scattered.score(start, _ROUGH) for start in starts]
     # Starts that reach the same height have most likely found the same peak.
     found = list({np.round(summit.value, 1): summit.position for summit in summits}.values())
     # Detail that looks like noise between scattered rows shows among neighbours.
-    found.append(packed.climb(starts[-1], _ROUGH).position)
+    found.append(packed.score(starts[-1], _ROUGH).position)
     position = max([starts[0], *found], key=search.value)
     if len(X) > 10 * _SUBSET_ROWS:
-        nearer = search.on(order[: len(X) // 4]).climb(release(position), _ROUGH).position
+        nearer = search.on(order[: len(X) // 4]).score(position, _ROUGH).position
         position = max([position, nearer], key=search.value)
-    return search.climb(release(position), _COARSE, scattered)
+    return _with_curves_tried(search, search.score(position, _COARSE), centre)
+
+
+def _with_curves_tried(search: Search, summit: Summit, centre: Array) -> Summit:
+    """A feature may have two peaks: as a straight line, and as a curve that only all rows show."""
+    lengths = search.coordinates.lengths
+    for _ in lengths:
+        relative = (summit.position - centre)[lengths]
+        curved = relative.min() + np.log(1.5)
+        straight = [j for j in np.argsort(relative) if relative[j] > curved + np.log(2)]
+        trials = np.tile(summit.position, (len(straight[:_CURVES_TRIED]), 1))
+        for trial, j in zip(trials, lengths[straight], strict=False):
+            trial[j] = centre[j] + curved
+        values = list(map(search.value, trials))
+        if not values or max(values) < summit.value - _UNTUNED:
+            break
+        other = search.score(trials[np.argmax(values)], _COARSE)
+        if other.value < summit.value + _ROUGH:
+            break
+        summit = other
+    return summit
 
 
 def _neighbours(X: Array, count: int) -> Indices:
@@ -214,7 +167,7 @@ def _starts(kernel: Kernel, centre: Array, bulk: Array, shape: tuple[int, ...]) 
     return starts
 
 
-def _warn_if_unsettled(search: _Search, summit: Summit) -> None:
+def _warn_if_unsettled(search: Search, summit: Summit) -> None:
     if summit.value == -np.inf:
         return  # Conditioning fails next, with the remedy.
     if search.row_noise is None and summit.position[-1] < search.low[-1] + np.log(2):

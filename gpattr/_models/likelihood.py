@@ -86,24 +86,39 @@ def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
     return Solution(L, coefficients, alpha, float(log_density - np.log(L.diagonal()).sum()))
 
 
-def likelihood_and_gradient(
-    kernel: Kernel, noise: float | Array, data: Data
-) -> tuple[float, Array]:
-    """The log likelihood, and its slope in the log of each kernel parameter, then of the noise.
+class Likelihood:
+    """The log likelihood, with derivatives in the log of each kernel parameter, then of the noise.
 
-    The slope is ½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, so their
-    own change adds nothing.
+    Noise for each row is fixed, so its derivatives are zero.
     """
-    L, _, alpha, log_likelihood = solve(kernel, noise, data)
-    X, inverse = data.X, inverse_from_cholesky(L)
-    gradient = np.zeros(len(kernel._parameters()))
-    for rows in _strips(len(X)):
-        W = np.outer(alpha[rows], alpha[: rows.stop])
-        W -= inverse[rows, : rows.stop]
-        # Left of the diagonal block each entry stands for its mirror image too.
-        W[:, rows] /= 2
-        gradient += kernel._sensitivity(X[rows], X[: rows.stop], W)
-    return log_likelihood, np.append(gradient, np.sum(noise * (alpha**2 - inverse.diagonal())) / 2)
+
+    def __init__(self, kernel: Kernel, noise: float | Array, data: Data) -> None:
+        L, _, self._alpha, self.value = solve(kernel, noise, data)
+        self._kernel, self._X, self._inverse = kernel, data.X, inverse_from_cholesky(L)
+        self._free_noise = 0.0 if isinstance(noise, np.ndarray) else noise
+
+    def gradient(self) -> Array:
+        """½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, and add nothing."""
+        X, alpha, inverse = self._X, self._alpha, self._inverse
+        gradient = np.zeros(len(self._kernel._parameters()))
+        for rows in _strips(len(X)):
+            W = np.outer(alpha[rows], alpha[: rows.stop])
+            W -= inverse[rows, : rows.stop]
+            # Left of the diagonal block each entry stands for its mirror image too.
+            W[:, rows] /= 2
+            gradient += self._kernel._sensitivity(X[rows], X[: rows.stop], W).sum(axis=0)
+        return np.append(gradient, self._free_noise * np.sum(alpha**2 - inverse.diagonal()) / 2)
+
+    def information(self) -> Array:
+        """½ (∂G α)ᵀ G⁻¹ (∂G α), which estimates the negated Hessian in N² time.
+
+        It is the "average information" of restricted maximum likelihood.
+        """
+        X, alpha = self._X, self._alpha
+        W = np.broadcast_to(alpha, self._inverse.shape)
+        strips = [self._kernel._sensitivity(X[rows], X, W[rows]) for rows in _strips(len(X))]
+        changes = np.column_stack([np.vstack(strips), self._free_noise * alpha])
+        return changes.T @ (self._inverse @ changes) / 2
 
 
 def least_squares(A: Array, b: Array) -> Array:

@@ -130,7 +130,7 @@ class Kernel(ABC):
 
     @abstractmethod
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
-        """The derivative of Σ W ∘ k(X, Y) in the logarithm of each of `_parameters`."""
+        """For each row of W ∘ k(X, Y), its sum's slope in the log of each of `_parameters`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,7 +167,7 @@ class Constant(Kernel):
         return Range.around(variance, 1e6, 1e6)
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
-        return np.array([self.variance * W.sum()])
+        return self.variance * W.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -218,7 +218,7 @@ class Sum(Combination):
         return Range.join([part._range(X, variance / len(self.parts)) for part in self.parts])
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
-        return np.concatenate([part._sensitivity(X, Y, W) for part in self.parts])
+        return np.hstack([part._sensitivity(X, Y, W) for part in self.parts])
 
 
 class Product(Combination):
@@ -247,7 +247,7 @@ class Product(Combination):
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         values = [part._matrix(X, Y) for part in self.parts]
-        return np.concatenate(
+        return np.hstack(
             [
                 part._sensitivity(X, Y, reduce(np.multiply, values[:i] + values[i + 1 :], W))
                 for i, part in enumerate(self.parts)

@@ -132,9 +132,9 @@ class Custom(Leaf):
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         values = self._parameters()
 
-        def total(log_change: Array) -> float:
-            return float(np.vdot(W, self._with_parameters(values * np.exp(log_change))._gram(X, Y)))
+        def total(log_change: Array) -> Array:
+            return (W * self._with_parameters(values * np.exp(log_change))._gram(X, Y)).sum(axis=1)
 
-        return np.array(
+        return np.column_stack(
             [(total(step) - total(-step)) / 2e-5 for step in 1e-5 * np.eye(len(values))]
         )

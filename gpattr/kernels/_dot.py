@@ -63,9 +63,9 @@ class DotProduct(Leaf):
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         t = self._argument(X, Y)
-        products = (self._select(X) * ((W * self._f(t, 1)) @ self._select(Y))).sum(axis=0)
+        products = self._select(X) * ((W * self._f(t, 1)) @ self._select(Y))
         lengths = self._pooled("lengthscale", -2 * products * self._scale(X.shape[1]) ** 2)
-        return self.variance * np.r_[np.vdot(W, self._f(t, 0)), lengths]
+        return self.variance * np.column_stack([np.einsum("nm,nm->n", W, self._f(t, 0)), lengths])
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

@@ -91,7 +91,8 @@ class Leaf(Kernel):
 
     def _pooled(self, name: str, per_feature: Array) -> Array:
         """Sensitivities for each feature, summed if the features share one `name`."""
-        return per_feature.sum(keepdims=True) if np.size(getattr(self, name)) == 1 else per_feature
+        is_shared = np.size(getattr(self, name)) == 1
+        return per_feature.sum(axis=1, keepdims=True) if is_shared else per_feature
 
 
 def _checked_features(features: Any) -> tuple[int | str, ...]:

@@ -99,6 +99,8 @@ class Periodic(Leaf):
         angle = np.pi * (self._select(X)[:, None] - self._select(Y)[None]) / self.period
         terms = 2 * (np.sin(angle) / self.lengthscale) ** 2
         V = W * self.variance * np.exp(-terms.sum(axis=-1))
-        lengths = 2 * np.tensordot(V, terms)
-        periods = 2 * np.tensordot(V, np.sin(2 * angle) * angle) / np.square(self.lengthscale)
-        return np.r_[V.sum(), self._pooled("lengthscale", lengths), self._pooled("period", periods)]
+        lengths = 2 * (V[:, None] @ terms)[:, 0]
+        periods = 2 * (V[:, None] @ (np.sin(2 * angle) * angle))[:, 0] / np.square(self.lengthscale)
+        return np.column_stack(
+            [V.sum(axis=1), self._pooled("lengthscale", lengths), self._pooled("period", periods)]
+        )

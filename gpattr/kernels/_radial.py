@@ -77,15 +77,15 @@ class Radial(Leaf):
         # The centre is a median, which an outlier cannot drag away from the other rows.
         centre, scale = np.sort(self._select(X), axis=0)[len(X) // 2], self._scale(X.shape[1])
         x, y = (self._select(X) - centre) * scale, (self._select(Y) - centre) * scale
-        lengths = V.sum(axis=1) @ x**2 + V.sum(axis=0) @ y**2 - 2 * (x * (V @ y)).sum(axis=0)
-        shape = self._shape_sensitivity(r2, k, W)
-        return self.variance * np.r_[np.vdot(W, k), self._pooled("lengthscale", lengths), shape]
+        lengths = V.sum(axis=1, keepdims=True) * x**2 + V @ y**2 - 2 * x * (V @ y)
+        parts = [np.einsum("nm,nm->n", W, k), self._pooled("lengthscale", lengths)]
+        return self.variance * np.column_stack(parts + self._shape_sensitivity(r2, k, W))
 
     def _psi_given_k(self, r2: Array, k: Array) -> Array:
         """ψ, for kernels that get it from k without another exponential."""
         return self._psi(r2)
 
-    def _shape_sensitivity(self, r2: Array, k: Array, W: Array) -> list[float]:
+    def _shape_sensitivity(self, r2: Array, k: Array, W: Array) -> list[Array]:
         return []
 
 
@@ -223,6 +223,6 @@ class RationalQuadratic(Radial):
     def _range(self, X: Array, variance: float) -> Range:
         return Range.join([super()._range(X, variance), Range.around(1.0, 1e3, 1e5)])
 
-    def _shape_sensitivity(self, r2: Array, k: Array, W: Array) -> list[float]:
+    def _shape_sensitivity(self, r2: Array, k: Array, W: Array) -> list[Array]:
         slope = self.alpha * (r2 / (2 * self.alpha + r2) - self._log_base(r2))
-        return [float(np.vdot(W, k * slope))]
+        return [np.einsum("nm,nm->n", W, k * slope)]
