@@ -60,6 +60,18 @@ static const double COS_POLYNOMIAL[] = {
     -0x1.6c16c16c15d75p-10, 0x1.5555555555551p-5, -0x1.0000000000000p-1,
 };
 
+/* (sin(pi r)/(pi r) - 1)/r^2 in r^2. Highest power first; error 3e-18. */
+static const double SINC_PI_POLYNOMIAL[] = {
+    0x1.080d6f89e0a7bp-22, -0x1.d3f28cd7ed530p-18, 0x1.3746c57917ca7p-13, -0x1.33816a0620ac5p-9,
+    0x1.ac6805cdf308ap-6, -0x1.86a8e4720c749p-3, 0x1.9f9cb402bc45dp-1, -0x1.a51a6625307d3p+0,
+};
+
+/* (cos(pi r) - 1)/r^2 in r^2. Highest power first; error 6e-17. */
+static const double COS_PI_POLYNOMIAL[] = {
+    0x1.179a329ef4140p-18, -0x1.b6a6feabe52e9p-14, 0x1.f9d2c1f3b2167p-10, -0x1.a6d1f12b0bef2p-6,
+    0x1.e1f5068620bcbp-3, -0x1.55d3c7e3c9051p+0, 0x1.03c1f081b5a9fp+2, -0x1.3bd3cc9be45dep+2,
+};
+
 /* erfcx(x)/s in 2s - 1. Highest power first; error 1e-17. */
 static const double ERFCX_POLYNOMIAL[] = {
     0x1.5831937a73049p-32, -0x1.230f6898e4e9dp-34, -0x1.0aaac10d13b3ep-28, -0x1.c7013539e2b0fp-33,

@@ -96,18 +96,18 @@ INLINE void erfcx_block(const vec *x, vec *y_out)
 static const double SINCOS_LIMIT = 0x1p20;
 
 /* With x = n pi/2 + r, the sine and cosine of r, swapped and negated by n. Within 2 ULP of 1. */
-INLINE void sincos_block(int width, const vec *x, vec *sin_out, vec *cos_out)
+INLINE void sincos_block(const vec *x, vec *sin_out, vec *cos_out)
 {
-    vec shifted[WIDE], r[WIDE], r2[WIDE], s[WIDE], c[WIDE];
-    EACH_OF(width) shifted[i] = x[i] * M_2_PI + ROUNDER;
-    EACH_OF(width) {
+    vec shifted[BLOCK], r[BLOCK], r2[BLOCK], s[BLOCK], c[BLOCK];
+    EACH shifted[i] = x[i] * M_2_PI + ROUNDER;
+    EACH {
         vec n = shifted[i] - ROUNDER;
         r[i] = x[i] - n * HALF_PI_PIECES[0] - n * HALF_PI_PIECES[1] - n * HALF_PI_PIECES[2];
         r2[i] = r[i] * r[i];
     }
-    polynomial_block(width, SIN_POLYNOMIAL, COUNT(SIN_POLYNOMIAL), r2, s);
-    polynomial_block(width, COS_POLYNOMIAL, COUNT(COS_POLYNOMIAL), r2, c);
-    EACH_OF(width) {
+    polynomial_block(BLOCK, SIN_POLYNOMIAL, COUNT(SIN_POLYNOMIAL), r2, s);
+    polynomial_block(BLOCK, COS_POLYNOMIAL, COUNT(COS_POLYNOMIAL), r2, c);
+    EACH {
         vec sine = r[i] * r2[i] * s[i] + r[i], cosine = r2[i] * c[i] + 1;
         bits n = (bits)shifted[i];
         mask odd = (mask)((n & 1) != 0);
@@ -119,7 +119,7 @@ INLINE void sincos_block(int width, const vec *x, vec *sin_out, vec *cos_out)
 /* The same for any x: the rare lanes past the limit go to the C library. */
 INLINE void wide_sincos_block(const vec *x, vec *sin_out, vec *cos_out)
 {
-    sincos_block(BLOCK, x, sin_out, cos_out);
+    sincos_block(x, sin_out, cos_out);
     for (int i = 0; i < BLOCK; i++)
         if (any((mask)(vabs(x[i]) > SINCOS_LIMIT)))
             for (int lane = 0; lane < LANES; lane++) {

@@ -53,29 +53,34 @@ static void start_fourier(int n_dims, const double *start, const double *origin,
         if (any((mask)(bound > PLAIN_PHASE_LIMIT)))
             exact_waves(c, n_dims, v, start, origin, 1, phase, sine, cosine);
         else
-            sincos_block(BLOCK, phase, sine, cosine);
+            sincos_block(phase, sine, cosine);
     }
 }
 
 /* With d half the change of phase and theta the phase at the midpoint, the slopes are
    cos(theta) sin(d)/d and -sin(theta) sin(d)/d: no 0/0 when a frequency is across the path. */
-INLINE void set_slopes(int width, chunk *c, int v, const vec *d, const vec *sin_d, const vec *cos_d)
+INLINE void set_slopes(chunk *c, int v, vec sinc_d, vec sin_d, vec cos_d)
 {
-    EACH_OF(width) {
-        vec sin_start = c->at_start[0][v + i], cos_start = c->at_start[1][v + i];
-        vec sinc = over_argument(sin_d[i], d[i]);
-        c->I[v + i] = sinc * (cos_start * cos_d[i] - sin_start * sin_d[i]);
-        c->C[v + i] = -sinc * (sin_start * cos_d[i] + cos_start * sin_d[i]);
-    }
+    vec sin_start = c->at_start[0][v], cos_start = c->at_start[1][v];
+    c->I[v] = sinc_d * (cos_start * cos_d - sin_start * sin_d);
+    c->C[v] = -sinc_d * (sin_start * cos_d + cos_start * sin_d);
 }
 
-INLINE void fourier_block(int width, int v, int n_dims, const path *path, chunk *c)
+/* The factors of `set_slopes` at d = pi turns = pi (n + r). An odd n negates all three, which
+   changes no slope, so the functions of pi r serve as they are, with no quadrant to sort out. */
+INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos_out)
 {
-    vec d[WIDE], sin_d[WIDE], cos_d[WIDE];
-    project_block(width, c->z, path->e, n_dims, v, d);
-    EACH_OF(width) d[i] *= path->h / 2;
-    sincos_block(width, d, sin_d, cos_d);
-    set_slopes(width, c, v, d, sin_d, cos_d);
+    vec r[BLOCK], r2[BLOCK], sinc[BLOCK], cosine[BLOCK];
+    EACH r[i] = turns[i] - (turns[i] + ROUNDER - ROUNDER);
+    EACH r2[i] = r[i] * r[i];
+    polynomial_block(BLOCK, SINC_PI_POLYNOMIAL, COUNT(SINC_PI_POLYNOMIAL), r2, sinc);
+    polynomial_block(BLOCK, COS_PI_POLYNOMIAL, COUNT(COS_PI_POLYNOMIAL), r2, cosine);
+    EACH {
+        sinc[i] = sinc[i] * r2[i] + 1;
+        sinc_out[i] = sinc[i] * choose((mask)(turns[i] == 0), splat(1), r[i] / turns[i]);
+        sin_out[i] = sinc[i] * (r[i] * M_PI);
+        cos_out[i] = cosine[i] * r2[i] + 1;
+    }
 }
 
 static void integrate_fourier(int n_dims, const path *path, chunk *c)
@@ -85,13 +90,16 @@ static void integrate_fourier(int n_dims, const path *path, chunk *c)
     for (int k = 0; k < n_dims; k++)
         bound += c->extent[k] * fabs(path->e[k]);
     c->directions = c->z;
-    if (bound * path->h / 2 > PLAIN_PHASE_LIMIT) {
-        for (int v = 0; v < c->n_vectors; v += BLOCK) {
-            vec d[BLOCK], sin_d[BLOCK], cos_d[BLOCK];
+    for (int v = 0; v < c->n_vectors; v += BLOCK) {
+        vec d[BLOCK], sinc_d[BLOCK], sin_d[BLOCK], cos_d[BLOCK];
+        if (bound * path->h / 2 > PLAIN_PHASE_LIMIT) {
             exact_waves(c, n_dims, v, path->end, path->start, 0.5, d, sin_d, cos_d);
-            set_slopes(BLOCK, c, v, d, sin_d, cos_d);
+            EACH sinc_d[i] = over_argument(sin_d[i], d[i]);
+        } else {
+            project_block(BLOCK, c->z, path->e, n_dims, v, d);
+            EACH d[i] *= path->h * (0.5 * M_1_PI);
+            wave_factors(d, sinc_d, sin_d, cos_d);
         }
-        return;
+        EACH set_slopes(c, v + i, sinc_d[i], sin_d[i], cos_d[i]);
     }
-    IN_WIDE_BLOCKS(c->n_used, fourier_block, n_dims, path, c);
 }

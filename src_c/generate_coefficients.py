@@ -113,6 +113,22 @@ def main() -> None:
             quarter_turn,
             7,
         ),
+        fit(
+            "SINC_PI_POLYNOMIAL",
+            "(sin(pi r)/(pi r) - 1)/r^2 in r^2.",
+            lambda z: -(mp.pi**2) * mp.hyp1f2(1, 2, 2.5, -(mp.pi**2) * z / 4) / 6,
+            0,
+            0.25,
+            8,
+        ),
+        fit(
+            "COS_PI_POLYNOMIAL",
+            "(cos(pi r) - 1)/r^2 in r^2.",
+            lambda z: -(mp.pi**2) * mp.hyp1f2(1, 1.5, 2, -(mp.pi**2) * z / 4) / 2,
+            0,
+            0.25,
+            8,
+        ),
         fit("ERFCX_POLYNOMIAL", "erfcx(x)/s in 2s - 1.", scaled_erfcx, -1, 1, 23),
         table(
             "SERIES_REACH",

@@ -21,6 +21,9 @@ typedef struct {
 /* Sums are totalled LANES at a time. */
 INLINE int n_sums(int n_dims) { return round_up(n_dims + 1, LANES); }
 
+/* Paths that share each chunk of centres while it is in the first-level cache. */
+enum { GROUP = 32 };
+
 typedef vec row_values[CHUNK_VECTORS];
 
 typedef struct {

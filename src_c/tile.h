@@ -38,12 +38,37 @@ INLINE int integrate_term(const gp_term *term, path *paths, const workspace *w)
     return 0;
 }
 
+/* As `add_term`, for what fourier_means.h can do. Returns 0, having added nothing, for the rest. */
+static int add_fourier_means(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
+                             intptr_t first, int n_points, int which_leg, const workspace *w)
+{
+    if (leaf->kind != GP_FOURIER || batch->task != GP_MEANS || batch->own_starts ||
+        batch->tile < POINTS_AT_ONCE)
+        return 0;
+    const leg leg = find_leg(model, batch, first, which_leg);
+    set_steps(leaf->n_dims, &leg, n_points, w->steps);
+    memset(w->gradients, 0, sizeof(point_values) * leaf->n_dims);
+    for (int row = 0; row < model->n_rows; row += GP_CHUNK) {
+        start_chunk(model, leaf, row, leg.start, w->chunks);
+        if (!has_plain_phases(leaf->n_dims, w->steps, w->chunks))
+            return 0;
+        weigh_waves(model, row, w->chunks);
+        for (int p = 0; p < n_points; p += POINTS_AT_ONCE)
+            add_waves(leaf->n_dims, w->chunks, p / LANES, w->steps, w->gradients);
+    }
+    add_gradients_to_means(batch, leaf, &leg, n_points, w->gradients,
+                           batch->mean_out + first * batch->n_columns);
+    return 1;
+}
+
 /* Adds one term on one leg, for n_points <= GROUP points from `first` on, whose columns start at
    `A`. `spreads` is NULL unless the prior covariance is wanted. */
 static int add_term(const gp_model *model, const gp_batch *batch, const gp_term *term,
                     intptr_t first, int n_points, int which_leg, const workspace *w, double *A,
                     double **spreads)
 {
+    if (add_fourier_means(model, batch, term->leaves, first, n_points, which_leg, w))
+        return 0;
     const int L = term->n_leaves;
     const size_t point_size = (size_t)batch->n_columns * w->products.stride;
     leg legs[GROUP];

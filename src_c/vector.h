@@ -73,7 +73,8 @@ INLINE vec pair_sums(vec a, vec b) { return (vec){total(a), total(b)}; }
 INLINE vec totals_of(const vec *x)
 {
     vec sums[LANES];
-    memcpy(sums, x, sizeof sums);
+    /* memcpy would store in narrow pieces, and the wide loads that follow would stall. */
+    EACH_OF(LANES) sums[i] = x[i];
     _Pragma("GCC unroll 3") for (int count = LANES / 2; count; count /= 2)
         EACH_OF(count) sums[i] = pair_sums(sums[2 * i], sums[2 * i + 1]);
     return sums[0];

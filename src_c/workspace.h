@@ -3,14 +3,12 @@
 
 #include "background.h"
 #include "expression.h"
+#include "fourier_means.h"
 #include "variance.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #endif
-
-/* Paths that share each chunk of centres while it is in the first-level cache. */
-enum { GROUP = 32 };
 
 typedef struct {
     size_t bytes;
@@ -20,6 +18,7 @@ typedef struct {
     leaf_state *leaves; /* (most_leaves) */
     node_state *nodes;
     double *small; /* (n_columns + 1, n_sums) */
+    point_values *steps, *gradients; /* (most_dims), for the means of Fourier features */
     products products;
     background_scratch background;
 } workspace;
@@ -77,6 +76,8 @@ static workspace lay_out(const gp_model *model, const gp_batch *batch, char *scr
     w.leaves = reserve(&w, scratch, w.most_leaves, sizeof(leaf_state));
     w.nodes = reserve(&w, scratch, most_nodes, sizeof(node_state));
     w.small = reserve(&w, scratch, (size_t)(batch->n_columns + 1) * n_sums(w.most_dims), 8);
+    w.steps = reserve(&w, scratch, w.most_dims, sizeof(point_values));
+    w.gradients = reserve(&w, scratch, w.most_dims, sizeof(point_values));
     if (batch->task != GP_MEANS)
         lay_out_products(model, batch, tile, &w, scratch);
     for (int l = 0; l < w.most_leaves; l++) {

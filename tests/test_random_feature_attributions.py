@@ -89,6 +89,23 @@ def test_a_few_huge_frequencies_among_ordinary_ones_are_exact(route):
     check(with_frequencies(frequencies), route, X[0], X[1])
 
 
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("n_frequencies", [1, 6, 131])
+@pytest.mark.parametrize("n_points", [1, 7, 16, 17, 33, 70])
+def test_each_point_of_a_batch_gets_its_own_means(n_points, n_frequencies, route):
+    """Points share vectors here. One with huge phases sends its neighbours another way."""
+    posterior, background = fitted(n_frequencies=n_frequencies)._posterior, X[:2]
+    (component,) = posterior.components
+    points = 3 * np.random.default_rng(0).normal(size=(n_points, 3))
+    points[40:41] *= 1e9
+    options = {"background": background, "groups": {"ends": [0, 2]}, "uncertainty": "none"}
+    means = make_explainer(route, posterior, **options)(points).mean
+    for row in {0, n_points // 2, 40 % n_points, n_points - 1}:
+        legs = [by_the_papers_formula(component.basis, b, points[row]) for b in background]
+        A, sizes = np.mean(legs, axis=0) @ [[1, 0], [0, 1], [1, 0]]
+        assert_within(means[row], component.weights @ A, 1e-11 * np.abs(component.weights) @ sizes)
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_covariances_between_points_approach_the_exact_gps(backend):
     points = X[:3] + 0.5

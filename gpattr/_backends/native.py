@@ -29,6 +29,8 @@ _TASKS = {"none": Task.MEANS, "variance": Task.VARIANCES, "covariance": Task.COV
 #: which repacks R for each tile, wants it large.
 _CACHED_VALUES = 2**16
 _BLAS_VALUES = 3 * 2**19
+#: Path integrals in a tile of means. Ctrl-C waits for a tile.
+_MOST_INTEGRALS = 2**20
 _MANY_DOUBLE_INTEGRALS = 300
 
 
@@ -48,6 +50,11 @@ def why_one_thread() -> str | None:
     if not _core.HAS_OPENMP:
         return "gpattr was built without OpenMP"
     return "OpenMP would hang in this forked process" if is_forked_child() else None
+
+
+def _power_of_two(most: int) -> int:
+    """Powers of two divide each other, so the components of a mixture can share slabs."""
+    return 1 << (max(1, most).bit_length() - 1)
 
 
 class NativeBackend(Backend):
@@ -96,17 +103,15 @@ class NativeBackend(Backend):
         return failures <= 2
 
     def batch_unit(self, n_columns: int, n_legs: int, level: Uncertainty) -> int:
+        size = max(1, self.component.basis.size)
+        if level == "none" and not self._has_expression:
+            return _power_of_two(min(32, _MOST_INTEGRALS // (n_legs * size)))
         if self._has_expression or n_legs > 1:
             # Such a point is slow enough to pay for a tile of its own, and Ctrl-C need not wait.
             return 1 if level == "none" or n_legs > 32 else 4
-        if level == "none":
-            return 32
-        size = max(1, self.component.basis.size)
         packed = size <= MOST_PACKED and self._instruction_set != "portable"
         columns = max(64, _CACHED_VALUES // size) if packed else _BLAS_VALUES // max(size, 1024)
-        points = max(1, min(columns // n_columns, 64))
-        # Powers of two divide each other, so the components of a mixture can share slabs.
-        return 1 << (points.bit_length() - 1)
+        return _power_of_two(min(columns // n_columns, 64))
 
     def basis_attributions(self, paths: Paths, n_threads: int) -> Array:
         A = np.empty((len(paths), paths.readout.n_columns, self.component.basis.size))
