@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _rounds(config):
-    return 4 if config.getoption("quick") else 9
+    return 3 if config.getoption("quick") else 9
 
 
 @pytest.fixture

@@ -105,3 +105,12 @@ def test_the_page_on_plots_runs(tmp_path, monkeypatch):
     run_page("plots.md")
     plt.close("all")
     assert (tmp_path / "waterfall.pdf").stat().st_size > 1000
+
+
+def test_the_readmes_example_recovers_the_terms_of_its_target():
+    variables = run_page("../README.md")[1]
+    X, result = variables["X"], variables["result"]
+    at_baseline, at_points = (
+        np.column_stack([np.sin(x[:, 0]), x[:, 1] ** 2, 0 * x[:, 2]]) for x in (X.mean(0)[None], X)
+    )
+    assert np.abs(result.mean - (at_points - at_baseline)).mean() < 0.05  # half the noise
