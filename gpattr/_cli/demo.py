@@ -5,12 +5,12 @@ from argparse import Namespace
 
 import numpy as np
 
-from gpattr._backends.native import active_instruction_set
+from gpattr._backends.native import active_instruction_set, why_one_thread
 from gpattr._display import text_table
 from gpattr._explainer import Explainer
 from gpattr._memory import require_memory
 from gpattr._models import GaussianProcess
-from gpattr._threads import default_thread_count
+from gpattr._threads import MAX_THREADS, default_thread_count
 from gpattr._types import Array
 
 _TRAINING_ROWS = 500
@@ -34,6 +34,7 @@ def run(args: Namespace) -> None:
     start = time.perf_counter()
     result = explainer(points, progress=args.progress)
     seconds = time.perf_counter() - start
+    threads = 1 if why_one_thread() else min(args.threads or default_thread_count(), MAX_THREADS)
 
     shown, truth = result[:_SHOWN_ROWS], true_attributions(points[:_SHOWN_ROWS])
     rows = []
@@ -48,7 +49,7 @@ def run(args: Namespace) -> None:
         f"minus the baseline's, {shown.base_value[0]:.2f}.\n"
         f"{args.points:,} points with exact variances in {seconds:.2f} s: "
         f"{args.points / seconds:,.0f} points a second on "
-        f"{args.threads or default_thread_count()} thread(s), {active_instruction_set()}."
+        f"{threads} thread(s), {active_instruction_set()}."
     )
 
 

@@ -135,6 +135,11 @@ def test_the_demo_prints_error_bars_that_cover_its_truth_and_a_rate():
     assert "500 points with exact variances" in printed and "points a second" in printed
 
 
+def test_the_demo_reports_one_thread_where_no_more_can_run(monkeypatch):
+    monkeypatch.setattr("gpattr._core.HAS_OPENMP", False)
+    assert "on 1 thread(s)" in succeeds("demo", "--points", 500, "--threads", 2).out
+
+
 def test_the_demos_truth_is_the_path_integral():
     a, b = 7.0, 1.5 * 2.5
     first = quad(lambda t: a * np.cos(a * t) * np.sin(b * t), 0, 1)[0]
