@@ -202,9 +202,9 @@ def test_bayesian_linear_models_match_their_weights_posterior(steps, linear):
     features = model[:-1].transform(POINTS)[:, kept]
     covariance = features @ linear.sigma_ @ features.T
     assert_matches(explained(model), WEIGHTS, model.predict(POINTS), covariance)
-    own = model.predict(X, return_std=True)[1] ** 2 - 1 / linear.alpha_
+    centred = (model[:-1].transform(X) - linear.X_offset_)[:, kept]
     rebuilt = gpattr.Explainer(model, BASELINE).model.predict(X, return_std=True)[1] ** 2
-    assert_allclose(rebuilt, own, rtol=1e-7)
+    assert_allclose(rebuilt, np.diag(centred @ linear.sigma_ @ centred.T), rtol=1e-7)
 
 
 def test_a_feature_that_ard_prunes_is_exactly_zero():

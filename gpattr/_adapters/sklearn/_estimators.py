@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import ARDRegression, BayesianRidge
@@ -16,6 +17,9 @@ from gpattr._linalg import invert_lower
 from gpattr._memory import require_memory
 from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean
 from gpattr._types import Array
+
+#: Older releases measure a Bayesian linear model's std from 0, though its `sigma_` is centred.
+_CENTRES_LINEAR_STD = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 class Answer(NamedTuple):
@@ -142,7 +146,8 @@ def _bayesian_linear(model: Any) -> Reading:
     weights = np.append(coef, model.intercept_ + origin @ coef)
 
     def ask(Z: Any) -> Answer:
-        mean, std = model.predict(Z, return_std=True)
+        mean = model.predict(Z)
+        std = model.predict(Z if _CENTRES_LINEAR_STD else dense(Z) - origin, return_std=True)[1]
         return Answer(_by_output(mean), _by_output(std**2 - 1 / model.alpha_), 1 / model.alpha_)
 
     component = Component(LinearBasis(origin), weights, Factor(R, np.ones(len(R))))
