@@ -127,8 +127,10 @@ def test_gaps_are_rejected_where_the_encoder_tells_none_from_nan():
 
 @pytest.mark.parametrize(
     "levels",
-    [[True, False], [3, 10, 11], [0.5, 1.5], pd.to_datetime(["2020-01-01", "2021-06-01"])],
-    ids=["bool", "int", "float", "date"],
+    [[True, False], [3, 10, 11], [0.5, 1.5]]
+    + [np.array(["2020-01-01", "2021-06-01"], f"M8[{unit}]") for unit in ("s", "us", "ns")]
+    + [np.array([10**9, 5 * 10**9], "m8[ns]")],
+    ids=lambda levels: str(np.asarray(levels).dtype),
 )
 def test_levels_need_not_be_text(levels):
     X = HOUSES.assign(town=np.resize(levels, len(HOUSES)))

@@ -14,9 +14,11 @@ from gpattr._validation import is_number
 
 def category_encoder(step: Any, columns: list[Column], ledger: Ledger) -> list[Column]:
     outputs: list[Column] = []
-    for column, known, table in zip(columns, step.categories_, _tables(step), strict=True):
-        known = _plain(known)
+    for column, stored, table in zip(columns, step.categories_, _tables(step), strict=True):
+        known = _plain(stored)
         feature, values = _arrivals(step, column, known, ledger)
+        if stored.dtype.kind in "mM":
+            ledger.stored_levels[feature] = dict(zip(known, stored, strict=True))
         places = {_key(level): place for place, level in enumerate(known)}
         forms = [Form({}) for _ in range(table.shape[1])]
         for case, value in values.items():

@@ -105,6 +105,8 @@ class Ledger:
     origins: dict[int, float] = field(default_factory=dict)
     #: For a feature used as a category, its levels.
     levels: dict[int, list[Any]] = field(default_factory=dict)
+    #: For levels that are dates or durations, the encoder's own values. It may match no others.
+    stored_levels: dict[int, dict[Any, Any]] = field(default_factory=dict)
     #: Categories whose encoder knows a gap as None. For the rest it is NaN.
     gap_is_none: set[int] = field(default_factory=set)
     #: Cases on which some step raises an error.

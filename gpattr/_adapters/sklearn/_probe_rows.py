@@ -91,6 +91,7 @@ def _decoded(block: Array, feature: int, layout: Layout) -> np.ndarray:
     stand_ins = {
         Case.MISSING: None if feature in ledger.gap_is_none else np.nan,
         Case.OTHER: unknown_level(levels),
+        **ledger.stored_levels.get(feature, {}),
     }
     # An ignored category may still pass an encoder, whose columns a selector then drops.
     choices = np.empty(len(cases) or 1, dtype=object)
