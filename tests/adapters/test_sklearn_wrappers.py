@@ -258,8 +258,8 @@ def test_a_model_that_predicts_rounding_noise_is_refused_with_the_remedy():
 
 def test_a_subclass_that_only_fits_differently_is_accepted():
     class Lazy(GaussianProcessRegressor):
-        def _constrained_optimization(self, objective, theta, bounds):
-            return theta, objective(theta)[0]
+        def _constrained_optimization(self, obj_func, initial_theta, bounds):
+            return initial_theta, obj_func(initial_theta)[0]
 
     model = Lazy(1.5 * RBF(1.7), alpha=0.05).fit(X, y)
     assert_same(gpattr.explain(model, X), gpattr.explain(gp().fit(X, y), X))

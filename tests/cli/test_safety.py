@@ -36,7 +36,8 @@ def test_a_bad_row_near_the_end_keeps_the_earlier_file(model, csv, earlier, monk
 
 def test_a_full_disk_keeps_the_earlier_file(model, csv, earlier):
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        # Clang's OpenMP needs a file of 1,024 bytes to start.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
 
     process = in_a_process("explain", model, csv, "-o", earlier, preexec_fn=limit_files)
     message = process.communicate(timeout=120)[1]
