@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 import gpattr
+from gpattr._adapters.sklearn._estimators import _CENTRES_LINEAR_STD
 from tests.adapters.test_sklearn_support import (
     assert_matches,
     gp,
@@ -205,6 +206,9 @@ def test_bayesian_linear_models_match_their_weights_posterior(steps, linear):
     centred = (model[:-1].transform(X) - linear.X_offset_)[:, kept]
     rebuilt = gpattr.Explainer(model, BASELINE).model.predict(X, return_std=True)[1] ** 2
     assert_allclose(rebuilt, np.diag(centred @ linear.sigma_ @ centred.T), rtol=1e-7)
+    if _CENTRES_LINEAR_STD:
+        own = model.predict(X, return_std=True)[1] ** 2 - 1 / linear.alpha_
+        assert_allclose(rebuilt, own, rtol=1e-7)
 
 
 def test_a_feature_that_ard_prunes_is_exactly_zero():
