@@ -1,4 +1,6 @@
-"""Model files of every format version, with the answers that they must always give.
+"""What users stored with each release, and the answers that it must always give.
 
-After a change of format, `python -m tests.formats` adds files of the new version.
+After a change of the model file format, `python -m tests.formats files` adds files of the new
+version. At a release, `python -m tests.formats release COMMIT` adds its pickles, a half-finished
+cluster run and its public interface. What is kept here never changes.
 """

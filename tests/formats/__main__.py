@@ -1,14 +1,41 @@
 import json
+import pickle
+import sys
 from pathlib import Path
 
 import gpattr
 from gpattr._storage.container import VERSION
+from tests.formats import cluster, interface
 from tests.formats.models import MODELS, answers, points
+from tests.formats.pickles import PICKLED
 
-folder = Path(__file__).with_name(f"version-{VERSION}")
-folder.mkdir()  # Fails for a version that is kept already: those files never change.
-for name, make in MODELS.items():
-    model = make()
-    gpattr.save(model, folder / f"{name}.gpattr")
+
+def write_answers(model, path):
     expected = {key: array.tolist() for key, array in answers(model, points()).items()}
-    (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    path.write_text(json.dumps(expected) + "\n")
+
+
+def files():
+    folder = Path(__file__).with_name(f"version-{VERSION}")
+    folder.mkdir()  # Fails for a version that is kept already.
+    for name, make in MODELS.items():
+        gpattr.save(model := make(), folder / f"{name}.gpattr")
+        write_answers(model, folder / f"{name}.json")
+
+
+def release(commit):
+    folder = Path(__file__).with_name(f"release-{commit}")
+    folder.mkdir()
+    for name, make in PICKLED.items():
+        model = make()
+        # Use fills a model's cached properties, and those are pickled too.
+        write_answers(model, folder / f"{name}.json")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+    for describe in interface.python_interface, interface.command_line:
+        lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in describe().items()]
+        (folder / f"{describe.__name__}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    cluster.make_half_finished(folder / "cluster")
+
+
+if __name__ == "__main__":
+    {"files": files, "release": release}[sys.argv[1]](*sys.argv[2:])
