@@ -40,7 +40,7 @@ class BuildWithOpenMP(build_ext):
 
 
 core = Extension(
-    "gpattr._core",
+    "gpattr._backends.native._core",
     ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))],
     depends=sorted(glob("src_c/*.h")),
     include_dirs=["src_c"],

@@ -8,7 +8,7 @@ from benchmarks.peers import CAPTUM, DGEMM, PREDICT
 from benchmarks.problems import synthetic
 from benchmarks.records import Target
 from benchmarks.timing import Side
-from gpattr._threads import default_thread_count
+from gpattr._support.threads import default_thread_count
 
 full = pytest.mark.full
 SIZES = [(512, 10), pytest.param(500, 9, marks=full), pytest.param(600, 12, marks=full)]

@@ -4,8 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gpattr import kernels
-from gpattr._config import VERSION, show_config
-from gpattr._errors import (
+from gpattr._backends.report import show_config
+from gpattr._explain.explainer import Explainer, explain
+from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
+from gpattr._results.importance import Importance
+from gpattr._results.pointwise import Attributions
+from gpattr._storage import load, save
+from gpattr._support.errors import (
     BaselineWarning,
     ConvergenceWarning,
     NotFittedError,
@@ -14,11 +19,7 @@ from gpattr._errors import (
     UncertaintyUnavailableError,
     UnsupportedModelError,
 )
-from gpattr._explainer import Explainer, explain
-from gpattr._importance import Importance
-from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
-from gpattr._result import Attributions
-from gpattr._storage import load, save
+from gpattr._support.version import VERSION
 
 if TYPE_CHECKING:
     from gpattr import dask, plot  # noqa: F401

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._columns import Columns
-from gpattr._errors import import_extra
-from gpattr._explainer import Explainer
-from gpattr._memory import require_memory
-from gpattr._result import Attributions
-from gpattr._types import Array, Uncertainty
-from gpattr._validation import positive_int
+from gpattr._explain.explainer import Explainer
+from gpattr._results.pointwise import Attributions
+from gpattr._results.wide import Columns
+from gpattr._support.checks import positive_int
+from gpattr._support.errors import import_extra
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array, Uncertainty
 
 __all__ = ["LazyAttributions", "explain"]
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpattr._atomic import remove_partial_files, replacing
+from gpattr._support.atomic import remove_partial_files, replacing
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_a_failure_keeps_the_earlier_file_and_leaves_nothing(earlier, fault):
 def test_a_kill_keeps_the_earlier_file_and_no_half_file_looks_finished(earlier):
     script = """
 import os, signal, sys
-from gpattr._atomic import replacing
+from gpattr._support.atomic import replacing
 with replacing(sys.argv[1]) as partial:
     partial.write_text("half")
     os.kill(os.getpid(), signal.SIGKILL)

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpattr
-from gpattr import _core
-from gpattr._threads import MAX_THREADS, default_thread_count
+from gpattr._backends.native import _core
+from gpattr._support.threads import MAX_THREADS, default_thread_count
 from tests.interface import X, fit, python
 
 needs_openmp = pytest.mark.skipif(not _core.HAS_OPENMP, reason="built without OpenMP")
@@ -90,7 +90,7 @@ print(blas_threads() == before)
 def test_the_blas_limit_nests_even_when_every_caller_is_taken():
     script = """
 import threading
-from gpattr._threads import MAX_THREADS, single_threaded_blas
+from gpattr._support.threads import MAX_THREADS, single_threaded_blas
 meeting = threading.Barrier(2)
 def work():
     with single_threaded_blas(MAX_THREADS // 2):
@@ -153,7 +153,7 @@ in_child(work)
 def test_a_child_gets_back_the_blas_threads_that_another_thread_was_holding():
     script = """
 import threading
-from gpattr._threads import MAX_THREADS, single_threaded_blas
+from gpattr._support.threads import MAX_THREADS, single_threaded_blas
 holding, forked = threading.Event(), threading.Event()
 def hold():
     with single_threaded_blas(MAX_THREADS):

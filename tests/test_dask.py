@@ -19,9 +19,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpattr
-from gpattr._atomic import replacing
 from gpattr._cli import main
-from gpattr._cluster import explain_dataset
+from gpattr._cli.cluster import explain_dataset
+from gpattr._support.atomic import replacing
 from tests.formats.models import MODELS, training_table
 
 #: A point's answer depends on its batch only through rounding.

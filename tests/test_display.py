@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import gpattr
-from gpattr._display import display_width, html_table, number_format, shorten, text_table
+from gpattr._results.text import display_width, html_table, number_format, shorten, text_table
 from tests.results import linear_case, two_outputs
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from mpmath import mp, mpf
 
-from gpattr import _core
+from gpattr._backends.native import _core
 from tests.support import INSTRUCTION_SETS, assert_within
 
 pytestmark = [pytest.mark.native, pytest.mark.parametrize("isa", INSTRUCTION_SETS)]

@@ -12,7 +12,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.svm import SVR
 
 import gpattr
-from gpattr._backends.native import available_instruction_sets
+from gpattr._backends.native.backend import available_instruction_sets
 from gpattr.kernels import Matern
 from tests.interface import X, Y, fit, frame, two_output_model
 
@@ -182,7 +182,7 @@ def test_short_work_shows_a_bar_only_on_request(progress, capsys):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_long_work_shows_a_bar_in_a_terminal_only(terminal, capsys, monkeypatch):
-    monkeypatch.setattr("gpattr._slabs._QUIET_SECONDS", 0)
+    monkeypatch.setattr("gpattr._explain.slabs._QUIET_SECONDS", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     gpattr.explain(fit(), np.tile(X, (200, 1)), n_threads=1)

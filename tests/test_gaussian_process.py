@@ -28,8 +28,8 @@ from gpattr import (
     RandomFeatureGP,
     _threads,
 )
-from gpattr._models import ascent
-from gpattr._models.likelihood import Data, Likelihood, solve
+from gpattr._models.fitting import ascent
+from gpattr._models.fitting.likelihood import Data, Likelihood, solve
 from gpattr.kernels import (
     Custom,
     Linear,

@@ -10,8 +10,7 @@ import pytest
 from scipy import stats
 
 import gpattr
-from gpattr._importance import inducing
-from gpattr._importance.spectrum import weighted_frequencies
+from gpattr._explain.draws import inducing
 from gpattr._posterior import (
     AffineMap,
     Component,
@@ -32,6 +31,7 @@ from gpattr.kernels import (
 )
 from gpattr.kernels._base import Sum
 from gpattr.kernels._simplify import simple_terms
+from gpattr.kernels._weighted_spectrum import weighted_frequencies
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gpattr.SlowPathWarning", "error::gpattr.ConvergenceWarning"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpattr
-from gpattr._memory import memory_limit
+from gpattr._support.memory import memory_limit
 from tests.interface import X, fit, python
 
 # The peak of resident memory counts what C allocates too. Inputs and outputs are resident already.

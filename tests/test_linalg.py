@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import LinAlgError
 
-from gpattr import _linalg
+from gpattr._support import linalg
 
 # The matrices have condition numbers below 10, so only a few digits are lost.
 TOLERANCE = {"rtol": 0, "atol": 1e-13}
@@ -15,8 +15,8 @@ SIZES = [1, 2, 16, 17, 21, 22, 130, 300]
 @pytest.fixture(autouse=True, params=["one call", "tiles"])
 def tiling(request, monkeypatch):
     if request.param == "tiles":
-        monkeypatch.setattr(_linalg, "_ONE_CALL", 16)
-        monkeypatch.setattr(_linalg, "_TILE", 7)
+        monkeypatch.setattr(linalg, "_ONE_CALL", 16)
+        monkeypatch.setattr(linalg, "_TILE", 7)
 
 
 def positive_definite(n):
@@ -28,7 +28,7 @@ def positive_definite(n):
 def test_cholesky_reads_the_lower_triangle_and_works_in_place(n):
     G = positive_definite(n)
     work = np.tril(G) + np.triu(np.full((n, n), 99.0), 1)
-    L = _linalg.cholesky(work)
+    L = linalg.cholesky(work)
     assert L is work
     assert_allclose(L, np.linalg.cholesky(G), **TOLERANCE)
     assert not np.triu(L, 1).any()
@@ -38,7 +38,7 @@ def test_cholesky_reads_the_lower_triangle_and_works_in_place(n):
 def test_invert_lower_works_in_place(n):
     L = np.linalg.cholesky(positive_definite(n))
     work = L.copy()
-    assert _linalg.invert_lower(work) is work
+    assert linalg.invert_lower(work) is work
     assert_allclose(work, np.linalg.inv(L), **TOLERANCE)
     assert not np.triu(work, 1).any()
 
@@ -47,7 +47,7 @@ def test_invert_lower_works_in_place(n):
 def test_the_inverse_is_whole_symmetric_and_needs_no_second_matrix(n):
     G = positive_definite(n)
     work = np.linalg.cholesky(G)
-    inverse = _linalg.inverse_from_cholesky(work)
+    inverse = linalg.inverse_from_cholesky(work)
     assert np.shares_memory(inverse, work)
     assert_allclose(inverse, np.linalg.inv(G), **TOLERANCE)
     assert_array_equal(inverse, inverse.T)
@@ -57,8 +57,8 @@ def test_the_inverse_is_whole_symmetric_and_needs_no_second_matrix(n):
 def test_add_lower_gram_accumulates(n):
     Z = np.random.default_rng(0).normal(size=(9, n))
     C = np.zeros((n, n))
-    _linalg.add_lower_gram(C, Z[:4])
-    _linalg.add_lower_gram(C, Z[4:])
+    linalg.add_lower_gram(C, Z[:4])
+    linalg.add_lower_gram(C, Z[4:])
     assert_allclose(np.tril(C), np.tril(np.einsum("ni,nj->ij", Z, Z)), **TOLERANCE)
 
 
@@ -67,7 +67,7 @@ def test_an_indefinite_matrix_is_refused_with_its_row(row):
     G = positive_definite(30)
     G[row, row] = -1
     with pytest.raises(LinAlgError, match=f"at row {row}$"):
-        _linalg.cholesky(G)
+        linalg.cholesky(G)
 
 
 @pytest.mark.parametrize("place", [(3, 3), (25, 2)])
@@ -76,4 +76,4 @@ def test_a_matrix_that_is_not_finite_is_refused(place, value):
     G = positive_definite(30)
     G[place] = value
     with pytest.raises(LinAlgError), np.errstate(invalid="ignore"):
-        _linalg.cholesky(G)
+        linalg.cholesky(G)

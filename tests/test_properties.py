@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import gpattr
 from gpattr._adapters import to_posterior
-from gpattr._backends.packing import MOST_PACKED
-from gpattr._core import CHUNK
+from gpattr._backends.native._core import CHUNK
+from gpattr._backends.native.packed_factor import MOST_PACKED
 from gpattr._posterior import Factor, Mixture
 from gpattr.kernels import Linear, Matern, Polynomial, RationalQuadratic, SquaredExponential
 from tests.support import (

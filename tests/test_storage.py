@@ -390,7 +390,7 @@ def test_an_empty_array_cannot_declare_a_huge_width(path):
 
 
 def test_a_model_larger_than_memory_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr("gpattr._memory.memory_limit", lambda: 1000)
+    monkeypatch.setattr("gpattr._support.memory.memory_limit", lambda: 1000)
     with pytest.raises(gpattr.TooLargeError, match="GB of memory"):
         gpattr.load(FORMATS / "version-1/exact.gpattr")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._errors import NotFittedError, UnsupportedModelError
 from gpattr._posterior import Mixture, Posterior
+from gpattr._support.errors import NotFittedError, UnsupportedModelError
 
 #: The adapter for each library. It is imported only when one of that library's models arrives.
 _ADAPTERS = {"gpytorch": "gpytorch", "botorch": "gpytorch", "sklearn": "sklearn"}

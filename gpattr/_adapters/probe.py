@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._errors import UnsupportedModelError
+from gpattr._support.errors import UnsupportedModelError
 
 
 def require_match(what: str, rebuilt: Any, own: Any, tolerance: Any) -> None:

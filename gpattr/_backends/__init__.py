@@ -1,11 +1,11 @@
 """Backends compute the attributions of one component along a batch of paths."""
 
-from gpattr._backends.base import Backend, Moments
-from gpattr._backends.native import NativeBackend
-from gpattr._backends.plan import foreign_leaf
+from gpattr._backends.backend import Backend, Moments
+from gpattr._backends.native.backend import NativeBackend
+from gpattr._backends.native.packed_basis import foreign_leaf
 from gpattr._backends.reference import ReferenceBackend
-from gpattr._errors import SlowPathWarning, warn
 from gpattr._posterior import Component
+from gpattr._support.errors import SlowPathWarning, warn
 
 BACKENDS = ("native", "reference")
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpattr._backends.base import Backend, Moments
-from gpattr._backends.gradients import fourier_slopes, kernel_gradients
-from gpattr._backends.paths import Paths
-from gpattr._memory import blocks
+from gpattr._backends.backend import Backend, Moments
 from gpattr._posterior import FourierBasis, LinearBasis
-from gpattr._types import Array, Uncertainty
+from gpattr._rules.integrated_gradients.gradients import fourier_slopes, kernel_gradients
+from gpattr._rules.integrated_gradients.paths import Paths
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array, Uncertainty
 
 
 class ReferenceBackend(Backend):

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), _exit_on_termination():
             warnings.showwarning = lambda text, *_, **__: say(f"warning: {with_flags(text)}")
             if args.command != "demo":
-                importlib.import_module("gpattr._files")  # Names the extra, if it is missing.
+                importlib.import_module("gpattr._cli.files")  # Names the extra, if it is missing.
             importlib.import_module(f"gpattr._cli.{args.command}").run(args)
             sys.stdout.flush()
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpattr._cli import values
-from gpattr._config import VERSION
+from gpattr._support.version import VERSION
 
 _TABLE = "CSV or other delimited text, Parquet (a file or a folder), or .npy"
 _ON_COLUMNS = "A COLUMN is a name in any letter case, a number from 1, or a range such as 4-9."

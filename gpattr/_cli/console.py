@@ -5,7 +5,7 @@ import sys
 
 from tqdm import tqdm
 
-from gpattr._display import printable
+from gpattr._results.text import printable
 
 _FLAGS = {
     "RandomFeatureGP": "--model random-features",

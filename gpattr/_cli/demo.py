@@ -5,13 +5,13 @@ from argparse import Namespace
 
 import numpy as np
 
-from gpattr._backends.native import active_instruction_set, why_one_thread
-from gpattr._display import text_table
-from gpattr._explainer import Explainer
-from gpattr._memory import require_memory
+from gpattr._backends.native.backend import active_instruction_set, why_one_thread
+from gpattr._explain.explainer import Explainer
 from gpattr._models import GaussianProcess
-from gpattr._threads import MAX_THREADS, default_thread_count
-from gpattr._types import Array
+from gpattr._results.text import text_table
+from gpattr._support.memory import require_memory
+from gpattr._support.threads import MAX_THREADS, default_thread_count
+from gpattr._support.types import Array
 
 _TRAINING_ROWS = 500
 _NOISE_STD = 0.5

@@ -7,21 +7,21 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from gpattr._cli.cluster import explain_dataset
 from gpattr._cli.console import progress_bar, say
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import RowPlot
+from gpattr._cli.files.binary import ParquetTable, parquet_parts
+from gpattr._cli.files.features import FeatureReader, Rows
+from gpattr._cli.files.names import listed
+from gpattr._cli.files.writers import output_format
 from gpattr._cli.paths import check_outputs, require_apart
-from gpattr._cli.streaming import PartitionJob, no_rows, output_schema, write_attributions
+from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_skipped
-from gpattr._cluster import explain_dataset
-from gpattr._columns import Columns
-from gpattr._config import VERSION
-from gpattr._explainer import Explainer
-from gpattr._files.binary import ParquetSource, parquet_parts
-from gpattr._files.features import FeatureReader, Rows
-from gpattr._files.names import listed
-from gpattr._files.writers import output_format
+from gpattr._explain.explainer import Explainer
+from gpattr._results.wide import Columns
 from gpattr._storage import save
+from gpattr._support.version import VERSION
 
 
 def run(args: Namespace) -> None:
@@ -69,7 +69,7 @@ def _run_here(
 ) -> None:
     form = output_format(args.output)
     plot = RowPlot(args, explainer) if args.plot else None
-    with progress_bar(args.progress, reader.source.n_rows) as bar:
+    with progress_bar(args.progress, reader.file.n_rows) as bar:
 
         def watch(rows: Rows) -> None:
             done = int(rows.positions[-1]) + 1
@@ -96,7 +96,7 @@ def _run_on_cluster(
     reading: PointReading,
     columns: Columns,
 ) -> None:
-    if not isinstance(reader.source, ParquetSource):
+    if not isinstance(reader.file, ParquetTable):
         raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
     output_schema(explainer, reader, columns)  # What it refuses, every partition would.
     fingerprint: dict[str, Any] = {
@@ -112,10 +112,10 @@ def _run_on_cluster(
         "background": _content_hash(background),
         "baseline": _content_hash(baseline) or args.baseline,
     }
-    job = PartitionJob(reading, columns, Path(os.path.abspath(args.points)))
+    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)))
     parts = parquet_parts(args.points)
     counts = explain_dataset(
-        args.scheduler, explainer, parts, args.output, job, fingerprint, args.progress
+        args.scheduler, explainer, parts, args.output, writer, fingerprint, args.progress
     )
     first_skipped = next((place for _, _, place in counts if place), "")
     report_skipped(sum(n_skipped for _, n_skipped, _ in counts), first_skipped)

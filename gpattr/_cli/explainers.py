@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpattr._baselines import MAX_BACKGROUND_ROWS
 from gpattr._cli.console import say
+from gpattr._cli.files.features import FeatureReader, read_value
+from gpattr._cli.files.names import find, listed, select
+from gpattr._cli.files.numbers import spells_number
+from gpattr._cli.files.table import ReadOptions
 from gpattr._cli.tables import PointReading, read_options, report_notes, report_skipped
-from gpattr._explainer import Explainer
-from gpattr._files.features import FeatureReader, read_value
-from gpattr._files.names import find, listed, select
-from gpattr._files.numbers import is_number
-from gpattr._files.source import ReadOptions
+from gpattr._explain.explainer import Explainer
+from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
 from gpattr._posterior import Encoding, Posterior
 from gpattr._storage import load
 
@@ -31,14 +31,14 @@ def open_points(args: Namespace) -> tuple[Posterior, PointReading, FeatureReader
     posterior = load(args.model)._fitted()
     reading = PointReading(read_options(args), args.keep, args.drop)
     reader = reading.open(args.points, posterior.encoding)
-    if not posterior.encoding.named and reader.source.named:
+    if not posterior.encoding.named and reader.file.named:
         features = [
-            feature if j is None else dataclasses.replace(feature, name=reader.source.names[j])
+            feature if j is None else dataclasses.replace(feature, name=reader.file.names[j])
             for feature, j in zip(posterior.encoding.features, reader.columns, strict=True)
         ]
         if len({feature.name for feature in features}) == len(features):
             posterior = dataclasses.replace(posterior, encoding=Encoding(tuple(features), True))
-    report_notes(reader.source)
+    report_notes(reader.file)
     return posterior, reading, reader
 
 
@@ -75,7 +75,7 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
 
 
 def _baseline_file(specs: list[str]) -> Path | None:
-    is_file = len(specs) == 1 and not is_number(specs[0]) and os.path.exists(specs[0])
+    is_file = len(specs) == 1 and not spells_number(specs[0]) and os.path.exists(specs[0])
     return Path(specs[0]) if is_file and specs[0] not in ("mean", "zero") else None
 
 
@@ -120,7 +120,7 @@ def _read_rows(path: Path, args: Namespace, encoding: Encoding, limit: int) -> N
     # Where the header is, and what it says, is known only of POINTS.
     options: ReadOptions = dataclasses.replace(read_options(args), header=None, names=())
     reader = PointReading(options).open(path, encoding)
-    report_notes(reader.source)
+    report_notes(reader.file)
     matrix = np.empty((0, len(encoding.features)))
     for rows in reader:
         matrix = np.concatenate([matrix, rows.matrix()])

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpattr._atomic import replacing
-from gpattr._errors import import_extra
-from gpattr._explainer import Explainer
-from gpattr._files.features import Rows
-from gpattr._files.names import select
+from gpattr._cli.files.features import Rows
+from gpattr._cli.files.names import select
+from gpattr._explain.explainer import Explainer
+from gpattr._support.atomic import replacing
+from gpattr._support.errors import import_extra
 
 _FORMATS = (".png", ".svg", ".pdf")
 #: As many as a beeswarm draws.

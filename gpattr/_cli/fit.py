@@ -10,30 +10,30 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from gpattr._cli.console import progress_bar, say
+from gpattr._cli.files.features import FeatureReader
+from gpattr._cli.files.names import find, quoted, select
+from gpattr._cli.files.opening import open_file
+from gpattr._cli.files.table import FileTable
+from gpattr._cli.files.training import as_table, infer_features
 from gpattr._cli.holdout import POOR_R2, choose_test_rows, scores
 from gpattr._cli.models import build_model, require_flags_apply
 from gpattr._cli.paths import check_outputs
 from gpattr._cli.tables import read_options, report_notes, report_skipped
-from gpattr._display import printable
-from gpattr._explainer import Explainer
-from gpattr._files.features import FeatureReader
-from gpattr._files.names import find, quoted, select
-from gpattr._files.opening import open_table
-from gpattr._files.source import Source
-from gpattr._files.training import as_table, infer_features
-from gpattr._memory import require_memory
+from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
 from gpattr._posterior import Feature
+from gpattr._results.text import printable
 from gpattr._storage import save
-from gpattr._types import Array
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array
 
 
 def run(args: Namespace) -> None:
     require_flags_apply(args)
     check_outputs([args.output], [args.data])
-    source = open_table(args.data, read_options(args), [args.target])
-    report_notes(source)
-    (*features, target), (*columns, y) = _read(source, args)
+    file = open_file(args.data, read_options(args), [args.target])
+    report_notes(file)
+    (*features, target), (*columns, y) = _read(file, args)
     X = as_table(features, columns)
     is_test = choose_test_rows(columns, args.holdout, args.seed) if args.holdout else None
 
@@ -64,33 +64,33 @@ def run(args: Namespace) -> None:
     print(f"Saved {printable(args.output)}")
 
 
-def _read(source: Source, args: Namespace) -> tuple[list[Feature], list[NDArray[Any]]]:
+def _read(file: FileTable, args: Namespace) -> tuple[list[Feature], list[NDArray[Any]]]:
     """The features and their values, with the target last."""
-    target, inputs, categorical = _choose_columns(source, args)
+    target, inputs, categorical = _choose_columns(file, args)
 
     def check_size(n_rows: int) -> None:
         require_memory(4 * n_rows * (len(inputs) + 1), "The table", "Fit a sample of its rows.")
         if args.model == "exact" and n_rows > args.max_rows:
             raise ValueError(
-                f"{source.path} has more than {args.max_rows:,} rows, too many for an exact GP, "
+                f"{file.path} has more than {args.max_rows:,} rows, too many for an exact GP, "
                 "whose time grows with the cube of the rows. Pass --model random-features, which "
                 "takes millions, or raise --max-rows."
             )
 
     # Rows that are to be skipped do not count, and they are known only in the second pass.
-    found = infer_features(source, inputs, categorical, None if args.skip_missing else check_size)
-    report_notes(source)
+    found = infer_features(file, inputs, categorical, None if args.skip_missing else check_size)
+    report_notes(file)
     if not found:
-        raise ValueError(f"{source.path} has no column left to predict the target from.")
-    found[target] = Feature(source.names[target])
-    reader = FeatureReader(source, list(found.values()), list(found))
+        raise ValueError(f"{file.path} has no column left to predict the target from.")
+    found[target] = Feature(file.names[target])
+    reader = FeatureReader(file, list(found.values()), list(found))
     batches, n_rows = [], 0
     for rows in reader:
         batches.append(rows.features)
         check_size(n_rows := n_rows + len(rows.positions))
     report_skipped(reader.n_skipped, reader.first_skipped)
     if n_rows < 2:
-        raise ValueError(f"{source.path} has {n_rows} complete row(s), and a fit needs 2 or more.")
+        raise ValueError(f"{file.path} has {n_rows} complete row(s), and a fit needs 2 or more.")
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
     for feature, column in zip(list(found.values())[:-1], columns, strict=False):
         if feature.levels is None and n_rows > 20 and np.all(np.diff(column) == 1):
@@ -99,9 +99,9 @@ def _read(source: Source, args: Namespace) -> tuple[list[Feature], list[NDArray[
     return list(found.values()), columns
 
 
-def _choose_columns(source: Source, args: Namespace) -> tuple[int, list[int], list[int]]:
+def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], list[int]]:
     """The target, the features, and those of them that the user calls categories."""
-    names, path = source.names, source.path
+    names, path = file.names, file.path
     targets = select([args.target], names, path, "--target")
     if len(targets) != 1:
         raise ValueError(f"--target takes one column, not {len(targets)}. Fit a model for each.")
@@ -113,7 +113,7 @@ def _choose_columns(source: Source, args: Namespace) -> tuple[int, list[int], li
     inputs = [j for j in chosen if j not in left_out and names[j]]
     for j in chosen:
         if not names[j] and j not in left_out and any(names[j:]):
-            source.notes.append(f"column {j + 1} has no name, and is left out")
+            file.notes.append(f"column {j + 1} has no name, and is left out")
     for j in inputs:
         find(names[j], names, path)  # Refuses two columns of one name.
     return targets[0], inputs, categorical

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from gpattr._types import Array
+from gpattr._support.types import Array
 
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from gpattr._cli.console import progress_bar
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import plotting, save_figure
+from gpattr._cli.files.features import FeatureReader
+from gpattr._cli.files.writers import output_format, table_writer
 from gpattr._cli.paths import check_outputs
 from gpattr._cli.tables import report_skipped
-from gpattr._files.features import FeatureReader
-from gpattr._files.writers import output_format, table_writer
-from gpattr._importance import Importance
+from gpattr._results.importance import Importance
 
 #: Rows between two steps of the progress bar.
 _STEP_ROWS = 4096
@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
 
 def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[Any]]:
     is_empty = True
-    with progress_bar(progress, reader.source.n_rows) as bar:
+    with progress_bar(progress, reader.file.n_rows) as bar:
         for batch in reader:
             for rows in batch.split(_STEP_ROWS):
                 is_empty = False
@@ -51,7 +51,7 @@ def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[
                 bar.update(len(rows.positions))
         bar.total = bar.n
     if is_empty:
-        raise ValueError(f"{reader.source.path} has no complete rows to average over.")
+        raise ValueError(f"{reader.file.path} has no complete rows to average over.")
 
 
 def _as_table(result: Importance, level: float) -> pa.Table:

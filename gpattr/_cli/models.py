@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpattr import kernels
 from gpattr._models import BayesianLinearRegression, GaussianProcess, RandomFeatureGP
-from gpattr._types import Array
+from gpattr._support.types import Array
 
 Model = GaussianProcess | RandomFeatureGP | BayesianLinearRegression
 

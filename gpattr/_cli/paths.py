@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gpattr._atomic import replacing
-from gpattr._files.binary import parquet_parts
+from gpattr._cli.files.binary import parquet_parts
+from gpattr._support.atomic import replacing
 
 
 class _Rehearsed(Exception):

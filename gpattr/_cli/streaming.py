@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from gpattr._cli.files.features import FeatureReader, Rows
+from gpattr._cli.files.names import quoted
+from gpattr._cli.files.table import BATCH_CELLS
+from gpattr._cli.files.writers import table_writer
 from gpattr._cli.tables import PointReading
-from gpattr._columns import Columns
-from gpattr._explainer import Explainer
-from gpattr._files.features import FeatureReader, Rows
-from gpattr._files.names import quoted
-from gpattr._files.source import BATCH_CELLS
-from gpattr._files.writers import table_writer
-from gpattr._result import Attributions
+from gpattr._explain.explainer import Explainer
+from gpattr._results.pointwise import Attributions
+from gpattr._results.wide import Columns
 
 
 def no_rows(explainer: Explainer) -> Attributions:
@@ -23,9 +23,9 @@ def no_rows(explainer: Explainer) -> Attributions:
 
 
 def output_schema(explainer: Explainer, reader: FeatureReader, columns: Columns) -> pa.Schema:
-    source = reader.source
+    file = reader.file
     fields = [("row", pa.int64())] * columns.row_numbers
-    fields += [(source.names[j] or "index", source.column_type(j)) for j in reader.keep]
+    fields += [(file.names[j] or "index", file.column_type(j)) for j in reader.keep]
     fields += [(name, pa.float64()) for name, _ in columns.of(no_rows(explainer))]
     name, count = Counter(name for name, _ in fields).most_common(1)[0]
     if count > 1:
@@ -74,13 +74,11 @@ def _explain(
         return explainer(rows.matrix(), progress=False, n_threads=n_threads)
     except ValueError as error:
         start = rows.positions[0] + 1
-        raise ValueError(
-            f"{reader.source.path}, counting from row {start} as 0: {error}"
-        ) from error
+        raise ValueError(f"{reader.file.path}, counting from row {start} as 0: {error}") from error
 
 
 @dataclass(frozen=True)
-class PartitionJob:
+class PartitionWriter:
     """What a Dask worker does with one Parquet file of the data set `root`."""
 
     reading: PointReading
@@ -94,7 +92,7 @@ class PartitionJob:
         reader = self.reading.open(source, explainer.model._fitted().encoding, self.root)
         # The output has the same key=value folders, and a reader would find these columns twice.
         keys = {folder.partition("=")[0] for folder in source.relative_to(self.root).parts[:-1]}
-        reader.keep = [j for j in reader.keep if reader.source.names[j] not in keys]
+        reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]
         n_written = write_attributions(
             explainer, reader, self.columns, target, "parquet", n_threads=n_threads
         )

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpattr._cli.console import say
-from gpattr._files.features import FeatureReader, match_features
-from gpattr._files.names import select
-from gpattr._files.opening import open_table
-from gpattr._files.source import ReadOptions, Source
+from gpattr._cli.files.features import FeatureReader, match_features
+from gpattr._cli.files.names import select
+from gpattr._cli.files.opening import open_file
+from gpattr._cli.files.table import FileTable, ReadOptions
 from gpattr._posterior import Encoding
 
 
@@ -36,17 +36,17 @@ class PointReading:
 
     def open(self, path: Path, encoding: Encoding, root: Path | None = None) -> FeatureReader:
         expected = [feature.name for feature in encoding.features if not feature.ignored]
-        source = open_table(path, self.options, expected, root)
-        keep = select(self.keep, source.names, path, "--keep")
-        drop = select(self.drop, source.names, path, "--drop")
+        file = open_file(path, self.options, expected, root)
+        keep = select(self.keep, file.names, path, "--keep")
+        drop = select(self.drop, file.names, path, "--drop")
         return FeatureReader(
-            source, encoding.features, match_features(encoding, source, keep, drop), keep
+            file, encoding.features, match_features(encoding, file, keep, drop), keep
         )
 
 
-def report_notes(source: Source) -> None:
-    while source.notes:
-        say(f"note: {source.path}: {source.notes.pop(0)}")
+def report_notes(file: FileTable) -> None:
+    while file.notes:
+        say(f"note: {file.path}: {file.notes.pop(0)}")
 
 
 def report_skipped(n_skipped: int, first: str) -> None:

@@ -5,10 +5,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from gpattr._inputs.training import training_data
 from gpattr._posterior import Encoding
-from gpattr._table import training_data
-from gpattr._types import Array
-from gpattr._validation import positive_floats
+from gpattr._support.checks import positive_floats
+from gpattr._support.types import Array
 from gpattr.kernels import Custom, Kernel, SquaredExponential
 from gpattr.kernels._leaf import Leaf
 
@@ -91,7 +91,7 @@ def reusable_kernel(kernel: Kernel, encoding: Encoding) -> Kernel:
     def by_name(leaf: Kernel) -> Kernel:
         if not isinstance(leaf, Leaf) or leaf.features is None:
             return leaf
-        features = dict.fromkeys(names[column] for column in leaf._columns(len(names)))
+        features = dict.fromkeys(names[column] for column in leaf._active_dims(len(names)))
         return dataclasses.replace(leaf, features=list(features))
 
     return kernel if encoding.is_plain else kernel._map(by_name)
@@ -103,7 +103,7 @@ def _widened(leaf: Kernel, encoding: Encoding) -> Kernel:
         return leaf
     scalars: dict[str, Any] = dict.fromkeys(leaf._PER_FEATURE, 1.0)
     on_features = dataclasses.replace(leaf, **scalars)
-    positions = cast(Leaf, on_features._bind(encoding.names))._columns(len(encoding.names))
+    positions = cast(Leaf, on_features._bind(encoding.names))._active_dims(len(encoding.names))
     widths = [encoding.features[position].width for position in positions]
     changes: dict[str, Any] = {
         name: np.repeat(getattr(leaf, name), widths)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._errors import NotFittedError, UncertaintyUnavailableError
-from gpattr._memory import blocks, require_memory
+from gpattr._inputs.table import Table
 from gpattr._posterior import Posterior
-from gpattr._table import Table
-from gpattr._types import Array
+from gpattr._support.errors import NotFittedError, UncertaintyUnavailableError
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array
 
 
 class FittedModel:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpattr._models.base import FittedModel
-from gpattr._validation import as_floats
+from gpattr._support.checks import as_floats
 
 _Model = TypeVar("_Model", bound="Estimator")
 

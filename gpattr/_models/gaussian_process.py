@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from gpattr._linalg import invert_lower
-from gpattr._memory import require_memory
 from gpattr._models.arguments import (
     bound_kernel,
     checked_data,
@@ -16,10 +14,12 @@ from gpattr._models.arguments import (
     verify_derivatives,
 )
 from gpattr._models.estimator import Estimator
-from gpattr._models.hyperparameters import choose_hyperparameters
-from gpattr._models.likelihood import Data, blas_threads_for, solve
+from gpattr._models.fitting.hyperparameters import choose_hyperparameters
+from gpattr._models.fitting.likelihood import Data, blas_threads_for, solve
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, KernelBasis, Mixture, Posterior
+from gpattr._support.linalg import invert_lower
+from gpattr._support.memory import require_memory
 from gpattr.kernels import Kernel
 
 

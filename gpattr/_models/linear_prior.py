@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpattr._posterior import Encoding
-from gpattr._types import Array
-from gpattr._validation import as_floats, positive_floats
+from gpattr._support.checks import as_floats, positive_floats
+from gpattr._support.types import Array
 
 #: Asymmetry and negative eigenvalues of a correlation matrix below this are float32 rounding.
 _ROUNDING = 1e-6

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.optimize import minimize_scalar
 
-from gpattr._errors import ConvergenceWarning, warn
-from gpattr._memory import blocks, require_memory
 from gpattr._models.arguments import checked_data, checked_flag, checked_noise
 from gpattr._models.estimator import Estimator
-from gpattr._models.likelihood import blas_threads_for
+from gpattr._models.fitting.likelihood import blas_threads_for
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
 from gpattr._models.trend import column_means
 from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Posterior
-from gpattr._types import Array
+from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array
 
 #: The lowest fitted noise variance, as a share of the variance of y.
 _NOISE_FLOOR = 1e-16

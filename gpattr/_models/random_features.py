@@ -6,9 +6,6 @@ import numpy as np
 from scipy.linalg import LinAlgError, solve_triangular
 from scipy.special import logsumexp
 
-from gpattr._errors import ConvergenceWarning, warn
-from gpattr._linalg import add_lower_gram, invert_lower
-from gpattr._memory import blocks, require_memory
 from gpattr._models.arguments import (
     bound_kernel,
     checked_data,
@@ -18,12 +15,15 @@ from gpattr._models.arguments import (
     reusable_kernel,
 )
 from gpattr._models.estimator import Estimator
-from gpattr._models.hyperparameters import choose_hyperparameters
-from gpattr._models.likelihood import Data, blas_threads_for, least_squares, sound_cholesky
+from gpattr._models.fitting.hyperparameters import choose_hyperparameters
+from gpattr._models.fitting.likelihood import Data, blas_threads_for, least_squares, sound_cholesky
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, FourierBasis, Mixture, Posterior
-from gpattr._types import Array, Indices, Seed
-from gpattr._validation import positive_int
+from gpattr._support.checks import positive_int
+from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._support.linalg import add_lower_gram, invert_lower
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array, Indices, Seed
 from gpattr.kernels import Kernel
 from gpattr.kernels._spectrum import draw_frequencies, peak_variance
 

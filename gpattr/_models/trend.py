@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._memory import blocks
 from gpattr._posterior import CustomMean, LinearMean, Mean
-from gpattr._types import Array
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
 
 #: Directions with less than this share of the inputs' variance are rounding, and get no slope.
 _COLLINEAR = 1e-13

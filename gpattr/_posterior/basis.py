@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpattr._posterior.layout import COrdered
-from gpattr._types import Array
+from gpattr._posterior.c_order import COrdered
+from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 
 #: Below this a phase's rounding error is under 1e-12. Above it, phases are carried in two floats.

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpattr._posterior.layout import COrdered
-from gpattr._types import Array, Indices
+from gpattr._posterior.c_order import COrdered
+from gpattr._support.types import Array, Indices
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpattr._posterior.layout import COrdered
-from gpattr._types import Array
-from gpattr._validation import as_floats
+from gpattr._posterior.c_order import COrdered
+from gpattr._support.checks import as_floats
+from gpattr._support.types import Array
 
 
 @dataclass(frozen=True, eq=False)

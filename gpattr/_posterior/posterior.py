@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpattr._memory import blocks, require_memory
 from gpattr._posterior.basis import Basis, KernelBasis
+from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.encoding import AffineMap, Encoding
-from gpattr._posterior.layout import COrdered
 from gpattr._posterior.means import LinearMean, Mean
-from gpattr._types import Array
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array
 
 
 @dataclass(frozen=True, eq=False)

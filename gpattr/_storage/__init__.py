@@ -5,13 +5,13 @@ import stat
 from typing import Any
 
 from gpattr._adapters import to_posterior
-from gpattr._atomic import replacing
-from gpattr._errors import TooLargeError, UnsupportedModelError
-from gpattr._explainer import Explainer
+from gpattr._explain.explainer import Explainer
 from gpattr._models.base import FittedModel
 from gpattr._storage import container
 from gpattr._storage.models import read_model, write_model
 from gpattr._storage.posterior import read_posterior, write_posterior
+from gpattr._support.atomic import replacing
+from gpattr._support.errors import TooLargeError, UnsupportedModelError
 
 __all__ = ["load", "save"]
 

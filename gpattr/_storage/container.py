@@ -13,9 +13,9 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpattr._errors import UnsupportedModelError
-from gpattr._memory import blocks, require_memory
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array
 
 Record: TypeAlias = dict[str, Any]
 
@@ -36,7 +36,7 @@ class BadFileError(ValueError):
     """Why a file cannot be loaded: the rest of a sentence that starts with its name."""
 
 
-class _Layout(NamedTuple):
+class _ArrayForm(NamedTuple):
     shape: tuple[int, ...]
     #: Whether only the lower triangle of a square matrix is stored.
     triangular: bool
@@ -58,7 +58,7 @@ class Writer:
     """Collects arrays, which the header refers to by number, and then writes the file."""
 
     def __init__(self) -> None:
-        self._arrays: list[tuple[Array, _Layout]] = []
+        self._arrays: list[tuple[Array, _ArrayForm]] = []
         self._numbers: dict[tuple[int, bool], int] = {}
 
     def array(self, array: Array | None, triangular: bool = False) -> int | None:
@@ -69,7 +69,7 @@ class Writer:
             raise UnsupportedModelError("The model holds NaN or infinity. Fit it again.")
         number = self._numbers.setdefault((id(array), triangular), len(self._arrays))
         if number == len(self._arrays):
-            self._arrays.append((array, _Layout(array.shape, triangular)))
+            self._arrays.append((array, _ArrayForm(array.shape, triangular)))
         return number
 
     def write(self, file: BinaryIO, header: Record) -> None:
@@ -80,17 +80,17 @@ class Writer:
         file.write(checksum.digest())
 
     def _pieces(self, header: Record) -> Iterator[bytes]:
-        header = {**header, "arrays": [layout._asdict() for _, layout in self._arrays]}
+        header = {**header, "arrays": [form._asdict() for _, form in self._arrays]}
         text = json.dumps(header, allow_nan=False, separators=(",", ":")).encode()
-        array_bytes = sum(layout.n_bytes for _, layout in self._arrays)
+        array_bytes = sum(form.n_bytes for _, form in self._arrays)
         if len(text) > MAX_HEADER_BYTES or array_bytes > MAX_ARRAY_BYTES:
             raise UnsupportedModelError(
                 f"The model is too large to save: {_LIMITS}. Compress it with Explainer's tol=."
             )
         yield _PREFIX.pack(_MAGIC, VERSION, len(text), array_bytes)
         yield text
-        for array, layout in self._arrays:
-            for piece in layout.pieces(array):
+        for array, form in self._arrays:
+            for piece in form.pieces(array):
                 yield np.asarray(piece, dtype=_FLOAT).tobytes()
 
 
@@ -100,16 +100,16 @@ def read(file: BinaryIO) -> tuple[Record, list[Array]]:
     header_bytes, array_bytes = _declared_sizes(prefix, os.fstat(file.fileno()).st_size)
     text = file.read(header_bytes)
     header = json.loads(text)
-    layouts = [_layout(record) for record in header["arrays"]]
-    if sum(layout.n_bytes for layout in layouts) != array_bytes:
+    forms = [_array_form(record) for record in header["arrays"]]
+    if sum(form.n_bytes for form in forms) != array_bytes:
         raise ValueError("its arrays' shapes disagree with its size")
-    n_values = sum(math.prod(layout.shape) for layout in layouts)
+    n_values = sum(math.prod(form.shape) for form in forms)
     require_memory(n_values, "The model in this file", "Load it on a larger machine.")
 
     checksum = hashlib.sha256(prefix + text)
-    arrays = [np.zeros(layout.shape) for layout in layouts]
-    for array, layout in zip(arrays, layouts, strict=True):
-        for piece in layout.pieces(array):
+    arrays = [np.zeros(form.shape) for form in forms]
+    for array, form in zip(arrays, forms, strict=True):
+        for piece in form.pieces(array):
             stored = file.read(piece.nbytes)
             checksum.update(stored)
             piece[:] = np.frombuffer(stored, dtype=_FLOAT)
@@ -153,7 +153,7 @@ def _declared_sizes(prefix: bytes, file_bytes: int) -> tuple[int, int]:
     return header_bytes, array_bytes
 
 
-def _layout(record: Record) -> _Layout:
+def _array_form(record: Record) -> _ArrayForm:
     shape, triangular = tuple(record["shape"]), typed(record, "triangular", bool)
     if len(shape) not in (1, 2, 3) or not all(type(n) is int and n >= 0 for n in shape):
         raise ValueError("an array's shape is not one to three counts")
@@ -161,7 +161,7 @@ def _layout(record: Record) -> _Layout:
         raise ValueError("a triangular array is not square")
     if 8 * math.prod(max(n, 1) for n in shape) > 2 * MAX_ARRAY_BYTES:
         raise BadFileError(f"declares an array of shape {shape}, past the limit: {_LIMITS}.")
-    return _Layout(shape, triangular)
+    return _ArrayForm(shape, triangular)
 
 
 def typed(record: Record, key: str, kind: type) -> Any:

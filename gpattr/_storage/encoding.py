@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._errors import UnsupportedModelError, import_extra
 from gpattr._posterior import Encoding, Feature
 from gpattr._storage.container import Record, typed
-from gpattr._validation import is_number
+from gpattr._support.checks import is_number
+from gpattr._support.errors import UnsupportedModelError, import_extra
 
 #: Levels that JSON lacks: for each tag, the class and the ways to text and back.
 #: A datetime is also a date, so it comes first.

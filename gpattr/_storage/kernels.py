@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpattr import kernels
-from gpattr._errors import UnsupportedModelError
 from gpattr._storage.container import Record
+from gpattr._support.errors import UnsupportedModelError
 from gpattr.kernels._base import Combination, Kernel, Power, Product, Sum
 from gpattr.kernels._dot import Sigmoid
 from gpattr.kernels._periodic import SineOfDistance

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._errors import UnsupportedModelError
 from gpattr._models.base import FittedModel
 from gpattr._models.gaussian_process import GaussianProcess
 from gpattr._models.linear_regression import BayesianLinearRegression
@@ -15,8 +14,9 @@ from gpattr._models.random_features import RandomFeatureGP
 from gpattr._posterior import Posterior
 from gpattr._storage.container import Record, Writer, numbered
 from gpattr._storage.kernels import read_kernel, write_kernel
-from gpattr._types import Array
-from gpattr._validation import as_floats
+from gpattr._support.checks import as_floats
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 
 _GP_ARGUMENTS = ("kernel", "noise_variance", "mean", "optimize")

@@ -24,7 +24,7 @@ from gpattr._posterior import (
 from gpattr._storage.container import Record, Writer, numbered, typed
 from gpattr._storage.encoding import read_encoding, write_encoding
 from gpattr._storage.kernels import cannot_store, read_kernel, write_kernel
-from gpattr._types import Array
+from gpattr._support.types import Array
 
 
 def write_posterior(posterior: Posterior, writer: Writer) -> Record:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpattr._memory import blocks
-from gpattr._types import Array
-from gpattr._validation import as_floats, is_number, positive_float
+from gpattr._support.checks import as_floats, is_number, positive_float
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
 from gpattr.kernels import _jet
 from gpattr.kernels._jet import Jet, Pairs
 

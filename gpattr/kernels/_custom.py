@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpattr._types import Array
-from gpattr._validation import positive_float
+from gpattr._support.checks import positive_float
+from gpattr._support.types import Array
 from gpattr.kernels._base import Kernel, Range
 from gpattr.kernels._jet import Jet, Pairs, to_inputs
 from gpattr.kernels._leaf import Leaf
@@ -87,7 +87,7 @@ class Custom(Leaf):
             parts.append(self._call("gradient", x, y))
         if order == 2:
             parts += [self._call("gradient", y, x), self._call("cross_hessian", x, y)]
-        return to_inputs(Jet(*parts), scale, self._columns(n_inputs), n_inputs, order)
+        return to_inputs(Jet(*parts), scale, self._active_dims(n_inputs), n_inputs, order)
 
     def _verify(self, X: Array) -> None:
         """Refuse derivatives that are not those of `function`: they would give wrong numbers."""

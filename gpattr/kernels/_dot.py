@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._types import Array
-from gpattr._validation import as_floats, positive_int
+from gpattr._support.checks import as_floats, positive_int
+from gpattr._support.types import Array
 from gpattr.kernels._base import Range
 from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
 from gpattr.kernels._leaf import Leaf
@@ -53,7 +53,7 @@ class DotProduct(Leaf):
         if order == 2:
             bend = self.variance * self._f(t, 2)[..., None]
             parts += [slope * x, slope[..., None] * np.eye(len(scale)) + outer(bend * y, x)]
-        return to_inputs(Jet(*parts), scale, self._columns(n_inputs), n_inputs, order)
+        return to_inputs(Jet(*parts), scale, self._active_dims(n_inputs), n_inputs, order)
 
     def _range(self, X: Array, variance: float) -> Range:
         # These kernels measure from the origin, not from the data's mean.

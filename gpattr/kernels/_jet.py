@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpattr._types import Array, Indices
+from gpattr._support.types import Array, Indices
 
 
 class Pairs(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpattr._types import Array, Indices
-from gpattr._validation import positive_float, positive_floats
+from gpattr._support.checks import positive_float, positive_floats
+from gpattr._support.types import Array, Indices
 from gpattr.kernels._base import Kernel, Range
 
 #: Length scales whose squares, and the inverses of those, are still ordinary floats.
@@ -50,15 +50,15 @@ class Leaf(Kernel):
                 )
         return dataclasses.replace(self, features=features)
 
-    def _columns(self, n_inputs: int) -> Indices:
+    def _active_dims(self, n_inputs: int) -> Indices:
         return np.arange(n_inputs) if self.features is None else np.array(self.features, np.intp)
 
     def _select(self, X: Array) -> Array:
-        return X if self.features is None else X[..., self._columns(X.shape[-1])]
+        return X if self.features is None else X[..., self._active_dims(X.shape[-1])]
 
     def _scale(self, n_inputs: int) -> Array:
-        """1/ℓ for each of `_columns`."""
-        return np.ones(len(self._columns(n_inputs))) / self.lengthscale
+        """1/ℓ for each of `_active_dims`."""
+        return np.ones(len(self._active_dims(n_inputs))) / self.lengthscale
 
     def _scaled(self, factor: float) -> Kernel:
         return dataclasses.replace(self, variance=self.variance * factor)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from gpattr._types import Array
-from gpattr._validation import positive_float
+from gpattr._support.checks import positive_float
+from gpattr._support.types import Array
 from gpattr.kernels._base import Kernel, Product, Range
 from gpattr.kernels._jet import Jet, Pairs
 from gpattr.kernels._leaf import Leaf
@@ -80,7 +80,7 @@ class Periodic(Leaf):
 
     def _factors(self, n_inputs: int) -> Kernel:
         """The same kernel as a product of radial kernels, one for each feature."""
-        settings = np.broadcast(self._columns(n_inputs), self.period, self.lengthscale)
+        settings = np.broadcast(self._active_dims(n_inputs), self.period, self.lengthscale)
         first, *rest = (
             SineOfDistance(period / np.pi, smoothness=lengthscale, features=[column])
             for column, period, lengthscale in settings

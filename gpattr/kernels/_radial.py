@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from gpattr._types import Array
-from gpattr._validation import is_number, positive_float
+from gpattr._support.checks import is_number, positive_float
+from gpattr._support.types import Array
 from gpattr.kernels._base import Range
 from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
 from gpattr.kernels._leaf import Leaf
@@ -66,7 +66,7 @@ class Radial(Leaf):
         if order == 2:
             chi = self.variance * self._chi(r2)[..., None]
             parts += [psi * d, psi[..., None] * np.eye(len(scale)) - outer(chi * d, d)]
-        return to_inputs(Jet(*parts), scale, self._columns(n_inputs), n_inputs, order)
+        return to_inputs(Jet(*parts), scale, self._active_dims(n_inputs), n_inputs, order)
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         r2 = self._distance2(X, Y)

@@ -34,7 +34,7 @@ def _product(parts: list[Kernel], n_inputs: int) -> Kernel:
     if len(gaussians) > 1:
         precision = np.zeros(n_inputs)
         for factor in gaussians:
-            precision[factor._columns(n_inputs)] += factor._scale(n_inputs) ** 2
+            precision[factor._active_dims(n_inputs)] += factor._scale(n_inputs) ** 2
         used = np.flatnonzero(precision)
         variance = float(np.prod([factor.variance for factor in gaussians]))
         gaussians = [SquaredExponential(precision[used] ** -0.5, variance, features=list(used))]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpattr._errors import UnsupportedModelError
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 from gpattr.kernels._base import Constant, Kernel, Power, Product, Sum
 from gpattr.kernels._periodic import Periodic, SineOfDistance
 from gpattr.kernels._radial import Matern, RationalQuadratic, SquaredExponential
@@ -29,12 +29,12 @@ def draw_frequencies(kernel: Kernel, count: int, n_inputs: int, rng: np.random.G
     frequencies = np.zeros((count, n_inputs))
     if isinstance(kernel, Constant):
         return frequencies
-    if isinstance(kernel, SineOfDistance) and len(kernel._columns(n_inputs)) == 1:
+    if isinstance(kernel, SineOfDistance) and len(kernel._active_dims(n_inputs)) == 1:
         # Harmonic n has weight exp(-c) I_n(c), which is the law of a difference of Poissons.
         counts = rng.poisson(0.5 / kernel.smoothness**2, size=(2, count, 1))
         unit = 2.0 * (counts[0] - counts[1])
     elif isinstance(kernel, (SquaredExponential, Matern, RationalQuadratic)):
-        unit = rng.standard_normal((count, len(kernel._columns(n_inputs))))
+        unit = rng.standard_normal((count, len(kernel._active_dims(n_inputs))))
         if isinstance(kernel, Matern):
             unit /= np.sqrt(rng.gamma(kernel.nu, 1 / kernel.nu, size=(count, 1)))
         elif isinstance(kernel, RationalQuadratic):
@@ -44,7 +44,7 @@ def draw_frequencies(kernel: Kernel, count: int, n_inputs: int, rng: np.random.G
             f"Random features need a kernel with a known spectrum, and {kernel!r} has none. Use "
             "SquaredExponential, Matern, RationalQuadratic or Periodic, or their sums and products."
         )
-    frequencies[:, kernel._columns(n_inputs)] = unit * kernel._scale(n_inputs)
+    frequencies[:, kernel._active_dims(n_inputs)] = unit * kernel._scale(n_inputs)
     return frequencies
 
 

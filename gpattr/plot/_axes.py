@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._errors import import_extra
-from gpattr._types import Array
+from gpattr._support.errors import import_extra
+from gpattr._support.types import Array
 from gpattr.plot._text import literal
 
 if TYPE_CHECKING:

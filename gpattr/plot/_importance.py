@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._display import number_format, split_largest
-from gpattr._importance import Importance
-from gpattr._validation import positive_int, probability
+from gpattr._results.importance import Importance
+from gpattr._results.text import number_format, split_largest
+from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
 from gpattr.plot._selection import fold, rest_label, units_of
 from gpattr.plot._text import label

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpattr._display import count, split_largest
-from gpattr._groups import position_of
-from gpattr._memory import blocks
-from gpattr._result import Attributions
-from gpattr._table import _is_missing
-from gpattr._types import Array
-from gpattr._validation import is_number, positive_int, probability
+from gpattr._inputs.cells import is_missing
+from gpattr._inputs.groups import position_of
+from gpattr._results.pointwise import Attributions
+from gpattr._results.text import count, split_largest
+from gpattr._support.checks import is_number, positive_int, probability
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
 from gpattr.plot import _axes
 from gpattr.plot._selection import one_output, rest_label, sample_rows
 from gpattr.plot._text import label, literal
@@ -143,16 +143,16 @@ def _column(sample: Attributions, feature: int | str, argument: str) -> tuple[in
 
 def _as_numbers(cells: np.ndarray) -> Array | None:
     """Floats, with NaN for a gap; None for a category."""
-    if not all(is_number(cell) or _is_missing(cell) for cell in cells):
+    if not all(is_number(cell) or is_missing(cell) for cell in cells):
         return None
-    return np.array([np.nan if _is_missing(cell) else cell for cell in cells], dtype=np.float64)
+    return np.array([np.nan if is_missing(cell) else cell for cell in cells], dtype=np.float64)
 
 
 def _positions(cells: np.ndarray) -> tuple[Array, list[str]]:
     """Places along an axis, and for a category the labels of 0, 1, ..."""
     if (values := _as_numbers(cells)) is not None:
         return values, []
-    keys = [None if _is_missing(cell) else cell for cell in cells]
+    keys = [None if is_missing(cell) else cell for cell in cells]
     levels = sorted(set(keys), key=lambda level: (level is None, str(level)))
     place = {level: position for position, level in enumerate(levels)}
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(keys))

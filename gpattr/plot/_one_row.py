@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._display import number_format, printable, shorten, split_largest, value_text
-from gpattr._result import Attributions
-from gpattr._types import Array, Indices
-from gpattr._validation import positive_int, probability
+from gpattr._results.pointwise import Attributions
+from gpattr._results.text import number_format, printable, shorten, split_largest, value_text
+from gpattr._support.checks import positive_int, probability
+from gpattr._support.types import Array, Indices
 from gpattr.plot import _axes
 from gpattr.plot._selection import fold, one_output, rest_label
 from gpattr.plot._text import label

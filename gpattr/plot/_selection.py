@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._result import Attributions
-from gpattr._types import Array, Indices
-from gpattr._validation import positive_int
+from gpattr._results.pointwise import Attributions
+from gpattr._support.checks import positive_int
+from gpattr._support.types import Array, Indices
 
 
 def one_output(result: Any, output: int) -> tuple[Attributions, str]:

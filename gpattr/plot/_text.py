@@ -4,7 +4,7 @@ import textwrap
 from functools import cache
 from typing import Any
 
-from gpattr._display import display_width, printable, shorten
+from gpattr._results.text import display_width, printable, shorten
 
 #: Characters in a line of a label, and in a whole name.
 _LINE, _NAME = 36, 90

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 import gpattr
-from gpattr._adapters.sklearn._estimators import _CENTRES_LINEAR_STD
+from gpattr._adapters.sklearn.estimators import _CENTRES_LINEAR_STD
 from tests.adapters.test_sklearn_support import (
     assert_matches,
     gp,

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpattr
-from gpattr._files import binary, text
+from gpattr._cli.files import binary, text
 from gpattr.kernels import Matern
 from tests.cli.support import FEATURES, assert_holds, explained, houses, refusal, succeeds
 from tests.interface import X, fit, two_output_model

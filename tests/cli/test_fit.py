@@ -136,7 +136,7 @@ def test_the_demo_prints_error_bars_that_cover_its_truth_and_a_rate():
 
 
 def test_the_demo_reports_one_thread_where_no_more_can_run(monkeypatch):
-    monkeypatch.setattr("gpattr._core.HAS_OPENMP", False)
+    monkeypatch.setattr("gpattr._backends.native._core.HAS_OPENMP", False)
     assert "on 1 thread(s)" in succeeds("demo", "--points", 500, "--threads", 2).out
 
 

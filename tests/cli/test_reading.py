@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpattr
-from gpattr._files import text
-from gpattr._files.features import FeatureReader
-from gpattr._files.opening import open_table
-from gpattr._files.source import ReadOptions
+from gpattr._cli.files import text
+from gpattr._cli.files.features import FeatureReader
+from gpattr._cli.files.opening import open_file
+from gpattr._cli.files.table import ReadOptions
 from gpattr._posterior import Feature
 from tests.cli.support import FEATURES, assert_holds, explained, houses, refusal, succeeds
 
@@ -167,9 +167,9 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(name, model, csv, tmp_
 
 
 def numbers_in(path, columns=None, **options):
-    source = open_table(path, ReadOptions(**options))
-    columns = columns or [j for j, name in enumerate(source.names) if name]
-    reader = FeatureReader(source, [Feature(source.names[j]) for j in columns], columns)
+    file = open_file(path, ReadOptions(**options))
+    columns = columns or [j for j, name in enumerate(file.names) if name]
+    reader = FeatureReader(file, [Feature(file.names[j]) for j in columns], columns)
     return np.concatenate([rows.matrix() for rows in reader])
 
 

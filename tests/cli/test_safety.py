@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from gpattr._files import text
+from gpattr._cli.files import text
 from tests.cli.support import houses, refusal
 
 EARLIER = b"an earlier result"

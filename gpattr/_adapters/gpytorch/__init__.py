@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._adapters.gpytorch.copying import exact_settings, float64_copy
+from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import rebuild
-from gpattr._adapters.gpytorch.source import Source
-from gpattr._adapters.gpytorch.twin import exact_settings, twin_of
-from gpattr._errors import UnsupportedModelError
 from gpattr._posterior import Encoding, Feature, Posterior
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 
 _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelListGP")
 
@@ -21,28 +21,28 @@ _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelLi
 def convert(model: Any) -> Posterior:
     """Rebuild `model`, check the result against its own posterior, and leave it as it was."""
     with exact_settings():
-        sources = [Source(twin_of(part)) for part in _parts(model)]
-        encoding = _encoding(sources)
-        outputs = [output for source in sources for output in rebuild(source, encoding)]
+        models = [ModelParts(float64_copy(member)) for member in _members(model)]
+        encoding = _encoding(models)
+        outputs = [output for parts in models for output in rebuild(parts, encoding)]
     return Posterior(
         outputs=tuple(outputs),
         encoding=encoding,
-        training_mean=_training_mean(sources, encoding),
+        training_mean=_training_mean(models, encoding),
         multi_output=len(outputs) > 1,
-        units=" or ".join(dict.fromkeys(source.units for source in sources)),
+        units=" or ".join(dict.fromkeys(parts.units for parts in models)),
     )
 
 
-def _parts(model: Any) -> list[Any]:
+def _members(model: Any) -> list[Any]:
     if kind(model) not in _LISTS:
         return [model]
     if not len(model.models):
         raise UnsupportedModelError(f"The {type(model).__name__} holds no models.")
-    return [part for member in model.models for part in _parts(member)]
+    return [part for member in model.models for part in _members(member)]
 
 
-def _encoding(sources: list[Source]) -> Encoding:
-    widths = sorted({source.rows.shape[-1] for source in sources})
+def _encoding(models: list[ModelParts]) -> Encoding:
+    widths = sorted({parts.rows.shape[-1] for parts in models})
     if len(widths) > 1:
         raise UnsupportedModelError(
             f"The models in the list take different numbers of columns: {widths}. "
@@ -51,26 +51,26 @@ def _encoding(sources: list[Source]) -> Encoding:
     features = []
     for column in range(widths[0]):
         levels = None
-        if any(column in source.category_columns for source in sources):
-            seen = np.unique(np.concatenate([s.rows[..., column].ravel() for s in sources]))
+        if any(column in parts.category_columns for parts in models):
+            seen = np.unique(np.concatenate([s.rows[..., column].ravel() for s in models]))
             levels = tuple(int(level) if level.is_integer() else level for level in seen.tolist())
         features.append(Feature(f"x{column}", levels))
     return Encoding(tuple(features))
 
 
-def _training_mean(sources: list[Source], encoding: Encoding) -> Array:
+def _training_mean(models: list[ModelParts], encoding: Encoding) -> Array:
     """The default baseline. Inducing points stand in for training rows that were not kept.
 
     A category takes its commonest level, because between levels the model predicts nothing.
     """
-    sources = [source for source in sources if source.keeps_training_rows] or sources
-    rows = np.concatenate([source.rows.reshape(-1, source.rows.shape[-1]) for source in sources])
-    parts = []
+    models = [parts for parts in models if parts.keeps_training_rows] or models
+    rows = np.concatenate([parts.rows.reshape(-1, parts.rows.shape[-1]) for parts in models])
+    means = []
     for feature, values in zip(encoding.features, rows.T, strict=True):
         if feature.levels is None:
             # Measured from one of its values, a constant column's mean is exact.
-            parts.append([values[0] + np.mean(values - values[0])])
+            means.append([values[0] + np.mean(values - values[0])])
         else:
             counts = (values[:, None] == feature.levels).sum(axis=0)
-            parts.append(np.arange(len(counts)) == counts.argmax())
-    return np.concatenate(parts, dtype=np.float64)
+            means.append(np.arange(len(counts)) == counts.argmax())
+    return np.concatenate(means, dtype=np.float64)

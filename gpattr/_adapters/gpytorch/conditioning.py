@@ -5,10 +5,10 @@ import torch
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from scipy.linalg import LinAlgError, cho_solve, solve_triangular
 
-from gpattr._linalg import cholesky, invert_lower
-from gpattr._memory import blocks
 from gpattr._posterior import Component, Factor, KernelBasis, LinearMean
-from gpattr._types import Array
+from gpattr._support.linalg import cholesky, invert_lower
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
 
 
 def exact(basis: KernelBasis, mean: LinearMean, y: Array, noise: Array) -> Component:

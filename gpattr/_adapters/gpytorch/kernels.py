@@ -9,9 +9,9 @@ import numpy as np
 
 from gpattr import kernels
 from gpattr._adapters.gpytorch.reading import kind, parameter
-from gpattr._errors import UnsupportedModelError
 from gpattr._posterior import LinearMean
-from gpattr._types import Array, Indices
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array, Indices
 
 CATEGORICAL = "botorch.CategoricalKernel"
 INDUCING = "gpytorch.InducingPointKernel"

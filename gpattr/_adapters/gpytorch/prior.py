@@ -13,8 +13,8 @@ from linear_operator import LinearOperator
 
 from gpattr._adapters.gpytorch import kernels
 from gpattr._adapters.gpytorch.reading import kind, of_member, running, to_array
-from gpattr._errors import UnsupportedModelError
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 
 
 class Prior:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.reading import kind
-from gpattr._adapters.gpytorch.source import WHITENED, Source
 from gpattr._adapters.probe import require_match
-from gpattr._errors import UnsupportedModelError
 from gpattr._posterior import Component, KernelBasis
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 
 #: Distances from a training row, in standard deviations. Length scales may be of any size.
 _STEPS = np.geomspace(1e-4, 3, 12)[:, None]
@@ -18,23 +18,23 @@ def near_points(rows: Array, category_columns: list[int]) -> Array:
     rng = np.random.default_rng(0)
     spread = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
     spread[category_columns] = 0
-    anchors = rows[rng.integers(len(rows), size=len(_STEPS))]
-    return anchors + _STEPS * spread * rng.normal(size=anchors.shape)
+    centres = rows[rng.integers(len(rows), size=len(_STEPS))]
+    return centres + _STEPS * spread * rng.normal(size=centres.shape)
 
 
 def wide_points(inputs: Array) -> Array:
     """Close pairs of points in and far outside the data, to expose a clamp or an abs()."""
     near = near_points(inputs, [])
     step = near - near.mean(axis=0)
-    reach = 30 * (np.ptp(inputs, axis=0) + 1)
-    points = np.concatenate([near, -near[::3], near[::4] + reach, near[::4] - reach])
+    distance = 30 * (np.ptp(inputs, axis=0) + 1)
+    points = np.concatenate([near, -near[::3], near[::4] + distance, near[::4] - distance])
     points = np.concatenate([points, points[-6:] + 0.01 * step[:6]])
     # Values that a float32 model's forward() could cast without changing them.
     return points.astype(np.float32).astype(np.float64)
 
 
 def require_same_posterior(
-    source: Source, component: Component, encoded: Array, mean: Array, covariance: Array
+    parts: ModelParts, component: Component, encoded: Array, mean: Array, covariance: Array
 ) -> None:
     """The limits leave room for the jitter that GPyTorch adds to a product of sums."""
     assert isinstance(component.basis, KernelBasis)
@@ -52,16 +52,16 @@ def require_same_posterior(
     gap = np.abs(rebuilt - mean)
     if (gap > 10 * tolerance).any() and (gap <= tolerance + rounding).all():
         raise UnsupportedModelError(
-            f"The {source.name}'s Gram matrix is so ill-conditioned that rounding moves its "
+            f"The {parts.name}'s Gram matrix is so ill-conditioned that rounding moves its "
             f"predictions by {gap.max():.3g}. Standardise the inputs, or fit it with more noise."
         )
     require_match("mean", rebuilt, mean, np.minimum(tolerance + rounding, 10 * tolerance))
 
     rebuilt = component.covariance(encoded)
-    if kind(source.strategy) == WHITENED:
-        rebuilt += scale**2 * source.strategy.jitter_val * np.eye(len(rebuilt))
+    if kind(parts.strategy) == WHITENED:
+        rebuilt += scale**2 * parts.strategy.jitter_val * np.eye(len(rebuilt))
     tolerance = 1e-4 * np.outer(std, std) + 1e-7 * scale**2 * np.outer(prior_std, prior_std)
-    if source.prior.inducing is not None:
+    if parts.prior.inducing is not None:
         # Between two points we differ on purpose: see `conditioning.sgpr`.
         rebuilt, covariance, tolerance = map(np.diagonal, (rebuilt, covariance, tolerance))
     require_match("covariance", rebuilt, covariance, tolerance)

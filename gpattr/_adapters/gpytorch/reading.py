@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._errors import UnsupportedModelError
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 
 
 def kind(part: Any) -> str:

@@ -11,39 +11,39 @@ from linear_operator.operators import DiagLinearOperator
 
 from gpattr._adapters.gpytorch import conditioning, probing
 from gpattr._adapters.gpytorch.kernels import to_kernel, to_mean
+from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.prior import moments
 from gpattr._adapters.gpytorch.reading import kind, of_member, parameter, running, to_array
-from gpattr._adapters.gpytorch.source import WHITENED, Source
-from gpattr._errors import UnsupportedModelError
-from gpattr._memory import require_memory
 from gpattr._posterior import AffineMap, Component, Encoding, KernelBasis, Mixture
-from gpattr._types import Array
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array
 
 
-def rebuild(source: Source, encoding: Encoding) -> list[Mixture]:
+def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
     """One mixture for each of the model's outputs."""
-    _require_memory(source)
+    _require_memory(parts)
     categories = [i for i, feature in enumerate(encoding.features) if feature.levels]
-    points = probing.near_points(source.rows[0], categories)
-    with running(f"{source.name}'s own prediction"):
-        own = source.own_posterior(points)
+    points = probing.near_points(parts.rows[0], categories)
+    with running(f"{parts.name}'s own prediction"):
+        own = parts.own_posterior(points)
         means, covariances = moments(own)
-    are_samples = _batch_holds_samples(source, own)
-    source.prior.require_plain_forward(probing.wide_points(source.inputs(source.rows)[0]))
+    are_samples = _batch_holds_samples(parts, own)
+    parts.prior.require_plain_forward(probing.wide_points(parts.inputs(parts.rows)[0]))
 
-    builder = _Builder(source, encoding, isinstance(own, MultitaskMultivariateNormal))
+    builder = _Builder(parts, encoding, isinstance(own, MultitaskMultivariateNormal))
     components = [builder.component(member) for member in range(len(means))]
     for component, mean, covariance in zip(components, means, covariances, strict=True):
         probing.require_same_posterior(
-            source, component, _encoded(points, encoding), mean, covariance
+            parts, component, _encoded(points, encoding), mean, covariance
         )
     return [Mixture.of(*components)] if are_samples else [Mixture.of(c) for c in components]
 
 
-def _require_memory(source: Source) -> None:
-    if source.strategy is None and source.prior.inducing is None:
-        n_stacked, n_rows = source.rows.shape[:2]
-        n_members = max(n_stacked, source.prior.kernel.batch_shape.numel())
+def _require_memory(parts: ModelParts) -> None:
+    if parts.strategy is None and parts.prior.inducing is None:
+        n_stacked, n_rows = parts.rows.shape[:2]
+        n_members = max(n_stacked, parts.prior.kernel.batch_shape.numel())
         # GPyTorch's own prediction holds six or so N-by-N matrices at once.
         require_memory(
             7 * n_members * n_rows**2,
@@ -52,20 +52,20 @@ def _require_memory(source: Source) -> None:
         )
 
 
-def _batch_holds_samples(source: Source, own: Any) -> bool:
+def _batch_holds_samples(parts: ModelParts, own: Any) -> bool:
     """Whether the batch is of hyperparameter samples for one output, rather than of outputs."""
-    source.require_one_batch_axis((*own.batch_shape, *own.event_shape[1:]))
+    parts.require_one_batch_axis((*own.batch_shape, *own.event_shape[1:]))
     if own.batch_shape.numel() == 1:
         return False
-    if getattr(source.model, "_is_ensemble", False):
+    if getattr(parts.model, "_is_ensemble", False):
         return True
-    if source.strategy is None:
-        data = source.rows, _targets(source.gp, has_tasks=False)
+    if parts.strategy is None:
+        data = parts.rows, _targets(parts.gp, has_tasks=False)
         if all((values == values[0]).all() for values in data):
             return True
-    if source.is_botorch:
+    if parts.is_botorch:
         raise UnsupportedModelError(
-            f"The {source.name} is a batch of models on different data, such as fantasies or "
+            f"The {parts.name} is a batch of models on different data, such as fantasies or "
             "cross-validation folds. Build and explain one of them at a time."
         )
     return False
@@ -74,25 +74,25 @@ def _batch_holds_samples(source: Source, own: Any) -> bool:
 class _Builder:
     """Our inputs are the model's own, then an indicator for each level of each category."""
 
-    def __init__(self, source: Source, encoding: Encoding, has_tasks: bool) -> None:
-        self.source, self.encoding = source, encoding
+    def __init__(self, parts: ModelParts, encoding: Encoding, has_tasks: bool) -> None:
+        self.parts, self.encoding = parts, encoding
         self.indicators: dict[int, list[int]] = {}
         self.indicator_columns: list[int] = []
-        self.n_inputs = len(source.inputs.columns)
-        for position in source.prior.category_inputs:
-            span = encoding.spans[source.inputs.columns[position]]
+        self.n_inputs = len(parts.inputs.columns)
+        for position in parts.prior.category_inputs:
+            span = encoding.spans[parts.inputs.columns[position]]
             self.indicator_columns += range(span.start, span.stop)
             width = span.stop - span.start
             self.indicators[position] = list(range(self.n_inputs, self.n_inputs + width))
             self.n_inputs += width
-        if source.strategy is None:
+        if parts.strategy is None:
             # BoTorch keeps outputs as a batch, and makes them tasks only in its posterior.
-            has_tasks = has_tasks and source.gp.prediction_strategy.train_shape[1:] != ()
-            self.targets = _targets(source.gp, has_tasks)
-            self.noise = _noise(source.gp, has_tasks)
+            has_tasks = has_tasks and parts.gp.prediction_strategy.train_shape[1:] != ()
+            self.targets = _targets(parts.gp, has_tasks)
+            self.noise = _noise(parts.gp, has_tasks)
 
     def component(self, member: int) -> Component:
-        outcome = self.source.outcome
+        outcome = self.parts.outcome
         return dataclasses.replace(
             self._latent(member),
             inputs=self._input_map(member),
@@ -101,7 +101,7 @@ class _Builder:
         )
 
     def _latent(self, member: int) -> Component:
-        prior, strategy = self.source.prior, self.source.strategy
+        prior, strategy = self.parts.prior, self.parts.strategy
         mean = to_mean(prior.mean, member, self.n_inputs)
         kernel = to_kernel(prior.kernel, prior.columns, member, self.indicators)
 
@@ -116,11 +116,11 @@ class _Builder:
                 basis, mean, m, S, strategy.jitter_val, whitened=whitened
             )
 
-        X = parameter(self.source.gp.train_inputs[0], member, 2)
+        X = parameter(self.parts.gp.train_inputs[0], member, 2)
         y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)
         if prior.inducing is None:
             if self.indicators:
-                encoded = _encoded(of_member(self.source.rows, member, 2), self.encoding)
+                encoded = _encoded(of_member(self.parts.rows, member, 2), self.encoding)
                 X = np.hstack([X, encoded[:, self.indicator_columns]])
             return conditioning.exact(KernelBasis(kernel, X), mean, y, noise)
 
@@ -138,8 +138,8 @@ class _Builder:
         )
 
     def _input_map(self, member: int) -> AffineMap | None:
-        columns, encoding = self.source.inputs.columns, self.encoding
-        origin, slope = self.source.inputs.member(member)
+        columns, encoding = self.parts.inputs.columns, self.encoding
+        origin, slope = self.parts.inputs.member(member)
         matrix = np.zeros((self.n_inputs, encoding.width))
         encoded_origin, shift = np.zeros(encoding.width), np.zeros(self.n_inputs)
         for position, column in enumerate(columns):

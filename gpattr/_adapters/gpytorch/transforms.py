@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpattr._adapters.gpytorch.reading import kind, of_member, to_array
-from gpattr._errors import UnsupportedModelError
-from gpattr._types import Array, Indices
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array, Indices
 
 _AFFINE = ("botorch.Normalize", "botorch.InputStandardize", "botorch.AffineInputTransform")
 
@@ -83,7 +83,7 @@ class Outcome:
 
 
 def take_outcome(model: Any) -> Outcome:
-    """Read the twin's outcome transform, and remove a Log so that it predicts in log units."""
+    """Read the copy's outcome transform, and remove a Log so that it predicts in log units."""
     steps = _outcome_steps(getattr(model, "outcome_transform", None))
     is_log = bool(steps) and kind(steps[0]) == "botorch.Log" and steps[0]._outputs is None
     shift, scale = np.zeros(1), np.ones(1)

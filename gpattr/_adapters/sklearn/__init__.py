@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._adapters.sklearn._check import check
-from gpattr._adapters.sklearn._columns import Form, Ledger
-from gpattr._adapters.sklearn._encoding import Layout
-from gpattr._adapters.sklearn._parts import unsupported
-from gpattr._adapters.sklearn._wrappers import Head, column_names, heads
+from gpattr._adapters.sklearn.check import check
+from gpattr._adapters.sklearn.encoding import EncodedColumns
+from gpattr._adapters.sklearn.parts import unsupported
+from gpattr._adapters.sklearn.tracing import Form, Trace
+from gpattr._adapters.sklearn.wrappers import Head, column_names, heads
 from gpattr._posterior import Mixture, Posterior
 
 #: `catch_warnings` swaps process-wide filters, and two threads could restore each other's.
@@ -24,25 +24,25 @@ def convert(model: Any) -> Posterior:
     with _WARNING_FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         names, named = column_names(model)
-        ledger = Ledger(names)
-        found = heads(model, ledger.start(), ledger)
-        layout = Layout(ledger, [form for head in found for form in head.inputs], named)
-        if not layout.encoding.width:
+        trace = Trace(names)
+        found = heads(model, trace.start(), trace)
+        encoded = EncodedColumns(trace, [form for head in found for form in head.inputs], named)
+        if not encoded.encoding.width:
             raise unsupported(model, "its preprocessing keeps no feature", "Keep at least one.")
-        found = [_with_inputs(head, layout) for head in found]
-        check(model, found, layout)
+        found = [_with_inputs(head, encoded) for head in found]
+        check(model, found, encoded)
     readings = [head.reading for head in found]
     return Posterior(
         tuple(Mixture.of(component) for reading in readings for component in reading.components),
-        layout.encoding,
-        layout.training_mean(),
+        encoded.encoding,
+        encoded.training_mean(),
         readings[0].multi_output,
         readings[0].units,
     )
 
 
-def _with_inputs(head: Head, layout: Layout) -> Head:
+def _with_inputs(head: Head, encoded: EncodedColumns) -> Head:
     ones = [Form({}, 1.0)] * (head.reading.components[0].basis.n_inputs - len(head.inputs))
-    inputs = layout.affine_map(head.inputs + ones)
+    inputs = encoded.affine_map(head.inputs + ones)
     components = [replace(component, inputs=inputs) for component in head.reading.components]
     return replace(head, reading=replace(head.reading, components=components))

@@ -1,0 +1,160 @@
+"""Taking one model apart: its GP, transforms, prior and rows."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gpytorch.likelihoods import _GaussianLikelihoodBase
+from gpytorch.models import ApproximateGP, ExactGP
+
+from gpattr._adapters.gpytorch import transforms
+from gpattr._adapters.gpytorch.prior import Prior
+from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
+from gpattr._support.errors import NotFittedError, UnsupportedModelError
+from gpattr._support.types import Array
+
+WHITENED = "gpytorch.VariationalStrategy"
+_UNWHITENED = "gpytorch.UnwhitenedVariationalStrategy"
+_INDEPENDENT = (
+    "gpytorch.IndependentMultitaskVariationalStrategy",
+    "gpytorch.MultitaskVariationalStrategy",
+)
+
+
+class ModelParts:
+    """The parts of a copy. Building this changes the copy, so never pass the user's model."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.name = model, type(model).__name__
+        self.is_botorch = inherits(model, "botorch.Model")
+        self.gp = model.model if inherits(model, "botorch.ApproximateGPyTorchModel") else model
+        #: The variational strategy, or None for an exact or SGPR model.
+        self.strategy = _strategy(self.gp)
+        self._require_fitted()
+
+        steps = transforms.input_steps(
+            getattr(model, "input_transform", None) if self.is_botorch else None
+        )
+        self.outcome = transforms.take_outcome(model if self.is_botorch else None)
+        with running(f"{self.name}.eval()"):
+            model.eval()
+        #: Training rows in the user's units, or else the inducing points: (M or 1, N, D).
+        self.rows, self.inputs = self._rows_and_map(steps)
+
+        self.prior = Prior(self.gp, self.inputs(self.rows[:, :8])[0])
+        self.category_columns = self.inputs.columns[self.prior.category_inputs].tolist()
+        if self.category_columns and (self.strategy or self.prior.inducing) is not None:
+            raise UnsupportedModelError(
+                "A CategoricalKernel is supported in exact GPs only, because inducing points "
+                "need not lie on its levels. One-hot encode the categories before fitting."
+            )
+
+    @property
+    def keeps_training_rows(self) -> bool:
+        return getattr(self.gp, "train_inputs", None) is not None
+
+    @property
+    def units(self) -> str:
+        likelihood = getattr(self.model, "likelihood", None)
+        is_classifier = kind(likelihood) == "gpytorch.DirichletClassificationLikelihood"
+        if is_classifier or not isinstance(likelihood, _GaussianLikelihoodBase):
+            return "latent function"
+        return "log(y)" if self.outcome.is_log else "y"
+
+    def own_posterior(self, rows: Array) -> Any:
+        """The model's own distribution of the noise-free function."""
+        x = torch.from_numpy(rows)
+        return self.model.posterior(x).distribution if self.is_botorch else self.model(x)
+
+    def require_one_batch_axis(self, shape: tuple[int, ...]) -> None:
+        if sum(length > 1 for length in shape) > 1:
+            raise UnsupportedModelError(
+                f"The {self.name} is a batch of models of shape {tuple(shape)}. Only one axis, of "
+                "outputs or of hyperparameter samples, is supported. Explain one model at a time."
+            )
+
+    def _require_fitted(self) -> None:
+        gp = self.gp
+        if self.strategy is not None:
+            if not self.strategy.variational_params_initialized:
+                raise NotFittedError(f"The {self.name} has not been trained. Train it first.")
+        elif gp.likelihood is None:
+            raise NotFittedError(
+                f"The {self.name} has no hyperparameter samples. Fit it with "
+                "fit_fully_bayesian_model_nuts, and do not call train() afterwards."
+            )
+        elif gp.train_inputs is None or gp.train_targets is None or not gp.train_targets.numel():
+            raise NotFittedError(f"The {self.name} has no training data. Call set_train_data.")
+        elif len(gp.train_inputs) > 1:
+            raise UnsupportedModelError(
+                f"{self.name}.forward() takes {len(gp.train_inputs)} tensors. Join them into one, "
+                "and choose each kernel's columns with active_dims."
+            )
+        elif not gp.train_targets.isfinite().all():
+            raise UnsupportedModelError(
+                f"The {self.name}'s train_targets hold NaN or infinity. Drop those rows."
+            )
+        for name, values in self.model.named_parameters():
+            if values.isnan().any():
+                raise UnsupportedModelError(f"The {self.name}'s {name} is NaN. Fit it again.")
+
+    def _rows_and_map(self, steps: list[Any]) -> tuple[Array, transforms.ColumnMap]:
+        kept = self.keeps_training_rows
+        tensor = self.gp.train_inputs[0] if kept else self.strategy.inducing_points
+        self.require_one_batch_axis(tensor.shape[:-2])
+        inputs = _stacked(tensor)
+        if not np.isfinite(inputs).all():
+            raise UnsupportedModelError(
+                f"The {self.name}'s train_inputs hold NaN or infinity. Drop those rows."
+            )
+        if not steps:
+            return inputs, transforms.column_map([], inputs.shape[-1])
+
+        # The raw copy is stale after set_train_data in eval mode, and is not raw at all
+        # under transform_on_train=False. The tolerance allows for a float32 transform.
+        original = self.model._original_train_inputs
+        if original is not None and original.shape[-2] == inputs.shape[1]:
+            rows = _stacked(original)
+            to_inputs = transforms.column_map(steps, rows.shape[-1])
+            mapped, tolerance = to_inputs(rows), 1e-6 * np.abs(inputs).max(axis=(0, 1))
+            if mapped.shape[1:] == inputs.shape[1:] and np.allclose(mapped, inputs, 0, tolerance):
+                # In float64 again, so that train and eval mode give the same bits.
+                self.gp.set_train_data(self.model.transform_inputs(original), strict=False)
+                return rows, to_inputs
+        if any(hasattr(step, "feature_indices") for step in steps):
+            raise UnsupportedModelError(
+                f"FilterFeatures needs the unfiltered training rows, which this {self.name} does "
+                "not keep. Select the columns before fitting, or with the kernel's active_dims."
+            )
+        to_inputs = transforms.column_map(steps, inputs.shape[-1])
+        return to_inputs.inverse(inputs), to_inputs
+
+
+def _stacked(tensor: Any) -> Array:
+    return to_array(tensor).reshape(-1, *tensor.shape[-2:])
+
+
+def _strategy(gp: Any) -> Any:
+    """Refuses any model that is neither exact nor plainly variational."""
+    if kind(gp) == "gpytorch._BaseExactGP":
+        raise UnsupportedModelError(
+            "A fantasy model of a variational GP keeps its posterior only in caches. "
+            "Explain the variational model itself."
+        )
+    if isinstance(gp, ExactGP):
+        return None
+    if not isinstance(gp, ApproximateGP):
+        raise UnsupportedModelError(
+            f"{type(gp).__name__} is not supported. Pass an ExactGP or an ApproximateGP, a "
+            "BoTorch model built on one, or a ModelListGP or IndependentModelList of them."
+        )
+    strategy = gp.variational_strategy
+    if kind(strategy) in _INDEPENDENT:
+        strategy = strategy.base_variational_strategy
+    if kind(strategy) not in (WHITENED, _UNWHITENED):
+        raise UnsupportedModelError(
+            f"The variational strategy {type(strategy).__name__} is not supported. Use "
+            "VariationalStrategy or UnwhitenedVariationalStrategy, alone or in an "
+            "IndependentMultitaskVariationalStrategy."
+        )
+    return strategy

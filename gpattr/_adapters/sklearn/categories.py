@@ -1,0 +1,101 @@
+"""Encoders of categories. Each is a table of its levels, read from its own `transform`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import OneHotEncoder
+
+from gpattr._adapters.sklearn.parts import dense, kind_of, unsupported
+from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_missing, is_nan
+from gpattr._support.checks import is_number
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array
+
+
+def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
+    outputs: list[Column] = []
+    for column, stored, table in zip(columns, step.categories_, _tables(step), strict=True):
+        known = _plain(stored)
+        feature, values = _arrivals(step, column, known, trace)
+        if stored.dtype.kind in "mM":
+            trace.stored_levels[feature] = dict(zip(known, stored, strict=True))
+        places = {_key(level): place for place, level in enumerate(known)}
+        forms = [Form({}) for _ in range(table.shape[1])]
+        for case, value in values.items():
+            place = places.get(_key(value), len(known))
+            if place == len(table):
+                trace.rejected.add((feature, case))
+                continue
+            for output in np.flatnonzero(table[place]):
+                forms[output].terms[feature, case] = table[place, output]
+        outputs += forms
+    return outputs
+
+
+def _plain(levels: np.ndarray) -> list[Any]:
+    """Python values, as a table's cells are. Left in nanoseconds, dates would become integers."""
+    kind = levels.dtype.kind
+    return (levels.astype(f"{kind}8[us]") if kind in "mM" else levels).tolist()
+
+
+def _key(level: Any) -> Any:
+    """NaN is not equal to itself, so it cannot be looked up."""
+    return Case.MISSING if level is not None and is_missing(level) else level
+
+
+def unknown_level(levels: Any) -> Any:
+    """A value that is none of `levels`, and of their type if they are numbers."""
+    present = [level for level in levels if not is_missing(level)]
+    if present and all(map(is_number, present)):
+        return 2 * max(abs(level + 0) for level in present) + 1
+    return "?" + max(map(str, present), key=len, default="")
+
+
+def _tables(step: Any) -> list[Array]:
+    """For each column, the code of each level, and last that of an unknown one if it has one."""
+    sizes = [len(known) for known in step.categories_]
+    what = f"The table of an encoder with {sum(sizes):,} levels"
+    one_hot = kind_of(step) is OneHotEncoder
+    require_memory(2 * max(sizes) * (sum(sizes) if one_hot else len(sizes)), what, "Merge levels.")
+    # Row i holds each column's i-th level; a column that has run out holds an unknown one.
+    accepts_unknown = getattr(step, "handle_unknown", "ignore") != "error"
+    rows = np.empty((max(sizes) + accepts_unknown, len(sizes)), dtype=object)
+    for place, known in enumerate(step.categories_):
+        rows[:, place] = unknown_level(known) if accepts_unknown else known[0]
+        rows[: len(known), place] = list(known)
+    codes = dense(step.transform(rows))
+    widths = step._n_features_outs if one_hot else [codes.shape[1] // len(sizes)] * len(sizes)
+    blocks = np.split(codes, np.cumsum(widths)[:-1], axis=1)
+    return [block[: size + accepts_unknown] for block, size in zip(blocks, sizes, strict=True)]
+
+
+def _arrivals(step: Any, column: Column, known: Any, trace: Trace) -> tuple[int, dict[Any, Any]]:
+    """The feature behind `column`, and what reaches the encoder in each of its cases."""
+    if isinstance(column, Raw):
+        return column.feature, _raw_arrivals(step, column, known, trace)
+    if not column.terms:
+        why = "one of its columns is constant after an earlier step"
+        raise unsupported(step, why, "Drop that column, and refit.")
+    feature, *others = column.features
+    if others or feature not in trace.levels or (feature, Case.VALUE) in column.terms:
+        why = f"it encodes a number that an earlier step computed from {trace.names[feature]!r}"
+        raise unsupported(step, why, "Encode the column before any arithmetic, and refit.")
+    cases = [*trace.levels[feature], Case.MISSING, Case.OTHER]
+    return feature, {case: column.holding((feature, case)) for case in cases}
+
+
+def _raw_arrivals(step: Any, column: Raw, known: Any, trace: Trace) -> dict[Any, Any]:
+    feature = column.feature
+    markers = [marker for marker, _ in column.fills]
+    levels = list(dict.fromkeys(v for v in known + markers if not is_missing(v)))
+    if set(trace.levels.setdefault(feature, levels)) != set(levels):
+        why = f"another encoder has other levels for column {trace.names[feature]!r}"
+        raise unsupported(step, why, "Give both the same categories, and refit.")
+    if any(value is None for value in known + markers):
+        trace.gap_is_none.add(feature)
+        if any(map(is_nan, known)):
+            # The encoder tells None from NaN, and a table's missing value is both.
+            trace.rejected.add((feature, Case.MISSING))
+    gap = None if feature in trace.gap_is_none else np.nan
+    arrivals = {level: column.holding(level) for level in levels}
+    return arrivals | {Case.MISSING: column.holding(gap), Case.OTHER: Case.OTHER}

@@ -1,0 +1,219 @@
+"""The final estimators, as components on their own inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import ARDRegression, BayesianRidge
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
+
+from gpattr._adapters.sklearn import kernels
+from gpattr._adapters.sklearn.parts import dense, kind_of, require_fitted, unsupported
+from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean
+from gpattr._support.linalg import invert_lower
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array
+
+#: Older releases measure a Bayesian linear model's std from 0, though its `sigma_` is centred.
+_CENTRES_LINEAR_STD = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
+
+
+class Answer(NamedTuple):
+    """What an estimator itself says about q rows, without observation noise."""
+
+    mean: Array  # (q, outputs)
+    #: (q, q, outputs), or (q, outputs) if it gives variances only, or None.
+    covariance: Array | None = None
+    #: The observation noise that was subtracted, whose rounding error is left behind.
+    noise: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An estimator rebuilt: one component for each output."""
+
+    components: list[Component]
+    ask: Callable[[Any], Answer]
+    #: The mean of its training inputs, if it keeps that.
+    input_mean: Array | None = None
+    units: str = "y"
+    multi_output: bool = False
+    #: The method of the whole model that returns the function explained, if one does.
+    method: str | None = "predict"
+
+
+def read(estimator: Any) -> Reading:
+    reader = _READERS.get(kind_of(estimator))
+    if reader is None:
+        raise unsupported(
+            estimator,
+            "it is not a kernel model or a Bayesian linear model",
+            f"gpattr explains {', '.join(kind.__name__ for kind in _READERS)}.",
+        )
+    return reader(estimator)
+
+
+def _by_output(values: Any, n_axes: int = 1) -> Array:
+    """`values` with a last axis for outputs, which scikit-learn drops when there is one."""
+    return np.reshape(values, (*np.shape(values)[:n_axes], -1))
+
+
+def _exact_gp(gp: Any, row_scales: Array | None = None) -> Component:
+    """A component without weights, for the covariance k - |L⁻¹ diag(row_scales) k|²."""
+    n = len(gp.L_)
+    require_memory(3 * n * n, f"A Gaussian process on {n:,} rows", "Fit it on fewer rows.")
+    kernel = kernels.from_object(gp.kernel_, np.shape(gp.X_train_)[-1])
+    basis = KernelBasis(kernel, dense(gp.X_train_))
+    if not kernels.is_covariance(kernel, basis.centres):
+        why = f"the kernel {gp.kernel_} is not positive definite on these inputs"
+        return Component(basis, np.zeros(n), why_no_factor=why)
+    R = invert_lower(dense(gp.L_))
+    if row_scales is not None:
+        R *= row_scales
+    return Component(basis, np.zeros(n), Factor(R, -np.ones(n), triangular=True), has_prior=True)
+
+
+def _white_noise(kernel: Any, Z: Any) -> Array:
+    """What WhiteKernel adds to each row's variance."""
+    Z = dense(Z)
+    return kernel.diag(Z) - np.diag(kernel(Z, Z))
+
+
+def _regressor(gp: Any) -> Reading:
+    # Unfitted, it predicts zeros without complaint.
+    require_fitted(gp, "X_train_")
+    base, weights = _exact_gp(gp), _by_output(gp.alpha_)
+    assert isinstance(base.basis, KernelBasis)
+    centres = base.basis.centres
+    white = np.maximum(gp.kernel_.diag(centres) - base.basis.kernel._diagonal(centres), 0)
+    noise = white + np.ravel(gp.alpha)
+    if base.factor is not None and np.all(noise > 0):
+        base = replace(base, noise=noise)
+    scales, shifts = (
+        np.broadcast_to(dense(values), weights.shape[1])
+        for values in (gp._y_train_std, gp._y_train_mean)
+    )
+
+    def ask(Z: Any) -> Answer:
+        mean, covariance = gp.predict(Z, return_cov=True)
+        noise = np.diag(_white_noise(gp.kernel_, Z))[..., None] * scales**2
+        return Answer(_by_output(mean), _by_output(covariance, 2) - noise, noise.max())
+
+    components = [
+        replace(base, weights=dense(column), scale=float(scale), shift=float(shift))
+        for column, scale, shift in zip(weights.T, scales, shifts, strict=True)
+    ]
+    return Reading(components, ask, centres.mean(axis=0), multi_output=len(components) > 1)
+
+
+def _classifier(gp: Any) -> Reading:
+    require_fitted(gp, "base_estimator_")
+    several = gp.n_classes_ > 2
+    if several and gp.multi_class != "one_vs_rest":
+        why = "one_vs_one has a latent function for each pair of classes"
+        raise unsupported(gp, why, "Refit with multi_class='one_vs_rest'.")
+    binaries = gp.base_estimator_.estimators_ if several else [gp.base_estimator_]
+    components = [
+        replace(_exact_gp(binary, binary.W_sr_), weights=dense(binary.y_train_ - binary.pi_))
+        for binary in binaries
+    ]
+
+    def ask(Z: Any) -> Answer:
+        Z = dense(Z)
+        mean, variance = np.stack([b.latent_mean_and_variance(Z) for b in binaries], axis=-1)
+        noise = np.stack([_white_noise(binary.kernel_, Z) for binary in binaries], axis=-1)
+        return Answer(mean, variance - noise, noise.max())
+
+    input_mean = dense(binaries[0].X_train_).mean(axis=0)
+    return Reading(components, ask, input_mean, "latent log-odds", several, method=None)
+
+
+def _bayesian_linear(model: Any) -> Reading:
+    require_fitted(model, "sigma_")
+    coef, origin = dense(model.coef_), dense(model.X_offset_)
+    # ARDRegression's sigma_ covers only the features that it has not pruned.
+    kept = np.broadcast_to(model.lambda_ < getattr(model, "threshold_lambda", np.inf), len(coef))
+    # Correlations first: inputs in very different units would lose the small variances.
+    sigma = dense(model.sigma_)
+    spread = np.sqrt(np.diag(sigma))
+    eigenvalues, vectors = np.linalg.eigh(sigma / np.outer(spread, spread))
+    R = np.zeros((max(len(sigma), 1), len(coef) + 1))
+    R[: len(sigma), np.flatnonzero(kept)] = (vectors * np.sqrt(eigenvalues.clip(0))).T * spread
+    weights = np.append(coef, model.intercept_ + origin @ coef)
+
+    def ask(Z: Any) -> Answer:
+        mean = model.predict(Z)
+        std = model.predict(Z if _CENTRES_LINEAR_STD else dense(Z) - origin, return_std=True)[1]
+        return Answer(_by_output(mean), _by_output(std**2 - 1 / model.alpha_), 1 / model.alpha_)
+
+    component = Component(LinearBasis(origin), weights, Factor(R, np.ones(len(R))))
+    return Reading([component], ask, origin if model.fit_intercept else None)
+
+
+def _means_only(
+    model: Any, settings: dict[str, Any], centres: Array, weights: Array, intercept: float
+) -> Component:
+    n_inputs = centres.shape[1]
+    kernel = kernels.from_metric(model, model.kernel, settings, n_inputs)
+    why = (
+        f"{type(model).__name__} has no posterior, so its attributions have means only. "
+        "For error bars, fit a Gaussian process"
+    )
+    if model.kernel == "linear" or not len(centres):
+        slope = weights @ centres
+        basis = LinearBasis(np.zeros(n_inputs))
+        return Component(basis, np.append(slope, intercept), why_no_factor=why)
+    mean = LinearMean(intercept)
+    return Component(KernelBasis(kernel, centres), weights, mean=mean, why_no_factor=why)
+
+
+def _kernel_ridge(model: Any) -> Reading:
+    require_fitted(model, "dual_coef_")
+    centres = dense(model.X_fit_)
+    settings = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
+    components = [
+        _means_only(model, settings, centres, dense(weights), 0.0)
+        for weights in _by_output(model.dual_coef_).T
+    ]
+    return Reading(
+        components,
+        lambda Z: Answer(_by_output(model.predict(Z))),
+        centres.mean(axis=0),
+        multi_output=len(components) > 1,
+    )
+
+
+def _support_vectors(model: Any) -> Reading:
+    require_fitted(model, "dual_coef_")
+    classifies = hasattr(model, "classes_")
+    if classifies and len(model.classes_) > 2:
+        why = f"with {len(model.classes_)} classes it has no single margin"
+        raise unsupported(model, why, "Fit a binary one for the class that you want explained.")
+    centres, weights = dense(model.support_vectors_), dense(model.dual_coef_).ravel()
+    settings = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
+    method = "decision_function" if classifies else "predict"
+    return Reading(
+        [_means_only(model, settings, centres, weights, float(model.intercept_[0]))],
+        lambda Z: Answer(_by_output(getattr(model, method)(Z))),
+        # The support vectors are the awkward rows: their mean is not the training mean.
+        input_mean=None,
+        units="margin" if classifies else "y",
+        method=method,
+    )
+
+
+_READERS: dict[type, Callable[[Any], Reading]] = {
+    GaussianProcessRegressor: _regressor,
+    GaussianProcessClassifier: _classifier,
+    BayesianRidge: _bayesian_linear,
+    ARDRegression: _bayesian_linear,
+    KernelRidge: _kernel_ridge,
+    SVR: _support_vectors,
+    NuSVR: _support_vectors,
+    SVC: _support_vectors,
+    NuSVC: _support_vectors,
+}

@@ -1,0 +1,80 @@
+"""Imputers, which are affine in a value and the indicator of its absence."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.impute import KNNImputer
+
+from gpattr._adapters.sklearn.parts import unsupported
+from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_missing, is_nan
+
+
+def simple_imputer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
+    outputs: list[Column] = []
+    for column, statistic in zip(columns, step.statistics_, strict=True):
+        if is_nan(statistic) and not step.keep_empty_features:
+            continue
+        # A float32 or integer column is filled with the statistic rounded to its type.
+        fill = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object)).item()
+        filled = _filled(step, column, fill)
+        if step.strategy == "mean" and is_nan(step.missing_values):
+            trace.note_means([trace.as_number(filled, statistic)], [statistic])
+        outputs.append(filled)
+    if not is_missing(step.missing_values):
+        trace.reject_gaps(columns)
+    if step.add_indicator:
+        outputs += missing_indicator(step.indicator_, columns, trace)
+    return outputs
+
+
+def _filled(step: Any, column: Column, fill: Any) -> Column:
+    if isinstance(column, Raw):
+        return Raw(column.feature, (*column.fills, (step.missing_values, fill)))
+    marker = step.missing_values
+    if is_missing(marker):
+        if marker is None or len(column.features) > 1:
+            return column
+        gaps = [symbol for symbol, weight in column.terms.items() if is_nan(weight)]
+    elif len(column.features) > 1 or any(case is Case.VALUE for _, case in column.terms):
+        raise _marker_on_computed_column(step)
+    else:
+        gaps = [symbol for symbol in column.terms if column.holding(symbol) == marker]
+    return Form(column.terms | dict.fromkeys(gaps, fill - column.constant), column.constant)
+
+
+def missing_indicator(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
+    if step.error_on_new:
+        trace.reject_gaps(c for place, c in enumerate(columns) if place not in step.features_)
+    return [_indicator(step, columns[place], trace) for place in step.features_]
+
+
+def _indicator(step: Any, column: Column, trace: Trace) -> Form:
+    marker = step.missing_values
+    if isinstance(column, Form):
+        if marker is None or not is_missing(marker):
+            raise _marker_on_computed_column(step)
+        return Form({symbol: 1.0 for symbol, weight in column.terms.items() if is_nan(weight)})
+    if not is_missing(marker):
+        raise trace.marker_error(column.feature, marker)
+    still_missing = is_missing(column.holding(None if marker is None else np.nan))
+    return Form({(column.feature, Case.MISSING): 1.0} if still_missing else {})
+
+
+def _marker_on_computed_column(step: Any) -> Exception:
+    why = f"it looks for {step.missing_values!r} in a column that an earlier step computed"
+    return unsupported(step, why, "Mark missing values with NaN, and refit.")
+
+
+def model_based_imputer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
+    """KNNImputer and IterativeImputer leave complete rows alone. Other rows are refused."""
+    if not is_nan(step.missing_values):
+        why = f"it has missing_values={step.missing_values!r}"
+        raise unsupported(step, why, "Mark missing values with NaN, and refit.")
+    trace.reject_gaps(columns)
+    forms = [trace.as_number(column) for column in columns]
+    kept = step._valid_mask if isinstance(step, KNNImputer) else ~step._is_empty_feature
+    if step.keep_empty_features and not kept.all():
+        why = "it keeps a column that was empty in training"
+        raise unsupported(step, why, "Drop that column, and refit.")
+    outputs: list[Column] = [form for form, keep in zip(forms, kept, strict=True) if keep]
+    return outputs + [Form({})] * (len(step.indicator_.features_) if step.add_indicator else 0)

@@ -1,0 +1,68 @@
+"""Recognising the parts of a scikit-learn model, and reading their arrays."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import exceptions
+from sklearn.utils.validation import check_is_fitted
+
+from gpattr._support.errors import NotFittedError, UnsupportedModelError
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array
+
+#: What a subclass may override and still predict as its parent does.
+_FITTING_METHODS = {
+    "__init__",
+    "__sklearn_tags__",
+    "fit",
+    "_constrained_optimization",
+    "_run_search",
+}
+
+
+def kind_of(part: Any) -> type:
+    """The scikit-learn class whose behaviour `part` has, or `object` if there is none.
+
+    `isinstance` will not do: Matern subclasses RBF, and a user's subclass may do anything.
+    """
+    lineage = type(part).__mro__
+    parent = next((cls for cls in lineage if cls.__module__.startswith("sklearn.")), object)
+    for owner in (part, *lineage[: lineage.index(parent)]):
+        for name, value in getattr(owner, "__dict__", {}).items():
+            if name in _FITTING_METHODS or not (callable(value) or isinstance(value, property)):
+                continue
+            if any(hasattr(vars(cls).get(name), "__get__") for cls in parent.__mro__[:-1]):
+                if inspect.isabstract(parent) or not hasattr(parent, "fit"):
+                    return object
+                why = f"it overrides {name} of {parent.__name__}"
+                raise unsupported(part, why, f"Use {parent.__name__} itself.")
+    return parent
+
+
+def unsupported(part: Any, why: str, remedy: str) -> UnsupportedModelError:
+    return UnsupportedModelError(f"Cannot explain {type(part).__name__}: {why}. {remedy}")
+
+
+def require_fitted(part: Any, attribute: str | None = None) -> None:
+    try:
+        check_is_fitted(part, attribute)
+    except exceptions.NotFittedError as error:
+        raise NotFittedError(f"{type(part).__name__} is not fitted. Call fit first.") from error
+
+
+def require_width(part: Any, fitted_on: int, given: int) -> None:
+    if fitted_on != given:
+        why = f"it was fitted on {fitted_on} columns, and the steps before it give {given}"
+        raise unsupported(part, why, "Call fit on the whole model.")
+
+
+def dense(values: Any) -> Array:
+    """A float64 copy in C order, which shares no memory with the model."""
+    if sparse.issparse(values):
+        rows, columns = values.shape
+        what = f"The dense form of the model's {rows:,} × {columns:,} sparse matrix"
+        require_memory(2 * rows * columns, what, "Fit the model on fewer columns.")
+        values = values.toarray()
+    return np.array(values, dtype=np.float64, order="C")

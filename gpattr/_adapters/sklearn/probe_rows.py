@@ -1,0 +1,99 @@
+"""Made-up rows on which to compare the rebuilt model with the user's."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from gpattr._adapters.sklearn.categories import unknown_level
+from gpattr._adapters.sklearn.encoding import EncodedColumns
+from gpattr._adapters.sklearn.tracing import Case
+from gpattr._posterior import AffineMap, Component, KernelBasis
+from gpattr._support.errors import import_extra
+from gpattr._support.types import Array
+
+#: How far each probe lies from a training input, in standard deviations of those inputs.
+_DISTANCES = np.array([1e-3, 1e-3, 0.03, 0.03, 0.3, 0.3, 1.0, 3.0])
+
+
+def near_the_data(component: Component, encoded: EncodedColumns) -> Array:
+    """Encoded rows where the basis functions are not all zero."""
+    rng, basis = np.random.default_rng(0), component.basis
+    if isinstance(basis, KernelBasis):
+        centres = basis.centres[rng.integers(basis.size, size=len(_DISTANCES))]
+        spread = np.where(np.ptp(basis.centres, axis=0) > 0, basis.centres.std(axis=0), 1.0)
+    else:
+        centres, spread = basis.origin, np.ones(basis.n_inputs)
+    wanted = centres + _DISTANCES[:, None] * spread * rng.normal(
+        size=(len(_DISTANCES), len(spread))
+    )
+    return wanted if component.inputs is None else _rows_giving(wanted, component.inputs, encoded)
+
+
+def _rows_giving(wanted: Array, inputs: AffineMap, encoded: EncodedColumns) -> Array:
+    """Complete rows, with one level for each category, whose inputs are near `wanted`."""
+    cases = [case for cases in encoded.cases for case in cases]
+    usable = np.array([case not in (Case.MISSING, Case.OTHER) for case in cases])
+    norms = np.linalg.norm(inputs.matrix, axis=0)
+    units = np.divide(usable, norms, out=np.zeros(len(cases)), where=norms > 0)
+    system = sparse.csr_array(inputs.matrix * units)
+    steps = [lsqr(system, z - inputs.shift, atol=1e-14, btol=1e-14, iter_lim=50)[0] for z in wanted]
+    rows = inputs.origin + np.array(steps) * units
+    for feature, span in zip(encoded.encoding.features, encoded.encoding.spans, strict=True):
+        if feature.levels is not None:
+            codes = inputs.matrix[:, span]
+            distances = norms[span] ** 2 - 2 * rows[:, span] @ codes.T @ codes
+            rows[:, span] = np.arange(feature.width) == distances.argmin(axis=1)[:, None]
+    return rows
+
+
+def every_case(rows: Array, encoded: EncodedColumns) -> Array:
+    """Variants of `rows` that hold each level and gap that the encoding accepts."""
+    count = max(2, *map(len, encoded.cases))
+    varied = rows[np.arange(count) % len(rows)]
+    for feature, span in zip(encoded.encoding.features, encoded.encoding.spans, strict=True):
+        if feature.levels is not None:
+            varied[:, span] = np.arange(count)[:, None] % feature.width == np.arange(feature.width)
+        elif feature.accepts_gaps:
+            varied[1::2, span] = 0.0, 1.0
+    return varied
+
+
+def far_away(rows: Array, encoded: EncodedColumns) -> Array:
+    """Variants of `rows` whose numbers lie far to each side, where a clip would show."""
+    is_value = [case is Case.VALUE for cases in encoded.cases for case in cases]
+    distance = is_value * (np.ptp(rows, axis=0) + np.abs(rows).max(axis=0) + 1)
+    return rows[0] + np.array([[-1e6], [-10], [10], [1e6]]) * distance
+
+
+def as_table(rows: Array, encoded: EncodedColumns) -> Any:
+    """Encoded rows as the user would pass them."""
+    columns = [_decoded(rows[:, s], j, encoded) for j, s in enumerate(encoded.encoding.spans)]
+    if not encoded.encoding.named:
+        return np.column_stack(columns)
+    pandas = import_extra("pandas", "sklearn")
+    return pandas.DataFrame(
+        {
+            name: pandas.Series(column, dtype=column.dtype)
+            for name, column in zip(encoded.encoding.names, columns, strict=True)
+        }
+    )
+
+
+def _decoded(block: Array, feature: int, encoded: EncodedColumns) -> np.ndarray:
+    trace, cases = encoded.trace, encoded.cases[feature]
+    if feature not in trace.levels:
+        if not cases:
+            return np.zeros(len(block))
+        return np.where(block[:, 1:].any(axis=1), np.nan, block[:, 0])
+    levels = trace.levels[feature]
+    stand_ins = {
+        Case.MISSING: None if feature in trace.gap_is_none else np.nan,
+        Case.OTHER: unknown_level(levels),
+        **trace.stored_levels.get(feature, {}),
+    }
+    # An ignored category may still pass an encoder, whose columns a selector then drops.
+    choices = np.empty(len(cases) or 1, dtype=object)
+    choices[:] = [stand_ins.get(case, case) for case in cases or [*levels, Case.MISSING][:1]]
+    return choices[block.argmax(axis=1) if cases else np.zeros(len(block), int)]

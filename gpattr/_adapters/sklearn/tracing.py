@@ -1,0 +1,150 @@
+"""The columns that flow through a pipeline, as formulas in the user's features.
+
+A column is `Raw` until a step does arithmetic on it or encodes it, since only then is it known
+to hold numbers or categories. From there on it is a `Form`: affine in the encoded columns.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpattr._support.checks import is_number
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
+
+
+class Case(Enum):
+    #: A number less its feature's origin, and 0 where it is missing.
+    VALUE = "value"
+    #: 1 where the feature is missing.
+    MISSING = "missing"
+    #: 1 where a category has a level that its encoder does not know.
+    OTHER = "other"
+
+
+#: A feature's position, and a `Case` or one of its levels.
+Symbol: TypeAlias = tuple[int, Any]
+
+
+def is_nan(value: Any) -> bool:
+    return is_number(value) and value != value
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or is_nan(value) or type(value).__name__ in ("NAType", "NaTType")
+
+
+def is_marked(value: Any, marker: Any) -> bool:
+    """Whether an imputer with `missing_values=marker` takes `value` for a gap."""
+    if marker is None or is_nan(marker):
+        return value is None if marker is None else is_nan(value)
+    if is_missing(marker) or is_missing(value):
+        return is_missing(marker) and is_missing(value)
+    return bool(value == marker)
+
+
+@dataclass(frozen=True)
+class Raw:
+    """One of the user's columns, unchanged but for imputation."""
+
+    feature: int
+    #: (marker, fill) for each imputer that it has passed.
+    fills: tuple[tuple[Any, Any], ...] = ()
+
+    def holding(self, value: Any) -> Any:
+        """What the column holds where the feature has `value`."""
+        for marker, fill in self.fills:
+            value = fill if is_marked(value, marker) else value
+        return value
+
+
+@dataclass(frozen=True)
+class Form:
+    """constant + Σ terms[symbol] · symbol. A NaN term is a gap that nothing has filled yet."""
+
+    terms: dict[Symbol, float]
+    constant: float = 0.0
+
+    @property
+    def features(self) -> set[int]:
+        return {feature for feature, _ in self.terms}
+
+    def holding(self, symbol: Symbol) -> float:
+        """The value of a one-feature column where `symbol` is 1 and the others are 0."""
+        return self.constant + self.terms.get(symbol, 0.0)
+
+    def rescaled(self, centre: float, factor: float, shift: float) -> "Form":
+        terms = {symbol: weight * factor for symbol, weight in self.terms.items()}
+        return Form(terms, (self.constant - centre) * factor + shift)
+
+
+Column: TypeAlias = Raw | Form
+
+
+def tabulate(forms: Sequence[Form], symbols: Sequence[Symbol]) -> Array:
+    """The terms of `forms`, (forms, symbols). Terms in other symbols are left out."""
+    places = {symbol: place for place, symbol in enumerate(symbols)}
+    matrix = np.zeros((len(forms), len(symbols)))
+    for row, form in zip(matrix, forms, strict=True):
+        for symbol, weight in form.terms.items():
+            if symbol in places:
+                row[places[symbol]] = weight
+    return matrix
+
+
+@dataclass
+class Trace:
+    """What the steps so far have revealed about the user's features."""
+
+    names: list[str]
+    #: For a feature used as a number, the value that its `Case.VALUE` is measured from.
+    origins: dict[int, float] = field(default_factory=dict)
+    #: For a feature used as a category, its levels.
+    levels: dict[int, list[Any]] = field(default_factory=dict)
+    #: For levels that are dates or durations, the encoder's own values. It may match no others.
+    stored_levels: dict[int, dict[Any, Any]] = field(default_factory=dict)
+    #: Categories whose encoder knows a gap as None. For the rest it is NaN.
+    gap_is_none: set[int] = field(default_factory=set)
+    #: Cases on which some step raises an error.
+    rejected: set[Symbol] = field(default_factory=set)
+    #: For each feature, columns of it alone with their training means, in the order met.
+    means: dict[int, list[tuple[Form, float]]] = field(default_factory=lambda: defaultdict(list))
+
+    def start(self) -> list[Column]:
+        return [Raw(feature) for feature in range(len(self.names))]
+
+    def as_number(self, column: Column, near: float = 0.0) -> Form:
+        """Use a column in arithmetic. Measuring from `near` keeps the digits of time stamps."""
+        if isinstance(column, Form):
+            return column
+        feature = column.feature
+        for marker, _ in column.fills:
+            if is_number(marker) and not is_nan(marker):
+                raise self.marker_error(feature, marker)
+        origin = self.origins.setdefault(feature, float(near))
+        fill = column.holding(np.nan)
+        gap = float(fill) - origin if is_number(fill) else np.nan
+        return Form({(feature, Case.VALUE): 1.0, (feature, Case.MISSING): gap}, origin)
+
+    def marker_error(self, feature: int, marker: Any) -> UnsupportedModelError:
+        return UnsupportedModelError(
+            f"Cannot explain an imputer with missing_values={marker!r} on column "
+            f"{self.names[feature]!r}. Turn these values into NaN before the pipeline, and refit."
+        )
+
+    def reject_gaps(self, columns: Iterable[Column]) -> None:
+        """Note that a step cannot take the NaNs that these columns may hold."""
+        for column in columns:
+            if isinstance(column, Form):
+                self.rejected.update(s for s, weight in column.terms.items() if is_nan(weight))
+            elif is_missing(column.holding(np.nan)):
+                self.rejected.add((column.feature, Case.MISSING))
+
+    def note_means(self, forms: Sequence[Form], means: Iterable[float]) -> None:
+        for form, mean in zip(forms, means, strict=True):
+            if len(form.features) == 1 and np.isfinite(mean):
+                self.means[form.features.pop()].append((form, float(mean)))

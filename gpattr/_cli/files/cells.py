@@ -1,0 +1,110 @@
+"""Turning one column of cells into numbers or labels."""
+
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpattr._cli.files.names import quoted
+from gpattr._cli.files.numbers import (
+    NUMBER_GAPS,
+    SPACERS,
+    decimal_marks,
+    number_pattern,
+    thousands_mark,
+)
+from gpattr._cli.files.table import NumberStyle
+from gpattr._support.types import Array, Indices
+
+_TRUTHS = ("false", "true")
+
+
+def holds_text(dtype: pa.DataType) -> bool:
+    if pa.types.is_dictionary(dtype):
+        return holds_text(dtype.value_type)
+    return dtype in (pa.string(), pa.large_string(), pa.string_view(), pa.binary())
+
+
+def holds_numbers(dtype: pa.DataType) -> bool:
+    if pa.types.is_dictionary(dtype):
+        return holds_numbers(dtype.value_type)
+    kinds = ("floating", "integer", "boolean", "decimal", "null")
+    return any(getattr(pa.types, f"is_{kind}")(dtype) for kind in kinds)
+
+
+def decoded(cells: pa.Array) -> pa.Array:
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def to_numbers(
+    cells: pa.Array, style: NumberStyle, missing: Sequence[str]
+) -> tuple[Array, Indices]:
+    """The values, with NaN for what is missing or no number; and the rows that are no number."""
+    cells, unreadable = decoded(cells), np.empty(0, np.intp)
+    if holds_numbers(cells.type):
+        values = _floats(cells)
+    elif holds_text(cells.type):
+        values, unreadable = _parse(cells.cast(pa.string()), style, missing)
+    else:
+        return np.full(len(cells), np.nan), np.arange(len(cells))
+    if missing:
+        marks, _ = _parse(pa.array(missing), style, ())
+        values = np.where(np.isin(values, marks), np.nan, values)
+    return values, unreadable
+
+
+def _floats(cells: pa.Array) -> Array:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _parse(text: pa.Array, style: NumberStyle, missing: Sequence[str]) -> tuple[Array, Indices]:
+    if style.decimal == ".":
+        with suppress(pa.ArrowInvalid):  # A clean column needs nothing else.
+            return _floats(text), np.empty(0, np.intp)
+    text = pc.utf8_trim_whitespace(text.fill_null(""))
+    lower = pc.utf8_lower(text)
+    is_gap = pc.is_in(lower, pa.array([*NUMBER_GAPS, *(mark.lower() for mark in missing)]))
+    truths = pc.index_in(lower, pa.array(_TRUTHS))
+    if pc.all(pc.or_(is_gap, truths.is_valid())).as_py():
+        return _floats(truths), np.empty(0, np.intp)
+    spells_number = pc.match_substring_regex(text, number_pattern(style))
+    plain = pc.if_else(spells_number, text, None)
+    plain = pc.replace_substring_regex(plain, f"{SPACERS}|{thousands_mark(style)}", "")
+    plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
+    is_read = pc.or_(spells_number, is_gap).to_numpy(zero_copy_only=False)
+    return _floats(plain), np.flatnonzero(~is_read)
+
+
+def why_not_a_number(cell: Any) -> str:
+    """The end of a sentence that starts with where `cell` is."""
+    marks = decimal_marks(cell.strip()) if isinstance(cell, str) else ""
+    if len(marks) == 2:
+        return (
+            f"has {quoted(cell)}, whose mark could be a decimal one or stand between thousands. "
+            "Name the decimal mark with --decimal . or --decimal ,"
+        )
+    if marks:
+        return (
+            f"has {quoted(cell)}, whose decimal or thousands mark differs from that of the file's "
+            f"other numbers. Fix the value, or pass --decimal {marks}"
+        )
+    return (
+        f"has {quoted(cell)}, which is not a number. Write it as a plain number, or remove the "
+        f"row. If it stands for a missing value, pass --missing {quoted(cell)}."
+    )
+
+
+def to_labels(cells: pa.Array) -> tuple[list[str], Indices]:
+    """The column's distinct values as tidy text ("" for null), and each row's position in them."""
+    encoded = pc.dictionary_encode(decoded(cells).cast(pa.string()).fill_null(""))
+    labels = [tidy(label) for label in encoded.dictionary.to_pylist()]
+    return labels, encoded.indices.to_numpy()
+
+
+def tidy(label: str) -> str:
+    """Spacing, and the way an accent is stored, do not make another category."""
+    return " ".join(unicodedata.normalize("NFC", label).split())

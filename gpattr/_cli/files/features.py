@@ -1,0 +1,213 @@
+"""Reading a model's features from a table, with every bad value named by row and column."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpattr._cli.files.cells import tidy, to_labels, to_numbers, why_not_a_number
+from gpattr._cli.files.names import find, listed, quoted
+from gpattr._cli.files.numbers import GAPS, NUMBER_GAPS
+from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
+from gpattr._posterior import Encoding, Feature
+from gpattr._support.memory import blocks
+from gpattr._support.types import Indices
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A batch without its skipped rows."""
+
+    #: One for each feature: floats, or the model's own levels as objects.
+    features: list[NDArray[Any]]
+    kept: list[pa.Array]
+    #: Each row's position among all of the table's rows.
+    positions: Indices
+
+    def split(self, size: int) -> Iterator["Rows"]:
+        """Pieces of at most `size` rows, of which none is empty."""
+        for rows in blocks(len(self.positions), 1, size):
+            features, kept = [f[rows] for f in self.features], [k[rows] for k in self.kept]
+            yield Rows(features, kept, self.positions[rows])
+
+    def matrix(self) -> NDArray[Any]:
+        return np.stack(self.features, axis=1)
+
+
+def match_features(
+    encoding: Encoding, file: FileTable, keep: Sequence[int], drop: Sequence[int]
+) -> list[int | None]:
+    """Each feature's column: by name, or in order if the model or the table has no names.
+
+    Matching in order passes over the columns `drop`, and `keep` too if there are enough others.
+    """
+    found = [find(name, file.names, file.path) for name in encoding.names]
+    absent = [
+        feature.name
+        for feature, position in zip(encoding.features, found, strict=True)
+        if position is None and not feature.ignored
+    ]
+    used = [position for position in found if position is not None]
+    if not absent and len(set(used)) == len(used) and (file.named or not {*used} & {*drop}):
+        if not file.named and len(used) < len(file.names):
+            file.notes.append("with no header, columns are taken from where the fit had them")
+        return found
+
+    model_named = encoding.named and not all(re.fullmatch(r"column\d+", n) for n in encoding.names)
+    if model_named and file.named:
+        twins = [n for n, p in zip(encoding.names, found, strict=True) if found.count(p) > 1]
+        raise ValueError(
+            f"{file.path} lacks the model's column {listed(absent or twins)}. It has "
+            f"{listed([name for name in file.names if name])}. Add or rename the column, or "
+            "pass --names, --header or --separator if the file's header was misread."
+        )
+    free: list[int | None] = [j for j, name in enumerate(file.names) if name and j not in drop]
+    if len(free) > len(found):
+        free = [j for j in free if j not in keep]
+    if len(free) != len(found):
+        raise ValueError(
+            f"{'The model' if file.named else file.path} has no column names, so columns "
+            f"match in order, but the file has {len(free)} and the model {len(found)} "
+            f"({listed(encoding.names)}). Pass --drop for those that are not features, or --names."
+        )
+    if model_named or file.named:
+        file.notes.append(f"columns are taken in order, as {listed(encoding.names)}")
+    return free
+
+
+class FeatureReader:
+    """Iterates over a table's `Rows`, and counts those that it skips."""
+
+    def __init__(
+        self,
+        file: FileTable,
+        features: Sequence[Feature],
+        columns: Sequence[int | None],
+        keep: Sequence[int] = (),
+    ) -> None:
+        self.file, self._features, self.columns, self.keep = file, features, columns, keep
+        self.n_skipped = 0
+        self.first_skipped = ""
+
+    def __iter__(self) -> Iterator[Rows]:
+        pairs = zip(self._features, self.columns, strict=True)
+        used = [j for feature, j in pairs if j is not None and not feature.ignored]
+        start = 0
+        for batch in self.file.batches(sorted({*self.keep, *used})):
+            yield self._convert(batch, start)
+            start += batch.n_rows
+
+    def _convert(self, batch: FileBatch, start: int) -> Rows:
+        values, gaps = [], {}
+        for feature, j in zip(self._features, self.columns, strict=True):
+            if feature.ignored or j is None:
+                values.append(np.zeros(batch.n_rows))
+                continue
+            read = self._numbers if feature.levels is None else self._levels
+            column, gaps[j] = read(feature, batch, j)
+            values.append(column)
+        kept, positions = [batch.columns[j] for j in self.keep], start + np.arange(batch.n_rows)
+        gaps = {j: rows for j, rows in gaps.items() if len(rows)}
+        if gaps:
+            complete = self._without(gaps, batch)
+            values, positions = [column[complete] for column in values], positions[complete]
+            kept = [column.take(complete) for column in kept]
+        return Rows(values, kept, positions)
+
+    def _without(self, gaps: dict[int, Indices], batch: FileBatch) -> Indices:
+        j = min(gaps, key=lambda j: gaps[j][0])
+        if not self.file.options.skip_missing:
+            cell = batch.columns[j][gaps[j][0]].as_py()
+            raise ValueError(
+                f"{self._where(batch, gaps[j][0], j)} has a missing value"
+                f"{f' ({quoted(cell)})' if cell else ''}. "
+                "Fill it in, or pass --skip-missing to leave such rows out."
+            )
+        skipped = np.unique(np.concatenate(list(gaps.values())))
+        self.n_skipped += len(skipped)
+        self.first_skipped = self.first_skipped or self._where(batch, gaps[j][0], j)
+        return np.delete(np.arange(batch.n_rows), skipped)
+
+    def _where(self, batch: FileBatch, row: int, j: int) -> str:
+        return f"{batch.path}: {batch.place(row)}, column {quoted(self.file.names[j])}"
+
+    def _numbers(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
+        cells, file = batch.columns[j], self.file
+        values, unreadable = to_numbers(cells, file.style, file.options.missing)
+        if len(unreadable):
+            why = why_not_a_number(cells[unreadable[0]].as_py())
+            raise ValueError(f"{self._where(batch, unreadable[0], j)} {why}")
+        odd = np.flatnonzero(~np.isfinite(values))
+        if len(infinite := odd[np.isinf(values[odd])]):
+            raise ValueError(
+                f"{self._where(batch, infinite[0], j)} is infinite. Fix the value, or treat it as "
+                f"missing with --missing={values[infinite[0]]} --skip-missing."
+            )
+        return values, odd[:0] if feature.accepts_gaps else odd
+
+    def _levels(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
+        assert feature.levels is not None
+        labels, codes = to_labels(batch.columns[j])
+        numbers, _ = to_numbers(pa.array(labels), self.file.style, ())
+        known = _Levels(feature.levels)
+        marks = {mark.lower() for mark in self.file.options.missing}
+        gap_marks = NUMBER_GAPS if known.numbers else GAPS
+        values, is_gap = np.full(len(labels), None, object), np.zeros(len(labels), bool)
+        for i, label in enumerate(labels):
+            values[i] = None if label.lower() in marks else known.match(label, numbers[i])
+            if values[i] is not None:
+                continue
+            if label.lower() in marks or label.lower() in gap_marks:
+                is_gap[i] = None not in feature.levels
+            elif feature.accepts_gaps:
+                values[i] = label
+            else:
+                raise ValueError(
+                    f"{self._where(batch, int(np.argmax(codes == i)), j)} has {quoted(label)}, "
+                    f"which the model never saw. It knows {listed(feature.levels)}. Fix the "
+                    f"value, or leave such rows out with --missing {quoted(label)} --skip-missing."
+                )
+        return values[codes], np.flatnonzero(is_gap[codes])
+
+
+def read_value(feature: Feature, text: str, owner: str) -> Any:
+    """One value of `feature` as it was typed."""
+    (number,), _ = to_numbers(pa.array([text]), NumberStyle(), ())
+    if feature.levels is None and np.isfinite(number):
+        return float(number)
+    if (level := _Levels(feature.levels or ()).match(tidy(text), number)) is None:
+        wanted = f"one of {listed(feature.levels)}" if feature.levels else "a number such as 2.5"
+        raise ValueError(f"{owner}: {quoted(feature.name)} must be {wanted}; got {quoted(text)}.")
+    return level
+
+
+class _Levels:
+    """A category's levels, found by how a file spells them."""
+
+    def __init__(self, levels: Sequence[Any]) -> None:
+        present = [level for level in levels if level is not None]
+        self.numbers = {level: level for level in present if isinstance(level, (int, float))}
+        self._tidy = _unique([tidy(str(level)) for level in present], present)
+        self._folded = _unique([tidy(str(level)).casefold() for level in present], present)
+        self._exact = {str(level): level for level in present}
+
+    def match(self, label: str, number: float) -> Any:
+        found = (
+            self._exact.get(label),
+            self._tidy.get(label),
+            self._folded.get(label.casefold()),
+            self.numbers.get(number),
+        )
+        return next((level for level in found if level is not None), None)
+
+
+def _unique(keys: list[str], levels: list[Any]) -> dict[str, Any]:
+    """Each level under its key, but None under a key that two levels share."""
+    table: dict[str, Any] = {}
+    for key, level in zip(keys, levels, strict=True):
+        table[key] = None if key in table else level
+    return table

@@ -1,0 +1,85 @@
+"""What every readable table offers: column names, and batches that know where their rows are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from gpattr._support.types import Indices
+
+#: Cells in one batch: enough to hide Python's overhead, few enough to keep memory flat.
+BATCH_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's word on what a file leaves open. None leaves it to the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    #: The line that holds the column names, from 1; 0 if there is none.
+    header: int | None = None
+    encoding: str = "utf-8"
+    names: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    skip_missing: bool = False
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    decimal: str = "."
+    #: Whether the other mark is known to stand between thousands, so that 1,234 is not ambiguous.
+    grouped: bool = False
+
+
+@dataclass(frozen=True)
+class FileBatch:
+    """Consecutive rows of the columns that were asked for, by their position in the file."""
+
+    path: Path
+    columns: dict[int, pa.Array]
+    first_row: int
+    n_rows: int
+    lines: Indices | None = None
+
+    def place(self, row: int) -> str:
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return f"row {self.first_row + row + 1}{line}"
+
+
+class FileTable(ABC):
+    """A table on disk."""
+
+    path: Path
+    options: ReadOptions
+    #: One for each column; "" where the header has a gap.
+    names: list[str]
+    #: Whether the names come from the file or the user, rather than from counting.
+    named: bool
+    #: Exact for Parquet and .npy; for text, an estimate or None.
+    n_rows: int | None
+    style: NumberStyle
+    #: What was assumed about the file that its owner should hear of.
+    notes: list[str]
+
+    def _set_names(self, found: Sequence[str] | None, width: int) -> None:
+        given = self.options.names
+        if given and len(given) != width:
+            raise ValueError(
+                f"--names has {len(given)} names, but {self.path} has {width} columns."
+            )
+        self.named = bool(given) or found is not None
+        self.names = list(given or found or counted_names(width))
+
+    def column_type(self, position: int) -> pa.DataType:
+        return pa.string()
+
+    @abstractmethod
+    def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:
+        """Read the given columns from the first row to the last."""
+
+
+def counted_names(width: int) -> list[str]:
+    return [f"column{position + 1}" for position in range(width)]

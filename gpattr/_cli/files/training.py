@@ -1,0 +1,139 @@
+"""Reading a table to fit: which columns hold numbers, and which hold categories."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from gpattr._cli.files.cells import (
+    holds_numbers,
+    holds_text,
+    to_labels,
+    to_numbers,
+    why_not_a_number,
+)
+from gpattr._cli.files.names import listed, quoted
+from gpattr._cli.files.numbers import GAPS, spells_number
+from gpattr._cli.files.table import FileBatch, FileTable
+from gpattr._inputs.training import MAX_LEVELS
+from gpattr._posterior import Feature
+
+#: Each level costs as much as a feature. More than this needs --categorical.
+_MAX_UNASKED_LEVELS = 100
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+#: A number with a sign, unit or currency about it, a time, or a date; but not 1st or 2nd.
+_DRESSED_NUMBER = re.compile(
+    r"(?!\d+(st|nd|rd|th)$)(\W*|[a-z]{1,2}\$|(usd|eur|gbp|chf) ?)\d[\d.,:/\-+tz '’]*(\S{0,8})"
+    rf"|(\d+[ -])?{_MONTH}[ .-]+\d.*",
+    re.IGNORECASE,
+)
+
+
+class _ColumnCounts:
+    """What one column holds."""
+
+    def __init__(self, file: FileTable, position: int, forced: bool) -> None:
+        self.file, self.position, self.forced = file, position, forced
+        self.name = file.names[position]
+        self.n_numbers = self.n_words = 0
+        self.first_word = ""
+        self.labels: Counter[str] = Counter()
+
+    def add(self, batch: FileBatch) -> None:
+        cells = batch.columns[self.position]
+        if not (self.forced or holds_numbers(cells.type) or holds_text(cells.type)):
+            raise self._refusal(f"holds {cells.type}", "Convert it to numbers")
+        values, words = to_numbers(cells, self.file.style, self.file.options.missing)
+        self.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        self.n_words += len(words)
+        if len(words) and not self.first_word:
+            why = why_not_a_number(cells[words[0]].as_py())
+            self.first_word = f"{batch.place(words[0])}, column {quoted(self.name)} {why}"
+        if (self.forced or not self.n_numbers) and len(self.labels) <= MAX_LEVELS:
+            labels, codes = to_labels(cells)
+            for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
+                self.labels[label] += count
+
+    def feature(self) -> Feature | None:
+        """None for an empty column."""
+        if not (self.forced or self.n_words):
+            return Feature(self.name) if self.n_numbers else None
+        # On the user's word, even NA is a level: it may be Namibia.
+        gaps = {"", "nan"} if self.forced else set(GAPS)
+        gaps.update(mark.lower() for mark in self.file.options.missing)
+        levels = sorted(label for label in self.labels if label.lower() not in gaps)
+        if not self.forced:
+            self._require_categories(levels)
+        if len(self.labels) > MAX_LEVELS:
+            raise ValueError(
+                f"{self.file.path}: column {quoted(self.name)} has over {MAX_LEVELS:,} "
+                f"categories, which is too many. Pass --drop {quoted(self.name)}."
+            )
+        folded = Counter(level.casefold() for level in levels)
+        if twins := [level for level in levels if folded[level.casefold()] > 1]:
+            self.file.notes.append(
+                f"in column {quoted(self.name)}, {listed(twins)} differ only in letter case, "
+                "and are separate categories"
+            )
+        return Feature(self.name, tuple(levels)) if levels else None
+
+    def _require_categories(self, levels: list[str]) -> None:
+        if self.n_numbers or any(map(spells_number, levels)):
+            raise ValueError(
+                f"{self.file.path}: {self.first_word} If the column holds categories, pass "
+                f"--categorical {quoted(self.name)}; to leave it out, --drop {quoted(self.name)}."
+            )
+        dressed = [level for level in levels if _DRESSED_NUMBER.fullmatch(level)]
+        if len(dressed) > len(levels) / 2:
+            raise self._refusal(
+                f"has values such as {quoted(dressed[0])}, which look like dates or like numbers "
+                "with a unit or symbol",
+                "Write them as plain numbers",
+            )
+        if len(levels) > min(_MAX_UNASKED_LEVELS, max(20, self.n_words / 2)):
+            raise self._refusal(
+                f"has {len(levels):,} or more different texts, like an identifier",
+                "Merge them into fewer categories",
+            )
+
+    def _refusal(self, cause: str, remedy: str) -> ValueError:
+        name = quoted(self.name)
+        return ValueError(
+            f"{self.file.path}: column {name} {cause}. {remedy}, or pass --drop {name} to leave "
+            f"it out, or --categorical {name} to take each value as a category."
+        )
+
+
+def infer_features(
+    file: FileTable,
+    columns: Sequence[int],
+    categorical: Sequence[int],
+    check_size: Callable[[int], None] | None,
+) -> dict[int, Feature]:
+    """A feature for each of `columns` that is not empty. `check_size` gets the rows so far."""
+    counted = [_ColumnCounts(file, j, j in categorical) for j in columns]
+    n_rows = 0
+    for batch in file.batches(columns or [0]):
+        n_rows += batch.n_rows
+        if check_size is not None:
+            check_size(n_rows)
+        for counts in counted:
+            counts.add(batch)
+    if not n_rows:
+        raise ValueError(f"{file.path} has no rows of data.")
+    features = {}
+    for counts in counted:
+        if feature := counts.feature():
+            features[counts.position] = feature
+        else:
+            file.notes.append(f"column {quoted(counts.name)} is empty, and is left out")
+    return features
+
+
+def as_table(features: Sequence[Feature], columns: Sequence[np.ndarray]) -> pa.Table:
+    # As a dictionary, a column is a category even if its labels spell numbers.
+    arrays = [pa.array(c).dictionary_encode() if c.dtype == object else c for c in columns]
+    return pa.table(arrays, names=[feature.name for feature in features])

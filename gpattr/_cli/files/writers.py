@@ -1,0 +1,102 @@
+"""Writing a table in batches, whole or not at all."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from gpattr._cli.files.binary import PARQUET_SUFFIXES
+from gpattr._cli.files.cells import decoded, holds_text
+from gpattr._support.atomic import replacing
+
+Write: TypeAlias = Callable[[list[pa.Array]], None]
+
+_FORMATS = {".csv": "csv", ".tsv": "tsv", ".npy": "npy"} | dict.fromkeys(
+    PARQUET_SUFFIXES, "parquet"
+)
+_FORMULA = r"^(\s*[-+=@]|[\t\r])"
+#: A spreadsheet reads these as numbers, and they must stay so for every other reader.
+_SIGNED_NUMBER = r"^[-+]([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+def output_format(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(f"The output {path} must end in .csv, .tsv, .parquet or .npy.")
+    return _FORMATS[path.suffix.lower()]
+
+
+@contextmanager
+def table_writer(path: Path, form: str, schema: pa.Schema) -> Iterator[Write]:
+    """Yield a function that appends rows, given as one array for each field of `schema`."""
+    writer: AbstractContextManager[Write]
+    with replacing(path) as partial, partial.open("wb") as stream:
+        if form == "parquet":
+            writer = _parquet(stream, schema)
+        elif form == "npy":
+            writer = _npy(stream, schema)
+        else:
+            writer = _text(stream, schema, "," if form == "csv" else "\t")
+        with writer as write:
+            yield write
+
+
+@contextmanager
+def _parquet(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
+    # Attributions neither repeat nor compress, and trying would cost as much as computing them.
+    others = [field.name for field in schema if field.type != pa.float64()]
+    compression = {name: "snappy" if name in others else "none" for name in schema.names}
+    with pq.ParquetWriter(
+        stream, schema, use_dictionary=others, compression=compression, write_statistics=others
+    ) as writer:
+        yield lambda columns: writer.write_batch(pa.record_batch(columns, schema=schema))
+
+
+@contextmanager
+def _npy(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
+    def write_header(n_rows: int) -> None:
+        # NumPy pads a header so that it has the same length for any number of rows.
+        header = {"descr": "<f8", "fortran_order": False, "shape": (n_rows, len(schema))}
+        np.lib.format.write_array_header_1_0(stream, header)
+
+    def write(columns: list[pa.Array]) -> None:
+        stream.write(np.stack(columns, axis=1, dtype="<f8").data)
+
+    write_header(0)
+    start = stream.tell()
+    yield write
+    n_rows = (stream.tell() - start) // (8 * len(schema))
+    stream.seek(0)
+    write_header(n_rows)
+
+
+@contextmanager
+def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write]:
+    names = _inert(pa.array(schema.names)).to_pylist()
+
+    def batch(columns: list[pa.Array]) -> pa.RecordBatch:
+        return pa.record_batch(list(map(_inert, columns)), names=names)
+
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise ValueError(
+                f"Column {field.name!r} holds {field.type}. Write .parquet to keep it."
+            )
+    empty = batch([pa.nulls(0, field.type) for field in schema])
+    options = arrow_csv.WriteOptions(delimiter=separator)
+    with arrow_csv.CSVWriter(stream, empty.schema, write_options=options) as writer:
+        yield lambda columns: writer.write_batch(batch(columns))
+
+
+def _inert(column: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if not holds_text(column.type):
+        return decoded(column)
+    text = decoded(column).cast(pa.string())
+    runs = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER)))
+    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)

@@ -1,0 +1,1 @@
+"""The explainer, which joins a posterior, a rule and a backend."""

@@ -1,0 +1,129 @@
+"""Posterior draws as prior draws, less what the data explains of them (Matheron's update).
+
+Split the factor's rows by sign into R₋ and R₊. For a prior draw g and the centres Z,
+
+    g(x) - φ(x)ᵀR₋ᵀ (R₋ g(Z) + η) + φ(x)ᵀR₊ᵀ ζ,      η ~ N(0, I - R₋ K R₋ᵀ),   ζ ~ N(0, I)
+
+has the component's covariance. For an exact GP, η is R times the observation noise.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from gpattr._backends import Backend
+from gpattr._explain.draws.expansion import Expansion, Series, backend_for, normal_draws
+from gpattr._explain.draws.waves import wave_series
+from gpattr._posterior import Factor, KernelBasis
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array
+from gpattr.kernels import Kernel, Linear, Polynomial
+from gpattr.kernels._base import Sum
+from gpattr.kernels._spectrum import peak_variance
+from gpattr.kernels._weighted_spectrum import has_spectrum
+
+#: A polynomial prior is drawn exactly if it has no more monomials than this.
+_MOST_MONOMIALS = 1200
+#: A covariance with an eigenvalue below this is not indefinite through rounding alone.
+_INDEFINITE = -1e-6
+
+
+def weight_draws(model: Backend, n_draws: int, rng: np.random.Generator) -> Expansion:
+    """Draws of a component with no prior kernel, whose weights are all that is uncertain."""
+    factor = model.component.factor
+    assert factor is not None
+    R, signs = factor.matrix, factor.signs
+    if (signs > 0).all():
+        weights = R.T @ rng.standard_normal((len(R), n_draws))
+    else:
+        weights, _ = normal_draws((R.T * signs) @ R, n_draws, rng)
+    return Expansion([Series(model, weights, slice(None))], n_draws)
+
+
+def matheron_draws(
+    model: Backend, backend_name: str, n_draws: int, rng: np.random.Generator
+) -> Expansion | None:
+    """Draws of a component with a prior, or None if its kernel or factor rules this way out."""
+    basis, factor, noise = model.component.basis, model.component.factor, model.component.noise
+    assert isinstance(basis, KernelBasis) and factor is not None
+    K, Z = basis.n_inputs, basis.centres
+    # A linear kernel's offset joins the constant below.
+    terms = [replace(t, offset=0.0) if isinstance(t, Linear) else t for t in model.terms]
+    stationary: list[Kernel] = []
+    prior: list[Series] = []
+    for term in terms:
+        if has_spectrum(term, K):
+            stationary.append(term)
+        elif series := _polynomial_series(term, K, backend_name, n_draws, rng):
+            prior.append(series)
+        else:
+            return None
+
+    R = _rows_of_sign(factor, -1)
+    if noise is not None:
+        eta = R @ (np.sqrt(noise)[:, None] * rng.standard_normal((len(Z), n_draws)))
+    else:
+        require_memory(5 * len(R) ** 2, "Drawing functions from this model", "Use fewer centres.")
+        eta, lowest = normal_draws(np.eye(len(R)) - _whitened_gram(basis, R), n_draws, rng)
+        if lowest < _INDEFINITE and len(R) < len(factor.signs):
+            return None
+    if stationary:
+        prior += wave_series(Sum(tuple(stationary)), model, R, backend_name, n_draws, rng)
+
+    # A constant has no attribution, but the data must still tell it from the other terms.
+    constant = peak_variance(basis.kernel, K) - sum(peak_variance(t, K) for t in terms)
+    g = np.tile(math.sqrt(max(constant, 0)) * rng.standard_normal(n_draws), (len(Z), 1))
+    for backend, weights, draws in prior:
+        for rows in blocks(len(Z), len(weights)):
+            g[rows, draws] += backend.component.basis(Z[rows]) @ weights
+    added = _rows_of_sign(factor, +1)
+    update = added.T @ rng.standard_normal((len(added), n_draws)) - R.T @ (R @ g + eta)
+    return Expansion([*prior, Series(model, update, slice(None))], n_draws)
+
+
+def _rows_of_sign(factor: Factor, sign: int) -> Array:
+    chosen = factor.signs == sign
+    return factor.matrix if chosen.all() else factor.matrix[chosen]
+
+
+def _whitened_gram(basis: KernelBasis, R: Array) -> Array:
+    """R K Rᵀ."""
+    half = np.empty(R.shape[::-1])
+    for rows in blocks(basis.size, basis.size):
+        half[rows] = basis(basis.centres[rows]) @ R.T
+    return R @ half
+
+
+def _polynomial_series(
+    term: Kernel,
+    n_inputs: int,
+    backend_name: str,
+    n_draws: int,
+    rng: np.random.Generator,
+) -> Series | None:
+    """Exact prior draws: a polynomial is fixed by its values at as many points as it has terms."""
+    if not isinstance(term, (Linear, Polynomial)):
+        return None
+    columns, degree = term._active_dims(n_inputs), getattr(term, "degree", 1)
+    dimension = len(columns) + (term.offset > 0)
+    rank = math.comb(dimension + degree - 1, degree)
+    if rank > _MOST_MONOMIALS:
+        return None
+    # Even directions in the space (x/ℓ, √offset) give every monomial a like part in the values.
+    directions = rng.standard_normal((2 * rank + 10, dimension))
+    if term.offset > 0:
+        directions = directions[:, 1:] / (np.abs(directions[:, :1]) + 0.1) * math.sqrt(term.offset)
+    points = np.zeros((len(directions), n_inputs))
+    points[:, columns] = directions / term._scale(n_inputs)
+    size = np.sqrt(term._diagonal(points))
+    lower, pivots, found, _ = lapack.dpstrf(
+        term._gram(points, points) / size / size[:, None], tol=1e-11, lower=True
+    )
+    if found < rank:
+        return None
+    chosen, normal = pivots[:rank] - 1, rng.standard_normal((rank, n_draws))
+    weights = solve_triangular(lower[:rank, :rank], normal, trans="T", lower=True)
+    backend = backend_for(KernelBasis(term, points[chosen]), backend_name)
+    return Series(backend, weights / size[chosen, None], slice(None))

@@ -1,0 +1,134 @@
+"""Prior draws of a stationary kernel, with their frequencies spent where the data says least.
+
+A large pool of frequencies is scored by how much of each wave's attribution the data fails to
+explain, on trial paths. Draws take frequencies in proportion to that score and amplitudes that
+undo it, so their covariance is the pool's.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from gpattr._backends import Backend
+from gpattr._explain.draws.expansion import Series, backend_for
+from gpattr._posterior import FourierBasis, KernelBasis
+from gpattr._rules.integrated_gradients.gradients import has_one_peak
+from gpattr._rules.integrated_gradients.paths import Paths, Readout
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
+from gpattr.kernels import Kernel
+from gpattr.kernels._radial import Radial
+from gpattr.kernels._weighted_spectrum import weighted_frequencies
+
+#: In length scales. The slope across a longer path comes from the few frequencies that are
+#: nearly at right angles to it, and a draw may hold none of those.
+LONGEST_PATH = 500
+_FREQUENCIES_PER_DRAW = 512
+#: The pool grows with the draws, so a mixture's many components each start quickly.
+_POOL_PER_DRAW, _POOL_LIMITS = 128, (2048, 8192)
+#: Each set of this many draws has its own frequencies, so their errors do not all lean one way.
+_DRAWS_PER_SET = 50
+_MOST_SETS = 16
+#: The share of frequencies that follow the prior, for points that no data informs.
+_PRIOR_SHARE = 0.2
+#: Paths times inputs, and the neighbours in frequency over which a noisy score is evened out.
+_TRIALS, _NEIGHBOURS = 384, 65
+
+
+def wave_series(
+    kernel: Kernel,
+    model: Backend,
+    explained: Array,
+    backend_name: str,
+    n_draws: int,
+    rng: np.random.Generator,
+) -> Iterator[Series]:
+    """Draws from `kernel`. The data explains φ(x)ᵀ explainedᵀ explained g(centres) of a draw g."""
+    basis = model.component.basis
+    assert isinstance(basis, KernelBasis)
+    centres = basis.centres if basis.size else np.zeros((1, basis.n_inputs))
+    origin = centres.mean(axis=0)
+    pool_size = int(np.clip(_POOL_PER_DRAW * n_draws, *_POOL_LIMITS))
+    frequencies, weights = weighted_frequencies(kernel, pool_size, basis.n_inputs, rng)
+    order = np.argsort(frequencies**2 @ centres.var(axis=0), kind="stable")
+    frequencies, weights = frequencies[order], weights[order]
+
+    # Each input has an equal say, however small the term that acts on it.
+    slopes = _shares(np.abs(frequencies.T) * weights).sum(axis=0)
+    chances = _PRIOR_SHARE * (_shares(weights) + _shares(slopes)) / 2
+    if basis.size:
+        pool = FourierBasis(frequencies, origin)
+        score = _scores(pool, weights, model, explained, backend_name, _trial_paths(centres, rng))
+        chances += (1 - _PRIOR_SHARE) * _shares(score)
+    chances = _shares(chances)
+
+    count, n_sets = _FREQUENCIES_PER_DRAW, min(-(-n_draws // _DRAWS_PER_SET), _MOST_SETS)
+    edges = np.arange(n_sets + 1) * n_draws // n_sets
+    for offset, (start, stop) in zip(
+        np.arange(n_sets) + rng.random(), pairwise(edges), strict=True
+    ):
+        # Even steps through the sorted pool give every band of frequencies its due.
+        steps = (np.arange(count) + offset / n_sets) / count
+        chosen = np.searchsorted(np.cumsum(chances)[:-1], steps, side="right")
+        amplitudes = np.sqrt(2 * weights[chosen] / (pool_size * count * chances[chosen]))
+        # Only the phases are random. Random amplitudes would make each draw's overall size
+        # vary by 1/√count, which a true draw's does not.
+        phases = rng.uniform(0, 2 * np.pi, (count, stop - start))
+        coefficients = np.vstack([amplitudes[:, None] * wave(phases) for wave in (np.sin, np.cos)])
+        waves = FourierBasis(frequencies[chosen], origin)
+        yield Series(backend_for(waves, backend_name), coefficients, slice(start, stop))
+
+
+def count_too_long(model: Backend, paths: Paths) -> int:
+    """How many of the points lie beyond `LONGEST_PATH` from their first baseline."""
+    step = paths.ends - paths.starts[:, 0]
+    too_long = np.zeros(len(step), dtype=bool)
+    for leaf in (leaf for term in model.prior_terms for leaf in term._leaves()):
+        if isinstance(leaf, Radial) and has_one_peak(leaf):
+            u = leaf._select(step) * leaf._scale(step.shape[1])
+            too_long |= np.einsum("pi,pi->p", u, u) > LONGEST_PATH**2
+    return int(too_long.sum())
+
+
+def _trial_paths(centres: Array, rng: np.random.Generator) -> Paths:
+    """Paths among the centres: most end close to one, and the rest between or beyond them."""
+    K = centres.shape[1]
+    count = max(8, min(128, _TRIALS // K))
+    first, second, third = centres[rng.integers(len(centres), size=(3, count))]
+    starts = np.where(rng.random((count, 1)) < 0.5, centres.mean(axis=0), third)[:, None]
+    ends = first + 0.2 * rng.standard_normal((count, 1)) ** 3 * (second - first)
+    inputs = np.arange(K)
+    return Paths(starts, ends, starts, ends, Readout(inputs, inputs, inputs, np.ones(K), K))
+
+
+def _scores(
+    pool: FourierBasis,
+    weights: Array,
+    model: Backend,
+    explained: Array,
+    backend_name: str,
+    trials: Paths,
+) -> Array:
+    """Each frequency's share of the variance that is left, summed over the trial attributions."""
+    basis = model.component.basis
+    assert isinstance(basis, KernelBasis)
+    n_trials = len(trials) * basis.n_inputs
+    A = model.basis_attributions(trials, 1).reshape(n_trials, basis.size)
+    interpolation = A @ explained.T @ explained
+    left = np.empty((n_trials, len(weights)))
+    for part in blocks(len(weights), 2 * max(basis.size, n_trials)):
+        waves = FourierBasis(pool.frequencies[part], pool.origin)
+        residual = backend_for(waves, backend_name).basis_attributions(trials, 1)
+        phases = (basis.centres - pool.origin) @ waves.frequencies.T
+        fitted = interpolation @ np.hstack([np.sin(phases), np.cos(phases)])
+        squares = (residual.reshape(fitted.shape) - fitted) ** 2
+        left[:, part] = squares.reshape(n_trials, 2, -1).sum(axis=1)
+    own = _shares(left * weights).sum(axis=0)
+    return own + np.convolve(own, np.full(_NEIGHBOURS, 1 / _NEIGHBOURS), mode="same")
+
+
+def _shares(masses: Array) -> Array:
+    """Scale each row to sum to 1, unless it is all zero."""
+    totals = masses.sum(axis=-1, keepdims=True)
+    return masses / np.where(totals > 0, totals, 1)

@@ -1,5 +1,0 @@
-"""Tables on disk, read and written in batches. Importing this needs the ``files`` extra."""
-
-from gpattr._errors import import_extra
-
-import_extra("pyarrow", "files")

@@ -1,0 +1,1 @@
+"""What users pass in: tables and their levels, baselines and backgrounds, and groups."""

@@ -1,0 +1,152 @@
+"""What the points are explained against: one row, a row for each point, or a background."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpattr._inputs.reading import as_mapping
+from gpattr._inputs.table import Table
+from gpattr._posterior import Encoding, Feature, Posterior
+from gpattr._support.checks import is_number
+from gpattr._support.types import Array
+
+#: The variance costs the square of this for each point.
+MAX_BACKGROUND_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class SharedBaseline:
+    """The same M rows for every point. M is 1 unless they are a background."""
+
+    encoded: Array  # (M, E)
+    cells: np.ndarray  # (D,), or (M, D) for a background
+    #: The names of its columns, if the model has none and so matched them by position.
+    own_names: list[str] | None = None
+
+    @property
+    def shown(self) -> np.ndarray:
+        return copy.deepcopy(self.cells)
+
+    @property
+    def n_legs(self) -> int:
+        return len(self.encoded)
+
+    def starts(self, rows: slice) -> Array:
+        return self.encoded[None]
+
+    def take(self, rows: Any) -> "SharedBaseline":
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class OwnBaselines:
+    """One row for each point."""
+
+    table: Table
+    n_legs = 1
+
+    @property
+    def own_names(self) -> list[str] | None:
+        return self.table.own_names
+
+    @property
+    def shown(self) -> np.ndarray:
+        return self.table.values()
+
+    def starts(self, rows: slice) -> Array:
+        return self.table.encode(rows)[:, None]
+
+    def take(self, rows: Any) -> "OwnBaselines":
+        return OwnBaselines(self.table.take(rows))
+
+
+Baseline = SharedBaseline | OwnBaselines
+
+
+def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
+    encoding = posterior.encoding
+    named = {} if baseline is None else as_mapping(baseline)
+    if named is not None and (encoding.named or isinstance(baseline, Mapping | None)):
+        if not isinstance(baseline, Mapping | None) and named.keys() >= set(encoding.names):
+            # A row of the user's table may hold the target and more, as X may.
+            named = {name: named[name] for name in encoding.names}
+        encoded = _from_mapping(named, posterior)
+        return SharedBaseline(encoded[None], _decoded(encoded, encoding))
+    if is_number(baseline):
+        baseline = [baseline] * len(encoding.features)
+    table = Table(baseline, encoding, "baseline")
+    if len(table) == 1:
+        return SharedBaseline(table.encode().copy(), table.values()[0], table.own_names)
+    return OwnBaselines(table)
+
+
+def read_background(background: Any, encoding: Encoding) -> SharedBaseline:
+    table = Table(background, encoding, "background")
+    if not 1 <= len(table) <= MAX_BACKGROUND_ROWS:
+        raise ValueError(
+            f"background has {len(table):,} rows, and must have from 1 to "
+            f"{MAX_BACKGROUND_ROWS:,}. A random sample of 20 to 100 rows is usually enough."
+        )
+    return SharedBaseline(table.encode().copy(), table.values(), table.own_names)
+
+
+def require_match(baseline: Baseline, table: Table) -> None:
+    """Refuse points that do not line up with their baseline, in rows or in columns."""
+    if isinstance(baseline, OwnBaselines) and len(baseline.table) != len(table):
+        raise ValueError(
+            f"baseline has {len(baseline.table)} rows and X has {len(table)}. Give one baseline, "
+            "or one for each point. To average over a set of rows, use background=."
+        )
+    if table.own_names and baseline.own_names not in (None, table.own_names):
+        raise ValueError(
+            f"X has the columns {table.own_names}, and its baseline or background has "
+            f"{baseline.own_names}. The model has no column names, so give both in its order."
+        )
+
+
+def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
+    """The named features as given, and the rest at the training mean."""
+    encoding = posterior.encoding
+    unknown = [name for name in values if name not in encoding.names]
+    if unknown:
+        raise ValueError(
+            f"baseline names {', '.join(map(repr, unknown))}, but the model's features are "
+            f"{encoding.names}."
+        )
+    absent = [f.name for f in encoding.features if f.name not in values and not f.ignored]
+    if absent and posterior.training_mean is None:
+        raise ValueError(
+            "This model does not keep the mean of its training rows, which is the default "
+            f"baseline. Pass baseline= with a value for each of {absent}, such as that mean."
+        )
+    encoded = np.zeros(encoding.width)
+    if posterior.training_mean is not None:
+        encoded[:] = posterior.training_mean
+    for feature, span in zip(encoding.features, encoding.spans, strict=True):
+        if feature.name in values:
+            cell = np.empty((1, 1), dtype=object)
+            cell[0, 0] = values[feature.name]
+            encoded[span] = Table(cell, Encoding((feature,), True), "baseline").encode()[0]
+    return encoded
+
+
+def _decoded(encoded: Array, encoding: Encoding) -> np.ndarray:
+    if encoding.is_plain:
+        return encoded.copy()
+    cells = [_cell(f, encoded[s]) for f, s in zip(encoding.features, encoding.spans, strict=True)]
+    return np.fromiter(cells, dtype=float if all(map(is_number, cells)) else object)
+
+
+def _cell(feature: Feature, encoded: Array) -> Any:
+    """A number, a level, or for a blend of levels a dict of their shares."""
+    if feature.ignored:
+        return np.nan
+    if feature.levels is None:
+        present = 1 - encoded[1] if feature.accepts_gaps else 1
+        return encoded[0] / present if present > 0 else np.nan
+    pairs = zip(feature.levels, encoded.tolist(), strict=False)
+    shares = {level: share for level, share in pairs if share}
+    return next(iter(shares)) if list(shares.values()) == [1] else shares

@@ -1,0 +1,71 @@
+"""Which features are reported together."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpattr._support.types import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The reported columns: the named groups first, then each feature that is in none."""
+
+    group_names: tuple[str, ...]
+    members: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def read(cls, groups: Any, names: list[str]) -> "Grouping":
+        groups = {} if groups is None else groups
+        if not isinstance(groups, Mapping):
+            raise ValueError('groups must map names to columns, such as {"place": ["lat", "lon"]}.')
+        owner: dict[int, str] = {}
+        members = []
+        for group, columns in groups.items():
+            several = isinstance(columns, Iterable) and not isinstance(columns, str)
+            listed = list(columns) if several else [columns]
+            positions = tuple(position_of(c, names, f"groups[{group!r}]") for c in listed)
+            if not positions:
+                raise ValueError(f"groups[{group!r}] is empty. List at least one column.")
+            for position in positions:
+                if position in owner:
+                    raise ValueError(
+                        f"groups overlap: column {names[position]!r} is in {owner[position]!r} and "
+                        f"again in {group!r}. List each column once."
+                    )
+                owner[position] = group
+            members.append(positions)
+        alone = [(position,) for position in range(len(names)) if position not in owner]
+        grouping = cls(tuple(map(str, groups)), (*members, *alone))
+        reported = grouping.names(names)
+        for group in grouping.group_names:
+            if reported.count(group) > 1:
+                raise ValueError(f"groups[{group!r}] has the name of a column outside it.")
+        return grouping
+
+    def names(self, input_names: list[str]) -> list[str]:
+        alone = self.members[len(self.group_names) :]
+        return [*self.group_names, *(input_names[position] for (position,) in alone)]
+
+    @property
+    def column_of_feature(self) -> Indices:
+        columns = np.empty(sum(map(len, self.members)), dtype=np.intp)
+        for column, positions in enumerate(self.members):
+            columns[list(positions)] = column
+        return columns
+
+
+def position_of(column: Any, names: list[str], argument: str) -> int:
+    """The position of a column given by name or by position."""
+    if isinstance(column, str) and column in names:
+        return names.index(column)
+    is_position = isinstance(column, numbers.Integral) and not isinstance(column, bool)
+    if is_position and -len(names) <= column < len(names):
+        return int(column) % len(names)
+    raise ValueError(
+        f"{argument} has the unknown column {column!r}. Use a position below {len(names)} "
+        f"or one of {names}."
+    )

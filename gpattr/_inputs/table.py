@@ -1,0 +1,236 @@
+"""Rows of features, matched to a model's encoding."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpattr._inputs.cells import BadCell, fill_levels, numbers_of
+from gpattr._inputs.checksums import Checksums
+from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
+from gpattr._posterior import Encoding
+from gpattr._support.memory import blocks, require_memory
+from gpattr._support.types import Array
+
+#: A table of up to this many numbers (32 MB) is copied. More would break the bound on memory.
+MOST_COPIED = 2**22
+#: A cell of text takes about the room of this many numbers.
+_OBJECT_SIZE = 8
+
+
+class Table:
+    """A view of the user's rows, encoded a slab at a time. `keep` makes it safe to hold."""
+
+    _checksums: Checksums | None = None
+    _kept = _edited = False
+
+    def __init__(self, X: Any, encoding: Encoding, name: str = "X") -> None:
+        self.encoding, self.name = encoding, name
+        self._matrix, columns, self.index = open_table(X, name)
+        #: The features' names: the model's or, where it has none, the table's.
+        self.names = encoding.names
+        #: The table's names, if the model has none and so matches columns by position.
+        self.own_names: list[str] | None = None
+        #: By the position of their feature. An ignored feature may have none.
+        self._columns: dict[int, Column] = {}
+        if self._matrix is None:
+            self._length = len(next(iter(columns.values()), ()))
+            self._match(columns)
+            return
+        width = len(encoding.features)
+        if self._matrix.ndim == 1:
+            if width > 1 and len(self._matrix):
+                self._require_width(len(self._matrix), "values in its one row")
+                self.index = None
+            self._matrix = self._matrix.reshape(-1, width)
+        require_matrix(self._matrix, name)
+        self._length = len(self._matrix)
+        self._require_width(self._matrix.shape[1])
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle holds its own copy of the rows, so what is known of them now stays true.
+        return vars(self) | {"_checksums": None, "_edited": self._is_edited()}
+
+    def _match(self, columns: dict[Any, Column]) -> None:
+        has_name = [isinstance(column, str) for column in columns]
+        if not (self.encoding.named and any(has_name)):
+            self._require_width(len(columns))
+            self._columns = dict(enumerate(columns.values()))
+            if all(has_name):
+                self.names = self.own_names = list(columns)
+            return
+        absent = [f.name for f in self.encoding.features if not (f.ignored or f.name in columns)]
+        if absent:
+            raise ValueError(
+                f"{self.name} lacks the column {', '.join(map(repr, absent))}, which the model "
+                f"was fitted with. Its columns are {list(columns)}."
+            )
+        self._columns = {i: columns[name] for i, name in enumerate(self.names) if name in columns}
+
+    def _require_width(self, found: int, what: str = "columns") -> None:
+        if found != len(self.names):
+            raise ValueError(
+                f"{self.name} has {found} {what}, but the model has {len(self.names)} features."
+            )
+
+    def keep(self) -> None:
+        """Guard against later edits by the user: copy a small table, checksum a large one."""
+        if self._kept:
+            self.require_unedited()
+            return
+        self.copy_if_small()
+        if not self._kept:
+            self._checksums = Checksums(self.encode, len(self), self.encoding.width)
+            self._kept = True
+
+    def copy_if_small(self) -> None:
+        if self._size() <= MOST_COPIED:
+            self._copy()
+            # One point is checked as it is encoded, which is still before any work.
+            if len(self) > 1:
+                self.check()
+            self._kept = True
+
+    def _size(self) -> int:
+        if self._matrix is not None:
+            return self._matrix.size
+        sizes = (1 if holds_numbers(column) else _OBJECT_SIZE for column in self._columns.values())
+        return len(self) * sum(sizes)
+
+    def _copy(self) -> None:
+        if self._matrix is not None:
+            self._matrix = self._matrix.copy()
+            return
+        columns = {position: cells_of(column) for position, column in self._columns.items()}
+        if self.encoding.is_plain and all(map(holds_numbers, columns.values())):
+            self._matrix, self._columns = np.stack(list(columns.values()), 1, dtype=float), {}
+        else:
+            self._columns = {position: cells.copy() for position, cells in columns.items()}
+
+    def require_unedited(self) -> None:
+        if self._is_edited():
+            raise ValueError(
+                f"{self.name} has changed since it was given to gpattr, and was too large to "
+                f"copy. Explain it again, or pass a copy of {self.name} that you leave as it is."
+            )
+
+    def _is_edited(self, rows: Any = slice(None)) -> bool:
+        return self._edited or not (
+            self._checksums is None or self._checksums.match(self.encode, rows)
+        )
+
+    def take(self, rows: Any) -> "Table":
+        """The table of these rows: a slice, or an array of positions."""
+        if isinstance(rows, slice) and rows.step not in (None, 1):
+            rows = np.arange(*rows.indices(len(self)))
+        elif isinstance(rows, slice):
+            # Data frame libraries differ on negative and crossed ends.
+            start, stop, _ = rows.indices(len(self))
+            rows = slice(start, max(start, stop))
+        part = object.__new__(Table)
+        vars(part).update(vars(self), _checksums=None, _edited=self._is_edited(rows))
+        part._length = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        part._matrix = None if self._matrix is None else self._matrix[rows]
+        part._columns = {position: column[rows] for position, column in self._columns.items()}
+        part.index = None if self.index is None else self.index[rows]
+        if self._checksums is not None and not part._edited:
+            part._kept = False
+            part.keep()
+        return part
+
+    def arrays(self) -> Iterator[np.ndarray]:
+        """The user's floating-point memory, which an output must not overlap."""
+        if self._matrix is not None:
+            yield self._matrix
+        for column in self._columns.values():
+            if isinstance(column, np.ndarray):
+                yield column
+            elif column.dtype.is_float():
+                # In pieces, since a column with chunks or nulls is copied to make an array.
+                yield from (cells_of(column[rows]) for rows in blocks(len(self), 1))
+
+    def check(self) -> None:
+        """Raise for the first bad value, so that no work starts on a table that would fail."""
+        for rows in blocks(len(self), self.encoding.width):
+            self.encode(rows)
+
+    def encode(self, rows: slice = slice(None)) -> Array:
+        """(p, E) C-ordered float64. It may be a view of the user's array."""
+        matrix = self._matrix
+        if self.encoding.is_plain and matrix is not None and matrix.dtype.kind in "biuf":
+            encoded = np.require(matrix[rows], np.float64, ["C", "A"])
+            if np.isfinite(encoded).all():
+                return encoded
+        numbers = range(self._length)[rows]
+        encoded = np.zeros((len(numbers), self.encoding.width))
+        for position, feature in enumerate(self.encoding.features):
+            own = encoded[:, self.encoding.spans[position]]
+            try:
+                if feature.ignored:
+                    continue
+                if feature.levels is None:
+                    self._fill_numbers(position, rows, own)
+                else:
+                    fill_levels(feature, self._cells(position, rows), own)
+            except BadCell as bad:
+                raise self._error(bad.found, position, numbers[bad.position], bad.remedy) from None
+        return encoded
+
+    def values(self) -> np.ndarray:
+        """A copy, (P, D), as the user gave them: float64 if all are numbers, else objects."""
+        self.require_unedited()
+        what = f"A copy of {self.name}"
+        require_memory(len(self) * len(self.names), what, "Select some rows of the result first.")
+        if self._matrix is not None and self._matrix.dtype.kind in "biuf":
+            return self._matrix.astype(np.float64)
+        columns = [self._cells(position, slice(None)) for position in range(len(self.names))]
+        numeric = self.encoding.is_plain or all(cells.dtype.kind in "biuf" for cells in columns)
+        return np.stack([cells.astype(float if numeric else object) for cells in columns], axis=1)
+
+    def _cells(self, position: int, rows: slice) -> np.ndarray:
+        if self._matrix is not None:
+            return self._matrix[rows, position]
+        if position not in self._columns:
+            return np.full(len(range(self._length)[rows]), np.nan)
+        return cells_of(self._columns[position][rows])
+
+    def _fill_numbers(self, position: int, rows: slice, encoded_out: Array) -> None:
+        numbers = numbers_of(self._cells(position, rows))
+        if self.encoding.features[position].accepts_gaps:
+            encoded_out[:, 1] = missing = np.isnan(numbers)
+            numbers[missing] = 0
+        if not np.isfinite(numbers).all():
+            is_bad = np.isnan if np.isnan(numbers).any() else np.isinf
+            what = "a missing value (NaN)" if is_bad is np.isnan else "an infinite value"
+            first = range(self._length)[rows][int(is_bad(numbers).argmax())]
+            others = self._count(is_bad, position) - 1
+            place = f"{first}, and {others} more" if others else first
+            raise self._error(what, position, place, "Fill or drop these rows first.")
+        encoded_out[:, 0] = numbers
+
+    def _count(self, is_bad: np.ufunc, position: int) -> int:
+        count = 0
+        for rows in blocks(self._length, 1):
+            try:
+                count += int(is_bad(numbers_of(self._cells(position, rows))).sum())
+            except BadCell as bad:
+                raise self._error(
+                    bad.found, position, rows.start + bad.position, bad.remedy
+                ) from None
+        return count
+
+    def _error(self, found: str, position: int, row: int | str, remedy: str) -> ValueError:
+        column = repr(self.names[position]) if self.encoding.named or self.own_names else position
+        return ValueError(f"{self.name} has {found} in column {column} (row {row}). {remedy}")
+
+
+def with_names_of(X: Any, encoding: Encoding) -> Encoding:
+    """Name the features of an encoding that has no names after the columns of X."""
+    if encoding.named or isinstance(X, list) or not (table := Table(X, encoding)).own_names:
+        return encoding
+    pairs = zip(encoding.features, table.names, strict=True)
+    return Encoding(tuple(dataclasses.replace(f, name=name) for f, name in pairs), named=True)

@@ -1,0 +1,93 @@
+"""A training set: checking it, and telling its categories from its numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from gpattr._inputs.cells import labels_of
+from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
+from gpattr._inputs.table import Table
+from gpattr._posterior import Encoding, Feature
+from gpattr._support.checks import as_floats, is_number
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array
+
+#: More levels than this are identifiers, not categories.
+MAX_LEVELS = 1000
+
+
+def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
+    """Check a training set. A data frame's text columns become categories."""
+    matrix, columns, _ = open_table(X, "X")
+    if matrix is not None:
+        require_matrix(matrix, "X")
+    encoding = Encoding.numeric(len(columns) if matrix is None else matrix.shape[1])
+    if columns:
+        named = all(isinstance(name, str) for name in columns)
+        names = list(columns) if named else encoding.names
+        encoding = Encoding(tuple(map(_feature_of, names, columns.values())), named)
+    table = Table(X, encoding) if encoding.features else None
+    if table is None or not len(table):
+        raise ValueError("X is empty. A fit needs at least one row and one column.")
+    target = as_floats(y, "y")
+    if target.shape not in ((len(table),), (len(table), 1)):
+        raise ValueError(
+            f"y must hold one number for each of X's {len(table)} rows; got shape {target.shape}."
+        )
+    require_memory(len(table) * encoding.width, "The training table", "Use fewer rows.")
+    return encoding, table.encode(), target.reshape(-1)
+
+
+def _feature_of(name: str, column: Column) -> Feature:
+    import narwhals as nw
+
+    is_array = isinstance(column, np.ndarray)
+    is_time = column.dtype.kind in "mM" if is_array else column.dtype.is_temporal()
+    # Encoding refuses a time, with its row and the remedy.
+    if holds_numbers(column) or is_time:
+        return Feature(name)
+    cells = labels_of(cells_of(column))
+    for row, cell in enumerate(cells):
+        if not cell.__hash__:
+            raise ValueError(
+                f"X has {cell!r} in column {name!r} (row {row}). Give one number or label a cell."
+            )
+    levels = set(cells) - {None}
+    if not levels:
+        return Feature(name)
+    if is_array or column.dtype not in (nw.Categorical, nw.Enum):
+        if all(map(is_number, levels)):
+            return Feature(name)
+        _refuse_spoilt_numbers(name, cells, levels)
+    if len(levels) > MAX_LEVELS:
+        raise ValueError(
+            f"X's column {name!r} has {len(levels):,} different labels, and the limit for a "
+            f"category is {MAX_LEVELS:,}. If it is an identifier, drop it."
+        )
+    return Feature(name, tuple(sorted(levels, key=_order)))
+
+
+def _order(level: Any) -> tuple[str, Any]:
+    """Numbers first, then each other type among its own."""
+    return "" if is_number(level) else type(level).__name__, level
+
+
+def _refuse_spoilt_numbers(name: str, cells: list[Any], levels: set[Any]) -> None:
+    """A stray "?" or a decimal comma must not turn a numeric column into categories."""
+    numeric = {level for level in levels if _spells_number(level)}
+    present = [cell for cell in cells if cell is not None]
+    if 2 * sum(cell in numeric for cell in present) > len(present):
+        strays = levels - numeric or {level for level in levels if not is_number(level)}
+        row = next(row for row, cell in enumerate(cells) if cell in strays)
+        raise ValueError(
+            f"X has the text {cells[row]!r} in column {name!r} (row {row}), which otherwise "
+            "looks numeric. Convert the column to numbers, or to a categorical type."
+        )
+
+
+def _spells_number(cell: Any) -> bool:
+    try:
+        float(str(cell).replace(",", "."))
+    except ValueError:
+        return False
+    return True

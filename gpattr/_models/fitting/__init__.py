@@ -1,0 +1,1 @@
+"""Choosing hyperparameters: the marginal likelihood, and the search for its peak."""

@@ -1,0 +1,192 @@
+"""Choosing a kernel's hyperparameters and the noise by marginal likelihood.
+
+The search runs on logarithms, from starts and within bounds that follow the data's scale, so the
+units of X and y do not change where it ends.
+"""
+
+import numpy as np
+
+from gpattr._models.fitting.ascent import Optimum
+from gpattr._models.fitting.coordinates import Coordinates
+from gpattr._models.fitting.likelihood import Data, least_squares
+from gpattr._models.fitting.search import Search
+from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+from gpattr.kernels._base import Range
+from gpattr.kernels._leaf import Leaf
+
+#: The lowest fitted noise variance, as a share of the variance of y.
+NOISE_FLOOR = 1e-6
+#: Beyond this many times the data's own length scale, a feature is close to idle.
+_CROSSOVER = 10.0
+#: With more rows than this, the starts are tried on subsets.
+_ALL_STARTS_ROWS = 600
+_SUBSET_ROWS = 400
+#: A gain in log likelihood too small to pursue, when evaluations are cheap and when they are not.
+_FINE, _COARSE = 1e-6, 1e-3
+#: The same on a subset, whose own optimum is only a start.
+_ROUGH = 1e-2
+#: How many features are tried as curves in one round.
+_CURVES_TRIED = 8
+#: A trial this far below a peak, in log likelihood, may pass it once the rest is tuned again.
+_UNTUNED = 3.0
+#: A slope above this, in log likelihood for a factor of e, means that the search stopped short.
+_UNCONVERGED = 1.0
+
+
+def choose_hyperparameters(
+    kernel: Kernel, noise: float | Array | None, data: Data, *, kernel_given: bool, optimize: bool
+) -> tuple[Kernel, float | Array]:
+    """The kernel and noise to condition with. What was not given is scaled from the data."""
+    if kernel_given and noise is not None and not optimize:
+        return kernel, noise
+    scaled = _data_range(kernel, data)
+    given = scaled.start.copy()
+    if kernel_given:
+        given[:-1] = kernel._parameters()
+    if isinstance(noise, float):
+        given[-1] = noise
+    row_noise = noise if isinstance(noise, np.ndarray) else None
+    if not optimize:
+        return kernel._with_parameters(given[:-1]), float(given[-1]) if noise is None else noise
+
+    given = np.where(given > 0, given, scaled.low)
+    bulk = _data_range(kernel, data._replace(X=_without_outliers(data.X)))
+    lengths = np.flatnonzero(_lengthscale_owners(kernel) >= 0)
+    low, high = np.log(np.minimum(scaled.low, given)), np.log(np.maximum(scaled.high, given))
+    low[lengths] = np.minimum(low, np.log(bulk.low))[lengths]
+    centre, given = np.log(scaled.start), np.log(given)
+    coordinates = Coordinates(lengths, centre[lengths] + np.log(_CROSSOVER), high[lengths])
+    search = Search(kernel, row_noise, data, low, high, coordinates)
+    starts = _starts(kernel, centre, np.log(bulk.start), data.X.shape)
+    if not np.array_equal(given, centre):
+        starts.insert(0, given)
+    optimum = _best_optimum(search, starts, centre)
+    _warn_if_unsettled(search, optimum)
+    return search.settings(optimum.position)
+
+
+def _best_optimum(search: Search, starts: list[Array], centre: Array) -> Optimum:
+    X = search.data.X
+    if len(X) <= _ALL_STARTS_ROWS:
+        best = max((search.climb(start, _COARSE) for start in starts), key=lambda s: s.value)
+        return search.climb(best.position, _FINE)
+
+    order = np.random.default_rng(0).permutation(len(X))
+    scattered, packed = search.on(order[:_SUBSET_ROWS]), search.on(_neighbours(X, _SUBSET_ROWS))
+    optima = [scattered.score(start, _ROUGH) for start in starts]
+    # Starts that reach the same height have most likely found the same peak.
+    found = list({np.round(optimum.value, 1): optimum.position for optimum in optima}.values())
+    # Detail that looks like noise between scattered rows shows among neighbours.
+    found.append(packed.score(starts[-1], _ROUGH).position)
+    position = max([starts[0], *found], key=search.value)
+    if len(X) > 10 * _SUBSET_ROWS:
+        nearer = search.on(order[: len(X) // 4]).score(position, _ROUGH).position
+        position = max([position, nearer], key=search.value)
+    return _with_curves_tried(search, search.score(position, _COARSE), centre)
+
+
+def _with_curves_tried(search: Search, optimum: Optimum, centre: Array) -> Optimum:
+    """A feature may have two peaks: as a straight line, and as a curve that only all rows show."""
+    lengths = search.coordinates.lengths
+    for _ in lengths:
+        relative = (optimum.position - centre)[lengths]
+        curved = relative.min() + np.log(1.5)
+        straight = [j for j in np.argsort(relative) if relative[j] > curved + np.log(2)]
+        trials = np.tile(optimum.position, (len(straight[:_CURVES_TRIED]), 1))
+        for trial, j in zip(trials, lengths[straight], strict=False):
+            trial[j] = centre[j] + curved
+        values = list(map(search.value, trials))
+        if not values or max(values) < optimum.value - _UNTUNED:
+            break
+        other = search.score(trials[np.argmax(values)], _COARSE)
+        if other.value < optimum.value + _ROUGH:
+            break
+        optimum = other
+    return optimum
+
+
+def _neighbours(X: Array, count: int) -> Indices:
+    """The rows nearest the median."""
+    gaps = X - np.median(X, axis=0)
+    spread = np.abs(gaps).mean(axis=0)
+    distances = np.square(gaps / np.where(spread > 0, spread, 1)).sum(axis=1)
+    # Rounded, so that ties on a grid fall the same way in any units.
+    return np.argsort(distances.astype(np.float32), kind="stable")[:count]
+
+
+def _without_outliers(X: Array) -> Array:
+    """X clipped to twice the central 90% of each column, where that is more than one value."""
+    low, high = np.quantile(X, [0.05, 0.95], axis=0)
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    return np.clip(X, low - margin, high + margin)
+
+
+def _data_range(kernel: Kernel, data: Data) -> Range:
+    """Starts and bounds for the kernel's parameters, then for the noise."""
+    residual = data.target - data.H @ least_squares(data.H, data.target)
+    total, signal = float(np.mean(data.target**2)), float(np.mean(residual**2))
+    # Where the mean accounts for all of y, only rounding is left, and that is no scale.
+    signal = max(signal, 1e-12 * total) or 1.0
+    spread = max(float(residual.var()), 1e-8 * signal)
+    noise = Range(*np.array([[0.1 * spread], [NOISE_FLOOR * spread], [10 * signal]]))
+    return Range.join([kernel._range(data.X, signal), noise])
+
+
+def _lengthscale_owners(kernel: Kernel) -> Indices:
+    """For each entry of a position, the leaf whose length scale it is, or -1."""
+    owners = []
+    for index, leaf in enumerate(kernel._leaves()):
+        count = np.size(leaf.lengthscale) if isinstance(leaf, Leaf) else 0
+        owners += [-1] + [index] * count + [-1] * (len(leaf._parameters()) - count - 1)
+    return np.array([*owners, -1])
+
+
+def _starts(kernel: Kernel, centre: Array, bulk: Array, shape: tuple[int, ...]) -> list[Array]:
+    """Two starts from the data's scale, then two shorter ones from its scale without outliers."""
+    owners = _lengthscale_owners(kernel)
+    lengths = owners >= 0
+    leaves, rank = np.unique(owners[lengths], return_inverse=True)
+    # Two like terms that start equal would stay equal, so each leaf starts at another scale.
+    stagger = np.linspace(1, -1, len(leaves))[rank] * (len(leaves) > 1)
+    # Much below the spacing of the rows, no two are correlated and the likelihood is flat.
+    spacing = min(0.2, 3 * shape[0] ** (-1 / shape[1]))
+    starts = []
+    for scale, length_factor, noise_factor in (
+        (centre, 1.0, 1.0),
+        (centre, 3.0, 3.0),
+        (bulk, 0.3, 3.0),
+        (bulk, spacing, 0.3),
+    ):
+        start = centre.copy()
+        start[lengths] = scale[lengths] + np.log(length_factor) + stagger
+        start[-1] += np.log(noise_factor)
+        starts.append(start)
+        stagger = -stagger
+    return starts
+
+
+def _warn_if_unsettled(search: Search, optimum: Optimum) -> None:
+    if optimum.value == -np.inf:
+        return  # Conditioning fails next, with the remedy.
+    if search.row_noise is None and optimum.position[-1] < search.low[-1] + np.log(2):
+        rows = np.column_stack([search.data.X, search.data.target])
+        repeats = len(rows) - len(np.unique(rows, axis=0))
+        advice = (
+            f"{repeats:,} rows repeat another row exactly, which can cause this: drop them."
+            if repeats
+            else "That is right only if y is free of noise."
+        )
+        warn(
+            f"The fitted noise variance ended at its lower bound, {np.exp(search.low[-1]):.3g}, so "
+            f"error bars may be too small. {advice} To fix the noise, give noise_variance for "
+            "each row.",
+            ConvergenceWarning,
+        )
+    elif optimum.slope > _UNCONVERGED:
+        warn(
+            f"The fit did not converge: the log likelihood still has a slope of {optimum.slope:.3g}."
+            " Try a simpler kernel or more noise, or fit again from kernel_ and noise_variance_.",
+            ConvergenceWarning,
+        )

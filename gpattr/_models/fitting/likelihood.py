@@ -1,0 +1,132 @@
+"""The marginal likelihood of an exact GP and its gradient, in one N × N array."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError, solve_triangular
+
+from gpattr._support.linalg import cholesky, inverse_from_cholesky
+from gpattr._support.memory import blocks
+from gpattr._support.threads import single_threaded_blas
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+
+#: Up to this size threads gain little, and one thread gives the same bits on every setting.
+_SINGLE_THREAD_SIZE = 1024
+#: Values in one strip of the Gram matrix: a kernel's temporaries of this size stay in cache.
+_STRIP_VALUES = 2**15
+#: A pivot below this share of its diagonal entry is rounding error, whatever its sign.
+_SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
+
+_this_thread = threading.local()
+
+
+class Data(NamedTuple):
+    """target = H·coefficients + f(X) + noise."""
+
+    X: Array  # (N, K)
+    target: Array  # (N,), y less the known part of the mean
+    H: Array  # (N, q)
+
+    def take(self, rows: Indices) -> "Data":
+        return Data(self.X[rows], self.target[rows], self.H[rows])
+
+
+class Solution(NamedTuple):
+    L: Array  # (N, N), with L Lᵀ = G = K + diag(noise)
+    coefficients: Array  # (q,)
+    alpha: Array  # (N,), G⁻¹ (target - H·coefficients)
+    log_likelihood: float
+
+
+@contextmanager
+def blas_threads_for(size: int) -> Iterator[None]:
+    """The setting under which to factor matrices of this size. It may be nested."""
+    # Holds are rationed: threads that each waited for a second one would wait for ever.
+    if size > _SINGLE_THREAD_SIZE or getattr(_this_thread, "holds_blas", False):
+        yield
+        return
+    try:
+        _this_thread.holds_blas = True
+        with single_threaded_blas():
+            yield
+    finally:
+        _this_thread.holds_blas = False
+
+
+def sound_cholesky(G: Array) -> Array:
+    """`cholesky`, which also refuses a singular matrix that rounding let through."""
+    diagonal = G.diagonal().copy()
+    L = cholesky(G)
+    lost = np.flatnonzero(L.diagonal() ** 2 < _SMALLEST_PIVOT * diagonal)
+    if len(lost):
+        raise LinAlgError(f"not positive definite at row {lost[0]}")
+    return L
+
+
+def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
+    """Condition on the data, with the mean's coefficients by generalised least squares."""
+    X, n = data.X, len(data.X)
+    G = np.zeros((n, n))
+    # An overflow leaves a pivot that is not finite, and that is refused.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for rows in _strips(n):
+            G[rows, : rows.stop] = kernel._matrix(X[rows], X[: rows.stop])
+        G.flat[:: n + 1] += noise
+        L = sound_cholesky(G)
+        right = np.column_stack([data.H, data.target])
+        white = solve_triangular(L, right, lower=True, check_finite=False)
+        coefficients = least_squares(white[:, :-1], white[:, -1])
+        residual = white[:, -1] - white[:, :-1] @ coefficients
+        alpha = solve_triangular(L, residual, lower=True, trans="T", check_finite=False)
+        log_density = -0.5 * (residual @ residual + n * np.log(2 * np.pi))
+    return Solution(L, coefficients, alpha, float(log_density - np.log(L.diagonal()).sum()))
+
+
+class Likelihood:
+    """The log likelihood, with derivatives in the log of each kernel parameter, then of the noise.
+
+    Noise for each row is fixed, so its derivatives are zero.
+    """
+
+    def __init__(self, kernel: Kernel, noise: float | Array, data: Data) -> None:
+        L, _, self._alpha, self.value = solve(kernel, noise, data)
+        self._kernel, self._X, self._inverse = kernel, data.X, inverse_from_cholesky(L)
+        self._free_noise = 0.0 if isinstance(noise, np.ndarray) else noise
+
+    def gradient(self) -> Array:
+        """½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, and add nothing."""
+        X, alpha, inverse = self._X, self._alpha, self._inverse
+        gradient = np.zeros(len(self._kernel._parameters()))
+        for rows in _strips(len(X)):
+            W = np.outer(alpha[rows], alpha[: rows.stop])
+            W -= inverse[rows, : rows.stop]
+            # Left of the diagonal block each entry stands for its mirror image too.
+            W[:, rows] /= 2
+            gradient += self._kernel._sensitivity(X[rows], X[: rows.stop], W).sum(axis=0)
+        return np.append(gradient, self._free_noise * np.sum(alpha**2 - inverse.diagonal()) / 2)
+
+    def information(self) -> Array:
+        """½ (∂G α)ᵀ G⁻¹ (∂G α), which estimates the negated Hessian in N² time.
+
+        It is the "average information" of restricted maximum likelihood.
+        """
+        X, alpha = self._X, self._alpha
+        W = np.broadcast_to(alpha, self._inverse.shape)
+        strips = [self._kernel._sensitivity(X[rows], X, W[rows]) for rows in _strips(len(X))]
+        changes = np.column_stack([np.vstack(strips), self._free_noise * alpha])
+        return changes.T @ (self._inverse @ changes) / 2
+
+
+def least_squares(A: Array, b: Array) -> Array:
+    if A.shape[1] == 0:
+        return np.zeros(0)
+    return np.asarray(np.linalg.lstsq(A, b, rcond=None)[0], dtype=np.float64)
+
+
+def _strips(n: int) -> Iterator[slice]:
+    # With fewer than 16 rows the work for each column would outweigh that for each entry.
+    return blocks(n, n, max(_STRIP_VALUES, 16 * n))

@@ -1,0 +1,122 @@
+"""An exact GP on fewer centres, within a tolerance. docs/maths.md derives the bounds."""
+
+import dataclasses
+
+import numpy as np
+from scipy.linalg import lapack, qr, solve_triangular
+
+from gpattr._posterior import Component, Factor, KernelBasis, Mixture, Posterior
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array, Indices
+
+#: Variances cost the square of the rank, so above this share of the rows less than half is saved.
+_MOST_RANK = 0.7
+_CANDIDATES = 256
+#: A round takes the pivots whose residual is at least this share of the largest.
+_PIVOT_SHARE = 0.5
+#: A residual below this share of the kernel's diagonal is rounding.
+_ROUNDING = 2e-15
+
+
+def compress(posterior: Posterior, tol: float) -> Posterior:
+    """Each component on fewer centres where that pays, and as it was where it does not."""
+    # Half, because the bounds are of first order, and in a mixture both errors reach the std.
+    outputs = tuple(
+        Mixture(tuple(_compressed(part, tol / 2) for part in output.components), output.shares)
+        for output in posterior.outputs
+    )
+    return dataclasses.replace(posterior, outputs=outputs)
+
+
+def _compressed(component: Component, tol: float) -> Component:
+    basis, factor, noise = component.basis, component.factor, component.noise
+    is_exact_gp = isinstance(basis, KernelBasis) and factor is not None and noise is not None
+    if not is_exact_gp or component.why_no_variance:
+        return component
+    assert isinstance(basis, KernelBasis) and factor is not None and noise is not None
+    found = _pivoted_cholesky(basis, component.weights, noise, tol) if noise.min() > 0 else None
+    if found is None:
+        return component
+    pivots, U = found
+
+    # A ≈ U U_Z⁻¹ A_Z. Solve with U_Z, which is ill-conditioned, rather than invert it.
+    RU = np.concatenate([factor.matrix[rows] @ U for rows in blocks(len(U), U.size, 2**32)])
+    both = np.column_stack([U.T @ component.weights, qr(RU, mode="r")[0][: len(pivots)].T])
+    solved = solve_triangular(U[pivots], both, lower=True, trans="T")
+    # Any root will do, and a lower triangular one halves the work.
+    root = qr(solved[:, 1:].T[:, ::-1], mode="r")[0][::-1, ::-1]
+    small = dataclasses.replace(
+        component,
+        basis=KernelBasis(basis.kernel, basis.centres[pivots]),
+        weights=solved[:, 0].copy(),
+        factor=Factor(root, -np.ones(len(pivots)), triangular=True),
+        noise=None,
+    )
+    return small if _agree(component, small, basis.centres, tol) else component
+
+
+def _pivoted_cholesky(
+    basis: KernelBasis, alpha: Array, noise: Array, tol: float
+) -> tuple[Indices, Array] | None:
+    """Pivots and U with K = UUᵀ + E, where trace(E/noise) and αᵀEα are below tol². Or None."""
+    kernel, X, most = basis.kernel, basis.centres, int(_MOST_RANK * basis.size)
+    diagonal = kernel._diagonal(X)
+    residual, pivots = diagonal.copy(), np.empty(0, dtype=np.intp)
+    columns = np.empty((most, len(X)))  # Uᵀ; pages that are never written cost nothing
+    trace_by_rank = [float(np.sum(diagonal / noise))]
+    fit_norm = None
+    while len(pivots) < most and not _decays_too_slowly(trace_by_rank, most, tol):
+        # Pivot among the worst rows alone, so that the rest is a matrix product.
+        usable = np.flatnonzero(residual > _ROUNDING * diagonal)
+        if not len(usable):
+            return None
+        worst = usable[np.argsort(-residual[usable] / noise[usable], kind="stable")[:_CANDIDATES]]
+        done, unit = columns[: len(pivots)], np.sqrt(noise[worst])
+        block = kernel._gram(X[worst], X[worst]) - done[:, worst].T @ done[:, worst]
+        block /= np.outer(unit, unit)
+        lower, order, count, _ = lapack.dpstrf(block, _PIVOT_SHARE * block.diagonal().max(), True)
+        count = min(count, most - len(pivots))
+        if not count:
+            return None
+        order = order[:count] - 1
+        new = kernel._gram(X[worst[order]], X) - done[:, worst[order]].T @ done
+        new = solve_triangular(lower[:count, :count], new / unit[order, None], lower=True)
+        new[:, pivots] = 0
+        columns[len(pivots) : len(pivots) + count] = new
+        pivots = np.r_[pivots, worst[order]]
+        # E is never negative. Where it seems so, a pivot at the level of rounding has spoilt U.
+        for column in new:
+            residual -= column**2
+            trace_by_rank.append(float(np.sum(np.abs(residual) / noise)))
+        residual[pivots] = 0
+
+        if trace_by_rank[-1] <= tol**2:
+            if fit_norm is None:
+                parts = blocks(len(X), len(X))
+                fit_norm = sum(alpha[rows] @ kernel._gram(X[rows], X) @ alpha for rows in parts)
+            left = fit_norm - np.cumsum((columns[: len(pivots)] @ alpha) ** 2)
+            doubt = _ROUNDING * (alpha**2 @ diagonal)
+            enough = np.maximum(np.abs(left) + doubt, trace_by_rank[1:]) <= tol**2
+            if enough.any():
+                rank = int(enough.argmax()) + 1
+                return pivots[:rank], columns[:rank].T
+    return None
+
+
+def _decays_too_slowly(trace_by_rank: list[float], most: int, tol: float) -> bool:
+    """Whether even the recent rate of decay, which tends to slow, cannot reach tol² in time."""
+    rank = len(trace_by_rank) - 1
+    if rank < 512 or trace_by_rank[-1] <= tol**2:
+        return False
+    rate = np.log(trace_by_rank[rank // 2] / trace_by_rank[-1]) / (rank - rank // 2)
+    return bool(np.log(trace_by_rank[-1] / tol**2) > 2 * rate * (most - rank))
+
+
+def _agree(exact: Component, small: Component, centres: Array, tol: float) -> bool:
+    """The bounds leave out rounding in U_Z, so compare predictions, among the rows and beyond."""
+    rows, middle = centres[:: max(1, len(centres) // 32)], centres.mean(axis=0)
+    probes = np.vstack([rows, middle + 2 * (rows - middle), middle + 5 * (rows - middle)])
+    exact, small = (dataclasses.replace(part, inputs=None, shift=0.0) for part in (exact, small))
+    std = np.sqrt(exact.variance(probes))
+    changes = small.predict(probes) - exact.predict(probes), np.sqrt(small.variance(probes)) - std
+    return bool(np.all(np.abs(changes) <= tol * std))

@@ -1,0 +1,1 @@
+"""What an explainer returns, with its text, tables and exports."""

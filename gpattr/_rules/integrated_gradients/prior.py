@@ -1,0 +1,170 @@
+"""The prior covariance of attributions, B = C (∫∫ ∂_k ∂'_l k ds dt) C'ᵀ, in NumPy."""
+
+import numpy as np
+from scipy.special import erf, roots_sh_legendre
+
+from gpattr._rules.integrated_gradients.gradients import (
+    direction_and_length,
+    has_one_peak,
+    split_along,
+    stretch_means,
+)
+from gpattr._rules.integrated_gradients.paths import Legs, Paths
+from gpattr._rules.integrated_gradients.quadrature import (
+    N_NODES,
+    edges_around,
+    integrate,
+    kernel_edges,
+)
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel, Linear, Polynomial, SquaredExponential
+from gpattr.kernels._jet import Pairs, outer
+from gpattr.kernels._radial import Radial
+
+
+def at_each_point(term: Kernel, paths: Paths) -> Array:
+    """B(x, x) for each point, (P, G, G). With M legs it sums over the M² pairs of them."""
+    G, M = paths.readout.n_columns, paths.n_legs
+    B = np.zeros((len(paths), G, G))
+    for points in blocks(len(paths), M * max(G, paths.ends.shape[1]) ** 2):
+        legs = paths[points].legs()
+        B[points] = _on_one_path(term, legs).reshape(-1, M, G, G).sum(axis=1)
+        own = np.arange(len(legs.C)).reshape(-1, M)
+        first, second = (own[:, side].ravel() for side in np.triu_indices(M, 1))
+        cross = np.zeros_like(B[points])
+        _add_pairs(term, legs, first, second, cross, first // M)
+        B[points] += cross + cross.swapaxes(1, 2)
+    return B
+
+
+def add_between_points(term: Kernel, paths: Paths, joint_out: Array) -> None:
+    """Add B(x, x') to the (P, G, P, G) array."""
+    legs, M, G = paths.legs(), paths.n_legs, paths.readout.n_columns
+    for point, own in enumerate(at_each_point(term, paths)):
+        first, second = np.mgrid[point * M : (point + 1) * M, : point * M].reshape(2, -1)
+        earlier = np.zeros((point, G, G))
+        _add_pairs(term, legs, first, second, earlier, second // M)
+        joint_out[point, :, point] += own
+        joint_out[point, :, :point] += earlier.transpose(1, 0, 2)
+        joint_out[:point, :, point] += earlier.transpose(0, 2, 1)
+
+
+def _add_pairs(
+    term: Kernel, legs: Legs, first: Indices, second: Indices, sums_out: Array, into: Indices
+) -> None:
+    for part in blocks(len(first), 4 * max(legs.C.shape[1:]) ** 2):
+        B = _between(term, legs.take(first[part]), legs.take(second[part]))
+        np.add.at(sums_out, into[part], B)
+
+
+def _on_one_path(term: Kernel, legs: Legs) -> Array:
+    if isinstance(term, Radial) and has_one_peak(term):
+        return _radial_on_one_path(term, legs)
+    if not term._stationary:
+        return _between(term, legs, legs)
+    step, K = legs.ends - legs.starts, legs.ends.shape[1]
+
+    # The double integral depends on s - t alone, and is even in it.
+    def hessian(which: Indices, t: Array) -> Array:
+        gap = t[..., None] * step[which, None]
+        H = term._jet(Pairs(gap, np.zeros(K), gap), 2).dxy
+        return 2 * (1 - t[..., None]) * H.reshape(*t.shape, K * K)
+
+    H = integrate(hessian, kernel_edges(term, 0 * step, step), K * K).reshape(-1, K, K)
+    return legs.C @ H @ legs.C.swapaxes(1, 2)
+
+
+def _scaled(kernel: Radial, legs: Legs) -> tuple[Array, Array]:
+    """The steps u and the maps C, in length-scale units."""
+    scale = kernel._scale(legs.ends.shape[1])
+    return kernel._select(legs.ends - legs.starts) * scale, kernel._select(legs.C) * scale
+
+
+def _radial_on_one_path(kernel: Radial, legs: Legs) -> Array:
+    """The mean Hessian is S/a across the path and T/a along it, with a = h²."""
+    u, C = _scaled(kernel, legs)
+    e, h = direction_and_length(u)
+    T = 2 * kernel._fall(h * h)
+    if isinstance(kernel, SquaredExponential):
+        S = np.sqrt(2 * np.pi) * h * erf(h / np.sqrt(2)) - T
+    else:
+        S = 2 * h * h * stretch_means(kernel, 0 * h, h, 0 * h)[0] - T
+    along, across = split_along(C, e[:, None])
+    S, T = (kernel.variance * (total / (h * h))[:, None, None] for total in (S, T))
+    return S * (across @ across.swapaxes(1, 2)) + T * outer(along, along)
+
+
+def _between(term: Kernel, first: Legs, second: Legs) -> Array:
+    if isinstance(term, Radial) and has_one_peak(term):
+        share_start = (first.starts == second.starts).all()
+        if share_start or (first.ends == second.ends).all():
+            return _triangle(term, first, second) + _triangle(term, second, first).swapaxes(1, 2)
+    return first.C @ _mean_hessian(term, first, second) @ second.C.swapaxes(1, 2)
+
+
+def _triangle(kernel: Radial, first: Legs, second: Legs) -> Array:
+    """Half of B for two paths u and u' with an end in common.
+
+    From that end, x - y = σ(u - w u') on half of the square, and the integral over σ is exact:
+    with R = |u - w u'| and g = (1 - k(R))/R², it leaves g I - (2g - ψ(R)) d dᵀ for the unit d.
+    """
+    (u, C), (u2, C2) = _scaled(kernel, first), _scaled(kernel, second)
+    e, h = direction_and_length(u2)
+    p, rho = split_along(u, e)
+    normal, q = direction_and_length(rho)
+
+    def moments(which: Indices, w: Array) -> Array:
+        across, along = q[which, None], p[which, None] - h[which, None] * w
+        R2 = across**2 + along**2
+        g = kernel._fall(R2) / R2
+        bend = 2 * g - kernel._psi(R2)
+        shares = [across**2 / R2, across * along / R2, along**2 / R2]
+        return np.stack([g, *(bend * share for share in shares)], axis=-1)
+
+    edges = edges_around(p / h, kernel._width / h)
+    g, nn, ne, ee = integrate(moments, edges, 4).T[:, :, None, None]
+    (Cn, Ce), (Cn2, Ce2) = ([np.einsum("jgk,jk->jg", M, v) for v in (normal, e)] for M in (C, C2))
+    bent = nn * outer(Cn, Cn2) + ne * (outer(Cn, Ce2) + outer(Ce, Cn2)) + ee * outer(Ce, Ce2)
+    return kernel.variance * (g * (C @ C2.swapaxes(1, 2)) - bent)
+
+
+def _mean_hessian(term: Kernel, first: Legs, second: Legs) -> Array:
+    """∫∫ ∂_k ∂'_l k(b + s Δ, b' + t Δ') ds dt from the definition, (J, K, K)."""
+    b, b2, K = first.starts, second.starts, first.starts.shape[1]
+    step, step2, gap = first.ends - b, second.ends - b2, b - b2
+
+    def hessian(which: Indices, s: Array, t: Array) -> Array:
+        moved, moved2 = s[..., None] * step[which, None], t[..., None] * step2[which, None]
+        x, y = b[which, None] + moved, b2[which, None] + moved2
+        H = term._jet(Pairs(x, y, gap[which, None] + moved - moved2), 2).dxy
+        return H.reshape(*H.shape[:2], K * K)
+
+    everything = np.arange(len(b))
+    if isinstance(term, (Linear, Polynomial)):
+        rule = list(zip(*roots_sh_legendre((getattr(term, "degree", 1) + 1) // 2), strict=True))
+        at = [(np.array([[s]]), np.array([[t]]), v * w) for s, v in rule for t, w in rule]
+        return np.sum([w * hessian(everything, s, t) for s, t, w in at], axis=0).reshape(-1, K, K)
+
+    # Far apart the integrand is negligible, and need not be resolved relative to itself.
+    floor = 1e-6 * np.abs(term._jet(Pairs.of(b, b), 2).dxy).max(axis=(1, 2))
+
+    def inner(which: Indices, s: Array) -> Array:
+        which, s = np.repeat(which, N_NODES), s.reshape(-1, 1)
+        edges = kernel_edges(term, gap[which] + s * step[which], -step2[which])
+        means = integrate(lambda n, t: hessian(which[n], s[n], t), edges, K * K, floor[which])
+        return means.reshape(-1, N_NODES, K * K)
+
+    # The inner integral peaks where the first path passes the second one's ends, or its line.
+    peaks = [kernel_edges(term, gap - w * step2, step) for w in (0, 1)]
+    peaks += [_crossing_edges(leaf, gap, step, step2) for leaf in term._leaves()]
+    return integrate(inner, np.sort(np.hstack(peaks), axis=1), K * K, floor).reshape(-1, K, K)
+
+
+def _crossing_edges(leaf: Kernel, gap: Array, step: Array, step2: Array) -> Array:
+    if not isinstance(leaf, Radial) or not has_one_peak(leaf):
+        return np.zeros((len(gap), 0))
+    z, u, u2 = (leaf._select(v) * leaf._scale(gap.shape[1]) for v in (gap, step, step2))
+    line, _ = direction_and_length(u2)
+    e, h = direction_and_length(split_along(u, line)[1])
+    return edges_around(-(split_along(z, line)[1] * e).sum(axis=1) / h, leaf._width / h)

@@ -1,0 +1,107 @@
+"""Many one-dimensional integrals at once, each refined until its own error estimate is met."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+from gpattr.kernels._dot import DotProduct
+from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._periodic import SineOfDistance
+
+N_NODES = 24
+#: Bound on a panel's last two Legendre coefficients. On a smooth integrand the rule's own
+#: error is about the square of this.
+TOLERANCE = 1e-10
+MAX_PANELS = 8192
+_MAX_HALVINGS = 60
+
+_x, _w = legendre.leggauss(N_NODES)
+_NODES, _WEIGHTS = (_x + 1) / 2, _w / 2
+_RULES = np.vstack([_WEIGHTS, _w * legendre.legvander(_x, N_NODES - 1).T[-2:] * np.sqrt(N_NODES)])
+
+Integrand = Callable[[Indices, Array], Array]
+
+
+def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0) -> Array:
+    """∫ f dt from the first to the last of each row of `edges` (J, B), as (J, size).
+
+    `f(which (n,), t (n, N_NODES))` returns (n, N_NODES, size). The inner edges mark kinks and
+    narrow peaks. An integral's error is judged against ∫|f| or `floor`, whichever is larger.
+    """
+    total = np.zeros((len(edges), size))
+    settled_mass = np.zeros(len(edges))
+    which, position = np.nonzero(np.diff(edges, axis=1) > 0)
+    left, width = edges[which, position], edges[which, position + 1] - edges[which, position]
+    for halvings in range(_MAX_HALVINGS + 1):
+        if not len(which):
+            break
+        value, (error, mass) = np.empty((len(which), size)), np.empty((2, len(which)))
+        for part in blocks(len(which), N_NODES * size, 2**16):
+            samples = f(which[part], left[part, None] + width[part, None] * _NODES)
+            sums = (_RULES @ samples) * width[part, None, None]
+            value[part], error[part] = sums[:, 0], np.abs(sums[:, 1:]).max(axis=(1, 2))
+            mass[part] = (_WEIGHTS @ np.abs(samples)).max(axis=1) * width[part]
+        scale = np.maximum(settled_mass + np.bincount(which, mass, len(edges)), floor)
+        unsettled = error > TOLERANCE * scale[which] + 1e-290
+        hopeless = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[which]
+        split = unsettled & ~hopeless & (halvings < _MAX_HALVINGS)
+        if (unsettled & ~split).any():
+            report_unconverged(float((error[unsettled] / scale[which[unsettled]]).max()))
+        np.add.at(total, which[~split], value[~split])
+        settled_mass += np.bincount(which[~split], mass[~split], len(edges))
+        which, width = np.repeat(which[split], 2), np.repeat(width[split] / 2, 2)
+        left = np.repeat(left[split], 2) + width * (np.arange(len(which)) % 2)
+    return total
+
+
+def report_unconverged(error: float | None = None) -> None:
+    size = "" if error is None else f" (a panel's relative error is near {error:.0e})"
+    warn(
+        f"Quadrature along a path did not converge{size}, so some attributions are inaccurate. "
+        "The kernel or mean is not smooth there, or the path crosses thousands of periods.",
+        ConvergenceWarning,
+    )
+
+
+def edges_around(peak: Array, width: Array) -> Array:
+    """Edges in [0, 1]: `peak`, and on both sides of it 4, 16, 64 ... times `width`."""
+    peak = np.clip(peak, 0, 1)[:, None]
+    if not (width > 0).all():
+        raise ValueError(
+            "A row of X or its baseline is too far from the data for double precision. Look for a "
+            "placeholder value such as 1e300."
+        )
+    count = int(np.ceil(-np.log(width.min(initial=1.0)) / np.log(4)))
+    distance = width[:, None] * 4.0 ** np.arange(1, count)
+    ends = np.ones_like(peak)
+    return np.clip(
+        np.hstack([0 * ends, peak - distance[:, ::-1], peak, peak + distance, ends]), 0, 1
+    )
+
+
+def kernel_edges(kernel: Kernel, gap: Array, step: Array) -> Array:
+    """Edges for an integrand made of `kernel` at x - y = gap + t·step, for (J, K) arrays."""
+    edges = [np.tile([0.0, 1.0], (len(gap), 1))]
+    for leaf in kernel._leaves():
+        if not isinstance(leaf, Leaf) or isinstance(leaf, DotProduct):
+            continue
+        scale = leaf._scale(gap.shape[1])
+        z, u = leaf._select(gap) * scale, leaf._select(step) * scale
+        length2 = np.maximum((u * u).sum(axis=1), 1e-200)
+        width = getattr(leaf, "_width", 1.0) / np.sqrt(length2)
+        if isinstance(leaf, SineOfDistance):
+            edges.append(periodic_edges(width))
+        else:
+            edges.append(edges_around(-(z * u).sum(axis=1) / length2, width))
+    return np.sort(np.hstack(edges), axis=1)
+
+
+def periodic_edges(width: Array) -> Array:
+    """Even edges in [0, 1], close enough that no peak of this width falls between nodes."""
+    count = np.minimum(np.ceil(1 / (8 * width)), MAX_PANELS // 8)[:, None]
+    return np.minimum(np.arange(count.max(initial=1) + 1) / count, 1)

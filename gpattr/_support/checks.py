@@ -1,0 +1,82 @@
+"""Checks of single arguments. Each error names the argument and the place."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from gpattr._support.types import Array
+
+
+def as_floats(value: Any, name: str) -> Array:
+    """Return a float64 copy of `value`, which must hold finite real numbers."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths. Make it rectangular.") from error
+    if array.dtype.kind not in "biuf":
+        cells = np.asarray(value, dtype=object)
+        for place, cell in np.ndenumerate(cells):
+            if not is_number(cell) or array.dtype.kind in "mM":
+                raise ValueError(f"{name} must hold numbers, but has {cell!r}{_at(place)}.")
+    floats = np.array(array, dtype=np.float64)
+    if np.ma.isMaskedArray(value):
+        floats[np.ma.getmaskarray(value)] = np.nan
+    bad = np.argwhere(~np.isfinite(floats))
+    if len(bad):
+        place = tuple(bad[0])
+        what = "a missing value (NaN)" if np.isnan(floats[place]) else "an infinite value"
+        raise ValueError(f"{name} has {what}{_at(place)}. It must be finite.")
+    return floats
+
+
+def is_number(cell: Any) -> bool:
+    """Whether `cell` is one real number. Decimals count; text that spells a number does not."""
+    if isinstance(cell, np.timedelta64):
+        return False
+    if isinstance(cell, numbers.Complex):
+        return isinstance(cell, numbers.Real)
+    return isinstance(cell, (numbers.Number, np.bool_))
+
+
+def positive_floats(value: Any, name: str, *, allow_zero: bool = False) -> Array:
+    """Return one positive number (0-d) or a vector of them, read-only."""
+    floats = as_floats(value, name)
+    if floats.ndim > 1 or floats.size == 0:
+        raise ValueError(f"{name} must be a number or a list of numbers; got shape {floats.shape}.")
+    bad = np.flatnonzero(floats < 0 if allow_zero else floats <= 0)
+    if len(bad):
+        label = f"{name}[{bad[0]}]" if floats.ndim else name
+        bound = "zero or positive" if allow_zero else "positive"
+        raise ValueError(f"{name} must be {bound}, but {label} is {floats.flat[bad[0]]:g}.")
+    floats.flags.writeable = False
+    return floats
+
+
+def positive_float(value: Any, name: str, *, allow_zero: bool = False) -> float:
+    floats = positive_floats(value, name, allow_zero=allow_zero)
+    if floats.size != 1:
+        raise ValueError(f"{name} must be one number; got {floats.size}.")
+    return floats.item()
+
+
+def positive_int(value: Any, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1; got {value!r}.")
+    return int(value)
+
+
+def probability(value: Any, name: str) -> float:
+    if not is_number(value) or not 0 < value < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, such as 0.95; got {value!r}.")
+    return float(value)
+
+
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def _at(place: tuple[int, ...]) -> str:
+    words = [f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False)]
+    return " at " + ", ".join(words) if words else ""

@@ -1,0 +1,3 @@
+"""The version, for the build and for the package."""
+
+VERSION = "0.1.0"
