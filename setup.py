@@ -42,7 +42,7 @@ class BuildWithOpenMP(build_ext):
 core = Extension(
     "gpattr._backends.native._core",
     ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))],
-    depends=sorted(glob("src_c/*.h")),
+    depends=sorted(glob("src_c/**/*.h", recursive=True)),
     include_dirs=["src_c"],
     libraries=["m"],
     extra_compile_args=[*FLAGS, *os.environ.get("GPATTR_CFLAGS", "").split()],

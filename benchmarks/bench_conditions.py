@@ -8,7 +8,7 @@ import pytest
 from benchmarks.problems import LENGTHSCALE, WORKS, synthetic
 from benchmarks.records import Target
 from benchmarks.timing import Side
-from gpattr._backends.native.backend import available_instruction_sets
+from gpattr._backends.native.processor import available_instruction_sets
 
 _IDS = ("means", "variances", "matern", "random_features")
 

@@ -7,8 +7,8 @@ from gpattr import kernels
 from gpattr._backends.report import show_config
 from gpattr._explain.explainer import Explainer, explain
 from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
+from gpattr._results.attributions import Attributions
 from gpattr._results.importance import Importance
-from gpattr._results.pointwise import Attributions
 from gpattr._storage import load, save
 from gpattr._support.errors import (
     BaselineWarning,

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._explain.explainer import Explainer
-from gpattr._results.pointwise import Attributions
-from gpattr._results.wide import Columns
+from gpattr._adapters import to_posterior
+from gpattr._explain.explainer import Explainer, assemble
+from gpattr._results.attributions import Attributions
+from gpattr._results.wide import WideColumns
 from gpattr._support.checks import positive_int
 from gpattr._support.errors import import_extra
 from gpattr._support.memory import require_memory
@@ -114,7 +115,7 @@ class LazyAttributions:
             remedy = "Store or reduce its arrays instead, such as with result.mean.to_zarr."
             require_memory(2 * size, f"The result for {len(self._points):,} points", remedy)
         points, arrays = import_extra("dask", "dask").compute(self._points, lazy, **options)
-        return Attributions(self._explainer._job(points), arrays, arrays.pop("base_value"))
+        return assemble(self._explainer, points, arrays)
 
     def __repr__(self) -> str:
         return f"LazyAttributions(shape={self.mean.shape}, uncertainty={self.uncertainty!r})"
@@ -131,9 +132,9 @@ class LazyAttributions:
         )
 
 
-def _array_names(level: Uncertainty) -> list[str]:
+def _array_names(uncertainty: Uncertainty) -> list[str]:
     spreads = {"none": [], "variance": ["variance"], "covariance": ["variance", "covariance"]}
-    return ["mean", "prediction", "base_value", *spreads[level]]
+    return ["mean", "prediction", "base_value", *spreads[uncertainty]]
 
 
 def _explain_block(
@@ -150,7 +151,9 @@ def _pick(cell: np.ndarray, name: str) -> Array:
 
 def _explain_frame(explainer: Explainer, model: Any, frame: Any, n_threads: int) -> Any:
     empty = explainer(frame._meta)
-    if explainer._posterior.encoding.named and all(isinstance(c, str) for c in frame.columns):
+    if to_posterior(explainer.model).encoding.named and all(
+        isinstance(c, str) for c in frame.columns
+    ):
         # Dask then reads only these columns from a file.
         frame = frame[[name for name in frame.columns if name in empty.input_names]]
     return frame.map_partitions(_explain_partition, model, n_threads, meta=_as_frame(empty))
@@ -164,7 +167,7 @@ def _explain_partition(
 
 
 def _as_frame(result: Attributions) -> Any:
-    names, values = zip(*Columns().of(result), strict=True)
+    names, values = zip(*WideColumns().of(result), strict=True)
     pandas = import_extra("pandas", "dask")
     return pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)
 

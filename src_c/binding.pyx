@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
-"""The C core, for gpattr._backends.native. That module checks shapes; this one trusts them."""
+"""The C core, for gpattr._backends.native. That package checks shapes; this one trusts them."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport intptr_t
@@ -41,6 +41,9 @@ cdef extern from "gpattr.h" nogil:
         BASIS "GP_BASIS"
         WEIGHTED "GP_WEIGHTED"
 
+    enum gp_rule:
+        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_N_RULES
+
     cpdef enum Function "gp_function":
         EXP "GP_EXP"
         EXPM1 "GP_EXPM1"
@@ -61,23 +64,27 @@ cdef extern from "gpattr.h" nogil:
         double value
 
     ctypedef struct gp_term:
-        int n_leaves, n_nodes, has_prior
+        int n_leaves, n_nodes, has_one_peak
         const gp_leaf *leaves
         const gp_node *nodes
 
+    ctypedef struct gp_factor:
+        int rank, triangular, packed
+        const double *values
+        const double *signs
+        const float *single_values
+        double row_norm, tol
+
     ctypedef struct gp_model:
-        int n_inputs, n_rows, n_terms, n_basis, rank, triangular, packed
+        int n_inputs, n_rows, n_terms, n_basis, has_prior
         const gp_term *terms
         const double *centres
         const double *weights
         const double *origin
-        const double *factor
-        const double *signs
-        const float *single_factor
-        double row_norm, tol
+        gp_factor factor
 
     ctypedef struct gp_batch:
-        int task, n_legs, n_encoded, n_entries, n_columns, own_starts, tile, n_sets
+        int task, n_baselines, n_encoded, n_entries, n_columns, own_starts, tile, n_sets
         intptr_t n_points
         const double *starts
         const double *ends
@@ -85,7 +92,8 @@ cdef extern from "gpattr.h" nogil:
         const double *encoded_ends
         const intptr_t *columns
         const intptr_t *inputs
-        const intptr_t *sources
+        const intptr_t *encoded
+        const double *A
         const double *gains
         const double *weight_sets
         double *mean_out
@@ -97,12 +105,16 @@ cdef extern from "gpattr.h" nogil:
         void *gemm_double
         void *gemm_single
 
+    ctypedef struct gp_rule_routines:
+        pass
+
     ctypedef struct gp_routines:
+        gp_rule_routines rules[GP_N_RULES]
         void (*elementary)(int, intptr_t, const double *, double *)
 
     const gp_routines *gp_find_routines(const char *)
     int gp_has_openmp()
-    int gp_attribute(const gp_routines *, const gp_model *, const gp_batch *, const gp_blas *, int)
+    int gp_run(const gp_rule_routines *, const gp_model *, const gp_batch *, const gp_blas *, int)
 
 
 CHUNK, PANEL_VECTORS = GP_CHUNK, GP_PANEL_VECTORS
@@ -141,19 +153,47 @@ cdef const intptr_t *indices(const intptr_t[::1] array) noexcept:
     return &array[0]
 
 
+cdef void set_factor(gp_factor *out, factor) except *:
+    out.rank, out.triangular, out.packed = len(factor.signs), factor.triangular, factor.packed
+    out.values, out.signs = doubles(factor.values), doubles(factor.signs)
+    cdef const float[::1] single = factor.single_values
+    if single is not None:
+        out.single_values, out.row_norm, out.tol = &single[0], factor.row_norm, factor.tol
+
+
+cdef int run(const gp_rule_routines *rule, const gp_model *model, gp_batch *batch, int task,
+             int tile, int n_threads) noexcept:
+    batch.task, batch.tile = task, tile
+    with nogil:
+        return gp_run(rule, model, batch, &blas, n_threads)
+
+
+def data_term(str instruction_set, factor, A, spread_out, int task, int tile, int n_threads):
+    """Write (RA)ᵀ diag(s) (RA), or its diagonal, for each point of A. Returns `Status` flags."""
+    cdef gp_model model
+    cdef gp_batch batch
+    memset(&model, 0, sizeof(model))
+    memset(&batch, 0, sizeof(batch))
+    set_factor(&model.factor, factor)
+    batch.n_points, batch.n_columns, model.n_basis = A.shape
+    batch.A, batch.extra_out = doubles(A), <double *>doubles(spread_out)
+    cdef const gp_rule_routines *rule = &routines_for(instruction_set).rules[<int>GP_GIVEN_A]
+    return run(rule, &model, &batch, task, tile, n_threads)
+
+
 cdef class Model:
-    """A `Plan` in the layout of gpattr.h."""
+    """A packed basis with its weights, and perhaps a packed factor, as the structs of gpattr.h."""
 
     cdef gp_model model
     cdef const gp_routines *routines
     cdef void *memory
-    cdef object plan
+    cdef object arrays
 
-    def __cinit__(self, plan, str instruction_set):
-        self.plan, self.routines = plan, routines_for(instruction_set)
-        cdef size_t n_terms = len(plan.terms)
-        cdef size_t n_leaves = sum([len(given.leaves) for given in plan.terms])
-        cdef size_t n_nodes = sum([len(given.nodes) for given in plan.terms])
+    def __cinit__(self, str instruction_set, basis, weights, bint has_prior, factor):
+        self.arrays, self.routines = (basis, weights, factor), routines_for(instruction_set)
+        cdef size_t n_terms = len(basis.terms)
+        cdef size_t n_leaves = sum([len(given.leaves) for given in basis.terms])
+        cdef size_t n_nodes = sum([len(given.nodes) for given in basis.terms])
         self.memory = PyMem_Malloc(
             n_terms * sizeof(gp_term) + n_leaves * sizeof(gp_leaf) + n_nodes * sizeof(gp_node)
         )
@@ -163,9 +203,9 @@ cdef class Model:
         cdef gp_leaf *leaf = <gp_leaf *>(term + n_terms)
         cdef gp_node *node = <gp_node *>(leaf + n_leaves)
         self.model.terms, self.model.n_terms = term, n_terms
-        for given in plan.terms:
+        for given in basis.terms:
             term.n_leaves, term.n_nodes = len(given.leaves), len(given.nodes)
-            term.has_prior, term.leaves, term.nodes = given.has_prior, leaf, node
+            term.has_one_peak, term.leaves, term.nodes = given.has_one_peak, leaf, node
             term += 1
             for part in given.leaves:
                 leaf.kind, leaf.n_dims, leaf.scale = part.kind, len(part.dims), doubles(part.scale)
@@ -177,41 +217,33 @@ cdef class Model:
                 node.operation, node.left, node.right, node.value = step
                 node += 1
 
-        self.model.n_inputs, self.model.origin = len(plan.origin), doubles(plan.origin)
-        self.model.n_rows, self.model.n_basis = plan.n_rows, plan.n_basis
-        self.model.centres, self.model.weights = doubles(plan.centres), doubles(plan.weights)
-        cdef const float[::1] single
-        factor = plan.factor
+        self.model.n_inputs, self.model.origin = len(basis.origin), doubles(basis.origin)
+        self.model.n_rows, self.model.n_basis = basis.n_rows, basis.n_basis
+        self.model.centres, self.model.weights = doubles(basis.centres), doubles(weights)
+        self.model.has_prior = has_prior
         if factor is not None:
-            self.model.rank, self.model.signs = len(factor.signs), doubles(factor.signs)
-            self.model.triangular, self.model.packed = factor.triangular, factor.packed
-            self.model.factor = doubles(factor.values)
-            if factor.single_values is not None:
-                single = factor.single_values
-                self.model.single_factor = &single[0]
-                self.model.row_norm, self.model.tol = factor.row_norm, factor.tol
+            set_factor(&self.model.factor, factor)
 
     def __dealloc__(self):
         PyMem_Free(self.memory)
 
-    def attribute(self, int task, paths, int tile, int n_threads, mean_out, extra_out, weight_sets):
+    def integrated_gradients(self, paths, weight_sets, mean_out, extra_out, int task, int tile,
+                             int n_threads):
         """Fill the outputs. Returns `Status` flags."""
         cdef gp_batch batch
         memset(&batch, 0, sizeof(batch))
         readout = paths.readout
-        batch.task, batch.tile, batch.n_points = task, tile, len(paths.ends)
-        batch.own_starts, batch.n_legs = len(paths.starts) > 1, paths.starts.shape[1]
+        batch.n_points, batch.n_baselines = len(paths.ends), paths.starts.shape[1]
+        batch.own_starts = len(paths.starts) > 1
         batch.starts, batch.ends = doubles(paths.starts), doubles(paths.ends)
         batch.encoded_starts = doubles(paths.encoded_starts)
         batch.encoded_ends = doubles(paths.encoded_ends)
         batch.n_encoded, batch.n_columns = paths.encoded_ends.shape[1], readout.n_columns
         batch.n_entries, batch.gains = len(readout.gains), doubles(readout.gains)
         batch.columns, batch.inputs = indices(readout.columns), indices(readout.inputs)
-        batch.sources = indices(readout.sources)
+        batch.encoded = indices(readout.encoded)
         if weight_sets is not None:
             batch.n_sets, batch.weight_sets = weight_sets.shape[1], doubles(weight_sets)
         batch.mean_out, batch.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
-        cdef int status
-        with nogil:
-            status = gp_attribute(self.routines, &self.model, &batch, &blas, n_threads)
-        return status
+        cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_INTEGRATED_GRADIENTS]
+        return run(rule, &self.model, &batch, task, tile, n_threads)

@@ -47,11 +47,11 @@ static void restore_mode(unsigned mode) { (void)mode; }
 #endif
 
 /* Tiles are fixed by position and share no sum, so any thread count gives the same bits. */
-static int take_tiles(const gp_routines *routines, const gp_model *model, const gp_batch *batch,
+static int take_tiles(const gp_rule_routines *rule, const gp_model *model, const gp_batch *batch,
                       const gp_blas *blas, intptr_t *next_point)
 {
-    /* malloc reuses a block from slab to slab, where aligned_alloc would fragment the heap. */
-    char *block = malloc(routines->scratch_size(model, batch) + 64);
+    /* malloc reuses a block from batch to batch, where aligned_alloc would fragment the heap. */
+    char *block = malloc(rule->scratch_size(model, batch) + 64);
     if (!block)
         return GP_NO_MEMORY;
     void *scratch = block + (-(uintptr_t)block & 63);
@@ -61,24 +61,24 @@ static int take_tiles(const gp_routines *routines, const gp_model *model, const 
         intptr_t first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED);
         if (first >= batch->n_points)
             break;
-        status |= routines->tile(model, batch, blas, first, scratch);
+        status |= rule->run_tile(model, batch, blas, first, scratch);
     }
     restore_mode(mode);
     free(block);
     return status;
 }
 
-int gp_attribute(const gp_routines *routines, const gp_model *model, const gp_batch *batch,
-                 const gp_blas *blas, int n_threads)
+int gp_run(const gp_rule_routines *rule, const gp_model *model, const gp_batch *batch,
+           const gp_blas *blas, int n_threads)
 {
     intptr_t next_point = 0;
     /* One thread never enters OpenMP, which hangs in a forked child. */
     if (n_threads == 1 || batch->n_points <= batch->tile)
-        return take_tiles(routines, model, batch, blas, &next_point);
+        return take_tiles(rule, model, batch, blas, &next_point);
     int status = 0;
 #ifdef _OPENMP
 #pragma omp parallel num_threads(n_threads) reduction(| : status)
 #endif
-    status |= take_tiles(routines, model, batch, blas, &next_point);
+    status |= take_tiles(rule, model, batch, blas, &next_point);
     return status;
 }

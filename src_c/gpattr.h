@@ -43,49 +43,55 @@ typedef struct {
 /* A summand of the kernel: one leaf and no nodes, or an expression whose last node is its root. */
 typedef struct {
     int n_leaves, n_nodes;
-    int has_prior; /* add the prior covariance B; for one radial leaf with a single peak */
+    int has_one_peak; /* it is one radial leaf that falls steadily */
     const gp_leaf *leaves;
     const gp_node *nodes;
 } gp_term;
 
+/* R is (rank, n_basis). If `packed` it is in panels of GP_PANEL_VECTORS vectors of rows, each
+   stored column after column, as far as its last nonzero one. */
 typedef struct {
-    int n_inputs, n_rows, n_terms;
+    int rank, triangular, packed;
+    const double *values;
+    const double *signs; /* (rank) */
+
+    /* If not NULL, R / row_norm in single precision. It serves where its error is within tol. */
+    const float *single_values;
+    double row_norm, tol;
+} gp_factor;
+
+typedef struct {
+    int n_inputs, n_rows, n_terms, has_prior;
     int n_basis; /* n_rows, or twice that for Fourier features: sines, then cosines */
     const gp_term *terms;
     const double *centres; /* (chunks, n_inputs, GP_CHUNK), aligned to 64 bytes */
     const double *weights; /* (1 or 2, chunks, GP_CHUNK), zero in the padding, aligned */
     const double *origin;  /* (n_inputs) of the Fourier phases */
-
-    /* R is (rank, n_basis). If `packed` it is in panels of GP_PANEL_VECTORS vectors of rows, each
-       stored column after column, as far as its last nonzero one. */
-    int rank, triangular, packed;
-    const double *factor;
-    const double *signs; /* (rank) */
-
-    /* If not NULL, R / row_norm in single precision. It serves where its error is within tol. */
-    const float *single_factor;
-    double row_norm, tol;
+    gp_factor factor;
 } gp_model;
 
 enum gp_task { GP_MEANS, GP_VARIANCES, GP_COVARIANCES, GP_BASIS, GP_WEIGHTED };
 
 typedef struct {
-    int task, n_legs, n_encoded, n_entries, n_columns;
-    int own_starts; /* whether the starts have a first axis of n_points rather than 1 */
-    int tile;       /* points that are worked on together */
+    /* For every rule. */
+    int task, n_columns, n_sets;
+    int tile; /* points that are worked on together */
     intptr_t n_points;
-    const double *starts, *ends;                 /* (., n_legs, n_inputs), (n_points, n_inputs) */
-    const double *encoded_starts, *encoded_ends; /* the same with n_encoded */
-
-    /* C[columns[e]][inputs[e]] += gains[e] * (encoded end - encoded start)[sources[e]] */
-    const intptr_t *columns, *inputs, *sources;
-    const double *gains;
-
-    int n_sets;
     const double *weight_sets; /* (n_basis, n_sets), for GP_WEIGHTED */
-
-    double *mean_out;  /* (n_points, n_columns) */
+    double *mean_out;          /* (n_points, n_columns) */
     double *extra_out; /* (n_points, n_columns) times 1, n_columns, n_basis or n_sets, by task */
+
+    /* For GP_GIVEN_A. */
+    const double *A; /* (n_points, n_columns, n_basis) */
+
+    /* For GP_INTEGRATED_GRADIENTS. */
+    int n_baselines, n_encoded, n_entries;
+    int own_starts;              /* whether the starts' first axis is n_points rather than 1 */
+    const double *starts, *ends; /* (., n_baselines, n_inputs), (n_points, n_inputs) */
+    const double *encoded_starts, *encoded_ends; /* the same with n_encoded */
+    /* C[columns[e]][inputs[e]] += gains[e] * (encoded end - encoded start)[encoded[e]] */
+    const intptr_t *columns, *inputs, *encoded;
+    const double *gains;
 } gp_batch;
 
 /* Fortran BLAS. */
@@ -99,15 +105,23 @@ typedef struct {
     void (*gemm_single) GP_GEMM(float);
 } gp_blas;
 
-/* Flags in the result of gp_attribute. */
+/* Flags in the result of gp_run. */
 enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4 };
 
 enum gp_function { GP_EXP, GP_EXPM1, GP_LOG1P, GP_ERFCX, GP_SIN, GP_COS };
 
-/* The routines that are compiled once for each instruction set. */
+/* GP_GIVEN_A serves every rule that has no loops of its own. */
+enum gp_rule { GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_N_RULES };
+
 typedef struct {
     size_t (*scratch_size)(const gp_model *, const gp_batch *);
-    int (*tile)(const gp_model *, const gp_batch *, const gp_blas *, intptr_t first, void *scratch);
+    int (*run_tile)(const gp_model *, const gp_batch *, const gp_blas *, intptr_t first,
+                    void *scratch);
+} gp_rule_routines;
+
+/* The routines that are compiled once for each instruction set. */
+typedef struct {
+    gp_rule_routines rules[GP_N_RULES];
     void (*elementary)(int function, intptr_t n, const double *x, double *y_out);
 } gp_routines;
 
@@ -116,5 +130,5 @@ const gp_routines *gp_find_routines(const char *name);
 
 int gp_has_openmp(void);
 
-int gp_attribute(const gp_routines *, const gp_model *, const gp_batch *, const gp_blas *,
-                 int n_threads);
+int gp_run(const gp_rule_routines *, const gp_model *, const gp_batch *, const gp_blas *,
+           int n_threads);

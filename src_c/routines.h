@@ -15,7 +15,8 @@ PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function
 PRAGMA(GCC target(TARGET))
 #endif
 
-#include "tile.h"
+#include "integrated_gradients/tile.h"
+#include "moments/given.h"
 
 /* Lets the tests compare each vector function with mpmath. */
 static void elementary(int function, intptr_t n, const double *x, double *y_out)
@@ -40,4 +41,10 @@ static void elementary(int function, intptr_t n, const double *x, double *y_out)
 #pragma clang attribute pop
 #endif
 
-const gp_routines ROUTINES = {scratch_size, run_tile, elementary};
+const gp_routines ROUTINES = {
+    {
+        [GP_GIVEN_A] = {given_scratch_size, run_given_tile},
+        [GP_INTEGRATED_GRADIENTS] = {paths_scratch_size, run_paths_tile},
+    },
+    elementary,
+};

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import roots_sh_legendre
 
 import gpattr
-from gpattr._backends.native.backend import available_instruction_sets
+from gpattr._backends.native.processor import available_instruction_sets
 
 INSTRUCTION_SETS = available_instruction_sets()
 #: Parameters for tests that pass them to `make_explainer`.

@@ -12,7 +12,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.svm import SVR
 
 import gpattr
-from gpattr._backends.native.backend import available_instruction_sets
+from gpattr._backends.native.processor import available_instruction_sets
 from gpattr.kernels import Matern
 from tests.interface import X, Y, fit, frame, two_output_model
 

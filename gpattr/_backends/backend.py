@@ -1,99 +1,133 @@
-"""The interface of a backend, and the parts of the theorem that all backends share."""
+"""What every backend does, given its own way to form the data term."""
 
+import math
+import time
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gpattr._posterior import Component, KernelBasis, LinearMean
-from gpattr._rules.integrated_gradients import prior
-from gpattr._rules.integrated_gradients.gradients import mean_function_gradients
-from gpattr._rules.integrated_gradients.paths import Paths
-from gpattr._support.memory import blocks
+from gpattr._posterior import Component, Factor, Moments
+from gpattr._rules import Batch, Rule
+from gpattr._support.checks import positive_int
+from gpattr._support.memory import BLOCK_VALUES, blocks
+from gpattr._support.threads import MAX_THREADS, default_thread_count
 from gpattr._support.types import Array, Uncertainty
-from gpattr.kernels._simplify import simple_terms
 
-
-class Moments(NamedTuple):
-    mean: Array  # (P, G)
-    #: None, variances (P, G) or covariances (P, G, G).
-    spread: Array | None
+#: Short enough for Ctrl-C and a progress bar, long enough to hide Python's overhead.
+_BATCH_SECONDS = 0.1
 
 
 class Backend(ABC):
-    """Attributions of one component: mean = Aᵀα and covariance = B + (RA)ᵀ diag(s) (RA)."""
+    """Answers a rule about a component. It owns its threads, batch size and prepared models.
 
-    def __init__(self, component: Component) -> None:
-        self.component = component
-        basis = component.basis
-        self.terms = (
-            simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
-        )
-        self.prior_terms = self.terms if component.has_prior else []
-        #: The terms whose B `_fill` leaves out.
-        self._priors_left = self.prior_terms
+    `tol` is the share of each std that it may give up for speed.
+    """
 
-    @abstractmethod
-    def basis_attributions(self, paths: Paths, n_threads: int) -> Array:
-        """A, (P, G, N): the attributions of every basis function."""
+    name: ClassVar[str]
 
-    @abstractmethod
-    def _fill(self, paths: Paths, level: Uncertainty, n_threads: int, out: Moments) -> None:
-        """Write the moments, less the prior mean and the B of `_priors_left`."""
+    def __init__(self, n_threads: int | None = None, tol: float | None = None) -> None:
+        self._n_threads, self._tol = checked_threads(n_threads), tol
 
-    def weighted_attributions(self, paths: Paths, weights: Array, n_threads: int) -> Array:
-        """Aᵀ `weights` (N, S), as (P, G, S): the attributions of S functions on this basis."""
-        result = np.empty((len(paths), paths.readout.n_columns, weights.shape[1]))
-        for rows in blocks(len(paths), paths.readout.n_columns * len(weights)):
-            result[rows] = np.tensordot(self.basis_attributions(paths[rows], n_threads), weights, 1)
-        return result
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What is prepared suits one machine, so a copy starts afresh.
+        return type(self), (self._n_threads, self._tol)
 
-    def batch_unit(self, n_columns: int, n_legs: int, level: Uncertainty) -> int:
-        """Batches cut at multiples of this many points give the same bits as a whole one."""
+    @property
+    def n_threads(self) -> int:
+        return self._n_threads or default_thread_count()
+
+    def with_threads(self, n_threads: int | None) -> "Backend":
+        """A backend that shares this one's prepared models."""
+        if n_threads is None:
+            return self
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _n_threads=checked_threads(n_threads))
+        return other
+
+    def prepare(self, rule: Rule, component: Component) -> None:  # noqa: B027
+        """Do now what the first use would, with its errors and warnings."""
+
+    def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
+        """With M baselines, cuts at multiples of this many points do not change a bit."""
         return 1
 
+    def batches(self, n_points: int, tiles: list[int], values_per_point: int) -> Iterator[slice]:
+        """Slices that take the caller about 0.1 s each, in bounded memory."""
+        unit = math.lcm(*tiles) * self.n_threads
+        most = max(1, BLOCK_VALUES // 4 // max(1, values_per_point) // unit)
+        done, units = 0, 1
+        while done < n_points:
+            began, rows = time.perf_counter(), slice(done, min(done + units * unit, n_points))
+            yield rows
+            growth = min(16, _BATCH_SECONDS / max(time.perf_counter() - began, 1e-9))
+            done, units = rows.stop, max(1, min(most, int(units * growth)))
+
+    @abstractmethod
+    def data_term(self, factor: Factor, A: Array, spread_out: Array) -> None:
+        """Write each point's (RA)ᵀ diag(s) (RA) as (P, G, G), or its diagonal as (P, G)."""
+
+    def of_basis(self, rule: Rule, component: Component, batch: Batch) -> Array:
+        """A, (P, G, N)."""
+        return rule.of_basis(component, batch)
+
+    def of_weights(self, rule: Rule, component: Component, batch: Batch, weights: Array) -> Array:
+        """Aᵀ `weights` (N, S), as (P, G, S): the answers for S functions on the same basis."""
+        result = np.empty((len(batch), rule.n_columns, weights.shape[1]))
+        for rows in blocks(len(batch), rule.n_columns * len(weights)):
+            result[rows] = np.tensordot(self.of_basis(rule, component, batch[rows]), weights, 1)
+        return result
+
     def moments(
-        self, paths: Paths, level: Uncertainty, n_threads: int, mean_out: Array | None = None
+        self,
+        rule: Rule,
+        component: Component,
+        batch: Batch,
+        uncertainty: Uncertainty,
+        mean_out: Array | None = None,
     ) -> Moments:
         """The means go into `mean_out` if it is C-ordered, which spares fast models a copy."""
-        P, G = len(paths), paths.readout.n_columns
+        P, G = len(batch), rule.n_columns
         mean = mean_out if mean_out is not None and mean_out.flags.carray else np.empty((P, G))
-        spread = None if level == "none" else np.empty((P, G) if level == "variance" else (P, G, G))
-        self._fill(paths, level, n_threads, Moments(mean, spread))
-        self.add_prior_mean(paths, mean)
-        if spread is None:
-            return Moments(mean, None)
-        for term in self._priors_left:
-            for rows in blocks(len(paths), G * G):
-                B = prior.at_each_point(term, paths[rows])
-                spread[rows] += variances_of(B) if spread.ndim == 2 else (B + B.swapaxes(1, 2)) / 2
-        # Where the data leaves almost nothing of the prior, rounding can leave less than that.
-        variances = variances_of(spread)
-        np.maximum(variances, 0, out=variances)
-        return Moments(mean, spread)
+        shape = (P, G) if uncertainty == "variance" else (P, G, G)
+        out = Moments(mean, None if uncertainty == "none" else np.empty(shape))
+        # Callers look for overflow in the result, where they can name its row.
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._fill(rule, component, batch, out)
+            rule.add_mean_function(component, batch, mean)
+        if out.spread is not None:
+            # Where the data leaves almost nothing of the prior, rounding can leave less than that.
+            np.maximum(out.variances, 0, out=out.variances)
+        return out
 
-    def add_prior_mean(self, paths: Paths, mean_out: Array) -> None:
-        function = self.component.mean
-        if not isinstance(function, LinearMean) or function.slope is not None:
-            mean_out += paths.read(mean_function_gradients(function, *paths.flat()))
+    def _fill(self, rule: Rule, component: Component, batch: Batch, out: Moments) -> None:
+        """Write all but L m."""
+        if out.spread is None:
+            out.mean[...] = rule.of_weights(component, batch)
+            return
+        assert component.factor is not None
+        for rows in blocks(len(batch), rule.values_in_A(component, batch)):
+            A = self.of_basis(rule, component, batch[rows])
+            out.mean[rows] = A @ component.weights
+            self.data_term(component.factor, A, out.spread[rows])
+        rule.add_prior(component, batch, out)
 
-    def joint_covariance(self, paths: Paths, n_threads: int) -> Array:
-        """The covariance between all points and columns, (P, G, P, G)."""
-        factor, P, G = self.component.factor, len(paths), paths.readout.n_columns
+    def joint_covariance(self, rule: Rule, component: Component, batch: Batch) -> Array:
+        """The covariance between all points and columns, (P·G, P·G)."""
+        factor, P, G = component.factor, len(batch), rule.n_columns
         assert factor is not None
         V: Array = np.empty((P, G, len(factor.signs)))
-        for rows in blocks(P, G * self.component.basis.size):
-            V[rows] = self.basis_attributions(paths[rows], n_threads) @ factor.matrix.T
+        for rows in blocks(P, G * component.basis.size):
+            V[rows] = self.of_basis(rule, component, batch[rows]) @ factor.matrix.T
         V = V.reshape(P * G, len(factor.signs))
         joint = np.empty((P * G, P * G))
         for rows in blocks(P * G, max(V.shape)):
             joint[rows] = (V[rows] * factor.signs) @ V.T
-        for term in self.prior_terms:
-            prior.add_between_points(term, paths, joint.reshape(P, G, P, G))
+        rule.add_joint_prior(component, batch, joint.reshape(P, G, P, G))
         np.fill_diagonal(joint, np.maximum(joint.diagonal(), 0))
-        return ((joint + joint.T) / 2).reshape(P, G, P, G)
+        return (joint + joint.T) / 2
 
 
-def variances_of(spread: Array) -> Array:
-    """A writable view (P, G) of the variances in `Moments.spread`."""
-    return spread if spread.ndim == 2 else np.einsum("pii->pi", spread)
+def checked_threads(n_threads: int | None) -> int | None:
+    return None if n_threads is None else min(positive_int(n_threads, "n_threads"), MAX_THREADS)

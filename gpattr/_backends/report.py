@@ -5,7 +5,7 @@ import platform
 import numpy as np
 import scipy
 
-from gpattr._backends.native.backend import (
+from gpattr._backends.native.processor import (
     active_instruction_set,
     available_instruction_sets,
     why_one_thread,

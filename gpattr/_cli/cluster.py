@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import sys
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
@@ -12,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tqdm import tqdm
-
+from gpattr._cli.console import say
 from gpattr._support.atomic import remove_partial_files
 from gpattr._support.errors import import_extra
+from gpattr._support.progress import Progress
 
 #: Writes one partition's attributions whole or not at all: (explainer, source, target, n_threads).
 ExplainFile: TypeAlias = Callable[[Any, Path, Path, int], Any]
@@ -50,12 +49,8 @@ def explain_dataset(
     if pending:
         with _connect(address) as client:
             _begin(folder, settings)
-            with tqdm(
-                total=len(partitions),
-                initial=len(partitions) - len(pending),
-                unit="partition",
-                disable=None if progress is None else not progress,
-            ) as bar:
+            with Progress(progress, len(partitions), "partitions", at_once=True) as bar:
+                bar.advance(len(partitions) - len(pending))
                 results = _run(client, explainer, explain_file, pending, bar)
     for partition in partitions:
         if not partition.is_finished():
@@ -202,12 +197,12 @@ def _hold(explainer: Any) -> Any:
 
 
 def _run(
-    client: Any, explainer: Any, explain_file: ExplainFile, pending: list[_Partition], bar: tqdm
+    client: Any, explainer: Any, explain_file: ExplainFile, pending: list[_Partition], bar: Progress
 ) -> list[Any]:
     """Explain every partition that can be, so that one bad row does not cost a night's run."""
     distributed = import_extra("distributed", "dask")
     if not client.nthreads():
-        bar.write("The cluster has no workers yet. Waiting for one.", file=sys.stderr)
+        say("The cluster has no workers yet. Waiting for one.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         # Unlike scattered data, a task is made again if the workers that hold it die.
@@ -222,7 +217,7 @@ def _run(
             raise ValueError("The cluster stopped or dropped the run. Run it again to continue.")
         error = future.exception()
         if error is None:
-            bar.update()
+            bar.advance()
             continue
         if isinstance(error, distributed.KilledWorker):
             reason = "Every worker that took it died. Give the workers more memory."
@@ -232,8 +227,8 @@ def _run(
             raise error
         source = sources[future]
         failures.append((reason if str(source) in reason else f"{source}: {reason}", error))
-        if len(failures) == 1 and not bar.disable:
-            bar.write(f"{failures[0][0]} Going on with the other partitions.", file=sys.stderr)
+        if len(failures) == 1 and bar.is_visible:
+            say(f"{failures[0][0]} Going on with the other partitions.")
     if failures:
         raise ValueError(
             f"{failures[0][0]}\n{len(failures):,} of {len(pending):,} partitions failed. "

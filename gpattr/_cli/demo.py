@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from gpattr._backends.native.backend import active_instruction_set, why_one_thread
+from gpattr._backends.native.processor import active_instruction_set, why_one_thread
 from gpattr._explain.explainer import Explainer
 from gpattr._models import GaussianProcess
 from gpattr._results.text import text_table

@@ -7,8 +7,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpattr._cli.cluster import explain_dataset
-from gpattr._cli.console import progress_bar, say
+from gpattr._cli.console import say
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import RowPlot
 from gpattr._cli.files.binary import ParquetTable, parquet_parts
@@ -19,18 +21,21 @@ from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_skipped
 from gpattr._explain.explainer import Explainer
-from gpattr._results.wide import Columns
+from gpattr._results.wide import WideColumns
 from gpattr._storage import save
-from gpattr._support.version import VERSION
+from gpattr._support.progress import Progress
+
+#: Later releases continue this one's cluster runs, so this does not follow the package's version.
+_OUTPUT_VERSION = "0.1.0"
 
 
 def run(args: Namespace) -> None:
     _check_flags(args)
     posterior, reading, reader = open_points(args)
     explainer = build_explainer(args, posterior)
-    columns = Columns(args.row_numbers, args.interval, args.prob_positive)
+    columns = WideColumns(args.row_numbers, args.interval, args.prob_positive)
     if explainer.uncertainty == "none":
-        reason = posterior.why_no_variance
+        reason = explainer.why_no_variance
         if args.interval or args.prob_positive:
             raise ValueError(
                 "--interval and --prob-positive need variances, but "
@@ -65,16 +70,14 @@ def _check_flags(args: Namespace) -> None:
 
 
 def _run_here(
-    args: Namespace, explainer: Explainer, reader: FeatureReader, columns: Columns
+    args: Namespace, explainer: Explainer, reader: FeatureReader, columns: WideColumns
 ) -> None:
     form = output_format(args.output)
     plot = RowPlot(args, explainer) if args.plot else None
-    with progress_bar(args.progress, reader.file.n_rows) as bar:
+    with Progress(args.progress, reader.file.n_rows, "rows", at_once=True) as bar:
 
         def watch(rows: Rows) -> None:
-            done = int(rows.positions[-1]) + 1
-            bar.total = bar.total and max(bar.total, done)  # For text it is an estimate.
-            bar.update(done - bar.n)
+            bar.advance(int(rows.positions[-1]) + 1 - bar.done)
             if plot is not None:
                 plot.watch(rows)
 
@@ -82,7 +85,6 @@ def _run_here(
         n_written = write_attributions(
             explainer, reader, columns, args.output, form, watch=watch, finish=finish
         )
-        bar.total = bar.n
     report_skipped(reader.n_skipped, reader.first_skipped)
     say(f"wrote {n_written:,} rows to {args.output}. {_base_value(explainer)}")
     if form == "npy":
@@ -94,7 +96,7 @@ def _run_on_cluster(
     explainer: Explainer,
     reader: FeatureReader,
     reading: PointReading,
-    columns: Columns,
+    columns: WideColumns,
 ) -> None:
     if not isinstance(reader.file, ParquetTable):
         raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
@@ -106,7 +108,7 @@ def _run_on_cluster(
     fingerprint |= dataclasses.asdict(reading.options) | dataclasses.asdict(columns)
     model, _, background, baseline = input_paths(args)
     fingerprint |= {
-        "gpattr version": VERSION,
+        "gpattr version": _OUTPUT_VERSION,
         "uncertainty": explainer.uncertainty,
         "model": _content_hash(model),
         "background": _content_hash(background),
@@ -137,7 +139,7 @@ def _content_hash(path: Path | None) -> str | None:
 
 
 def _base_value(explainer: Explainer) -> str:
-    assert explainer._anchor is not None
-    values = ", ".join(f"{value:.6g}" for value in explainer._anchor.value)
+    assert explainer.base_value is not None
+    values = ", ".join(f"{value:.6g}" for value in np.ravel(explainer.base_value))
     units = no_rows(explainer).units
     return f"The prediction at the baseline is {values}{'' if units == 'y' else f', in {units}'}."

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpattr._adapters import to_posterior
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, read_value
 from gpattr._cli.files.names import find, listed, select
@@ -28,7 +29,7 @@ def input_paths(args: Namespace) -> list[Path | None]:
 
 def open_points(args: Namespace) -> tuple[Posterior, PointReading, FeatureReader]:
     """Load the model and match the table to it. A model without names takes the table's."""
-    posterior = load(args.model)._fitted()
+    posterior = to_posterior(load(args.model))
     reading = PointReading(read_options(args), args.keep, args.drop)
     reader = reading.open(args.points, posterior.encoding)
     if not posterior.encoding.named and reader.file.named:

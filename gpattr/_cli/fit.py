@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from gpattr._cli.console import progress_bar, say
+from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.names import find, quoted, select
 from gpattr._cli.files.opening import open_file
@@ -25,6 +25,7 @@ from gpattr._posterior import Feature
 from gpattr._results.text import printable
 from gpattr._storage import save
 from gpattr._support.memory import require_memory
+from gpattr._support.progress import Progress
 from gpattr._support.types import Array
 
 
@@ -39,14 +40,14 @@ def run(args: Namespace) -> None:
 
     with (
         threadpool_limits(args.threads),
-        progress_bar(args.progress, 1 + (is_test is not None), " fits") as bar,
+        Progress(args.progress, 1 + (is_test is not None), "fits", at_once=True) as bar,
     ):
         tested = None
         if is_test is not None:
             tested = _trial(args, X, y, is_test)
-            bar.update()
+            bar.advance()
         model: FittedModel = build_model(args, X, y).fit(X, y)
-        bar.update()
+        bar.advance()
     if args.tol is not None:
         explainer = Explainer(model, tol=args.tol, n_threads=args.threads)
         model = explainer.model

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpattr._cli.console import progress_bar
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import plotting, save_figure
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.writers import output_format, table_writer
 from gpattr._cli.paths import check_outputs
 from gpattr._cli.tables import report_skipped
-from gpattr._results.importance import Importance
+from gpattr._results.importance import Importance, statistics_of
+from gpattr._support.progress import Progress
 
 #: Rows between two steps of the progress bar.
 _STEP_ROWS = 4096
@@ -42,24 +42,21 @@ def run(args: Namespace) -> None:
 
 
 def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[Any]]:
-    is_empty = True
-    with progress_bar(progress, reader.file.n_rows) as bar:
+    with Progress(progress, reader.file.n_rows, "rows", at_once=True) as bar:
         for batch in reader:
             for rows in batch.split(_STEP_ROWS):
-                is_empty = False
                 yield rows.matrix()
-                bar.update(len(rows.positions))
-        bar.total = bar.n
-    if is_empty:
+                bar.advance(len(rows.positions))
+    if not bar.done:
         raise ValueError(f"{reader.file.path} has no complete rows to average over.")
 
 
 def _as_table(result: Importance, level: float) -> pa.Table:
     """A row for each feature, in the model's order, and for each output."""
-    if result.of_mean.ndim > 1:
-        tables = [_as_table(result.output(k), level) for k in range(result.of_mean.shape[1])]
+    if result.multi_output:
+        tables = [_as_table(result.output(k), level) for k in range(result.n_outputs)]
         return pa.concat_tables(
             table.add_column(0, "output", [np.full(len(table), k)])
             for k, table in enumerate(tables)
         )
-    return pa.table({"feature": result.feature_names, **result._columns(level)})
+    return pa.table({"feature": result.feature_names, **statistics_of(result, level)})

@@ -8,21 +8,24 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from gpattr._adapters import to_posterior
+from gpattr._cli.files.binary import folder_keys
 from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
 from gpattr._cli.tables import PointReading
 from gpattr._explain.explainer import Explainer
-from gpattr._results.pointwise import Attributions
-from gpattr._results.wide import Columns
+from gpattr._results.attributions import Attributions
+from gpattr._results.wide import WideColumns
+from gpattr._support.errors import Message
 
 
 def no_rows(explainer: Explainer) -> Attributions:
     return explainer(np.empty((0, explainer.model.n_features_in_)), progress=False)
 
 
-def output_schema(explainer: Explainer, reader: FeatureReader, columns: Columns) -> pa.Schema:
+def output_schema(explainer: Explainer, reader: FeatureReader, columns: WideColumns) -> pa.Schema:
     file = reader.file
     fields = [("row", pa.int64())] * columns.row_numbers
     fields += [(file.names[j] or "index", file.column_type(j)) for j in reader.keep]
@@ -39,7 +42,7 @@ def output_schema(explainer: Explainer, reader: FeatureReader, columns: Columns)
 def write_attributions(
     explainer: Explainer,
     reader: FeatureReader,
-    columns: Columns,
+    columns: WideColumns,
     target: Path,
     form: str,
     *,
@@ -74,7 +77,8 @@ def _explain(
         return explainer(rows.matrix(), progress=False, n_threads=n_threads)
     except ValueError as error:
         start = rows.positions[0] + 1
-        raise ValueError(f"{reader.file.path}, counting from row {start} as 0: {error}") from error
+        place = f"{reader.file.path}, counting from row {start} as 0: "
+        raise ValueError(Message(place, error)) from error
 
 
 @dataclass(frozen=True)
@@ -82,16 +86,16 @@ class PartitionWriter:
     """What a Dask worker does with one Parquet file of the data set `root`."""
 
     reading: PointReading
-    columns: Columns
+    columns: WideColumns
     root: Path
 
     def __call__(
         self, explainer: Explainer, source: Path, target: Path, n_threads: int
     ) -> tuple[int, int, str]:
         """Return the rows written, the rows skipped, and where the first of those is."""
-        reader = self.reading.open(source, explainer.model._fitted().encoding, self.root)
+        reader = self.reading.open(source, to_posterior(explainer.model).encoding, self.root)
         # The output has the same key=value folders, and a reader would find these columns twice.
-        keys = {folder.partition("=")[0] for folder in source.relative_to(self.root).parts[:-1]}
+        keys = folder_keys(source, self.root)
         reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]
         n_written = write_attributions(
             explainer, reader, self.columns, target, "parquet", n_threads=n_threads

@@ -14,7 +14,7 @@ from gpattr._support.types import Array, Uncertainty
 
 
 def result_arrays(
-    out: Any, shape: tuple[int, ...], level: Uncertainty, inputs: list[Table]
+    out: Any, shape: tuple[int, ...], uncertainty: Uncertainty, inputs: list[Table]
 ) -> dict[str, Array]:
     """Arrays by name for a mean of `shape`: (P, G) or (P, G, outputs).
 
@@ -22,13 +22,13 @@ def result_arrays(
     """
     P, G, *outputs = shape
     shapes = {"mean": shape}
-    if level != "none":
-        shapes[level] = shape if level == "variance" else (P, G, G, *outputs)
+    if uncertainty != "none":
+        shapes[uncertainty] = shape if uncertainty == "variance" else (P, G, G, *outputs)
     given = _by_name(out, shapes)
     shapes["prediction"] = (P, *outputs)
     if len(inputs) > 1 or "base_value" in given:
         shapes["base_value"] = (P, *outputs)
-    if level == "covariance" and "variance" in given:
+    if uncertainty == "covariance" and "variance" in given:
         shapes["variance"] = shape
     if given:
         _check_all(given, shapes, inputs)

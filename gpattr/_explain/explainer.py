@@ -1,17 +1,15 @@
 """The explainer: a model, a baseline and options, ready for any number of batches."""
 
 import dataclasses
-from typing import Any
-
-import numpy as np
+from typing import Any, cast
 
 from gpattr._adapters import to_posterior
 from gpattr._backends import BACKENDS
+from gpattr._backends.backend import checked_threads
 from gpattr._explain import joint
-from gpattr._explain.engine import Engine
 from gpattr._explain.importance import measure_importance
-from gpattr._explain.request import Anchor, Job
-from gpattr._explain.stream import Points
+from gpattr._explain.request import Request, base_value_of
+from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
     OwnBaselines,
@@ -22,14 +20,13 @@ from gpattr._inputs.baselines import (
 from gpattr._inputs.extrapolation import warn_if_far
 from gpattr._inputs.groups import Grouping
 from gpattr._inputs.table import Table, with_names_of
-from gpattr._models.arguments import checked_seed
-from gpattr._models.base import FittedModel
+from gpattr._models import FittedModel
 from gpattr._posterior.compression import compress
+from gpattr._results.attributions import Attributions
 from gpattr._results.importance import Importance
-from gpattr._results.pointwise import Attributions
-from gpattr._support.checks import one_of, positive_int, probability
+from gpattr._rules import IntegratedGradients
+from gpattr._support.checks import checked_seed, one_of, positive_int, probability, refusal
 from gpattr._support.errors import UncertaintyUnavailableError
-from gpattr._support.threads import MAX_THREADS, single_threaded_blas
 from gpattr._support.types import Array, Seed, Uncertainty
 
 
@@ -70,17 +67,18 @@ class Explainer:
         n_threads: int | None = None,
     ) -> None:
         one_of(uncertainty, "uncertainty", ("auto", "none", "variance", "covariance"))
-        one_of(backend, "backend", BACKENDS)
+        one_of(backend, "backend", tuple(BACKENDS))
         if baseline is not None and background is not None:
             raise ValueError("Pass baseline or background, not both.")
-        self._n_threads = _thread_count(n_threads)
+        n_threads = checked_threads(n_threads)
         self._posterior = posterior = to_posterior(model)
-        self._level: Uncertainty = "none" if posterior.why_no_variance else "variance"
-        if uncertainty != "auto":
-            self._level = uncertainty  # type: ignore[assignment]
-        if self._level != "none":
-            self._require_variance()
         grouping = Grouping.read(groups, posterior.encoding.names)
+        self._rule = rule = IntegratedGradients(posterior.encoding, grouping)
+        if uncertainty == "auto":
+            uncertainty = "none" if self.why_no_variance else "variance"
+        elif uncertainty != "none":
+            self._require_variance()
+        self._uncertainty = cast(Uncertainty, uncertainty)
 
         self._baseline: Baseline | None = None
         if background is not None:
@@ -95,12 +93,16 @@ class Explainer:
 
         self._tol = None if tol is None else probability(tol, "tol")
         if self._tol is not None:
-            self._posterior = compress(posterior, self._tol)
+            self._posterior = compress(posterior, self._tol, lambda c: not rule.why_no_variance(c))
         # Compression and single precision do not both draw on the one tolerance.
         pairs = zip(self._posterior.components, posterior.components, strict=True)
         spare_tol = self._tol if all(new is old for new, old in pairs) else None
-        self._engine = Engine(self._posterior, grouping, backend, spare_tol)
-        self._anchor = None if self._baseline is None else self._anchor_of(self._baseline)
+        self._backend = BACKENDS[backend](n_threads, spare_tol)
+        for component in self._posterior.components:
+            self._backend.prepare(rule, component)
+        self._base_value = None
+        if self._baseline is not None:
+            self._base_value = base_value_of(self._baseline, self._posterior)
 
     @property
     def model(self) -> FittedModel:
@@ -114,16 +116,28 @@ class Explainer:
 
     @property
     def feature_names(self) -> list[str]:
-        return self._engine.grouping.names(self._posterior.encoding.names)
+        return self._rule.column_names(self._posterior.encoding.names)
 
     @property
     def uncertainty(self) -> Uncertainty:
-        return self._level
+        return self._uncertainty
+
+    @property
+    def base_value(self) -> Array | None:
+        """The prediction at the baseline or over the background; None if points do not share it."""
+        if self._base_value is None or isinstance(self._baseline, OwnBaselines):
+            return None
+        return self._posterior.outputs_last(self._base_value.copy())
+
+    @property
+    def why_no_variance(self) -> str | None:
+        """Why this model's attributions can have no error bars, or None if they can."""
+        return self._rule.why_no_variance(*self._posterior.components)
 
     def __repr__(self) -> str:
         return (
             f"Explainer({len(self.feature_names)} features, rank={self.rank}, "
-            f"uncertainty={self._level!r}, tol={self._tol}, backend={self._engine.backend!r})"
+            f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r})"
         )
 
     def __call__(
@@ -151,12 +165,13 @@ class Explainer:
         n_threads : int, optional
             For this call only.
         """
-        return self._job(X, baseline, n_threads).run(out, progress)
+        request = self._request(X, baseline, n_threads)
+        return Attributions(request, *request.run(out, progress))
 
     def joint_covariance(self, X: Any, baseline: Any = None) -> Array:
         """The covariance of the attributions between points, (P, D, P, D)."""
         self._require_variance()
-        return joint.covariance(self._job(X, baseline))
+        return joint.covariance(self._request(X, baseline))
 
     def sample(
         self, X: Any, n_samples: int = 1, *, baseline: Any = None, random_state: Seed = None
@@ -164,7 +179,7 @@ class Explainer:
         """Joint posterior draws of the attributions of all points, (n_samples, P, D)."""
         self._require_variance()
         count, rng = positive_int(n_samples, "n_samples"), checked_seed(random_state)
-        return joint.samples(self._job(X, baseline), count, rng)
+        return joint.samples(self._request(X, baseline), count, rng)
 
     def importance(
         self,
@@ -188,36 +203,31 @@ class Explainer:
             As in calling the explainer.
         """
         if positive_int(n_draws, "n_draws") < 2:
-            raise ValueError("n_draws must be at least 2, or the draws have no spread.")
-        points = Points(X, lambda batch: self._job(batch, baseline), progress)
-        return measure_importance(points, int(n_draws), checked_seed(random_state))
+            raise refusal("n_draws", "must be at least 2, or the draws have no spread.")
+        points = PointStream(X, lambda table: self._request(table, baseline))
+        return measure_importance(points, int(n_draws), checked_seed(random_state), progress)
 
     def _require_variance(self) -> None:
-        if reason := self._posterior.why_no_variance:
+        if reason := self.why_no_variance:
             raise UncertaintyUnavailableError(f"There is no variance: {reason}.")
 
-    def _job(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Job:
-        table = Table(X, self._posterior.encoding)
-        chosen, anchor = self._baseline, self._anchor
+    def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
+        posterior, chosen, base_value = self._posterior, self._baseline, self._base_value
+        table = Table(X, posterior.encoding)
         if baseline is not None and self._has_background:
             raise ValueError("This explainer has a background, so it cannot take a baseline too.")
-        if baseline is not None or chosen is None or anchor is None:
-            chosen = read_baseline(baseline, self._posterior)
-            warn_if_far(chosen, self._posterior)
-            anchor = self._anchor_of(chosen)
+        if baseline is not None or chosen is None or base_value is None:
+            chosen = read_baseline(baseline, posterior)
+            warn_if_far(chosen, posterior)
+            base_value = base_value_of(chosen, posterior)
         require_match(chosen, table)
-        threads = _thread_count(n_threads) or self._n_threads
-        return Job(self._engine, table, chosen, anchor, self._level, threads)
+        backend = self._backend.with_threads(n_threads)
+        return Request(posterior, self._rule, backend, table, chosen, base_value, self._uncertainty)
 
-    def _anchor_of(self, baseline: Baseline) -> Anchor:
-        if not isinstance(baseline, OwnBaselines):
-            rows = baseline.encoded
-        elif self._posterior.training_mean is not None:
-            rows = self._posterior.training_mean[None]
-        else:
-            rows = np.zeros((1, self._posterior.encoding.width))
-        with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
-            return Anchor(rows[None, :1], self._posterior.predict(rows).mean(axis=0))
+
+def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attributions:
+    """The result for X, from arrays that copies of the explainer have computed."""
+    return Attributions(explainer._request(X), arrays, arrays.pop("base_value"))  # noqa: SLF001
 
 
 def explain(
@@ -233,7 +243,3 @@ def explain(
     posterior = to_posterior(model)
     posterior = dataclasses.replace(posterior, encoding=with_names_of(X, posterior.encoding))
     return Explainer(posterior, baseline, **options)(X, out=out, progress=progress)
-
-
-def _thread_count(n_threads: int | None) -> int | None:
-    return None if n_threads is None else min(positive_int(n_threads, "n_threads"), MAX_THREADS)

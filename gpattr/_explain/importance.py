@@ -5,20 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpattr._backends import Backend
 from gpattr._explain.draws.expansion import Expansion
 from gpattr._explain.draws.inducing import MOST_POINTS, InducingDraws
 from gpattr._explain.draws.matheron import matheron_draws, weight_draws
 from gpattr._explain.draws.waves import LONGEST_PATH, count_too_long
-from gpattr._explain.engine import Engine, Part
-from gpattr._explain.stream import Points
+from gpattr._explain.stream import PointStream
+from gpattr._posterior import Component, Mixture
 from gpattr._results.importance import Importance
-from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._rules import Batch, Rule
+from gpattr._support.errors import Argument, ConvergenceWarning, Message, overflow_error, warn
 from gpattr._support.memory import require_memory
+from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 
-#: Values in the attributions of one chunk of points for all draws (8 MB).
-_CHUNK_VALUES = 2**20
+#: Values in the attributions of one batch of points for all draws (8 MB).
+_BATCH_VALUES = 2**20
 #: With more of a variance than this drawn point by point, intervals start to come out narrow.
 _INDEPENDENT_SHARE = 0.3
 
@@ -27,91 +30,83 @@ _INDEPENDENT_SHARE = 0.3
 class _Member:
     """A mixture's component, and those of the draws that come from it."""
 
-    part: Part
+    component: Component
+    share: float
     positions: np.ndarray
     departures: Expansion | InducingDraws | None
     n_too_long: int = 0
 
 
-def measure_importance(points: Points, n_draws: int, rng: np.random.Generator) -> Importance:
-    engine, threads = points.job.engine, points.job.threads
-    posterior, G = engine.posterior, engine.n_columns
-    n_draws = 0 if posterior.why_no_variance else n_draws
+def measure_importance(
+    points: PointStream, n_draws: int, rng: np.random.Generator, progress: bool | None
+) -> Importance:
+    posterior, rule, backend = points.request.posterior, points.request.rule, points.request.backend
+    G, why_no_variance = rule.n_columns, rule.why_no_variance(*posterior.components)
+    n_draws = 0 if why_no_variance else n_draws
     largest = max(component.basis.size for component in posterior.components)
     require_memory(
-        n_draws * (len(engine.outputs) + 3) * (largest + G + 2 * MOST_POINTS),
+        n_draws * (len(posterior.outputs) + 3) * (largest + G + 2 * MOST_POINTS),
         f"Drawing {n_draws:,} functions",
-        "Lower n_draws.",
+        Message("Lower ", Argument("n_draws"), "."),
     )
     # BLAS threads would change the rounding, and with it the pivots and so the draws. The
-    # backends inside count their own callers.
+    # backend counts its own callers.
     with single_threaded_blas(0):
-        outputs = [list(_members(engine, parts, n_draws, rng)) for parts in engine.outputs]
+        outputs = [list(_members(backend, mixture, n_draws, rng)) for mixture in posterior.outputs]
 
-    of_mean, draws = np.zeros((G, len(outputs))), np.zeros((n_draws, G, len(outputs)))
-    # Counting the basis too keeps a chunk of a large model short enough for Ctrl-C.
-    per_point = G * n_draws + largest + engine.values_per_point(1, "none")
-    size = min(1024, _CHUNK_VALUES // per_point) // points.job.baseline.n_legs
-    for starts, ends in points.chunks(max(1, size)):
-        for output, members in enumerate(outputs):
-            with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
-                _add(members, starts, ends, threads, of_mean[:, output], draws[..., output])
-        if not (np.isfinite(of_mean).all() and np.isfinite(draws).all()):
-            raise ValueError(
-                f"The attributions overflow among rows {points.count - len(ends)} to "
-                f"{points.count - 1} of X: one of them or its baseline is too far from the data "
-                "for double precision. Look for a placeholder value such as 1e300."
-            )
-    _warn_if_unresolved([member for members in outputs for member in members], points.count)
-
-    which = (...,) if posterior.multi_output else (..., 0)
-    return Importance(
-        engine.grouping.names(points.names),
-        of_mean[which] / points.count,
-        draws[which] / points.count,
-        points.count,
-        posterior.units,
-        posterior.why_no_variance,
-    )
+    of_mean, draws = np.zeros((len(outputs), G)), np.zeros((len(outputs), n_draws, G))
+    # Counting the basis too keeps a batch of a large model short enough for Ctrl-C.
+    per_point = G * n_draws + largest + max(map(rule.width, posterior.components))
+    size = min(1024, _BATCH_VALUES // per_point) // points.request.baseline.n_baselines
+    with Progress(progress, points.n_points) as bar:
+        for batch in points.batches(max(1, size)):
+            for members, *sums in zip(outputs, of_mean, draws, strict=True):
+                with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
+                    _add(members, rule, backend, batch, *sums)
+            if not (np.isfinite(of_mean).all() and np.isfinite(draws).all()):
+                raise overflow_error(f"one of rows {bar.done} to {bar.done + len(batch) - 1}")
+            bar.advance(len(batch))
+    _warn_if_unresolved([member for members in outputs for member in members], bar.done)
+    names = rule.column_names(points.request.table.names)
+    of_mean, draws = (posterior.outputs_last(total / bar.done) for total in (of_mean, draws))
+    return Importance(names, of_mean, draws, bar.done, posterior.units, why_no_variance)
 
 
 def _members(
-    engine: Engine, parts: list[Part], n_draws: int, rng: np.random.Generator
+    backend: Backend, mixture: Mixture, n_draws: int, rng: np.random.Generator
 ) -> Iterator[_Member]:
     # Even steps give each component its share of the draws, to within one.
     steps = (rng.permutation(n_draws) + rng.random()) / max(n_draws, 1)
-    chosen = np.searchsorted(np.cumsum([part.share for part in parts])[:-1], steps, side="right")
-    for position, part in enumerate(parts):
+    chosen = np.searchsorted(np.cumsum(mixture.shares)[:-1], steps, side="right")
+    for position, component in enumerate(mixture.components):
         own = np.flatnonzero(chosen == position)
         departures: Expansion | InducingDraws | None = None
-        if len(own) and part.backend.component.has_prior:
-            arguments = part.backend, engine.backend, len(own), rng
-            departures = matheron_draws(*arguments) or InducingDraws(*arguments)
+        if len(own) and component.has_prior:
+            arguments = component, len(own), rng
+            departures = matheron_draws(backend, *arguments) or InducingDraws(*arguments)
         elif len(own):
-            departures = weight_draws(part.backend, len(own), rng)
-        yield _Member(part, own, departures)
+            departures = weight_draws(component, len(own), rng)
+        yield _Member(component, mixture.shares[position], own, departures)
 
 
 def _add(
     members: list[_Member],
-    starts: Array,
-    ends: Array,
-    threads: int,
+    rule: Rule,
+    backend: Backend,
+    batch: Batch,
     of_mean_out: Array,
     draws_out: Array,
 ) -> None:
-    mixture_mean = np.zeros((len(ends), len(of_mean_out)))
+    mixture_mean = np.zeros((len(batch), rule.n_columns))
     for member in members:
-        part, departures = member.part, member.departures
-        paths = part.paths(starts, ends)
-        mean = part.backend.moments(paths, "none", threads).mean
-        mixture_mean += part.share * mean
-        if departures is not None:
-            values = departures.attributions(paths, threads)
+        mean = backend.moments(rule, member.component, batch, "none").mean
+        mixture_mean += member.share * mean
+        if member.departures is not None:
+            values = member.departures.answers(rule, backend, batch)
             values += mean[:, :, None]
             draws_out[member.positions] += np.abs(values, out=values).sum(axis=0).T
-        if isinstance(departures, Expansion) and mean.shape[1] > 1:
-            member.n_too_long += count_too_long(part.backend, paths)
+        if isinstance(member.departures, Expansion) and rule.n_columns > 1:
+            member.n_too_long += count_too_long(member.departures, batch)
     of_mean_out += np.abs(mixture_mean).sum(axis=0)
 
 

@@ -1,153 +1,139 @@
-"""One batch of points against one baseline: running it, and running parts of it again."""
+"""One call of an explainer: running it a batch at a time, and running parts of it again."""
 
-import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gpattr._backends.backend import variances_of
+from gpattr._backends import Backend
 from gpattr._explain.buffers import result_arrays
-from gpattr._explain.engine import Engine
-from gpattr._explain.slabs import slabs
 from gpattr._inputs.baselines import Baseline, OwnBaselines
-from gpattr._inputs.groups import Grouping
 from gpattr._inputs.table import Table
-from gpattr._results.pointwise import Attributions
-from gpattr._support.threads import default_thread_count
+from gpattr._posterior import Moments, Posterior, mixture_moments
+from gpattr._rules import Batch, Rule
+from gpattr._support.errors import overflow_error
+from gpattr._support.progress import Progress
+from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array, Uncertainty
 
 
-@dataclass(frozen=True, eq=False)
-class Anchor:
-    """A place (1, 1, E) and the prediction there (outputs,), from which others are reached."""
+def base_value_of(baseline: Baseline, posterior: Posterior) -> Array:
+    """(outputs,). With a baseline for each point it is `_central_row`'s, and theirs follow."""
+    rows = _central_row(posterior) if isinstance(baseline, OwnBaselines) else baseline.encoded
+    with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
+        return posterior.predict(rows).mean(axis=0)
 
-    start: Array
-    value: Array
+
+def _central_row(posterior: Posterior) -> Array:
+    mean = posterior.training_mean
+    return np.zeros((1, posterior.encoding.width)) if mean is None else mean[None]
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    engine: Engine
+@dataclass(eq=False)
+class Request:
+    posterior: Posterior
+    rule: Rule
+    backend: Backend
     table: Table
     baseline: Baseline
-    #: For a shared baseline its mean prediction; else any place near the data.
-    anchor: Anchor
-    level: Uncertainty
-    n_threads: int | None
+    #: From `base_value_of`, which an explainer calls once for many requests.
+    base_value: Array
+    uncertainty: Uncertainty
+
+    def batch(self, rows: slice = slice(None)) -> Batch:
+        return Batch(self.table.encode(rows), self.baseline.for_rows(rows))
+
+    def run(self, out: Any = None, progress: bool | None = False) -> tuple[dict[str, Array], Array]:
+        """The result's arrays by name, and its base values."""
+        P, axis, uncertainty = len(self.table), self.posterior.output_shape, self.uncertainty
+        has_own_baselines = isinstance(self.baseline, OwnBaselines)
+        arrays = result_arrays(out, (P, self.rule.n_columns, *axis), uncertainty, self._tables)
+        for table in self._tables:
+            table.keep()
+        if (base_value := arrays.pop("base_value", None)) is None:
+            base_value = np.broadcast_to(self.base_value, (P, *axis))
+        elif not has_own_baselines:
+            base_value[...] = self.base_value
+
+        with Progress(progress, P) as bar:
+            for rows, batch in self._batches(uncertainty):
+                for output, base in enumerate(self.base_value):
+                    place = (rows, ..., output) if axis else (rows,)
+                    if has_own_baselines:
+                        to_each = Batch(batch.baselines[:, 0], _central_row(self.posterior)[None])
+                        base = base_value[place] = self._predict(output, to_each, base)
+                    moments = self._moments(output, batch, uncertainty, arrays["mean"][place])
+                    found = {"mean": moments.mean}
+                    found["prediction"] = self._predict(output, batch, base, moments.mean)
+                    _require_finite(found["prediction"], rows)
+                    if not self.rule.is_complete:  # Else the prediction has summed the means.
+                        _require_finite(moments.mean, rows)
+                    if moments.spread is not None:
+                        _require_finite(moments.spread, rows)
+                        found |= {"variance": moments.variances, uncertainty: moments.spread}
+                    for name in found.keys() & arrays.keys():
+                        arrays[name][place] = found[name]
+                bar.advance(len(batch))
+        return arrays, base_value
+
+    def take(self, rows: Any) -> "Request":
+        return replace(self, table=self.table.take(rows), baseline=self.baseline.take(rows))
+
+    def for_output(self, output: int) -> "Request":
+        one = replace(self.posterior, outputs=(self.posterior.outputs[output],), multi_output=False)
+        return replace(self, posterior=one, base_value=self.base_value[[output]])
+
+    def with_rule(self, rule: Rule) -> "Request":
+        return replace(self, rule=rule)
+
+    def components(
+        self, output: int, uncertainty: Uncertainty
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        """For each batch: its rows, and the means and spreads of each of a mixture's components."""
+        for table in self._tables:
+            table.require_unedited()
+        for rows, batch in self._batches(uncertainty, len(self.posterior.outputs[output].shares)):
+            means, spreads = zip(*self._each_component(output, batch, uncertainty), strict=True)
+            yield rows, np.array(means), np.array(spreads)
 
     @property
-    def threads(self) -> int:
-        return self.n_threads or default_thread_count()
-
-    @property
-    def _inputs(self) -> list[Table]:
+    def _tables(self) -> list[Table]:
         if isinstance(self.baseline, OwnBaselines):
             return [self.table, self.baseline.table]
         return [self.table]
 
-    def slabs(
-        self, level: Uncertainty, progress: bool | None = False, extra_values: int = 0
-    ) -> Iterator[tuple[slice, Array, Array]]:
-        """Rows, with their encoded starts and ends."""
-        unit = self.engine.batch_unit(self.baseline.n_legs, level) * self.threads
-        values = self.engine.values_per_point(self.baseline.n_legs, level) + extra_values
-        for rows in slabs(len(self.table), unit, values, progress):
-            yield rows, self.baseline.starts(rows), self.table.encode(rows)
+    def _batches(self, uncertainty: Uncertainty, n_kept: int = 0) -> Iterator[tuple[slice, Batch]]:
+        """The caller holds the moments of `n_kept` components at once."""
+        rule, components, M = self.rule, self.posterior.components, self.baseline.n_baselines
+        tiles = [self.backend.tile(rule, component, M, uncertainty) for component in components]
+        values = (M + n_kept) * max(map(rule.width, components))
+        values += (1 + n_kept) * rule.n_columns**2 * (uncertainty == "covariance")
+        for rows in self.backend.batches(len(self.table), tiles, values):
+            yield rows, self.batch(rows)
 
-    def run(self, out: Any = None, progress: bool | None = False) -> Attributions:
-        posterior, P, threads = self.engine.posterior, len(self.table), self.threads
-        own, inputs = isinstance(self.baseline, OwnBaselines), self._inputs
-        outputs = (len(posterior.outputs),) if posterior.multi_output else ()
-        arrays = result_arrays(out, (P, self.engine.n_columns, *outputs), self.level, inputs)
-        for table in inputs:
-            table.keep()
-        if (base_value := arrays.pop("base_value", None)) is None:
-            base_value = np.broadcast_to(self.anchor.value, (P, len(posterior.outputs)))
-            base_value = base_value if outputs else base_value[:, 0]
-        elif not own:
-            base_value[...] = self.anchor.value
+    def _each_component(
+        self, output: int, batch: Batch, uncertainty: Uncertainty, first_out: Array | None = None
+    ) -> Iterator[Moments]:
+        for component in self.posterior.outputs[output].components:
+            yield self.backend.moments(self.rule, component, batch, uncertainty, first_out)
+            first_out = None
 
-        for rows, starts, ends in self.slabs(self.level, progress):
-            for output, value in enumerate(self.anchor.value):
-                place = (rows, ..., output) if outputs else (rows,)
-                if own:
-                    # By completeness, and far faster than predicting at each baseline.
-                    leg = self.engine.moments(
-                        output, self.anchor.start, starts[:, 0], "none", threads
-                    )
-                    value = base_value[place] = value + _row_sums(leg.mean)
-                mean, spread = self.engine.moments(
-                    output, starts, ends, self.level, threads, arrays["mean"][place]
-                )
-                prediction = value + _row_sums(mean)
-                _require_finite(prediction, rows)
-                arrays["mean"][place], arrays["prediction"][place] = mean, prediction
-                if spread is not None:
-                    _require_finite(spread, rows)
-                    arrays[self.level][place] = spread
-                    if self.level == "covariance" and "variance" in arrays:
-                        arrays["variance"][place] = variances_of(spread)
-        return Attributions(self, arrays, base_value)
+    def _moments(
+        self, output: int, batch: Batch, uncertainty: Uncertainty, mean_out: Array | None = None
+    ) -> Moments:
+        components = self._each_component(output, batch, uncertainty, mean_out)
+        return mixture_moments(self.posterior.outputs[output].shares, components)
 
-    # What a result asks of its source.
-
-    @property
-    def units(self) -> str:
-        return self.engine.posterior.units
-
-    @property
-    def grouping(self) -> Grouping:
-        return self.engine.grouping
-
-    @property
-    def why_no_variance(self) -> str | None:
-        return self.engine.posterior.why_no_variance
-
-    @property
-    def n_components(self) -> int:
-        return max(map(len, self.engine.outputs))
-
-    def take(self, rows: Any) -> "Job":
-        table, baseline = self.table.take(rows), self.baseline.take(rows)
-        return dataclasses.replace(self, table=table, baseline=baseline)
-
-    def for_output(self, output: int) -> "Job":
-        whole = self.engine.posterior
-        single = dataclasses.replace(whole, outputs=(whole.outputs[output],), multi_output=False)
-        return dataclasses.replace(
-            self,
-            engine=Engine(single, self.grouping, self.engine.backend, self.engine.tol),
-            anchor=Anchor(self.anchor.start, self.anchor.value[[output]]),
-        )
-
-    def regrouped(self, grouping: Grouping, level: Uncertainty) -> "Job":
-        engine = Engine(self.engine.posterior, grouping, self.engine.backend, self.engine.tol)
-        return dataclasses.replace(self, engine=engine, level=level)
-
-    def components(
-        self, output: int, level: Uncertainty
-    ) -> Iterator[tuple[slice, Array, Array, Array]]:
-        """For each slab: its rows, and the components' shares, means and spreads (C first)."""
-        for table in self._inputs:
-            table.require_unedited()
-        size = len(self.engine.outputs[output]) * self.engine.values_per_point(1, level)
-        for rows, starts, ends in self.slabs(level, extra_values=size):
-            found = list(self.engine.components(output, starts, ends, level, self.threads))
-            means, spreads = zip(*(moments for _, moments in found), strict=True)
-            yield rows, np.array([share for share, _ in found]), np.array(means), np.array(spreads)
-
-
-def _row_sums(values: Array) -> Array:
-    # Several times faster than sum(axis=1) on short rows.
-    return np.einsum("pi->p", values)
+    def _predict(self, output: int, batch: Batch, base: Any, mean: Array | None = None) -> Array:
+        """A complete rule's columns give the prediction far faster than the model does."""
+        if not self.rule.is_complete:
+            return self.posterior.outputs[output].predict(batch.points)
+        mean = self._moments(output, batch, "none").mean if mean is None else mean
+        # Several times faster than sum(axis=1) on short rows.
+        return base + np.einsum("pi->p", mean)
 
 
 def _require_finite(values: Array, rows: slice) -> None:
     if not np.isfinite(values).all():
-        row = rows.start + int(np.argwhere(~np.isfinite(values))[0, 0])
-        raise ValueError(
-            f"The attributions of row {row} of X overflow: it or its baseline is too far from the "
-            "data for double precision. Look for a placeholder value such as 1e300."
-        )
+        raise overflow_error(f"row {rows.start + np.argwhere(~np.isfinite(values))[0, 0]}")

@@ -1,88 +1,70 @@
-"""The points to average over: one table, or a stream of batches."""
+"""Points to average over: one table, or an iterator of them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from gpattr._explain.request import Job
-from gpattr._explain.slabs import slabs
+from gpattr._explain.request import Request
 from gpattr._inputs.baselines import OwnBaselines
-from gpattr._support.types import Array
+from gpattr._rules import Batch
+from gpattr._support.errors import Message
+from gpattr._support.memory import blocks
 
 
-class Points:
-    """Reads each batch once. `job_of` matches a batch to the model and the baseline."""
+class PointStream:
+    """Reads each table once. `request_for` matches a table to the model and the baseline."""
 
-    def __init__(self, X: Any, job_of: Callable[[Any], Job], progress: bool | None) -> None:
-        self._streamed, self._job_of, self._progress = isinstance(X, Iterator), job_of, progress
-        self._jobs = self._checked_jobs(X if self._streamed else iter([X]))
-        job = next(self._jobs, None)
-        if job is None:
+    def __init__(self, X: Any, request_for: Callable[[Any], Request]) -> None:
+        self._streamed, self._request_for = isinstance(X, Iterator), request_for
+        self._requests = self._with_rows(X if self._streamed else iter([X]))
+        request = next(self._requests, None)
+        if request is None:
             raise ValueError("X has no rows, and an importance is an average over them. Pass some.")
-        #: The batch that is being read.
-        self.job = job
-        self.names = self.job.table.names
-        #: The rows handed out so far.
-        self.count = 0
+        #: For the table that is being read.
+        self.request = request
+        self.n_points = None if self._streamed else len(request.table)
 
-    def chunks(self, size: int) -> Iterator[tuple[Array, Array]]:
-        """Encoded starts and ends, `size` rows at a time wherever the batches were cut.
+    def batches(self, size: int) -> Iterator[Batch]:
+        """`size` rows at a time, wherever the tables were cut.
 
         Sums and random numbers then come in one order, so a seed gives the same bits.
         """
-        if not self._streamed:
-            for slab in slabs(len(self.job.table), size, 1, self._progress):
-                for start in range(slab.start, slab.stop, size):
-                    rows = slice(start, min(start + size, slab.stop))
-                    self.count = rows.stop
-                    yield self.job.baseline.starts(rows), self.job.table.encode(rows)
+        if self.n_points is not None:
+            yield from map(self.request.batch, blocks(self.n_points, 1, size))
             return
-        from tqdm import tqdm
-
-        starts = self.job.baseline.starts(slice(None))
-        hidden = None if self._progress is None else not self._progress
-        with tqdm(
-            unit=" points", unit_scale=True, disable=hidden, delay=2 * (hidden is None)
-        ) as bar:
-            for ends in self._streamed_rows(size):
-                self.count += len(ends)
-                yield starts, ends
-                bar.update(len(ends))
-
-    def _streamed_rows(self, size: int) -> Iterator[Array]:
-        held = np.empty((0, self.job.table.encoding.width))
+        names, baselines = self.request.table.names, self.request.baseline.for_rows(slice(None))
+        held = np.empty((0, self.request.table.encoding.width))
         while True:
-            table = self.job.table
+            table = self.request.table
             for start in range(-len(held), len(table), size):
                 held = np.vstack([held, table.encode(slice(max(start, 0), start + size))])
                 if len(held) == size:
-                    yield held
+                    yield Batch(held, baselines)
                     held = held[:0]
-            if (job := next(self._jobs, None)) is None:
+            if (request := next(self._requests, None)) is None:
                 break
-            if job.table.names != self.names:
+            if request.table.names != names:
                 raise ValueError(
-                    f"X's batches have different columns: {self.names}, then {job.table.names}."
+                    f"X's batches have different columns: {names}, then {request.table.names}."
                 )
-            self.job = job
+            self.request = request
         if len(held):
-            yield held
+            yield Batch(held, baselines)
 
-    def _checked_jobs(self, batches: Iterator[Any]) -> Iterator[Job]:
-        """The batches that have rows."""
-        for position, batch in enumerate(batches):
+    def _with_rows(self, tables: Iterator[Any]) -> Iterator[Request]:
+        for position, table in enumerate(tables):
             try:
-                job = self._job_of(batch)
-                job.table.check()
+                request = self._request_for(table)
+                request.table.check()
             except ValueError as error:
                 if not self._streamed:
                     raise
-                raise ValueError(f"In batch {position} of X: {error}") from error
-            if self._streamed and isinstance(job.baseline, OwnBaselines):
+                raise ValueError(Message(f"In batch {position} of X: ", error)) from error
+            if self._streamed and isinstance(request.baseline, OwnBaselines):
                 raise ValueError(
                     "A baseline for each point needs X as one table, not as batches. "
                     "Pass one baseline, or a background."
                 )
-            if len(job.table):
-                yield job
+            if len(request.table):
+                yield request

@@ -11,6 +11,7 @@ from gpattr._inputs.reading import as_mapping
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Feature, Posterior
 from gpattr._support.checks import is_number
+from gpattr._support.errors import Argument, Message
 from gpattr._support.types import Array
 
 #: The variance costs the square of this for each point.
@@ -31,10 +32,10 @@ class SharedBaseline:
         return copy.deepcopy(self.cells)
 
     @property
-    def n_legs(self) -> int:
+    def n_baselines(self) -> int:
         return len(self.encoded)
 
-    def starts(self, rows: slice) -> Array:
+    def for_rows(self, rows: slice) -> Array:
         return self.encoded[None]
 
     def take(self, rows: Any) -> "SharedBaseline":
@@ -46,7 +47,7 @@ class OwnBaselines:
     """One row for each point."""
 
     table: Table
-    n_legs = 1
+    n_baselines = 1
 
     @property
     def own_names(self) -> list[str] | None:
@@ -56,7 +57,7 @@ class OwnBaselines:
     def shown(self) -> np.ndarray:
         return self.table.values()
 
-    def starts(self, rows: slice) -> Array:
+    def for_rows(self, rows: slice) -> Array:
         return self.table.encode(rows)[:, None]
 
     def take(self, rows: Any) -> "OwnBaselines":
@@ -96,10 +97,9 @@ def read_background(background: Any, encoding: Encoding) -> SharedBaseline:
 def require_match(baseline: Baseline, table: Table) -> None:
     """Refuse points that do not line up with their baseline, in rows or in columns."""
     if isinstance(baseline, OwnBaselines) and len(baseline.table) != len(table):
-        raise ValueError(
-            f"baseline has {len(baseline.table)} rows and X has {len(table)}. Give one baseline, "
-            "or one for each point. To average over a set of rows, use background=."
-        )
+        why = f"baseline has {len(baseline.table)} rows and X has {len(table)}. Give one baseline"
+        remedy = ", or one for each point. To average over a set of rows, use "
+        raise ValueError(Message(why, remedy, Argument("background="), "."))
     if table.own_names and baseline.own_names not in (None, table.own_names):
         raise ValueError(
             f"X has the columns {table.own_names}, and its baseline or background has "
@@ -118,10 +118,9 @@ def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
         )
     absent = [f.name for f in encoding.features if f.name not in values and not f.ignored]
     if absent and posterior.training_mean is None:
-        raise ValueError(
-            "This model does not keep the mean of its training rows, which is the default "
-            f"baseline. Pass baseline= with a value for each of {absent}, such as that mean."
-        )
+        why = "This model does not keep the mean of its training rows, which is the default"
+        remedy = f" with a value for each of {absent}, such as that mean."
+        raise ValueError(Message(why, " baseline. Pass ", Argument("baseline="), remedy))
     encoded = np.zeros(encoding.width)
     if posterior.training_mean is not None:
         encoded[:] = posterior.training_mean

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._posterior import Feature
-from gpattr._support.checks import is_number
+from gpattr._support.checks import is_missing, is_number
 from gpattr._support.types import Array
 
 #: Shares of levels may miss a total of 1 by this much, which covers float32 training means.
@@ -18,12 +18,6 @@ class BadCell(Exception):
 
     def __init__(self, position: int, found: str, remedy: str) -> None:
         self.position, self.found, self.remedy = position, found, remedy
-
-
-def is_missing(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return False
-    return cell is None or type(cell).__name__ == "NAType" or (is_number(cell) and cell != cell)
 
 
 def labels_of(cells: np.ndarray) -> list[Any]:

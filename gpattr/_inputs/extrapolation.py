@@ -4,9 +4,10 @@ import numpy as np
 
 from gpattr._inputs.baselines import Baseline, OwnBaselines
 from gpattr._posterior import Component, FourierBasis, KernelBasis, Posterior
-from gpattr._support.errors import BaselineWarning, warn
+from gpattr._support.errors import Argument, BaselineWarning, Message, warn
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
+from gpattr.kernels import Constant
 
 #: A baseline less correlated than this with every training row is far from the data.
 _FAR_CORRELATION = 1e-3
@@ -34,12 +35,12 @@ def warn_if_far(baseline: Baseline, posterior: Posterior) -> None:
                     far[rows] &= _is_far(component, component.to_inputs(encoded[rows]))
     if far.any():
         which = "The baseline" if len(encoded) == 1 else f"Baseline row {far.argmax() * step}"
-        warn(
+        advice = (
             f"{which} is so far from the training data that the model knows nothing there, so "
             "the attributions mostly reflect the prior. Choose a baseline among the data. If "
-            "the data has clusters or few distinct values, pass some of its rows as background=.",
-            BaselineWarning,
+            "the data has clusters or few distinct values, pass some of its rows as "
         )
+        warn(Message(advice, Argument("background="), "."), BaselineWarning)
 
 
 def _is_far(component: Component, Z: Array) -> np.ndarray:
@@ -52,8 +53,8 @@ def _is_far(component: Component, Z: Array) -> np.ndarray:
 
 
 def _is_far_from_centres(basis: KernelBasis, Z: Array) -> np.ndarray:
-    # These leave out any constant, which correlates everything and says nothing about a place.
-    terms = basis.kernel._terms()
+    # A constant correlates everything, and says nothing about a place.
+    terms = [term for term in basis.kernel._terms() if not isinstance(term, Constant)]
     local = [term for term in terms if term._stationary]
     if not local:
         return np.zeros(len(Z), dtype=bool)

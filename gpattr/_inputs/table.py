@@ -20,7 +20,7 @@ _OBJECT_SIZE = 8
 
 
 class Table:
-    """A view of the user's rows, encoded a slab at a time. `keep` makes it safe to hold."""
+    """A view of the user's rows, encoded a batch at a time. `keep` makes it safe to hold."""
 
     _checksums: Checksums | None = None
     _kept = _edited = False

@@ -1,9 +1,11 @@
 """A training set: checking it, and telling its categories from its numbers."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.categories import MAX_LEVELS, Objection, objection_to
 from gpattr._inputs.cells import labels_of
 from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
 from gpattr._inputs.table import Table
@@ -11,9 +13,6 @@ from gpattr._posterior import Encoding, Feature
 from gpattr._support.checks import as_floats, is_number
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
-
-#: More levels than this are identifiers, not categories.
-MAX_LEVELS = 1000
 
 
 def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
@@ -52,37 +51,31 @@ def _feature_of(name: str, column: Column) -> Feature:
             raise ValueError(
                 f"X has {cell!r} in column {name!r} (row {row}). Give one number or label a cell."
             )
-    levels = set(cells) - {None}
-    if not levels:
+    counts = Counter(cell for cell in cells if cell is not None)
+    is_declared = not is_array and column.dtype in (nw.Categorical, nw.Enum)
+    if not counts or (not is_declared and all(map(is_number, counts))):
         return Feature(name)
-    if is_array or column.dtype not in (nw.Categorical, nw.Enum):
-        if all(map(is_number, levels)):
-            return Feature(name)
-        _refuse_spoilt_numbers(name, cells, levels)
-    if len(levels) > MAX_LEVELS:
-        raise ValueError(
-            f"X's column {name!r} has {len(levels):,} different labels, and the limit for a "
-            f"category is {MAX_LEVELS:,}. If it is an identifier, drop it."
-        )
-    return Feature(name, tuple(sorted(levels, key=_order)))
-
-
-def _order(level: Any) -> tuple[str, Any]:
-    """Numbers first, then each other type among its own."""
-    return "" if is_number(level) else type(level).__name__, level
-
-
-def _refuse_spoilt_numbers(name: str, cells: list[Any], levels: set[Any]) -> None:
-    """A stray "?" or a decimal comma must not turn a numeric column into categories."""
-    numeric = {level for level in levels if _spells_number(level)}
-    present = [cell for cell in cells if cell is not None]
-    if 2 * sum(cell in numeric for cell in present) > len(present):
-        strays = levels - numeric or {level for level in levels if not is_number(level)}
+    numeric = set(filter(_spells_number, counts))
+    n_numbers = sum(counts[level] for level in numeric)
+    objection = objection_to(counts, n_numbers, "category" if is_declared else "text")
+    if objection is Objection.NUMBERS:
+        strays = counts.keys() - numeric or {level for level in counts if not is_number(level)}
         row = next(row for row, cell in enumerate(cells) if cell in strays)
         raise ValueError(
             f"X has the text {cells[row]!r} in column {name!r} (row {row}), which otherwise "
             "looks numeric. Convert the column to numbers, or to a categorical type."
         )
+    if objection:
+        raise ValueError(
+            f"X's column {name!r} has {len(counts):,} different labels, and the limit for a "
+            f"category is {MAX_LEVELS:,}. If it is an identifier, drop it."
+        )
+    return Feature(name, tuple(sorted(counts, key=_order)))
+
+
+def _order(level: Any) -> tuple[str, Any]:
+    """Numbers first, then each other type among its own."""
+    return "" if is_number(level) else type(level).__name__, level
 
 
 def _spells_number(cell: Any) -> bool:

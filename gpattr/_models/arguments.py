@@ -10,24 +10,13 @@ from gpattr._posterior import Encoding
 from gpattr._support.checks import positive_floats
 from gpattr._support.types import Array
 from gpattr.kernels import Custom, Kernel, SquaredExponential
-from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._protocol import Leaf
 
 
 def checked_flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
-
-
-def checked_seed(value: Any) -> np.random.Generator:
-    if isinstance(value, np.random.RandomState):
-        value = value.randint(2**31, size=4)
-    try:
-        return np.random.default_rng(value)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be None, a whole number from 0, or a Generator; got {value!r}."
-        ) from None
 
 
 def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array | None:

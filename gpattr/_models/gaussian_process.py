@@ -18,7 +18,7 @@ from gpattr._models.fitting.hyperparameters import choose_hyperparameters
 from gpattr._models.fitting.likelihood import Data, blas_threads_for, solve
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, KernelBasis, Mixture, Posterior
-from gpattr._support.linalg import invert_lower
+from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
 from gpattr.kernels import Kernel
 
@@ -66,11 +66,9 @@ class GaussianProcess(Estimator):
         optimize = checked_flag(self.optimize, "optimize")
         encoding, X, y = checked_data(X, y)
         n = len(X)
-        require_memory(
-            n * (n + n // 8),
-            f"An exact GP on {n:,} rows",
-            "Use RandomFeatureGP, whose size does not grow with the rows, or fit a sample of them.",
-        )
+        gain = ", whose size does not grow with the rows, or fit a sample of them."
+        remedy = Message("Use ", Argument("RandomFeatureGP"), gain)
+        require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
         X = np.array(X, order="C")
         noise = checked_noise(self.noise_variance, n, allow_zero=True)
         kernel = bound_kernel(self.kernel, encoding, X)
@@ -93,7 +91,7 @@ class GaussianProcess(Estimator):
             component = Component(
                 KernelBasis(kernel, X),
                 solution.alpha,
-                Factor(invert_lower(solution.L), np.full(n, -1.0), triangular=True),
+                Factor.of_exact_gp(solution.L),
                 has_prior=True,
                 mean=trend.fitted(solution.coefficients),
                 noise=np.full(n, noise),

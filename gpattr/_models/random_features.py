@@ -11,7 +11,6 @@ from gpattr._models.arguments import (
     checked_data,
     checked_flag,
     checked_noise,
-    checked_seed,
     reusable_kernel,
 )
 from gpattr._models.estimator import Estimator
@@ -19,13 +18,13 @@ from gpattr._models.fitting.hyperparameters import choose_hyperparameters
 from gpattr._models.fitting.likelihood import Data, blas_threads_for, least_squares, sound_cholesky
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Factor, FourierBasis, Mixture, Posterior
-from gpattr._support.checks import positive_int
-from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._support.checks import checked_seed, positive_int
+from gpattr._support.errors import Argument, ConvergenceWarning, Message, warn
 from gpattr._support.linalg import add_lower_gram, invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array, Indices, Seed
 from gpattr.kernels import Kernel
-from gpattr.kernels._spectrum import draw_frequencies, peak_variance
+from gpattr.kernels._protocol import draw_frequencies, peak_variance
 
 #: Hyperparameters come from an exact GP on at most this many rows.
 SUBSET_ROWS = 1000
@@ -93,7 +92,7 @@ class RandomFeatureGP(Estimator):
         require_memory(
             (n_draws + 1) * 2 * count * (2 * count + width),
             f"A model of {n_draws:,} draws of {count:,} frequencies",
-            "Lower n_frequencies or n_draws.",
+            Message("Lower ", Argument("n_frequencies"), " or ", Argument("n_draws"), "."),
         )
         noise = checked_noise(self.noise_variance, n, allow_zero=False)
         kernel = bound_kernel(self.kernel, encoding, X)
@@ -205,8 +204,8 @@ def _moments(
 
 def _warn_if_poor(misfit: float, count: int) -> None:
     if misfit > _POOR_FIT:
-        warn(
+        finding = (
             f"With n_frequencies={count} the residuals have about {misfit:.3g} times the variance "
-            "of the fitted noise, so error bars may be too small. Raise n_frequencies.",
-            ConvergenceWarning,
+            "of the fitted noise, so error bars may be too small."
         )
+        warn(Message(finding, " Raise ", Argument("n_frequencies"), "."), ConvergenceWarning)

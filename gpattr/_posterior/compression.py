@@ -1,11 +1,13 @@
 """An exact GP on fewer centres, within a tolerance. docs/maths.md derives the bounds."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
-from gpattr._posterior import Component, Factor, KernelBasis, Mixture, Posterior
+from gpattr._posterior.basis import KernelBasis
+from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 
@@ -18,22 +20,20 @@ _PIVOT_SHARE = 0.5
 _ROUNDING = 2e-15
 
 
-def compress(posterior: Posterior, tol: float) -> Posterior:
-    """Each component on fewer centres where that pays, and as it was where it does not."""
+def compress(posterior: Posterior, tol: float, has_std: Callable[[Component], bool]) -> Posterior:
+    """Each component on fewer centres where that pays. `tol` is in stds, so it needs `has_std`."""
     # Half, because the bounds are of first order, and in a mixture both errors reach the std.
     outputs = tuple(
-        Mixture(tuple(_compressed(part, tol / 2) for part in output.components), output.shares)
-        for output in posterior.outputs
+        Mixture(tuple(_compressed(c, tol / 2) if has_std(c) else c for c in m.components), m.shares)
+        for m in posterior.outputs
     )
     return dataclasses.replace(posterior, outputs=outputs)
 
 
 def _compressed(component: Component, tol: float) -> Component:
     basis, factor, noise = component.basis, component.factor, component.noise
-    is_exact_gp = isinstance(basis, KernelBasis) and factor is not None and noise is not None
-    if not is_exact_gp or component.why_no_variance:
+    if not isinstance(basis, KernelBasis) or factor is None or noise is None:
         return component
-    assert isinstance(basis, KernelBasis) and factor is not None and noise is not None
     found = _pivoted_cholesky(basis, component.weights, noise, tol) if noise.min() > 0 else None
     if found is None:
         return component
@@ -52,7 +52,7 @@ def _compressed(component: Component, tol: float) -> Component:
         factor=Factor(root, -np.ones(len(pivots)), triangular=True),
         noise=None,
     )
-    return small if _agree(component, small, basis.centres, tol) else component
+    return small if _agree(component.latent, small.latent, basis.centres, tol) else component
 
 
 def _pivoted_cholesky(
@@ -116,7 +116,6 @@ def _agree(exact: Component, small: Component, centres: Array, tol: float) -> bo
     """The bounds leave out rounding in U_Z, so compare predictions, among the rows and beyond."""
     rows, middle = centres[:: max(1, len(centres) // 32)], centres.mean(axis=0)
     probes = np.vstack([rows, middle + 2 * (rows - middle), middle + 5 * (rows - middle)])
-    exact, small = (dataclasses.replace(part, inputs=None, shift=0.0) for part in (exact, small))
     std = np.sqrt(exact.variance(probes))
     changes = small.predict(probes) - exact.predict(probes), np.sqrt(small.variance(probes)) - std
     return bool(np.all(np.abs(changes) <= tol * std))

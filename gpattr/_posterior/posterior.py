@@ -1,6 +1,7 @@
 """A fitted model as basis functions, weights and a covariance factor."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from gpattr._posterior.basis import Basis, KernelBasis
 from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.encoding import AffineMap, Encoding
 from gpattr._posterior.means import LinearMean, Mean
+from gpattr._posterior.moments import Moments, mixture_moments
+from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
+from gpattr.kernels import Kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +24,11 @@ class Factor(COrdered):
     signs: Array  # (r,), each +1 or -1
     #: Whether R is square and lower triangular, which halves the work.
     triangular: bool = False
+
+    @classmethod
+    def of_exact_gp(cls, L: Array) -> "Factor":
+        """Overwrites L, where LLᵀ = K + diag(noise)."""
+        return cls(invert_lower(L), np.full(len(L), -1.0), triangular=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +55,14 @@ class Component(COrdered):
     why_no_factor: str = "the model has no posterior"
 
     @property
-    def why_no_variance(self) -> str | None:
-        """Why the attributions have no variance, or None if they have one."""
-        if self.factor is None:
-            return self.why_no_factor
-        if self.has_prior and isinstance(self.basis, KernelBasis):
-            return self.basis.kernel._why_no_variance
-        return None
+    def prior(self) -> Kernel | None:
+        """k, or None if it is zero."""
+        return self.basis.kernel if self.has_prior and isinstance(self.basis, KernelBasis) else None
+
+    @property
+    def latent(self) -> "Component":
+        """f alone, on its own inputs."""
+        return replace(self, inputs=None, scale=1.0, shift=0.0)
 
     def to_inputs(self, encoded: Array) -> Array:
         return encoded if self.inputs is None else self.inputs(encoded)
@@ -71,8 +81,8 @@ class Component(COrdered):
         for rows in blocks(len(encoded), self.basis.size):
             Z = self.to_inputs(encoded[rows])
             variance[rows] = (self.basis(Z) @ self.factor.matrix.T) ** 2 @ self.factor.signs
-            if self.has_prior and isinstance(self.basis, KernelBasis):
-                variance[rows] += self.basis.kernel._diagonal(Z)
+            if self.prior is not None:
+                variance[rows] += self.prior._diagonal(Z)
         return self.scale**2 * np.maximum(variance, 0)
 
     def covariance(self, encoded: Array) -> Array:
@@ -80,8 +90,8 @@ class Component(COrdered):
         Z = self.to_inputs(encoded)
         V = self.basis(Z) @ self.factor.matrix.T
         covariance = (V * self.factor.signs) @ V.T
-        if self.has_prior and isinstance(self.basis, KernelBasis):
-            covariance += self.basis.kernel._gram(Z, Z)
+        if self.prior is not None:
+            covariance += self.prior._gram(Z, Z)
         return self.scale**2 * covariance
 
 
@@ -104,21 +114,14 @@ class Mixture(COrdered):
         return mean
 
     def variance(self, encoded: Array) -> Array:
-        mean, variance = self.predict(encoded), np.zeros(len(encoded))
-        for share, component in zip(self.shares, self.components, strict=True):
-            variance += share * component.variance(encoded)
-            if len(self.components) > 1:
-                variance += share * (component.predict(encoded) - mean) ** 2
-        return variance
+        parts = (Moments(c.predict(encoded), c.variance(encoded)) for c in self.components)
+        return mixture_moments(self.shares, parts).variances
 
     def covariance(self, encoded: Array) -> Array:
         n = len(encoded)
         require_memory(4 * n * n, f"The covariance of {n:,} predictions", "Pass fewer rows.")
-        mean, covariance = self.predict(encoded), np.zeros((n, n))
-        for share, component in zip(self.shares, self.components, strict=True):
-            gap = component.predict(encoded) - mean
-            covariance += share * (component.covariance(encoded) + np.outer(gap, gap))
-        return covariance
+        parts = (Moments(c.predict(encoded), c.covariance(encoded)) for c in self.components)
+        return cast(Array, mixture_moments(self.shares, parts).spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +142,13 @@ class Posterior(COrdered):
         return [component for output in self.outputs for component in output.components]
 
     @property
-    def why_no_variance(self) -> str | None:
-        return next(filter(None, (part.why_no_variance for part in self.components)), None)
+    def output_shape(self) -> tuple[int, ...]:
+        """The axis for outputs that results end in, if they have one."""
+        return (len(self.outputs),) if self.multi_output else ()
+
+    def outputs_last(self, values: Array) -> Array:
+        """(outputs, ...) -> (..., *output_shape)."""
+        return np.moveaxis(values, 0, -1) if self.multi_output else values[0]
 
     def predict(self, encoded: Array) -> Array:
         """The mean of F, (P, outputs)."""

@@ -1,26 +1,25 @@
 """The posterior of each feature's mean absolute attribution."""
 
-import numbers
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from gpattr._results.result import PrintedTable, Result
 from gpattr._results.text import (
     count,
-    html_table,
     number_format,
-    printable,
     split_largest,
-    text_table,
 )
 from gpattr._support.checks import probability
 from gpattr._support.errors import UncertaintyUnavailableError, import_extra
 from gpattr._support.types import Array
 
-_LINES = 12
+#: The most features and outputs that are printed.
+_LINES, _OUTPUTS = 12, 3
 
 
-class Importance:
+class Importance(Result):
     """How much each of D features or groups matters: its mean absolute attribution over points.
 
     Arrays are in the units of the model's output. A model with several outputs adds a last axis
@@ -34,6 +33,8 @@ class Importance:
         feature with a large `mean` and a small `of_mean` is one that the data cannot rule out.
     n_points : int
     units : str
+    n_outputs, multi_output
+        As in `Attributions`.
     has_posterior : bool
         If False the model has means only, and all but `of_mean` raise
         `UncertaintyUnavailableError`.
@@ -48,6 +49,7 @@ class Importance:
         units: str,
         why_no_posterior: str | None,
     ) -> None:
+        super().__init__(np.shape(of_mean)[1:])
         self.feature_names, self.of_mean = feature_names, of_mean
         self.n_points, self.units = n_points, units
         self.has_posterior = why_no_posterior is None
@@ -86,20 +88,18 @@ class Importance:
 
         Features that tie, such as those whose attributions are all zero, share their ranks.
         """
-        if self.draws.ndim == 3:
+        if self.multi_output:
             return np.stack([_rank_shares(own) for own in np.moveaxis(self.draws, 2, 0)], axis=2)
         return _rank_shares(self.draws)
 
     def output(self, output: int) -> "Importance":
         """The importance for one of several outputs."""
-        total = self.of_mean.shape[1] if self.of_mean.ndim == 2 else 1
-        if not isinstance(output, numbers.Integral) or not -total <= output < total:
-            raise ValueError(f"output must be a position below {total}; got {output!r}.")
-        if self.of_mean.ndim == 1:
+        self._require_output(output)
+        if not self.multi_output:
             return self
-        arrays = self.of_mean[:, output], self._draws[..., output]
-        rest = self.n_points, self.units, self._why_no_posterior
-        return Importance(self.feature_names, *arrays, *rest)
+        names, why = self.feature_names, self._why_no_posterior
+        of_mean, draws = self.of_mean[:, output], self._draws[..., output]
+        return Importance(names, of_mean, draws, self.n_points, self.units, why)
 
     def to_frame(self, level: float = 0.95) -> Any:
         """A tidy pandas table, with a row for each feature and output.
@@ -111,53 +111,45 @@ class Importance:
         pandas = import_extra("pandas", "pandas")
         places = np.indices(self.of_mean.shape)
         columns = {"feature": np.array(self.feature_names, dtype=object)[places[0]]}
-        if len(places) == 2:
+        if self.multi_output:
             columns["output"] = places[1]
-        columns |= self._columns(level)
+        columns |= statistics_of(self, level)
         return pandas.DataFrame({name: values.flatten() for name, values in columns.items()})
 
-    def __repr__(self) -> str:
-        return "\n\n".join(
-            f"{printable(caption)}\n{text_table(header, rows)}"
-            for header, rows, caption in self._tables()
-        )
+    def _tables(self) -> Iterator[PrintedTable]:
+        for k in range(min(self.n_outputs, _OUTPUTS)):
+            yield _table(self.output(k), f", output {k} of {self.n_outputs}" * self.multi_output)
 
-    def _repr_html_(self) -> str:
-        return "".join(html_table(*table) for table in self._tables())
 
-    def _columns(self, level: float) -> dict[str, Array]:
-        if not self.has_posterior:
-            return {"of_mean": self.of_mean}
-        low, high = self.interval(level)
-        summary = {"mean": self.mean, "std": self.std, "low": low, "high": high}
-        return summary | {"of_mean": self.of_mean, "prob_first": self.rank_probability[:, 0]}
+def statistics_of(result: Importance, level: float) -> dict[str, Array]:
+    """The numeric columns of every table of importances."""
+    if not result.has_posterior:
+        return {"of_mean": result.of_mean}
+    low, high = result.interval(level)
+    summary = {"mean": result.mean, "std": result.std, "low": low, "high": high}
+    return summary | {"of_mean": result.of_mean, "prob_first": result.rank_probability[:, 0]}
 
-    def _tables(self) -> list[tuple[list[str], list[list[str]], str]]:
-        if self.of_mean.ndim == 1:
-            return [self._table("")]
-        total = self.of_mean.shape[1]
-        return [self.output(k)._table(f", output {k} of {total}") for k in range(min(total, 3))]
 
-    def _table(self, which: str) -> tuple[list[str], list[list[str]], str]:
-        caption = f"Mean |attribution| ({self.units}) over {count(self.n_points, 'point')}{which}"
-        columns = self._columns(0.95)
-        sizes = columns.get("mean", self.of_mean)
-        number = number_format(sizes)
-        cells = {"of the mean": [number(value) for value in self.of_mean]}
-        if self.has_posterior:
-            caption += f", from {count(len(self.draws), 'draw')}"
-            ends = zip(columns["low"], columns["high"], strict=True)
-            cells = {
-                "importance": [number(value) for value in sizes],
-                "95% interval": [f"{number(low)} to {number(high)}" for low, high in ends],
-                **cells,
-                "P(first)": [f"{share:.2f}" for share in columns["prob_first"]],
-            }
-        top, rest = split_largest(sizes, _LINES)
-        rows = [[self.feature_names[i], *(column[i] for column in cells.values())] for i in top]
-        if len(rest):
-            rows.append([f"{len(rest)} smaller features", *[""] * len(cells)])
-        return ["feature", *cells], rows, caption
+def _table(result: Importance, which: str) -> PrintedTable:
+    caption = f"Mean |attribution| ({result.units}) over {count(result.n_points, 'point')}{which}"
+    columns = statistics_of(result, 0.95)
+    sizes = columns.get("mean", result.of_mean)
+    number = number_format(sizes)
+    cells = {"of the mean": [number(value) for value in result.of_mean]}
+    if result.has_posterior:
+        caption += f", from {count(len(result.draws), 'draw')}"
+        ends = zip(columns["low"], columns["high"], strict=True)
+        cells = {
+            "importance": [number(value) for value in sizes],
+            "95% interval": [f"{number(low)} to {number(high)}" for low, high in ends],
+            **cells,
+            "P(first)": [f"{share:.2f}" for share in columns["prob_first"]],
+        }
+    top, rest = split_largest(sizes, _LINES)
+    rows = [[result.feature_names[i], *(column[i] for column in cells.values())] for i in top]
+    if len(rest):
+        rows.append([f"{len(rest)} smaller features", *[""] * len(cells)])
+    return ["feature", *cells], rows, caption
 
 
 def _rank_shares(draws: Array) -> Array:

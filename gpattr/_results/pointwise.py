@@ -1,64 +1,49 @@
-"""The result of an explanation."""
+"""A rule's answer at each point: a mean and a spread for each column."""
 
 import math
 import numbers
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from gpattr._inputs.groups import Grouping, position_of
+from gpattr._inputs.baselines import Baseline
+from gpattr._inputs.groups import position_of
 from gpattr._inputs.table import Table
+from gpattr._posterior import Posterior
 from gpattr._results import distribution
+from gpattr._results.result import Result
+from gpattr._rules import Rule
 from gpattr._support.checks import as_floats, probability
-from gpattr._support.errors import UncertaintyUnavailableError
+from gpattr._support.errors import UncertaintyUnavailableError, import_extra
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array, Indices, Uncertainty
 
+_Self = TypeVar("_Self", bound="Pointwise")
 
-class Source(Protocol):
-    """The work behind a result. Asking it again spares storing every mixture component."""
 
-    @property
-    def table(self) -> Table: ...
-    @property
-    def baseline(self) -> Any: ...
-    @property
-    def level(self) -> Uncertainty: ...
-    @property
-    def units(self) -> str: ...
-    @property
-    def grouping(self) -> Grouping: ...
-    @property
-    def why_no_variance(self) -> str | None: ...
-    @property
-    def n_components(self) -> int: ...
-    def run(self) -> "Attributions": ...
-    def take(self, rows: Any) -> "Source": ...
-    def for_output(self, output: int) -> "Source": ...
-    def regrouped(self, grouping: Grouping, level: Uncertainty) -> "Source": ...
+class ResultSource(Protocol):
+    """The request behind a result. Asking it again spares storing every mixture component."""
+
+    posterior: Posterior
+    rule: Rule
+    table: Table
+    baseline: Baseline
+    uncertainty: Uncertainty
+
+    def run(self) -> tuple[dict[str, Array], Array]: ...
+    def take(self, rows: Any) -> "ResultSource": ...
+    def for_output(self, output: int) -> "ResultSource": ...
+    def with_rule(self, rule: Rule) -> "ResultSource": ...
     def components(
-        self, output: int, level: Uncertainty
-    ) -> Iterator[tuple[slice, Array, Array, Array]]: ...
+        self, output: int, uncertainty: Uncertainty
+    ) -> Iterator[tuple[slice, Array, Array]]: ...
 
 
-class Attributions:
-    """The posterior of the attributions of P points to D features or groups.
-
-    Arrays are float64 in the units of the model's output. A model with several outputs adds a
-    last axis to each. `result[rows]` selects points, and always keeps the first axis.
-
-    Attributes
-    ----------
-    mean : (P, D) array
-    prediction : (P,) array
-        The posterior mean at each point: `base_value` plus the sum of its attributions.
-    base_value : (P,) array
-        The posterior mean at the baseline, or its average over the background.
-    """
-
-    def __init__(self, source: Source, arrays: dict[str, Array], base_value: Array) -> None:
+class Pointwise(Result):
+    def __init__(self, source: ResultSource, arrays: dict[str, Array], base_value: Array) -> None:
+        super().__init__(source.posterior.output_shape)
         self._source, self._arrays = source, arrays
         self.mean, self.prediction = arrays["mean"], arrays["prediction"]
         self.base_value = base_value
@@ -66,7 +51,7 @@ class Attributions:
     @property
     def uncertainty(self) -> Uncertainty:
         """What was computed beside the means: "none", "variance" or "covariance"."""
-        return self._source.level
+        return self._source.uncertainty
 
     @property
     def variance(self) -> Array:
@@ -87,7 +72,7 @@ class Attributions:
 
     @property
     def units(self) -> str:
-        return self._source.units
+        return self._source.posterior.units
 
     @property
     def input_names(self) -> list[str]:
@@ -97,7 +82,12 @@ class Attributions:
     @property
     def feature_names(self) -> list[str]:
         """The names of the columns of `mean`: any groups, then the other features."""
-        return self._source.grouping.names(self.input_names)
+        return self._source.rule.column_names(self.input_names)
+
+    @property
+    def group_members(self) -> tuple[tuple[int, ...], ...]:
+        """For each column of `mean`, the positions in `input_names` of the features in it."""
+        return self._source.rule.grouping.members
 
     @property
     def baseline(self) -> np.ndarray:
@@ -117,39 +107,33 @@ class Attributions:
     @property
     def feature_values(self) -> np.ndarray:
         """`data` in the columns of `mean`. A group of several features has NaN."""
-        grouping = self._source.grouping
-        if not grouping.group_names:
+        if not self._source.rule.grouping.group_names:
             return self.data
-        values = self.data[:, [members[0] for members in grouping.members]]
-        values[:, [len(members) > 1 for members in grouping.members]] = np.nan
+        values = self.data[:, [members[0] for members in self.group_members]]
+        values[:, [len(members) > 1 for members in self.group_members]] = np.nan
         return values
 
     def __len__(self) -> int:
         return len(self.mean)
 
-    def __getitem__(self, rows: Any) -> "Attributions":
+    def __getitem__(self: _Self, rows: Any) -> _Self:
         rows = _selection(rows, len(self))
-        arrays = {name: array[rows] for name, array in self._arrays.items()}
-        return Attributions(self._source.take(rows), arrays, self.base_value[rows])
+        return self._part(self._source.take(rows), rows)
 
     def __array__(self, *_: Any, **__: Any) -> Array:
         # NumPy would otherwise descend for ever into result[0][0]...
         raise TypeError("A result is not an array. Use result.mean or result.std.")
 
-    def output(self, output: int) -> "Attributions":
+    def output(self: _Self, output: int) -> _Self:
         """The result for one of several outputs."""
-        count = self.mean.shape[2] if self.mean.ndim == 3 else 1
-        if not isinstance(output, numbers.Integral) or not -count <= output < count:
-            raise ValueError(f"output must be a position below {count}; got {output!r}.")
-        if self.mean.ndim == 2:
+        self._require_output(output)
+        if not self.multi_output:
             return self
-        arrays = {name: array[..., output] for name, array in self._arrays.items()}
-        return Attributions(self._source.for_output(output), arrays, self.base_value[..., output])
+        return self._part(self._source.for_output(output), (..., output))
 
-    def regroup(self, groups: Any) -> "Attributions":
-        """Explain the same points with other `groups`, each with its true variance."""
-        grouping = Grouping.read(groups, self.input_names)
-        return self._source.regrouped(grouping, self.uncertainty).run()
+    def _part(self: _Self, source: ResultSource, index: Any) -> _Self:
+        arrays = {name: array[index] for name, array in self._arrays.items()}
+        return type(self)(source, arrays, self.base_value[index])
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The ends of each attribution's central posterior interval."""
@@ -173,74 +157,66 @@ class Attributions:
         self._require("variance")
         pair = [position_of(f, self.feature_names, "prob_outweighs") for f in (first, second)]
         result = np.empty(self.prediction.shape)
-        for place, shares, mean, covariance in self._components("covariance", 1):
-            result[place] = distribution.probability_larger(
+        for rows, axis, shares, mean, covariance in self._components("covariance", 1):
+            result[(rows, *axis)] = distribution.probability_larger(
                 shares, mean[..., pair], covariance[..., pair, :][..., pair]
             )
         return result
 
     def to_frame(self) -> Any:
-        """A tidy pandas table, with a row for each point and feature."""
-        from gpattr._results.export import to_frame
+        """A tidy pandas table: a row for each point, feature and output, under the point's label.
 
-        return to_frame(self)
+        The columns are feature, output (if the model has several), value and mean; then, if there
+        are variances, std and the 95% interval's ends, low and high.
+        """
+        pandas = import_extra("pandas", "pandas")
+        require_memory(12 * self.mean.size, "The tidy table", "Convert result[rows], in parts.")
+        names = np.array(self.feature_names, dtype=object)
+        columns = {"feature": np.tile(names.repeat(self.n_outputs), len(self))}
+        if self.multi_output:
+            columns["output"] = np.tile(np.arange(self.n_outputs), len(self) * len(names))
+        columns["value"] = self.feature_values.repeat(self.n_outputs)
+        columns["mean"] = self.mean.ravel()
+        if self.uncertainty != "none":
+            low, high = self.interval()
+            columns |= {"std": self.std.ravel(), "low": low.ravel(), "high": high.ravel()}
+        index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
+        return pandas.DataFrame(columns, index=index.repeat(len(names) * self.n_outputs))
 
-    def to_shap(self) -> Any:
-        """A `shap.Explanation`, for shap's own plots."""
-        from gpattr._results.export import to_shap
-
-        return to_shap(self)
-
-    def __repr__(self) -> str:
-        from gpattr._results.text import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from gpattr._results.text import as_html
-
-        return as_html(self)
-
-    def _require(self, level: Uncertainty) -> None:
-        if self.uncertainty not in (level, "covariance"):
-            reason = self._source.why_no_variance or (
-                f"it was not computed. Explain with uncertainty={level!r}"
+    def _require(self, uncertainty: Uncertainty) -> None:
+        if self.uncertainty not in (uncertainty, "covariance"):
+            reason = self._source.rule.why_no_variance(*self._source.posterior.components) or (
+                f"it was not computed. Explain with uncertainty={uncertainty!r}"
             )
-            raise UncertaintyUnavailableError(f"There is no {level}: {reason}.")
+            raise UncertaintyUnavailableError(f"There is no {uncertainty}: {reason}.")
 
     def _summary(self, of: Callable[[Array, Array, Array], Array], *size: int) -> Array:
-        """`of(shares, means, stds)` for every attribution, a slab at a time."""
+        """`of(shares, means, stds)` for every attribution, a block at a time."""
         self._require("variance")
         needed = self.mean.size * math.prod(size)
         require_memory(needed, f"The answer for {len(self):,} points", "Select some rows first.")
         result = np.empty((*self.mean.shape, *size))
-        for place, shares, mean, variance in self._components("variance", math.prod(size)):
-            where = place if len(place) == 1 else (place[0], slice(None), place[1])
-            result[where] = of(shares, mean, np.sqrt(variance))
+        for rows, axis, shares, mean, variance in self._components("variance", math.prod(size)):
+            result[(rows, slice(None), *axis)] = of(shares, mean, np.sqrt(variance))
         return result
 
     def _components(
-        self, level: Uncertainty, cost: int
-    ) -> Iterator[tuple[tuple[Any, ...], Array, Array, Array]]:
-        """Pieces (rows[, output]) with their mixture's shares, means and spreads."""
-        stored = self._source.n_components == 1 and self.uncertainty in (level, "covariance")
-        several = self.mean.ndim == 3
-        for output in range(self.mean.shape[2] if several else 1):
-            own = (..., output) if several else (...,)
-            mean = self.mean[own]
-            if stored:
-                whole = (
-                    slice(0, len(self)),
-                    np.ones(1),
-                    mean[None],
-                    getattr(self, level)[own][None],
+        self, uncertainty: Uncertainty, cost: int
+    ) -> Iterator[tuple[Any, Any, Array, Array, Array]]:
+        """Rows and an index on any output axis, with their mixture's shares, means and spreads."""
+        for output, mixture in enumerate(self._source.posterior.outputs):
+            axis, shares = (output,) * self.multi_output, mixture.shares
+            if len(shares) == 1 and self.uncertainty in (uncertainty, "covariance"):
+                mean, spread = (
+                    a[(None, ..., *axis)] for a in (self.mean, getattr(self, uncertainty))
                 )
-            for rows, shares, means, spreads in (
-                [whole] if stored else self._source.components(output, level)
-            ):
-                for part in blocks(means.shape[1], cost * len(shares) * mean.shape[1]):
+                pieces = iter([(slice(0, len(self)), mean, spread)])
+            else:
+                pieces = self._source.components(output, uncertainty)
+            for rows, means, spreads in pieces:
+                for part in blocks(means.shape[1], cost * len(shares) * means.shape[2]):
                     piece = slice(rows.start + part.start, rows.start + part.stop)
-                    yield (piece, *own[1:]), shares, means[:, part], spreads[:, part]
+                    yield piece, axis, shares, means[:, part], spreads[:, part]
 
 
 def _selection(rows: Any, length: int) -> slice | Indices:

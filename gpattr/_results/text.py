@@ -1,92 +1,21 @@
-"""Results as short tables, for a terminal and for a notebook."""
-
-from __future__ import annotations
+"""Numbers, names and tables as text, for a terminal and for a notebook."""
 
 import html
 import math
 import numbers
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.baselines import OwnBaselines
-from gpattr._inputs.cells import is_missing
+from gpattr._support.checks import is_missing
 from gpattr._support.types import Array, Indices
 
-if TYPE_CHECKING:
-    from gpattr._results.pointwise import Attributions
-
-#: The most rows, features and outputs that a printed result shows.
-_ROWS, _FEATURES, _OUTPUTS = 3, 12, 2
 #: Controls, formats (such as a right-to-left override), surrogates and line breaks.
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 #: Persian and Indic spelling need these two format characters.
 _JOINERS = "\u200c\u200d"
-
-
-def as_text(result: Attributions) -> str:
-    return "\n\n".join(
-        f"{printable(title)}\n{text_table(header, rows)}" for title, header, rows in _tables(result)
-    )
-
-
-def as_html(result: Attributions) -> str:
-    return "".join(html_table(header, rows, title) for title, header, rows in _tables(result))
-
-
-def _tables(result: Attributions) -> Iterator[tuple[str, list[str], list[list[str]]]]:
-    """A title, a header and rows for each output shown. Only the first rows are read."""
-    title = f"Attributions of {count(len(result), 'row')}"
-    if len(result) > _ROWS:
-        title += f" (first {_ROWS} shown)"
-    title += f" to {count(result.mean.shape[1], 'feature')}, in units of {result.units}"
-    title += ": means only" if result.uncertainty == "none" else ": mean ± std"
-    baseline = result._source.baseline
-    if baseline.n_legs > 1:
-        title += f", against {baseline.n_legs:,} background rows"
-    elif isinstance(baseline, OwnBaselines):
-        title += ", against a baseline for each row"
-    n_outputs = result.mean.shape[2] if result.mean.ndim == 3 else 1
-    for output in range(min(n_outputs, _OUTPUTS)):
-        which = f" (output {output} of {n_outputs})" if n_outputs > 1 else ""
-        yield title + which, *_table(result[:_ROWS].output(output))
-
-
-def _table(head: Attributions) -> tuple[list[str], list[list[str]]]:
-    """Features run down the table, since there may be many, with long names."""
-    top, rest = split_largest(np.abs(head.mean).sum(axis=0), _FEATURES)
-    top, names = np.sort(top), head.feature_names
-    std = None if head.uncertainty == "none" else head.std
-    number = number_format(head.mean if std is None else np.maximum(np.abs(head.mean), std))
-    inputs = _input_columns(head)
-
-    rows = []
-    for i in top:
-        cells = [number(mean) for mean in head.mean[:, i]]
-        if std is not None:
-            cells = [f"{cell} ± {number(s)}" for cell, s in zip(cells, std[:, i], strict=True)]
-        rows.append([names[i], *(column[i] for column in inputs.values()), *cells])
-    totals = {f"{len(rest)} other features": head.mean[:, rest].sum(axis=1)} if len(rest) else {}
-    totals |= {"base value": head.base_value, "prediction": head.prediction}
-    rows += [[name, *[""] * len(inputs), *map(number, values)] for name, values in totals.items()]
-    points = range(len(head)) if head.index is None else head.index
-    return ["feature", *inputs, *(f"row {point}" for point in points)], rows
-
-
-def _input_columns(head: Attributions) -> dict[str, list[str]]:
-    """The baseline if it is one row, and the point if it is the only one."""
-    columns, baseline = {}, head.baseline
-    if baseline.size == len(head.input_names):
-        columns["baseline"] = baseline.ravel()
-    if len(head) == 1:
-        columns["value"] = head.data[0]
-    groups = head._source.grouping.members
-    return {
-        name: [value_text(cells[group[0]]) if len(group) == 1 else "" for group in groups]
-        for name, cells in columns.items()
-    }
 
 
 def split_largest(sizes: Array, lines: int) -> tuple[Indices, Indices]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from gpattr._results.pointwise import Attributions
+from gpattr._results.attributions import Attributions
 from gpattr._support.types import Array
 
 
 @dataclass(frozen=True)
-class Columns:
+class WideColumns:
     """What is written beside NAME_mean, NAME_std and prediction."""
 
     row_numbers: bool = False
@@ -17,9 +17,8 @@ class Columns:
     prob_positive: bool = False
 
     def of(self, result: Attributions) -> Iterator[tuple[str, Array]]:
-        several = result.mean.ndim == 3
-        for output in range(result.mean.shape[2] if several else 1):
-            one, suffix = (result.output(output), f"_{output}") if several else (result, "")
+        for output in range(result.n_outputs):
+            one, suffix = result.output(output), f"_{output}" * result.multi_output
             statistics = {"mean": one.mean}
             if one.uncertainty != "none":
                 statistics["std"] = one.std

@@ -5,7 +5,6 @@ import stat
 from typing import Any
 
 from gpattr._adapters import to_posterior
-from gpattr._explain.explainer import Explainer
 from gpattr._models.base import FittedModel
 from gpattr._storage import container
 from gpattr._storage.models import read_model, write_model
@@ -33,7 +32,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(model, (str, os.PathLike)):
         raise ValueError(f"model is the path {os.fspath(model)!r}. Call save(model, path).")
-    if isinstance(model, Explainer):
+    if isinstance(getattr(model, "model", None), FittedModel):
         raise UnsupportedModelError(
             "model is an Explainer, whose baseline and options a model file does not hold. "
             "Save explainer.model, or keep the explainer with pickle."

@@ -5,9 +5,15 @@ import numpy as np
 from gpattr import kernels
 from gpattr._storage.container import Record
 from gpattr._support.errors import UnsupportedModelError
-from gpattr.kernels._base import Combination, Kernel, Power, Product, Sum
-from gpattr.kernels._dot import Sigmoid
-from gpattr.kernels._periodic import SineOfDistance
+from gpattr.kernels import Kernel
+from gpattr.kernels._protocol import (
+    Combination,
+    Power,
+    Product,
+    Sigmoid,
+    SineOfDistance,
+    Sum,
+)
 
 _LEAF = ("lengthscale", "variance", "features")
 

@@ -1,10 +1,11 @@
-"""Checks of single arguments. Each error names the argument and the place."""
+"""Checks of single values and arguments. Each error names the argument and the place."""
 
 import numbers
 from typing import Any
 
 import numpy as np
 
+from gpattr._support.errors import Argument, Message
 from gpattr._support.types import Array
 
 
@@ -13,12 +14,12 @@ def as_floats(value: Any, name: str) -> Array:
     try:
         array = np.asarray(value)
     except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths. Make it rectangular.") from error
+        raise refusal(name, "has rows of different lengths. Make it rectangular.") from error
     if array.dtype.kind not in "biuf":
         cells = np.asarray(value, dtype=object)
         for place, cell in np.ndenumerate(cells):
             if not is_number(cell) or array.dtype.kind in "mM":
-                raise ValueError(f"{name} must hold numbers, but has {cell!r}{_at(place)}.")
+                raise refusal(name, f"must hold numbers, but has {cell!r}{_at(place)}.")
     floats = np.array(array, dtype=np.float64)
     if np.ma.isMaskedArray(value):
         floats[np.ma.getmaskarray(value)] = np.nan
@@ -26,7 +27,7 @@ def as_floats(value: Any, name: str) -> Array:
     if len(bad):
         place = tuple(bad[0])
         what = "a missing value (NaN)" if np.isnan(floats[place]) else "an infinite value"
-        raise ValueError(f"{name} has {what}{_at(place)}. It must be finite.")
+        raise refusal(name, f"has {what}{_at(place)}. It must be finite.")
     return floats
 
 
@@ -39,16 +40,25 @@ def is_number(cell: Any) -> bool:
     return isinstance(cell, (numbers.Number, np.bool_))
 
 
+def is_missing(cell: Any) -> bool:
+    """Whether `cell` is None, NaN, NaT or pandas's NA."""
+    if isinstance(cell, str):
+        return False
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return True
+    return (is_number(cell) or isinstance(cell, (np.datetime64, np.timedelta64))) and cell != cell
+
+
 def positive_floats(value: Any, name: str, *, allow_zero: bool = False) -> Array:
     """Return one positive number (0-d) or a vector of them, read-only."""
     floats = as_floats(value, name)
     if floats.ndim > 1 or floats.size == 0:
-        raise ValueError(f"{name} must be a number or a list of numbers; got shape {floats.shape}.")
+        raise refusal(name, f"must be a number or a list of numbers; got shape {floats.shape}.")
     bad = np.flatnonzero(floats < 0 if allow_zero else floats <= 0)
     if len(bad):
         label = f"{name}[{bad[0]}]" if floats.ndim else name
         bound = "zero or positive" if allow_zero else "positive"
-        raise ValueError(f"{name} must be {bound}, but {label} is {floats.flat[bad[0]]:g}.")
+        raise refusal(name, f"must be {bound}, but {label} is {floats.flat[bad[0]]:g}.")
     floats.flags.writeable = False
     return floats
 
@@ -56,25 +66,40 @@ def positive_floats(value: Any, name: str, *, allow_zero: bool = False) -> Array
 def positive_float(value: Any, name: str, *, allow_zero: bool = False) -> float:
     floats = positive_floats(value, name, allow_zero=allow_zero)
     if floats.size != 1:
-        raise ValueError(f"{name} must be one number; got {floats.size}.")
+        raise refusal(name, f"must be one number; got {floats.size}.")
     return floats.item()
 
 
 def positive_int(value: Any, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1; got {value!r}.")
+        raise refusal(name, f"must be a whole number of at least 1; got {value!r}.")
     return int(value)
 
 
 def probability(value: Any, name: str) -> float:
     if not is_number(value) or not 0 < value < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, such as 0.95; got {value!r}.")
+        raise refusal(name, f"must lie between 0 and 1, such as 0.95; got {value!r}.")
     return float(value)
 
 
 def one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise refusal(name, f"must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def checked_seed(value: Any) -> np.random.Generator:
+    if isinstance(value, np.random.RandomState):
+        value = value.randint(2**31, size=4)
+    try:
+        return np.random.default_rng(value)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state must be None, a whole number from 0, or a Generator; got {value!r}."
+        ) from None
+
+
+def refusal(name: str, why: str) -> ValueError:
+    return ValueError(Message(Argument(name), " ", why))
 
 
 def _at(place: tuple[int, ...]) -> str:

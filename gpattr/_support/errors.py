@@ -1,10 +1,10 @@
 """The package's exceptions and warnings."""
 
 import importlib
+import inspect
 import os
-import sys
 import warnings
-from types import FrameType, ModuleType
+from types import ModuleType
 
 
 class UnsupportedModelError(ValueError):
@@ -35,11 +35,39 @@ class BaselineWarning(UserWarning):
     """The baseline lies where the model has no data."""
 
 
+class Argument(str):
+    """Part of a `Message` that names something in Python for which the command line has a flag."""
+
+
+class Message(str):
+    """Text that keeps its `Argument`s apart. A part may be another message, or an error."""
+
+    parts: list[str]
+
+    def __new__(cls, *parts: object) -> "Message":
+        flat: list[str] = []
+        for part in parts:
+            text = part.args[0] if isinstance(part, Exception) and part.args else part
+            if isinstance(text, Message):
+                flat += text.parts
+            else:
+                flat.append(part if isinstance(part, str) else str(part))
+        message = super().__new__(cls, "".join(flat))
+        message.parts = flat
+        return message
+
+
+def overflow_error(which: str = "a row") -> ValueError:
+    return ValueError(
+        f"The attributions of {which} of X overflow: it or its baseline is too far from the data "
+        "for double precision. Look for a placeholder value such as 1e300."
+    )
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside the package."""
-    package = os.path.dirname(__file__) + os.sep
-    frame: FrameType | None = sys._getframe()
-    level = 1
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from gpattr._support.errors import TooLargeError
+from gpattr._support.errors import Message, TooLargeError
 
 #: Float64 values in one temporary array (4 MB). Formulas keep a dozen of these alive.
 BLOCK_VALUES = 2**19
@@ -24,10 +24,9 @@ def memory_limit() -> int:
 def require_memory(n_values: int, what: str, remedy: str) -> None:
     """Refuse `n_values` float64 values that cannot fit, before they are allocated."""
     if 8 * n_values > memory_limit():
-        raise TooLargeError(
-            f"{what} needs {8 * n_values / 1e9:,.1f} GB of memory, and this machine has "
-            f"{memory_limit() / 1e9:,.1f} GB. {remedy}"
-        )
+        needs = f"{what} needs {8 * n_values / 1e9:,.1f} GB of memory"
+        has = f", and this machine has {memory_limit() / 1e9:,.1f} GB. "
+        raise TooLargeError(Message(needs, has, remedy))
 
 
 def blocks(n_rows: int, values_per_row: int, budget: int = BLOCK_VALUES) -> Iterator[slice]:

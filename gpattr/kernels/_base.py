@@ -98,7 +98,7 @@ class Kernel(ABC):
         return self
 
     def _terms(self) -> "list[Kernel]":
-        """Kernels that sum to this one, less constants, with scalings folded in."""
+        """Kernels that sum to this one, with scalings folded in. A constant one is a `Constant`."""
         return [self]
 
     def _scaled(self, factor: float) -> "Kernel":
@@ -109,7 +109,13 @@ class Kernel(ABC):
         return False
 
     @property
-    def _why_no_variance(self) -> str | None:
+    def _why_indefinite(self) -> str | None:
+        """Why this leaf is not a covariance, or None."""
+        return None
+
+    @property
+    def _why_not_smooth(self) -> str | None:
+        """Why this leaf has no mixed second derivative, or None."""
         return None
 
     @abstractmethod
@@ -146,8 +152,8 @@ class Constant(Kernel):
     def _stationary(self) -> bool:
         return True
 
-    def _terms(self) -> list[Kernel]:
-        return []
+    def _scaled(self, factor: float) -> Kernel:
+        return Constant(self.variance * factor)
 
     def _matrix(self, X: Array, Y: Array) -> Array:
         return np.full((len(X), len(Y)), self.variance)
@@ -177,10 +183,6 @@ class Combination(Kernel):
     @property
     def _stationary(self) -> bool:
         return all(part._stationary for part in self.parts)
-
-    @property
-    def _why_no_variance(self) -> str | None:
-        return next(filter(None, (part._why_no_variance for part in self.parts)), None)
 
     def _leaves(self) -> Iterator[Kernel]:
         for part in self.parts:
@@ -226,11 +228,10 @@ class Product(Combination):
         return " * ".join(map(repr, self.parts))
 
     def _terms(self) -> list[Kernel]:
-        varying = [part for part in self.parts if part._terms()]
-        origin = np.zeros((1, 1))
-        factor = np.prod([p._matrix(origin, origin).item() for p in self.parts if not p._terms()])
+        varying = [part for part in self.parts if not _is_constant(part)]
+        factor = np.prod([_value(part) for part in self.parts if _is_constant(part)])
         if not varying or factor == 0:
-            return []
+            return [Constant(float(factor))]
         terms: list[Kernel] = [Product(tuple(varying))] if varying[1:] else varying[0]._terms()
         return terms if factor == 1 else [term._scaled(float(factor)) for term in terms]
 
@@ -272,10 +273,6 @@ class Power(Kernel):
     def _stationary(self) -> bool:
         return self.base._stationary
 
-    @property
-    def _why_no_variance(self) -> str | None:
-        return self.base._why_no_variance
-
     def _leaves(self) -> Iterator[Kernel]:
         return self.base._leaves()
 
@@ -286,8 +283,9 @@ class Power(Kernel):
         return Power(self.base._bind(input_names), self.exponent)
 
     def _terms(self) -> list[Kernel]:
-        terms = self.base._terms()
-        return [self] if terms and self.exponent != 1 else terms
+        if _is_constant(self.base):
+            return [Constant(_value(self.base) ** self.exponent)]
+        return self.base._terms() if self.exponent == 1 else [self]
 
     def _matrix(self, X: Array, Y: Array) -> Array:
         return self.base._matrix(X, Y) ** self.exponent
@@ -307,6 +305,14 @@ class Power(Kernel):
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         slope = self.exponent * _jet.safe_power(self.base._matrix(X, Y), self.exponent - 1)
         return self.base._sensitivity(X, Y, W * slope)
+
+
+def _is_constant(kernel: Kernel) -> bool:
+    return all(isinstance(term, Constant) for term in kernel._terms())
+
+
+def _value(constant: Kernel) -> float:
+    return sum(term.variance for term in constant._terms() if isinstance(term, Constant))
 
 
 def _combine(kind: type[Combination], *operands: Any) -> Kernel:

@@ -61,7 +61,7 @@ class Custom(Leaf):
         return self.stationary
 
     @property
-    def _why_no_variance(self) -> str | None:
+    def _why_not_smooth(self) -> str | None:
         return None if self.cross_hessian else "the Custom kernel was given no cross_hessian"
 
     def _call(self, name: str, x: Array, y: Array) -> Array:

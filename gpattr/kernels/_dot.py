@@ -26,7 +26,7 @@ class DotProduct(Leaf):
         self._set(offset=offset.item())
 
     @property
-    def _why_no_variance(self) -> str | None:
+    def _why_indefinite(self) -> str | None:
         if self.offset >= 0:
             return None
         return "a linear or polynomial kernel with a negative offset is not positive definite"
@@ -112,7 +112,7 @@ class Sigmoid(DotProduct):
     """k = variance · tanh(offset + Σ x_i y_i / lengthscale_i²), as in support vector machines."""
 
     @property
-    def _why_no_variance(self) -> str | None:
+    def _why_indefinite(self) -> str | None:
         return "a sigmoid kernel is not positive definite"
 
     def _f(self, t: Array, derivative: int) -> Any:

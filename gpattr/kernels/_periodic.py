@@ -1,7 +1,7 @@
 """Periodic kernels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import special
@@ -51,6 +51,11 @@ class SineOfDistance(Radial):
         v = np.maximum(2 * np.sqrt(r2), 1e-100)
         bend = 16 / self.smoothness**2 * special.spherical_jn(1, v) / v
         return self._k(r2) * (self._rate(r2) ** 2 + bend)
+
+
+def has_one_peak(kernel: Kernel) -> TypeGuard[Radial]:
+    """Whether the kernel is radial and falls steadily, unlike `SineOfDistance`."""
+    return isinstance(kernel, Radial) and not isinstance(kernel, SineOfDistance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -133,7 +133,7 @@ class Matern(Radial):
         self._set(nu=float(self.nu))
 
     @property
-    def _why_no_variance(self) -> str | None:
+    def _why_not_smooth(self) -> str | None:
         if self.nu > 1:
             return None
         return (

@@ -9,7 +9,7 @@ from gpattr.kernels._radial import RationalQuadratic, SquaredExponential
 
 
 def simple_terms(kernel: Kernel, n_inputs: int) -> list[Kernel]:
-    """Terms whose sum has the derivatives of `kernel`. None holds a `Periodic`."""
+    """Terms whose sum is `kernel`. None holds a `Periodic`."""
     return _simplified(kernel, n_inputs)._terms()
 
 

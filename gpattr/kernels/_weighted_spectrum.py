@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from gpattr._support.types import Array
-from gpattr.kernels import Constant, Kernel, Matern, RationalQuadratic, SquaredExponential
-from gpattr.kernels._base import Power, Product, Sum
+from gpattr.kernels._base import Constant, Kernel, Power, Product, Sum
 from gpattr.kernels._periodic import SineOfDistance
+from gpattr.kernels._radial import Matern, RationalQuadratic, SquaredExponential
 from gpattr.kernels._spectrum import peak_variance
 
 #: A tail rarer than this holds less of the prior than double precision resolves.

@@ -45,7 +45,7 @@ def importance(
         raise ValueError(
             f"result must come from explainer.importance(X); got {type(result).__name__}."
         )
-    result, units = result.output(output), units_of(result.units, output, result.of_mean.shape[1:])
+    result, units = result.output(output), units_of(result, output)
     level = probability(level, "level")
     sizes = result.mean if result.has_posterior else result.of_mean
     top, rest = split_largest(sizes, positive_int(max_features, "max_features"))

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpattr._inputs.cells import is_missing
 from gpattr._inputs.groups import position_of
-from gpattr._results.pointwise import Attributions
+from gpattr._results.attributions import Attributions
 from gpattr._results.text import count, split_largest
-from gpattr._support.checks import is_number, positive_int, probability
+from gpattr._support.checks import is_missing, is_number, positive_int, probability
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 from gpattr.plot import _axes
@@ -133,7 +132,7 @@ def dependence(
 
 def _column(sample: Attributions, feature: int | str, argument: str) -> tuple[int, np.ndarray]:
     column = position_of(feature, sample.feature_names, argument)
-    if len(sample._source.grouping.members[column]) > 1:
+    if len(sample.group_members[column]) > 1:
         raise ValueError(
             f"{argument} {sample.feature_names[column]!r} is a group, which has no one value. "
             "Plot one of its columns from result.regroup(None)."

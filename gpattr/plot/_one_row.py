@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._results.pointwise import Attributions
+from gpattr._results.attributions import Attributions, interval_of_sum
 from gpattr._results.text import number_format, printable, shorten, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.types import Array, Indices
@@ -113,7 +113,7 @@ class _Terms:
         if point.uncertainty != "none":
             interval, note = np.array(point.interval(level))[:, 0, top], _axes.interval_note(level)
             if len(rest):
-                interval = np.c_[interval, _interval_of_sum(point, rest, level)]
+                interval = np.c_[interval, interval_of_sum(point, rest.tolist(), level)]
         if len(result) > 1:
             name = row % len(result) if point.index is None else point.index[0]
             title = f"Row {shorten(printable(name), 40)}"
@@ -141,16 +141,8 @@ class _Terms:
 def _labels(point: Attributions, features: Indices) -> list[str]:
     """Each name with its value. A group of several columns has no one value."""
     names, values = point.feature_names, point.feature_values[0]
-    members = point._source.grouping.members
+    members = point.group_members
     return [
         label(names[i], f" = {value_text(values[i], 4)}" if len(members[i]) == 1 else "")
         for i in features
     ]
-
-
-def _interval_of_sum(point: Attributions, features: Indices, level: float) -> Array:
-    """Attributions are correlated, so their sum is explained afresh, as one group."""
-    members = point._source.grouping.members
-    unused_name = max(point.input_names, key=len) + "+"
-    summed = point.regroup({unused_name: [column for i in features for column in members[i]]})
-    return np.array(summed.interval(level))[:, 0, 0]

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._results.pointwise import Attributions
+from gpattr._results.attributions import Attributions
+from gpattr._results.importance import Importance
 from gpattr._support.checks import positive_int
 from gpattr._support.types import Array, Indices
 
@@ -17,11 +18,11 @@ def one_output(result: Any, output: int) -> tuple[Attributions, str]:
         )
     if not len(result):
         raise ValueError("result has no rows, so there is nothing to plot.")
-    return result.output(output), units_of(result.units, output, result.mean.shape[2:])
+    return result.output(output), units_of(result, output)
 
 
-def units_of(units: str, output: int, output_axis: tuple[int, ...]) -> str:
-    return f"{units}, output {range(*output_axis)[output]}" if output_axis else units
+def units_of(result: Attributions | Importance, output: int) -> str:
+    return result.units + f", output {output % result.n_outputs}" * result.multi_output
 
 
 def sample_rows(result: Attributions, max_points: int) -> tuple[Attributions, str]:

@@ -62,6 +62,6 @@ def require_same_posterior(
         rebuilt += scale**2 * parts.strategy.jitter_val * np.eye(len(rebuilt))
     tolerance = 1e-4 * np.outer(std, std) + 1e-7 * scale**2 * np.outer(prior_std, prior_std)
     if parts.prior.inducing is not None:
-        # Between two points we differ on purpose: see `conditioning.sgpr`.
+        # Between two points we differ on purpose: see `conditioning.sparse`.
         rebuilt, covariance, tolerance = map(np.diagonal, (rebuilt, covariance, tolerance))
     require_match("covariance", rebuilt, covariance, tolerance)

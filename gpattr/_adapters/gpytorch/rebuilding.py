@@ -9,12 +9,13 @@ from gpytorch import settings
 from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
 from linear_operator.operators import DiagLinearOperator
 
-from gpattr._adapters.gpytorch import conditioning, probing
+from gpattr._adapters.gpytorch import probing
+from gpattr._adapters.gpytorch.jitter import cholesky_with_noise, jittered_cholesky
 from gpattr._adapters.gpytorch.kernels import to_kernel, to_mean
 from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.prior import moments
 from gpattr._adapters.gpytorch.reading import kind, of_member, parameter, running, to_array
-from gpattr._posterior import AffineMap, Component, Encoding, KernelBasis, Mixture
+from gpattr._posterior import AffineMap, Component, Encoding, KernelBasis, Mixture, conditioning
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
@@ -112,9 +113,8 @@ class _Builder:
             if isinstance(q, MultivariateNormal):
                 S = parameter(q.covariance_matrix, member, 2)
             m, whitened = parameter(q.mean, member, 1), kind(strategy) == WHITENED
-            return conditioning.variational(
-                basis, mean, m, S, strategy.jitter_val, whitened=whitened
-            )
+            L = jittered_cholesky(basis(basis.centres) + strategy.jitter_val * np.eye(basis.size))
+            return conditioning.variational(basis, mean, L, m, S, whitened=whitened)
 
         X = parameter(self.parts.gp.train_inputs[0], member, 2)
         y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)
@@ -122,20 +122,16 @@ class _Builder:
             if self.indicators:
                 encoded = _encoded(of_member(self.parts.rows, member, 2), self.encoding)
                 X = np.hstack([X, encoded[:, self.indicator_columns]])
-            return conditioning.exact(KernelBasis(kernel, X), mean, y, noise)
+            L, noise = cholesky_with_noise(basis := KernelBasis(kernel, X), noise)
+            return conditioning.exact(basis, mean, L, y, noise)
 
         Z = prior.inducing.inducing_points
         centres = np.zeros((Z.shape[-2], self.n_inputs))
         centres[:, prior.inducing_columns] = parameter(Z, member, 2)
         # K_zz is often singular to rounding, and only the model's own values get its own jitter.
-        L = conditioning.factor_as_gpytorch(parameter(prior.kernel(Z, Z).to_dense(), member, 2))
-        return conditioning.sgpr(
-            KernelBasis(kernel, centres),
-            mean,
-            L,
-            (X, y, noise),
-            corrected=settings.sgpr_diagonal_correction.on(),
-        )
+        L = jittered_cholesky(parameter(prior.kernel(Z, Z).to_dense(), member, 2))
+        basis, corrected = KernelBasis(kernel, centres), settings.sgpr_diagonal_correction.on()
+        return conditioning.sparse(basis, mean, L, (X, y, noise), corrected=corrected)
 
     def _input_map(self, member: int) -> AffineMap | None:
         columns, encoding = self.parts.inputs.columns, self.encoding

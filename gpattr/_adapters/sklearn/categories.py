@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.preprocessing import OneHotEncoder
 
 from gpattr._adapters.sklearn.parts import dense, kind_of, unsupported
-from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_missing, is_nan
-from gpattr._support.checks import is_number
+from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_nan
+from gpattr._support.checks import is_missing, is_number
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 

@@ -11,7 +11,7 @@ from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.estimators import Answer
 from gpattr._adapters.sklearn.parts import dense, unsupported
 from gpattr._adapters.sklearn.wrappers import Head
-from gpattr._posterior import Component, KernelBasis
+from gpattr._posterior import Component
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -93,9 +93,9 @@ def _check_covariance(component: Component, rows: Array, answer: Answer, output:
     own, rebuilt = answer.covariance[..., output], component.covariance(rows)
     Z, basis = component.to_inputs(rows), component.basis
     size = np.square(np.abs(basis(Z)) @ np.abs(component.factor.matrix).T).sum(axis=1).max()
-    if component.has_prior and isinstance(basis, KernelBasis):
+    if component.prior is not None:
         # Rφ is at most √prior, so its square is off by that times its own rounding error.
-        prior = np.abs(basis.kernel._diagonal(Z)).max()
+        prior = np.abs(component.prior._diagonal(Z)).max()
         size = prior + np.sqrt(prior * size)
     tolerance = _RELATIVE * np.abs(rebuilt).max()
     tolerance += _rounding(own) * (component.scale**2 * size + answer.noise)

@@ -14,7 +14,6 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from gpattr._adapters.sklearn import kernels
 from gpattr._adapters.sklearn.parts import dense, kind_of, require_fitted, unsupported
 from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean
-from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -71,10 +70,10 @@ def _exact_gp(gp: Any, row_scales: Array | None = None) -> Component:
     if not kernels.is_covariance(kernel, basis.centres):
         why = f"the kernel {gp.kernel_} is not positive definite on these inputs"
         return Component(basis, np.zeros(n), why_no_factor=why)
-    R = invert_lower(dense(gp.L_))
+    factor = Factor.of_exact_gp(dense(gp.L_))
     if row_scales is not None:
-        R *= row_scales
-    return Component(basis, np.zeros(n), Factor(R, -np.ones(n), triangular=True), has_prior=True)
+        factor.matrix[...] *= row_scales
+    return Component(basis, np.zeros(n), factor, has_prior=True)
 
 
 def _white_noise(kernel: Any, Z: Any) -> Array:

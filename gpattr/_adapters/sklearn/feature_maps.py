@@ -21,7 +21,7 @@ from gpattr._posterior import (
 )
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel, Linear
-from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._protocol import Leaf
 
 
 class FeatureMap(NamedTuple):

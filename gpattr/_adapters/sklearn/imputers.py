@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.impute import KNNImputer
 
 from gpattr._adapters.sklearn.parts import unsupported
-from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_missing, is_nan
+from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_nan
+from gpattr._support.checks import is_missing
 
 
 def simple_imputer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:

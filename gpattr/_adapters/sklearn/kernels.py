@@ -11,8 +11,7 @@ from gpattr._adapters.sklearn.parts import kind_of, unsupported
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel
-from gpattr.kernels._dot import Sigmoid
-from gpattr.kernels._periodic import SineOfDistance
+from gpattr.kernels._protocol import Sigmoid, SineOfDistance
 
 
 def from_object(kernel: Any, n_inputs: int) -> Kernel:

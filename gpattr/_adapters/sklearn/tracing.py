@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpattr._support.checks import is_number
+from gpattr._support.checks import is_missing, is_number
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -32,10 +32,6 @@ Symbol: TypeAlias = tuple[int, Any]
 
 def is_nan(value: Any) -> bool:
     return is_number(value) and value != value
-
-
-def is_missing(value: Any) -> bool:
-    return value is None or is_nan(value) or type(value).__name__ in ("NAType", "NaTType")
 
 
 def is_marked(value: Any, marker: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A component in the terms of the C core: leaves, expressions and packed centres."""
+"""A basis in the terms of the C core: leaves, expressions and packed centres."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,8 @@ import numpy as np
 
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Kind, Operation
-from gpattr._backends.native.packed_factor import NativeFactor, aligned
-from gpattr._posterior import Component, FourierBasis, KernelBasis
-from gpattr._rules.integrated_gradients.gradients import has_one_peak
+from gpattr._backends.native.packed_factor import aligned
+from gpattr._posterior import Basis, FourierBasis, KernelBasis
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import (
     Constant,
@@ -19,10 +18,16 @@ from gpattr.kernels import (
     RationalQuadratic,
     SquaredExponential,
 )
-from gpattr.kernels._base import Combination, Power, Sum
-from gpattr.kernels._dot import Sigmoid
-from gpattr.kernels._leaf import Leaf
-from gpattr.kernels._periodic import SineOfDistance
+from gpattr.kernels._protocol import (
+    Combination,
+    Leaf,
+    Power,
+    Sigmoid,
+    SineOfDistance,
+    Sum,
+    has_one_peak,
+    simple_terms,
+)
 
 #: For each kernel, its kind and the field that is its `shape`.
 _KINDS = {
@@ -36,7 +41,7 @@ _KINDS = {
 _MATERN_KINDS = {0.5: Kind.MATERN12, 1.5: Kind.MATERN32, 2.5: Kind.MATERN52}
 
 
-class NativeLeaf(NamedTuple):
+class PackedLeaf(NamedTuple):
     kind: int
     dims: Indices
     slots: Indices
@@ -48,56 +53,52 @@ class NativeLeaf(NamedTuple):
 
 
 class Term(NamedTuple):
-    leaves: list[NativeLeaf]
+    leaves: list[PackedLeaf]
     nodes: list[tuple[int, int, int, float]]
-    has_prior: bool = False
+    has_one_peak: bool = False
 
 
-class Plan(NamedTuple):
+class PackedBasis(NamedTuple):
     terms: list[Term]
     centres: Array
-    weights: Array
     origin: Array
     n_rows: int
     n_basis: int
-    factor: NativeFactor | None = None
+    has_expression: bool
 
 
-def foreign_leaf(terms: list[Kernel]) -> Kernel | None:
+def foreign_leaf(basis: Basis) -> Kernel | None:
     """The first leaf that the C core cannot run, if any."""
+    terms = simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
     leaves = (leaf for term in terms for leaf in term._leaves())
     return next((k for k in leaves if not isinstance(k, Constant) and _kind(k) is None), None)
 
 
-def make_plan(component: Component, terms: list[Kernel]) -> Plan:
-    basis, factor = component.basis, component.factor
-    K, N = basis.n_inputs, basis.size
-    shapes_agree = component.weights.shape == (N,) and (
-        factor is None or factor.matrix.shape == (N if factor.triangular else len(factor.signs), N)
-    )
-    if not shapes_agree or (factor is not None and len(factor.signs) != len(factor.matrix)):
-        raise ValueError("The model's weights and covariance do not match its basis functions.")
+def pack_basis(basis: Basis) -> PackedBasis:
+    K = basis.n_inputs
     if isinstance(basis, KernelBasis):
         rows, origin = basis.centres, np.zeros(K)
-        native = [_term(term, K, component.has_prior) for term in terms]
+        terms = [_term(term, K) for term in simple_terms(basis.kernel, K)]
     else:
-        waves = isinstance(basis, FourierBasis)
         # x_i is the dot product with a unit vector, and the constant that with zero.
-        rows = basis.frequencies if isinstance(basis, FourierBasis) else np.eye(N, K)
+        rows = basis.frequencies if isinstance(basis, FourierBasis) else np.eye(basis.size, K)
         origin = np.ascontiguousarray(basis.origin, dtype=np.float64)
-        kind = Kind.FOURIER if waves else Kind.POLYNOMIAL
-        native = [Term([NativeLeaf(kind, np.arange(K), np.arange(K), np.ones(K))], [])]
+        kind = Kind.FOURIER if isinstance(basis, FourierBasis) else Kind.POLYNOMIAL
+        terms = [Term([PackedLeaf(kind, np.arange(K), np.arange(K), np.ones(K))], [])]
 
-    n_chunks, n_sets = -(-len(rows) // _core.CHUNK), 1 + isinstance(basis, FourierBasis)
-    padded = np.zeros((n_chunks * _core.CHUNK, K))
-    padded[: len(rows)] = rows
+    padded = np.pad(rows, [(0, -len(rows) % _core.CHUNK), (0, 0)])
     if isinstance(basis, KernelBasis) and len(rows):
         # A copy of a real row sways no choice of method, where the origin might be far away.
         padded[len(rows) :] = rows[-1]
-    weights = np.zeros((n_sets, len(padded)))
-    weights[:, : len(rows)] = component.weights.reshape(n_sets, len(rows))
-    centres = padded.reshape(n_chunks, _core.CHUNK, K).swapaxes(1, 2)
-    return Plan(native, aligned(centres), aligned(weights), origin, len(rows), N)
+    centres = aligned(padded.reshape(-1, _core.CHUNK, K).swapaxes(1, 2))
+    has_expression = any(term.nodes and term.leaves for term in terms)
+    return PackedBasis(terms, centres, origin, len(rows), basis.size, has_expression)
+
+
+def pack_weights(weights: Array, basis: PackedBasis) -> Array:
+    """Fourier features have two sets: the sines', then the cosines'."""
+    sets = weights.reshape(1 + (basis.n_basis > basis.n_rows), basis.n_rows)
+    return aligned(np.pad(sets, [(0, 0), (0, -basis.n_rows % _core.CHUNK)]))
 
 
 def _kind(leaf: Kernel) -> tuple[int, str] | None:
@@ -106,8 +107,8 @@ def _kind(leaf: Kernel) -> tuple[int, str] | None:
     return _KINDS.get(type(leaf))
 
 
-def _term(kernel: Kernel, n_inputs: int, has_prior: bool) -> Term:
-    term = Term([], [], has_prior and has_one_peak(kernel))
+def _term(kernel: Kernel, n_inputs: int) -> Term:
+    term = Term([], [], has_one_peak(kernel))
 
     def add(operation: int, left: int = 0, right: int = 0, value: float = 0.0) -> int:
         term.nodes.append((operation, left, right, value))
@@ -129,14 +130,14 @@ def _term(kernel: Kernel, n_inputs: int, has_prior: bool) -> Term:
         return add(Operation.LEAF, len(term.leaves) - 1)
 
     compile_part(kernel)
-    if len(term.nodes) == 1 and term.leaves[0].kind != Kind.PERIODIC:
+    if isinstance(kernel, Leaf) and not isinstance(kernel, SineOfDistance):
         term.nodes.clear()
     return term
 
 
-def _leaf(leaf: Leaf, n_inputs: int) -> NativeLeaf:
+def _leaf(leaf: Leaf, n_inputs: int) -> PackedLeaf:
     kind, shape = _kind(leaf) or (-1, "")
     dims, slots = leaf._active_dims(n_inputs), np.full(n_inputs, -1, dtype=np.intp)
     slots[dims] = np.arange(len(dims))
     settings = getattr(leaf, shape, 1.0), getattr(leaf, "offset", 0.0), getattr(leaf, "_width", 1.0)
-    return NativeLeaf(kind, dims % n_inputs, slots, leaf._scale(n_inputs), leaf.variance, *settings)
+    return PackedLeaf(kind, dims % n_inputs, slots, leaf._scale(n_inputs), leaf.variance, *settings)

@@ -15,7 +15,7 @@ MOST_PACKED = 2048
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32}
 
 
-class NativeFactor(NamedTuple):
+class PackedFactor(NamedTuple):
     values: Array
     signs: Array
     triangular: bool
@@ -25,10 +25,16 @@ class NativeFactor(NamedTuple):
     tol: float = 0.0
 
 
-def native_factor(factor: Factor, instruction_set: str, tol: float | None) -> NativeFactor:
+def uses_panels(n_basis: int, instruction_set: str) -> bool:
+    return instruction_set in _VECTOR_BYTES and n_basis <= MOST_PACKED
+
+
+def pack_factor(factor: Factor, instruction_set: str, tol: float | None) -> PackedFactor:
     """With `tol`, a copy in single precision is added."""
     R = factor.matrix
-    packed = instruction_set in _VECTOR_BYTES and 0 < R.shape[1] <= MOST_PACKED and len(R) > 0
+    if len(factor.signs) != len(R) or (factor.triangular and len(R) != R.shape[1]):
+        raise ValueError("The model's covariance does not match its basis functions.")
+    packed = uses_panels(R.shape[1], instruction_set) and R.size > 0
 
     def laid_out(matrix: np.ndarray) -> np.ndarray:
         if not packed:
@@ -40,7 +46,7 @@ def native_factor(factor: Factor, instruction_set: str, tol: float | None) -> Na
             panels.append(np.pad(part, ((0, height - len(part)), (0, 0))).T.ravel())
         return aligned(np.concatenate(panels))
 
-    double = NativeFactor(laid_out(R), factor.signs, factor.triangular, packed)
+    double = PackedFactor(laid_out(R), factor.signs, factor.triangular, packed)
     if tol is None:
         return double
     require_memory(R.size * 3 // 2, "The model with a single-precision copy", "Leave tol out.")

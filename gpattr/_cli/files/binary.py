@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import dataset, fs
 
 from gpattr._cli.files.table import BATCH_CELLS, FileBatch, FileTable, NumberStyle, ReadOptions
 
@@ -40,6 +40,17 @@ def _natural_order(path: Path) -> list[str | int]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
 
 
+def folder_keys(part: Path, root: Path) -> list[str]:
+    """The keys of the folders named key=value between `root` and a part."""
+    if root not in part.parent.parents:
+        return []
+    # No value is taken for null, since Arrow finds no type for a key that has only nulls.
+    keys = dataset.HivePartitioning.discover(null_fallback="/")
+    options = dataset.FileSystemFactoryOptions(str(root.absolute()), keys)
+    arguments = fs.LocalFileSystem(), [str(part.absolute())], dataset.ParquetFileFormat(), options
+    return dataset.FileSystemDatasetFactory(*arguments).inspect_schemas()[-1].names
+
+
 class ParquetTable(FileTable):
     """One or more parts. Folders named key=value between `root` and a part are its columns too."""
 
@@ -53,21 +64,17 @@ class ParquetTable(FileTable):
                 self.n_rows += file.metadata.num_rows
                 if part == self._parts[0]:
                     self._schema = file.schema_arrow
-        keys = [
-            key for key in self._folder_columns(self._parts[0]) if key not in self._schema.names
-        ]
+        keys = [k for k in folder_keys(self._parts[0], self._root) if k not in self._schema.names]
         self._stored = self._schema.names + keys
         # pandas stores an unnamed index under a name of this form.
         shown = [re.sub(r"^__(index_level_\d+|null_dask_index)__$", "", n) for n in self._stored]
         self._set_names(shown, len(shown))
 
     def _folder_columns(self, part: Path) -> dict[str, str | None]:
-        pairs = (folder.partition("=") for folder in part.relative_to(self._root).parts[:-1])
-        return {
-            key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            for key, equals, value in pairs
-            if equals
-        }
+        # As text, so that a key such as 007 stays as it was written.
+        keys = dataset.HivePartitioning(pa.schema(dict.fromkeys(self._stored, pa.string())))
+        folders = part.relative_to(self._root).parent.as_posix()
+        return dataset.get_partition_keys(keys.parse(f"{folders}/"))
 
     def column_type(self, position: int) -> pa.DataType:
         return self._schema.types[position] if position < len(self._schema) else pa.string()

@@ -1,6 +1,5 @@
 """Reading a table to fit: which columns hold numbers, and which hold categories."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -17,19 +16,8 @@ from gpattr._cli.files.cells import (
 from gpattr._cli.files.names import listed, quoted
 from gpattr._cli.files.numbers import GAPS, spells_number
 from gpattr._cli.files.table import FileBatch, FileTable
-from gpattr._inputs.training import MAX_LEVELS
+from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
 from gpattr._posterior import Feature
-
-#: Each level costs as much as a feature. More than this needs --categorical.
-_MAX_UNASKED_LEVELS = 100
-
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-#: A number with a sign, unit or currency about it, a time, or a date; but not 1st or 2nd.
-_DRESSED_NUMBER = re.compile(
-    r"(?!\d+(st|nd|rd|th)$)(\W*|[a-z]{1,2}\$|(usd|eur|gbp|chf) ?)\d[\d.,:/\-+tz '’]*(\S{0,8})"
-    rf"|(\d+[ -])?{_MONTH}[ .-]+\d.*",
-    re.IGNORECASE,
-)
 
 
 class _ColumnCounts:
@@ -41,6 +29,8 @@ class _ColumnCounts:
         self.n_numbers = self.n_words = 0
         self.first_word = ""
         self.labels: Counter[str] = Counter()
+        # On the user's word, even NA is a level: it may be Namibia.
+        self.gaps = {*(("", "nan") if forced else GAPS), *map(str.lower, file.options.missing)}
 
     def add(self, batch: FileBatch) -> None:
         cells = batch.columns[self.position]
@@ -55,23 +45,35 @@ class _ColumnCounts:
         if (self.forced or not self.n_numbers) and len(self.labels) <= MAX_LEVELS:
             labels, codes = to_labels(cells)
             for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
-                self.labels[label] += count
+                if label.lower() not in self.gaps:
+                    self.labels[label] += count
 
     def feature(self) -> Feature | None:
         """None for an empty column."""
         if not (self.forced or self.n_words):
             return Feature(self.name) if self.n_numbers else None
-        # On the user's word, even NA is a level: it may be Namibia.
-        gaps = {"", "nan"} if self.forced else set(GAPS)
-        gaps.update(mark.lower() for mark in self.file.options.missing)
-        levels = sorted(label for label in self.labels if label.lower() not in gaps)
-        if not self.forced:
-            self._require_categories(levels)
-        if len(self.labels) > MAX_LEVELS:
-            raise ValueError(
-                f"{self.file.path}: column {quoted(self.name)} has over {MAX_LEVELS:,} "
-                f"categories, which is too many. Pass --drop {quoted(self.name)}."
-            )
+        levels, path, name = sorted(self.labels), self.file.path, quoted(self.name)
+        n_numbers = self.n_numbers + sum(map(spells_number, levels))
+        match objection_to(self.labels, n_numbers, "category" if self.forced else None):
+            case Objection.NUMBERS:
+                raise ValueError(
+                    f"{path}: {self.first_word} If the column holds categories, pass "
+                    f"--categorical {name}; to leave it out, --drop {name}."
+                )
+            case Objection.FORMATTED_NUMBERS:
+                raise self._refusal(
+                    f"has values such as {quoted(next(filter(FORMATTED_NUMBER.fullmatch, levels)))}"
+                    ", which look like dates or like numbers with a unit or symbol",
+                    "Write them as plain numbers",
+                )
+            case Objection.IDENTIFIERS:
+                cause = f"has {len(levels):,} or more different texts, like an identifier"
+                raise self._refusal(cause, "Merge them into fewer categories")
+            case Objection.TOO_MANY_LEVELS:
+                raise ValueError(
+                    f"{path}: column {name} has over {MAX_LEVELS:,} categories, which is too many. "
+                    f"Pass --drop {name}."
+                )
         folded = Counter(level.casefold() for level in levels)
         if twins := [level for level in levels if folded[level.casefold()] > 1]:
             self.file.notes.append(
@@ -79,25 +81,6 @@ class _ColumnCounts:
                 "and are separate categories"
             )
         return Feature(self.name, tuple(levels)) if levels else None
-
-    def _require_categories(self, levels: list[str]) -> None:
-        if self.n_numbers or any(map(spells_number, levels)):
-            raise ValueError(
-                f"{self.file.path}: {self.first_word} If the column holds categories, pass "
-                f"--categorical {quoted(self.name)}; to leave it out, --drop {quoted(self.name)}."
-            )
-        dressed = [level for level in levels if _DRESSED_NUMBER.fullmatch(level)]
-        if len(dressed) > len(levels) / 2:
-            raise self._refusal(
-                f"has values such as {quoted(dressed[0])}, which look like dates or like numbers "
-                "with a unit or symbol",
-                "Write them as plain numbers",
-            )
-        if len(levels) > min(_MAX_UNASKED_LEVELS, max(20, self.n_words / 2)):
-            raise self._refusal(
-                f"has {len(levels):,} or more different texts, like an identifier",
-                "Merge them into fewer categories",
-            )
 
     def _refusal(self, cause: str, remedy: str) -> ValueError:
         name = quoted(self.name)

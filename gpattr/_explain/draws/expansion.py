@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpattr._backends import Backend, make_backend
+from gpattr._backends import Backend
 from gpattr._posterior import Basis, Component
-from gpattr._rules.integrated_gradients.paths import Paths
+from gpattr._rules import Batch, Rule
 from gpattr._support.types import Array
+from gpattr.kernels import Kernel
 
 
 class Series(NamedTuple):
-    """Σ_n φ_n(x) weights[n, s] in the backend's basis, a summand of each draw s among `draws`."""
+    """Σ_n φ_n(x) weights[n, s] in the component's basis, a summand of each draw s among `draws`."""
 
-    backend: Backend
+    component: Component
     weights: Array  # (N, draws)
-    draws: slice
+    draws: slice = slice(None)
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,21 @@ class Expansion:
 
     series: Sequence[Series]
     n_draws: int
+    #: The terms of the prior that were drawn as finitely many waves.
+    approximated: Sequence[Kernel] = ()
 
-    def attributions(self, paths: Paths, n_threads: int) -> Array:
+    def answers(self, rule: Rule, backend: Backend, batch: Batch) -> Array:
         """(P, G, n_draws)."""
-        total = np.zeros((len(paths), paths.readout.n_columns, self.n_draws))
-        for backend, weights, draws in self.series:
+        total = np.zeros((len(batch), rule.n_columns, self.n_draws))
+        for component, weights, draws in self.series:
             if len(weights):
-                total[..., draws] += backend.weighted_attributions(paths, weights, n_threads)
+                total[..., draws] += backend.of_weights(rule, component, batch, weights)
         return total
 
 
-def backend_for(basis: Basis, backend_name: str) -> Backend:
-    """A backend for the attributions of the basis functions alone."""
-    return make_backend(backend_name, Component(basis, np.zeros(basis.size)))
+def on_basis(component: Component, basis: Basis) -> Component:
+    """Other basis functions, behind the same input map and scale."""
+    return Component(basis, np.zeros(basis.size), inputs=component.inputs, scale=component.scale)
 
 
 def normal_draws(covariance: Array, count: int, rng: np.random.Generator) -> tuple[Array, float]:

@@ -11,10 +11,9 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from gpattr._backends import Backend
-from gpattr._backends.backend import variances_of
-from gpattr._explain.draws.expansion import backend_for
-from gpattr._posterior import KernelBasis
-from gpattr._rules.integrated_gradients.paths import Paths
+from gpattr._explain.draws.expansion import on_basis
+from gpattr._posterior import Component, KernelBasis
+from gpattr._rules import Batch, Rule
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 
@@ -30,7 +29,7 @@ _NUGGETS = 1e-7, 1e-13
 class _Stage(NamedTuple):
     """ψ(x) = lower⁻¹ (k(points, x) + coupling · [Rφ(x), the earlier ψ(x)])."""
 
-    backend: Backend
+    component: Component
     coupling: Array
     lower: Array
 
@@ -45,13 +44,11 @@ class _Stage(NamedTuple):
 class InducingDraws:
     """Draws of a component's departure from its posterior mean."""
 
-    def __init__(
-        self, model: Backend, backend_name: str, n_draws: int, rng: np.random.Generator
-    ) -> None:
-        basis, factor = model.component.basis, model.component.factor
+    def __init__(self, component: Component, n_draws: int, rng: np.random.Generator) -> None:
+        basis, factor = component.basis, component.factor
         assert isinstance(basis, KernelBasis) and factor is not None
-        self._model, self._basis, self._factor = model, basis, factor
-        self._backend_name, self._rng, self.n_draws = backend_name, rng, n_draws
+        self._component, self._basis, self._factor = component, basis, factor
+        self._rng, self.n_draws = rng, n_draws
         self._stages: list[_Stage] = []
         self._weights = np.empty((0, n_draws))
         #: For each column, summed over points: all the variance, and that drawn point by point.
@@ -63,35 +60,35 @@ class InducingDraws:
         whole, left = self._variances
         return float(_share(left, whole).max())
 
-    def attributions(self, paths: Paths, n_threads: int) -> Array:
+    def answers(self, rule: Rule, backend: Backend, batch: Batch) -> Array:
         """(P, G, n_draws)."""
-        G = paths.readout.n_columns
-        draws = np.empty((len(paths), G, self.n_draws))
-        for rows in blocks(len(paths), G * (self._basis.size + MOST_POINTS), 2**21):
-            draws[rows] = self._block(paths[rows], n_threads)
+        G = rule.n_columns
+        draws = np.empty((len(batch), G, self.n_draws))
+        for rows in blocks(len(batch), G * (self._basis.size + MOST_POINTS), 2**21):
+            draws[rows] = self._block(rule, backend, batch[rows])
         return draws
 
-    def _block(self, paths: Paths, n_threads: int) -> Array:
-        P, G, rank = len(paths), paths.readout.n_columns, len(self._factor.signs)
+    def _block(self, rule: Rule, backend: Backend, batch: Batch) -> Array:
+        P, G, rank = len(batch), rule.n_columns, len(self._factor.signs)
 
-        def attribute(backend: Backend) -> Array:
-            return backend.basis_attributions(paths, n_threads).reshape(P * G, -1)
+        def attribute(component: Component) -> Array:
+            return backend.of_basis(rule, component, batch).reshape(P * G, -1)
 
-        covariance = self._model.moments(paths, "covariance", n_threads).spread
+        covariance = backend.moments(rule, self._component, batch, "covariance").spread
         assert covariance is not None
         if not np.isfinite(covariance).all():
             return np.full((P, G, self.n_draws), np.nan)
-        known = attribute(self._model) @ self._factor.matrix.T
+        known = attribute(self._component) @ self._factor.matrix.T
         for stage in self._stages:
-            known = stage.extend(known, attribute(stage.backend))
-        whole = variances_of(covariance)
+            known = stage.extend(known, attribute(stage.component))
+        whole = np.einsum("pii->pi", covariance)
         while True:
             psi = known[:, rank:].reshape(P, G, len(self._weights))
             left = np.maximum(whole - np.einsum("pgr,pgr->pg", psi, psi), 0)
             lacking = _share(left, whole.sum(axis=0))
-            if lacking.sum(axis=0).max() <= _TOLERANCE or not self._grow(paths, lacking):
+            if lacking.sum(axis=0).max() <= _TOLERANCE or not self._grow(batch, lacking):
                 break
-            known = self._stages[-1].extend(known, attribute(self._stages[-1].backend))
+            known = self._stages[-1].extend(known, attribute(self._stages[-1].component))
         self._variances = self._variances + np.stack([whole.sum(axis=0), left.sum(axis=0)])
 
         # In units of each std, so that a column of little variance keeps its digits.
@@ -102,17 +99,17 @@ class InducingDraws:
         joint = (known[:, rank:] @ self._weights).reshape(P, G, self.n_draws)
         return joint + root @ self._rng.standard_normal((P, G, self.n_draws))
 
-    def _grow(self, paths: Paths, lacking: Array) -> bool:
+    def _grow(self, batch: Batch, lacking: Array) -> bool:
         """Add a stage for these paths, unless there is no room or nothing more to resolve."""
         room = min(_POINTS_PER_STAGE, MOST_POINTS - len(self._weights))
         if not room:
             return False
-        kernel, points = self._basis.kernel, self._candidates(paths, lacking.sum(axis=1))
+        kernel, points = self._basis.kernel, self._candidates(batch, lacking.sum(axis=1))
         known = self._basis(points) @ self._factor.matrix.T
         prior = kernel._gram(points, points)
         posterior_variance = np.maximum(prior.diagonal() + known**2 @ self._factor.signs, 0)
         for stage in self._stages:
-            known = stage.extend(known, stage.backend.component.basis(points))
+            known = stage.extend(known, stage.component.basis(points))
         coupling = known * np.r_[self._factor.signs, -np.ones(len(self._weights))]
         unit = np.sqrt(_NUGGETS[0] * posterior_variance + _NUGGETS[1] * prior.diagonal()) + 1e-150
         left = (prior + coupling @ known.T) / unit / unit[:, None] + np.eye(len(points))
@@ -122,19 +119,21 @@ class InducingDraws:
         lower, pivots, found, _ = lapack.dpstrf(left, tol=resolvable, lower=True)
         count = min(found, room)
         chosen = pivots[:count] - 1
-        backend = backend_for(KernelBasis(kernel, points[chosen]), self._backend_name)
+        component = on_basis(self._component, KernelBasis(kernel, points[chosen]))
         lower = np.tril(lower[:count, :count]) * unit[chosen, None]
-        self._stages.append(_Stage(backend, coupling[chosen], lower))
+        self._stages.append(_Stage(component, coupling[chosen], lower))
         self._weights = np.vstack([self._weights, self._rng.standard_normal((count, self.n_draws))])
         return True
 
-    def _candidates(self, paths: Paths, need: Array) -> Array:
+    def _candidates(self, batch: Batch, need: Array) -> Array:
         """Points on the paths in most need, and beside them, since slopes across a path count."""
-        rng, (starts, ends) = self._rng, paths.flat()
-        legs = rng.choice(
-            len(ends), _CANDIDATES, p=np.repeat(need / need.sum(), paths.n_legs) / paths.n_legs
+        rng, M, to_inputs = self._rng, batch.n_baselines, self._component.to_inputs
+        paths = rng.choice(len(batch) * M, _CANDIDATES, p=np.repeat(need / need.sum(), M) / M)
+        baselines = batch.baselines.reshape(-1, batch.points.shape[1])
+        starts, ends = (
+            to_inputs(baselines[paths % len(baselines)]),
+            to_inputs(batch.points[paths // M]),
         )
-        starts, ends = starts[legs], ends[legs]
         t = np.clip(rng.uniform(-0.05, 1.15, (_CANDIDATES, 1)), 0, 1)
         distance = np.sqrt(np.mean((ends - starts) ** 2, axis=0)) * 10 ** rng.uniform(
             -2, -0.5, t.shape

@@ -14,15 +14,13 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from gpattr._backends import Backend
-from gpattr._explain.draws.expansion import Expansion, Series, backend_for, normal_draws
+from gpattr._explain.draws.expansion import Expansion, Series, normal_draws, on_basis
 from gpattr._explain.draws.waves import wave_series
-from gpattr._posterior import Factor, KernelBasis
+from gpattr._posterior import Component, Factor, KernelBasis
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
-from gpattr.kernels import Kernel, Linear, Polynomial
-from gpattr.kernels._base import Sum
-from gpattr.kernels._spectrum import peak_variance
-from gpattr.kernels._weighted_spectrum import has_spectrum
+from gpattr.kernels import Constant, Kernel, Linear, Polynomial
+from gpattr.kernels._protocol import Sum, has_spectrum, peak_variance, simple_terms
 
 #: A polynomial prior is drawn exactly if it has no more monomials than this.
 _MOST_MONOMIALS = 1200
@@ -30,33 +28,34 @@ _MOST_MONOMIALS = 1200
 _INDEFINITE = -1e-6
 
 
-def weight_draws(model: Backend, n_draws: int, rng: np.random.Generator) -> Expansion:
+def weight_draws(component: Component, n_draws: int, rng: np.random.Generator) -> Expansion:
     """Draws of a component with no prior kernel, whose weights are all that is uncertain."""
-    factor = model.component.factor
+    factor = component.factor
     assert factor is not None
     R, signs = factor.matrix, factor.signs
     if (signs > 0).all():
         weights = R.T @ rng.standard_normal((len(R), n_draws))
     else:
         weights, _ = normal_draws((R.T * signs) @ R, n_draws, rng)
-    return Expansion([Series(model, weights, slice(None))], n_draws)
+    return Expansion([Series(component, weights)], n_draws)
 
 
 def matheron_draws(
-    model: Backend, backend_name: str, n_draws: int, rng: np.random.Generator
+    backend: Backend, component: Component, n_draws: int, rng: np.random.Generator
 ) -> Expansion | None:
     """Draws of a component with a prior, or None if its kernel or factor rules this way out."""
-    basis, factor, noise = model.component.basis, model.component.factor, model.component.noise
+    basis, factor, noise = component.basis, component.factor, component.noise
     assert isinstance(basis, KernelBasis) and factor is not None
     K, Z = basis.n_inputs, basis.centres
-    # A linear kernel's offset joins the constant below.
-    terms = [replace(t, offset=0.0) if isinstance(t, Linear) else t for t in model.terms]
+    # Constants, and a linear kernel's offset, are drawn as one below.
+    terms = [t for t in simple_terms(basis.kernel, K) if not isinstance(t, Constant)]
+    terms = [replace(t, offset=0.0) if isinstance(t, Linear) else t for t in terms]
     stationary: list[Kernel] = []
     prior: list[Series] = []
     for term in terms:
         if has_spectrum(term, K):
             stationary.append(term)
-        elif series := _polynomial_series(term, K, backend_name, n_draws, rng):
+        elif series := _polynomial_series(term, component, n_draws, rng):
             prior.append(series)
         else:
             return None
@@ -70,17 +69,21 @@ def matheron_draws(
         if lowest < _INDEFINITE and len(R) < len(factor.signs):
             return None
     if stationary:
-        prior += wave_series(Sum(tuple(stationary)), model, R, backend_name, n_draws, rng)
+        prior += wave_series(Sum(tuple(stationary)), backend, component, R, n_draws, rng)
 
-    # A constant has no attribution, but the data must still tell it from the other terms.
     constant = peak_variance(basis.kernel, K) - sum(peak_variance(t, K) for t in terms)
-    g = np.tile(math.sqrt(max(constant, 0)) * rng.standard_normal(n_draws), (len(Z), 1))
-    for backend, weights, draws in prior:
+    levels = math.sqrt(max(constant, 0)) * rng.standard_normal((1, n_draws))
+    if constant > 0:
+        prior.insert(
+            0, Series(on_basis(component, KernelBasis(Constant(), np.zeros((1, K)))), levels)
+        )
+    g = np.zeros((len(Z), n_draws))
+    for part, weights, draws in prior:
         for rows in blocks(len(Z), len(weights)):
-            g[rows, draws] += backend.component.basis(Z[rows]) @ weights
+            g[rows, draws] += part.basis(Z[rows]) @ weights
     added = _rows_of_sign(factor, +1)
     update = added.T @ rng.standard_normal((len(added), n_draws)) - R.T @ (R @ g + eta)
-    return Expansion([*prior, Series(model, update, slice(None))], n_draws)
+    return Expansion([*prior, Series(component, update)], n_draws, stationary)
 
 
 def _rows_of_sign(factor: Factor, sign: int) -> Array:
@@ -97,15 +100,12 @@ def _whitened_gram(basis: KernelBasis, R: Array) -> Array:
 
 
 def _polynomial_series(
-    term: Kernel,
-    n_inputs: int,
-    backend_name: str,
-    n_draws: int,
-    rng: np.random.Generator,
+    term: Kernel, component: Component, n_draws: int, rng: np.random.Generator
 ) -> Series | None:
     """Exact prior draws: a polynomial is fixed by its values at as many points as it has terms."""
     if not isinstance(term, (Linear, Polynomial)):
         return None
+    n_inputs = component.basis.n_inputs
     columns, degree = term._active_dims(n_inputs), getattr(term, "degree", 1)
     dimension = len(columns) + (term.offset > 0)
     rank = math.comb(dimension + degree - 1, degree)
@@ -125,5 +125,6 @@ def _polynomial_series(
         return None
     chosen, normal = pivots[:rank] - 1, rng.standard_normal((rank, n_draws))
     weights = solve_triangular(lower[:rank, :rank], normal, trans="T", lower=True)
-    backend = backend_for(KernelBasis(term, points[chosen]), backend_name)
-    return Series(backend, weights / size[chosen, None], slice(None))
+    return Series(
+        on_basis(component, KernelBasis(term, points[chosen])), weights / size[chosen, None]
+    )

@@ -11,15 +11,13 @@ from itertools import pairwise
 import numpy as np
 
 from gpattr._backends import Backend
-from gpattr._explain.draws.expansion import Series, backend_for
-from gpattr._posterior import FourierBasis, KernelBasis
-from gpattr._rules.integrated_gradients.gradients import has_one_peak
-from gpattr._rules.integrated_gradients.paths import Paths, Readout
+from gpattr._explain.draws.expansion import Expansion, Series, on_basis
+from gpattr._posterior import Component, Encoding, FourierBasis, KernelBasis
+from gpattr._rules import Batch, IntegratedGradients
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel
-from gpattr.kernels._radial import Radial
-from gpattr.kernels._weighted_spectrum import weighted_frequencies
+from gpattr.kernels._protocol import has_one_peak, weighted_frequencies
 
 #: In length scales. The slope across a longer path comes from the few frequencies that are
 #: nearly at right angles to it, and a draw may hold none of those.
@@ -38,14 +36,14 @@ _TRIALS, _NEIGHBOURS = 384, 65
 
 def wave_series(
     kernel: Kernel,
-    model: Backend,
+    backend: Backend,
+    component: Component,
     explained: Array,
-    backend_name: str,
     n_draws: int,
     rng: np.random.Generator,
 ) -> Iterator[Series]:
     """Draws from `kernel`. The data explains φ(x)ᵀ explainedᵀ explained g(centres) of a draw g."""
-    basis = model.component.basis
+    basis = component.basis
     assert isinstance(basis, KernelBasis)
     centres = basis.centres if basis.size else np.zeros((1, basis.n_inputs))
     origin = centres.mean(axis=0)
@@ -59,7 +57,9 @@ def wave_series(
     chances = _PRIOR_SHARE * (_shares(weights) + _shares(slopes)) / 2
     if basis.size:
         pool = FourierBasis(frequencies, origin)
-        score = _scores(pool, weights, model, explained, backend_name, _trial_paths(centres, rng))
+        score = _scores(
+            pool, weights, backend, component.latent, explained, _trial_paths(centres, rng)
+        )
         chances += (1 - _PRIOR_SHARE) * _shares(score)
     chances = _shares(chances)
 
@@ -77,49 +77,51 @@ def wave_series(
         phases = rng.uniform(0, 2 * np.pi, (count, stop - start))
         coefficients = np.vstack([amplitudes[:, None] * wave(phases) for wave in (np.sin, np.cos)])
         waves = FourierBasis(frequencies[chosen], origin)
-        yield Series(backend_for(waves, backend_name), coefficients, slice(start, stop))
+        yield Series(on_basis(component, waves), coefficients, slice(start, stop))
 
 
-def count_too_long(model: Backend, paths: Paths) -> int:
+def count_too_long(draws: Expansion, batch: Batch) -> int:
     """How many of the points lie beyond `LONGEST_PATH` from their first baseline."""
-    step = paths.ends - paths.starts[:, 0]
+    to_inputs = draws.series[0].component.to_inputs
+    step = to_inputs(batch.points) - to_inputs(batch.baselines[:, 0])
     too_long = np.zeros(len(step), dtype=bool)
-    for leaf in (leaf for term in model.prior_terms for leaf in term._leaves()):
-        if isinstance(leaf, Radial) and has_one_peak(leaf):
+    for leaf in (leaf for term in draws.approximated for leaf in term._leaves()):
+        if has_one_peak(leaf):
             u = leaf._select(step) * leaf._scale(step.shape[1])
             too_long |= np.einsum("pi,pi->p", u, u) > LONGEST_PATH**2
     return int(too_long.sum())
 
 
-def _trial_paths(centres: Array, rng: np.random.Generator) -> Paths:
+def _trial_paths(centres: Array, rng: np.random.Generator) -> Batch:
     """Paths among the centres: most end close to one, and the rest between or beyond them."""
     K = centres.shape[1]
     count = max(8, min(128, _TRIALS // K))
     first, second, third = centres[rng.integers(len(centres), size=(3, count))]
     starts = np.where(rng.random((count, 1)) < 0.5, centres.mean(axis=0), third)[:, None]
     ends = first + 0.2 * rng.standard_normal((count, 1)) ** 3 * (second - first)
-    inputs = np.arange(K)
-    return Paths(starts, ends, starts, ends, Readout(inputs, inputs, inputs, np.ones(K), K))
+    return Batch(ends, starts)
 
 
 def _scores(
     pool: FourierBasis,
     weights: Array,
-    model: Backend,
+    backend: Backend,
+    component: Component,
     explained: Array,
-    backend_name: str,
-    trials: Paths,
+    trials: Batch,
 ) -> Array:
     """Each frequency's share of the variance that is left, summed over the trial attributions."""
-    basis = model.component.basis
+    basis = component.basis
     assert isinstance(basis, KernelBasis)
+    # Scores only steer the sampling, so slopes along paths serve whatever rule is asked later.
+    rule, backend = IntegratedGradients(Encoding.numeric(basis.n_inputs)), backend.with_threads(1)
     n_trials = len(trials) * basis.n_inputs
-    A = model.basis_attributions(trials, 1).reshape(n_trials, basis.size)
+    A = backend.of_basis(rule, component, trials).reshape(n_trials, basis.size)
     interpolation = A @ explained.T @ explained
     left = np.empty((n_trials, len(weights)))
     for part in blocks(len(weights), 2 * max(basis.size, n_trials)):
         waves = FourierBasis(pool.frequencies[part], pool.origin)
-        residual = backend_for(waves, backend_name).basis_attributions(trials, 1)
+        residual = backend.of_basis(rule, on_basis(component, waves), trials)
         phases = (basis.centres - pool.origin) @ waves.frequencies.T
         fitted = interpolation @ np.hstack([np.sin(phases), np.cos(phases)])
         squares = (residual.reshape(fitted.shape) - fitted) ** 2

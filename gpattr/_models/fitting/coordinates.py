@@ -9,11 +9,11 @@ from gpattr._support.types import Array, Indices
 
 @dataclass(frozen=True)
 class Coordinates:
-    """Logarithms, except that a length scale ℓ becomes u, with 1/ℓ² = sinh²u/knee² + 1/top².
+    """Logarithms, but a length scale ℓ becomes u, with 1/ℓ² = sinh²u/crossover² + 1/longest².
 
     In log ℓ the likelihood is flat far out: a search crawls there for an idle feature, and cannot
-    come back for a weak one. Below the crossover u is -log ℓ plus a constant. Above it u is crossover/ℓ,
-    so an idle feature has an ordinary peak at u = 0.
+    come back for a weak one. Below the crossover u is -log ℓ plus a constant. Above it u is
+    crossover/ℓ, so an idle feature has an ordinary peak at u = 0.
     """
 
     lengths: Indices  # which entries are length scales

@@ -13,8 +13,7 @@ from gpattr._models.fitting.search import Search
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
-from gpattr.kernels._base import Range
-from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._protocol import Leaf, Range
 
 #: The lowest fitted noise variance, as a share of the variance of y.
 NOISE_FLOOR = 1e-6
@@ -186,7 +185,8 @@ def _warn_if_unsettled(search: Search, optimum: Optimum) -> None:
         )
     elif optimum.slope > _UNCONVERGED:
         warn(
-            f"The fit did not converge: the log likelihood still has a slope of {optimum.slope:.3g}."
-            " Try a simpler kernel or more noise, or fit again from kernel_ and noise_variance_.",
+            "The fit did not converge: the log likelihood still has a slope of "
+            f"{optimum.slope:.3g}. Try a simpler kernel or more noise, or fit again from kernel_ "
+            "and noise_variance_.",
             ConvergenceWarning,
         )

@@ -1,1 +1,1 @@
-"""x"""
+"""Integrated Gradients: the gradient's mean along a straight path, times the step."""

@@ -7,20 +7,12 @@ Times x_k - b_k this is the paper's A_nk.
 import numpy as np
 from scipy.special import erf, erfcx, exprel, roots_sh_legendre
 
-from gpattr._posterior import FourierBasis, Mean
-from gpattr._posterior.means import CustomMean
+from gpattr._posterior import Basis, CustomMean, FourierBasis, LinearBasis, Mean
 from gpattr._rules.integrated_gradients.quadrature import edges_around, integrate, kernel_edges
+from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel, SquaredExponential
-from gpattr.kernels._jet import Pairs
-from gpattr.kernels._leaf import Leaf
-from gpattr.kernels._periodic import SineOfDistance
-from gpattr.kernels._radial import Radial
-
-
-def has_one_peak(kernel: Kernel) -> bool:
-    """Whether the kernel is radial and falls steadily, so that the radial forms apply."""
-    return isinstance(kernel, Radial) and not isinstance(kernel, SineOfDistance)
+from gpattr.kernels._protocol import Leaf, Pairs, Radial, has_one_peak
 
 
 def direction_and_length(u: Array) -> tuple[Array, Array]:
@@ -38,8 +30,21 @@ def split_along(z: Array, e: Array) -> tuple[Array, Array]:
     return along, across - (across * e).sum(axis=-1, keepdims=True) * e
 
 
-def kernel_gradients(term: Kernel, centres: Array, b: Array, x: Array) -> Array:
-    if isinstance(term, Radial) and has_one_peak(term):
+def basis_gradients(basis: Basis, terms: list[Kernel], b: Array, x: Array) -> Array:
+    shape = (len(b), basis.n_inputs, basis.size)
+    if isinstance(basis, LinearBasis):
+        return np.broadcast_to(np.eye(*shape[1:]), shape)
+    if isinstance(basis, FourierBasis):
+        return fourier_slopes(basis, b, x)[:, None] * np.hstack([basis.frequencies.T] * 2)
+    gradients = np.zeros(shape)
+    for term in terms if basis.size else []:
+        for rows in blocks(len(b), basis.centres.size):
+            gradients[rows] += _kernel_gradients(term, basis.centres, b[rows], x[rows])
+    return gradients
+
+
+def _kernel_gradients(term: Kernel, centres: Array, b: Array, x: Array) -> Array:
+    if has_one_peak(term):
         return _radial_gradients(term, centres, b, x)
     n_centres, n_inputs = centres.shape
     # The mean is the same in both directions. Start from the nearer end: near t = 1 a long path
@@ -104,15 +109,15 @@ def _gaussian_integrals(_: Radial, p: Array, q2: Array, h: Array) -> tuple[Array
     # Where the kernel hardly changes along the path those cancel too, and eight nodes are exact.
     flat = (p < 0) & (gamma < 0.25)
     t, weights = roots_sh_legendre(8)
-    s = h[flat, None] * t
-    I[flat] = k_near[flat] * (np.exp(s * (p[flat, None] - s / 2)) * weights).sum(axis=1)
+    xi = h[flat, None] * t
+    I[flat] = k_near[flat] * (np.exp(xi * (p[flat, None] - xi / 2)) * weights).sum(axis=1)
     return I, k_near * (h / 2 - p) * exprel(-gamma)
 
 
 def _integrals(kernel: Radial, p: Array, q2: Array, h: Array) -> tuple[Array, Array]:
-    """The same two by quadrature in s, the distance along the line from the nearest point.
+    """The same two by quadrature in ξ, the distance along the line from the nearest point.
 
-    The stretch [-p, p] counts twice in I and not at all in k's fall, ∫ s ψ ds.
+    The stretch [-p, p] counts twice in I and not at all in k's fall, ∫ ξ ψ dξ.
     """
     inner = np.maximum(p, 0)
     middle, _ = stretch_means(kernel, 0 * p, inner, q2)
@@ -122,36 +127,36 @@ def _integrals(kernel: Radial, p: Array, q2: Array, h: Array) -> tuple[Array, Ar
 
 
 def stretch_means(kernel: Radial, start: Array, length: Array, q2: Array) -> tuple[Array, Array]:
-    """The means of ψ and of s ψ over s in [start, start + length], at r² = q² + s²."""
+    """The means of ψ and of ξ ψ over ξ in [start, start + length], at r² = q² + ξ²."""
     shape = start.shape
     start, length, q2 = start.ravel(), length.ravel(), q2.ravel()
-    # Both means are judged by one tolerance, so s is measured in a typical size of its own.
+    # Both means are judged by one tolerance, so ξ is measured in a typical size of its own.
     unit = np.maximum(start + np.minimum(length, kernel._width), 1e-300)
 
     def moments(which: Indices, t: Array) -> Array:
-        s = start[which, None] + length[which, None] * t
-        r2 = q2[which, None] + s * s
+        xi = start[which, None] + length[which, None] * t
+        r2 = q2[which, None] + xi * xi
         # A rough kernel's ψ is infinite at r = 0, where it meets ρ = 0 and may be anything.
         psi = kernel._psi(r2)
         even = psi * (q2[which, None] > 1e-32 * unit[which, None] ** 2) if rough else psi
-        return np.stack([even, psi * s / unit[which, None]], axis=-1)
+        return np.stack([even, psi * xi / unit[which, None]], axis=-1)
 
-    rough = kernel._why_no_variance is not None
+    rough = kernel._why_not_smooth is not None
     edges = edges_around(0 * start, kernel._width / np.maximum(length, 1e-100))
     even, odd = integrate(moments, edges * (length > 0)[:, None], 2).T
     return even.reshape(shape), (odd * unit).reshape(shape)
 
 
 def fourier_slopes(basis: FourierBasis, b: Array, x: Array) -> Array:
-    """s_n (J, 2M), where the mean gradient of wave n is s_n times its frequency.
+    """(J, 2M) slopes, where the mean gradient of a wave is its slope times its frequency.
 
-    With d half the change of phase and θ the phase at the midpoint, the sine's is
-    cos θ · sin(d)/d and the cosine's is -sin θ · sin(d)/d.
+    With β half the change of phase and θ the phase at the midpoint, the sine's is
+    cos θ · sin(β)/β and the cosine's is -sin θ · sin(β)/β.
     """
     sin_b, cos_b, _ = basis.waves(b[:1] if (b == b[:1]).all() else b, basis.origin)
-    sin_d, cos_d, d = basis.waves(x, b, factor=0.5)
-    sinc = np.divide(sin_d, d, out=np.ones_like(d), where=d != 0)
-    cos_mid, sin_mid = cos_b * cos_d - sin_b * sin_d, sin_b * cos_d + cos_b * sin_d
+    sin_beta, cos_beta, beta = basis.waves(x, b, factor=0.5)
+    sinc = np.divide(sin_beta, beta, out=np.ones_like(beta), where=beta != 0)
+    cos_mid, sin_mid = cos_b * cos_beta - sin_b * sin_beta, sin_b * cos_beta + cos_b * sin_beta
     return np.hstack([sinc * cos_mid, -sinc * sin_mid])
 
 

@@ -1,6 +1,6 @@
 """Straight paths, and how attributions are read from the mean gradient along them.
 
-A backend finds ḡ_k = ∫₀¹ ∂_k f(b + t(x - b)) dt for each of a model's K inputs. Each of the G
+The rule finds ḡ_k = ∫₀¹ ∂_k f(b + t(x - b)) dt for each of a model's K inputs. Each of the G
 reported columns is a linear function of it, attribution = C ḡ. For a plain model C = diag(x - b);
 scalers, PCA, categories and groups only change C.
 """
@@ -18,23 +18,23 @@ from gpattr._support.types import Array, Indices
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """C as a list of entries: C[columns[e], inputs[e]] += gains[e] · (x - b)[sources[e]]."""
+    """C as a list of entries: C[columns[e], inputs[e]] += gains[e] · (x - b)[encoded[e]]."""
 
     columns: Indices
     inputs: Indices
-    sources: Indices
+    encoded: Indices
     gains: Array
     n_columns: int
 
     @classmethod
-    def of(cls, component: Component, column_of_source: Indices, n_columns: int) -> "Readout":
+    def of(cls, component: Component, column_of_encoded: Indices, n_columns: int) -> "Readout":
         if component.inputs is None:
-            sources = inputs = np.arange(len(column_of_source))
-            gains = np.ones(len(sources))
+            encoded = inputs = np.arange(len(column_of_encoded))
+            gains = np.ones(len(encoded))
         else:
-            sources, inputs = map(np.ascontiguousarray, np.nonzero(component.inputs.matrix.T))
-            gains = component.inputs.matrix[inputs, sources]
-        return cls(column_of_source[sources], inputs, sources, gains * component.scale, n_columns)
+            encoded, inputs = map(np.ascontiguousarray, np.nonzero(component.inputs.matrix.T))
+            gains = component.inputs.matrix[inputs, encoded]
+        return cls(column_of_encoded[encoded], inputs, encoded, gains * component.scale, n_columns)
 
     @cached_property
     def _summation(self) -> sparse.csr_array:
@@ -51,20 +51,20 @@ class Readout:
         return summed.reshape(self.n_columns, *leading.shape[1:]).swapaxes(0, 1)
 
 
-class Legs(NamedTuple):
+class PathList(NamedTuple):
     """A flat list of J paths, each with its dense C."""
 
     starts: Array  # (J, K)
     ends: Array  # (J, K)
     C: Array  # (J, G, K)
 
-    def take(self, which: Indices) -> "Legs":
-        return Legs(self.starts[which], self.ends[which], self.C[which])
+    def take(self, which: Indices) -> "PathList":
+        return PathList(self.starts[which], self.ends[which], self.C[which])
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """P points, each reached by M legs whose attributions are averaged.
+    """P points, each reached by paths from M baselines, whose attributions are averaged.
 
     Starts have a first axis of 1 when all points share them.
     """
@@ -75,10 +75,6 @@ class Paths:
     encoded_ends: Array  # (P, E)
     readout: Readout
 
-    @classmethod
-    def of(cls, component: Component, starts: Array, ends: Array, readout: Readout) -> "Paths":
-        return cls(component.to_inputs(starts), component.to_inputs(ends), starts, ends, readout)
-
     def __len__(self) -> int:
         return len(self.ends)
 
@@ -87,35 +83,35 @@ class Paths:
         starts, encoded_starts = self.starts[own], self.encoded_starts[own]
         return Paths(starts, self.ends[rows], encoded_starts, self.encoded_ends[rows], self.readout)
 
-    def with_legs(self, legs: slice) -> "Paths":
-        starts, encoded_starts = self.starts[:, legs], self.encoded_starts[:, legs]
+    def from_baselines(self, which: slice) -> "Paths":
+        starts, encoded_starts = self.starts[:, which], self.encoded_starts[:, which]
         return Paths(starts, self.ends, encoded_starts, self.encoded_ends, self.readout)
 
     @property
-    def n_legs(self) -> int:
+    def n_baselines(self) -> int:
         return self.starts.shape[1]
 
     def flat(self) -> tuple[Array, Array]:
-        """The start and end of every leg, (P·M, K) each."""
+        """The start and end of every path, (P·M, K) each."""
         starts, ends = np.broadcast_arrays(self.starts, self.ends[:, None])
         return starts.reshape(-1, ends.shape[2]), ends.reshape(-1, ends.shape[2])
 
     def _coefficients(self) -> Array:
         step = self.encoded_ends[:, None] - self.encoded_starts
-        return step[:, :, self.readout.sources] * (self.readout.gains / self.n_legs)
+        return step[:, :, self.readout.encoded] * (self.readout.gains / self.n_baselines)
 
     def read(self, gradients: Array) -> Array:
-        """Apply C and average the legs: (P·M, K, ...) -> (P, G, ...)."""
-        gradients = gradients.reshape(len(self), self.n_legs, *gradients.shape[1:])
+        """Apply C and average the baselines: (P·M, K, ...) -> (P, G, ...)."""
+        gradients = gradients.reshape(len(self), self.n_baselines, *gradients.shape[1:])
         chosen = gradients[:, :, self.readout.inputs]
         return self.readout.sum_entries(
             np.einsum("pme,pme...->pe...", self._coefficients(), chosen)
         )
 
-    def legs(self) -> Legs:
-        """Every leg with its share of C."""
+    def with_dense_C(self) -> PathList:
+        """Every path with its share of C."""
         starts, ends = self.flat()
         C = np.zeros((len(ends), self.readout.n_columns, ends.shape[1]))
         entries = (np.arange(len(ends))[:, None], self.readout.columns, self.readout.inputs)
         np.add.at(C, entries, self._coefficients().reshape(len(ends), len(self.readout.gains)))
-        return Legs(starts, ends, C)
+        return PathList(starts, ends, C)

@@ -1,15 +1,15 @@
-"""The prior covariance of attributions, B = C (∫∫ ∂_k ∂'_l k ds dt) C'ᵀ, in NumPy."""
+"""The prior covariance of attributions, B = C (∫∫ ∂_k ∂'_l k dt dt') C'ᵀ, in NumPy."""
 
 import numpy as np
 from scipy.special import erf, roots_sh_legendre
 
+from gpattr._posterior import Moments
 from gpattr._rules.integrated_gradients.gradients import (
     direction_and_length,
-    has_one_peak,
     split_along,
     stretch_means,
 )
-from gpattr._rules.integrated_gradients.paths import Legs, Paths
+from gpattr._rules.integrated_gradients.paths import PathList, Paths
 from gpattr._rules.integrated_gradients.quadrature import (
     N_NODES,
     edges_around,
@@ -19,71 +19,78 @@ from gpattr._rules.integrated_gradients.quadrature import (
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel, Linear, Polynomial, SquaredExponential
-from gpattr.kernels._jet import Pairs, outer
-from gpattr.kernels._radial import Radial
+from gpattr.kernels._protocol import Pairs, Radial, has_one_peak, outer
 
 
-def at_each_point(term: Kernel, paths: Paths) -> Array:
-    """B(x, x) for each point, (P, G, G). With M legs it sums over the M² pairs of them."""
-    G, M = paths.readout.n_columns, paths.n_legs
+def add_at_each_point(term: Kernel, paths: Paths, out: Moments) -> None:
+    assert out.spread is not None
+    for rows in blocks(len(paths), paths.readout.n_columns**2):
+        B = _at_each_point(term, paths[rows])
+        is_diagonal = out.spread.ndim == 2
+        out.spread[rows] += np.einsum("pii->pi", B) if is_diagonal else (B + B.swapaxes(1, 2)) / 2
+
+
+def _at_each_point(term: Kernel, paths: Paths) -> Array:
+    """B(x, x) for each point, (P, G, G). With M baselines it sums over M² pairs of paths."""
+    G, M = paths.readout.n_columns, paths.n_baselines
     B = np.zeros((len(paths), G, G))
     for points in blocks(len(paths), M * max(G, paths.ends.shape[1]) ** 2):
-        legs = paths[points].legs()
-        B[points] = _on_one_path(term, legs).reshape(-1, M, G, G).sum(axis=1)
-        own = np.arange(len(legs.C)).reshape(-1, M)
+        listed = paths[points].with_dense_C()
+        B[points] = _on_one_path(term, listed).reshape(-1, M, G, G).sum(axis=1)
+        own = np.arange(len(listed.C)).reshape(-1, M)
         first, second = (own[:, side].ravel() for side in np.triu_indices(M, 1))
         cross = np.zeros_like(B[points])
-        _add_pairs(term, legs, first, second, cross, first // M)
+        _add_pairs(term, listed, first, second, cross, first // M)
         B[points] += cross + cross.swapaxes(1, 2)
     return B
 
 
 def add_between_points(term: Kernel, paths: Paths, joint_out: Array) -> None:
     """Add B(x, x') to the (P, G, P, G) array."""
-    legs, M, G = paths.legs(), paths.n_legs, paths.readout.n_columns
-    for point, own in enumerate(at_each_point(term, paths)):
+    listed, M, G = paths.with_dense_C(), paths.n_baselines, paths.readout.n_columns
+    for point, own in enumerate(_at_each_point(term, paths)):
         first, second = np.mgrid[point * M : (point + 1) * M, : point * M].reshape(2, -1)
         earlier = np.zeros((point, G, G))
-        _add_pairs(term, legs, first, second, earlier, second // M)
+        _add_pairs(term, listed, first, second, earlier, second // M)
         joint_out[point, :, point] += own
         joint_out[point, :, :point] += earlier.transpose(1, 0, 2)
         joint_out[:point, :, point] += earlier.transpose(0, 2, 1)
 
 
 def _add_pairs(
-    term: Kernel, legs: Legs, first: Indices, second: Indices, sums_out: Array, into: Indices
+    term: Kernel, listed: PathList, first: Indices, second: Indices, sums_out: Array, into: Indices
 ) -> None:
-    for part in blocks(len(first), 4 * max(legs.C.shape[1:]) ** 2):
-        B = _between(term, legs.take(first[part]), legs.take(second[part]))
+    for part in blocks(len(first), 4 * max(listed.C.shape[1:]) ** 2):
+        B = _between(term, listed.take(first[part]), listed.take(second[part]))
         np.add.at(sums_out, into[part], B)
 
 
-def _on_one_path(term: Kernel, legs: Legs) -> Array:
-    if isinstance(term, Radial) and has_one_peak(term):
-        return _radial_on_one_path(term, legs)
+def _on_one_path(term: Kernel, listed: PathList) -> Array:
+    if has_one_peak(term):
+        return _radial_on_one_path(term, listed)
     if not term._stationary:
-        return _between(term, legs, legs)
-    step, K = legs.ends - legs.starts, legs.ends.shape[1]
+        return _between(term, listed, listed)
+    step, K = listed.ends - listed.starts, listed.ends.shape[1]
 
-    # The double integral depends on s - t alone, and is even in it.
+    # The double integral depends on t - t' alone, and is even in it.
     def hessian(which: Indices, t: Array) -> Array:
         gap = t[..., None] * step[which, None]
         H = term._jet(Pairs(gap, np.zeros(K), gap), 2).dxy
         return 2 * (1 - t[..., None]) * H.reshape(*t.shape, K * K)
 
     H = integrate(hessian, kernel_edges(term, 0 * step, step), K * K).reshape(-1, K, K)
-    return legs.C @ H @ legs.C.swapaxes(1, 2)
+    return listed.C @ H @ listed.C.swapaxes(1, 2)
 
 
-def _scaled(kernel: Radial, legs: Legs) -> tuple[Array, Array]:
+def _scaled(kernel: Radial, listed: PathList) -> tuple[Array, Array]:
     """The steps u and the maps C, in length-scale units."""
-    scale = kernel._scale(legs.ends.shape[1])
-    return kernel._select(legs.ends - legs.starts) * scale, kernel._select(legs.C) * scale
+    scale = kernel._scale(listed.ends.shape[1])
+    return kernel._select(listed.ends - listed.starts) * scale, kernel._select(listed.C) * scale
 
 
-def _radial_on_one_path(kernel: Radial, legs: Legs) -> Array:
+def _radial_on_one_path(kernel: Radial, listed: PathList) -> Array:
     """The mean Hessian is S/a across the path and T/a along it, with a = h²."""
-    u, C = _scaled(kernel, legs)
+    u, C = _scaled(kernel, listed)
     e, h = direction_and_length(u)
     T = 2 * kernel._fall(h * h)
     if isinstance(kernel, SquaredExponential):
@@ -95,19 +102,19 @@ def _radial_on_one_path(kernel: Radial, legs: Legs) -> Array:
     return S * (across @ across.swapaxes(1, 2)) + T * outer(along, along)
 
 
-def _between(term: Kernel, first: Legs, second: Legs) -> Array:
-    if isinstance(term, Radial) and has_one_peak(term):
+def _between(term: Kernel, first: PathList, second: PathList) -> Array:
+    if has_one_peak(term):
         share_start = (first.starts == second.starts).all()
         if share_start or (first.ends == second.ends).all():
             return _triangle(term, first, second) + _triangle(term, second, first).swapaxes(1, 2)
     return first.C @ _mean_hessian(term, first, second) @ second.C.swapaxes(1, 2)
 
 
-def _triangle(kernel: Radial, first: Legs, second: Legs) -> Array:
+def _triangle(kernel: Radial, first: PathList, second: PathList) -> Array:
     """Half of B for two paths u and u' with an end in common.
 
     From that end, x - y = σ(u - w u') on half of the square, and the integral over σ is exact:
-    with R = |u - w u'| and g = (1 - k(R))/R², it leaves g I - (2g - ψ(R)) d dᵀ for the unit d.
+    with z = u - w u', r = |z| and g = (1 - k(r))/r², it leaves g I - (2g - ψ(r)) z zᵀ/r².
     """
     (u, C), (u2, C2) = _scaled(kernel, first), _scaled(kernel, second)
     e, h = direction_and_length(u2)
@@ -116,10 +123,10 @@ def _triangle(kernel: Radial, first: Legs, second: Legs) -> Array:
 
     def moments(which: Indices, w: Array) -> Array:
         across, along = q[which, None], p[which, None] - h[which, None] * w
-        R2 = across**2 + along**2
-        g = kernel._fall(R2) / R2
-        bend = 2 * g - kernel._psi(R2)
-        shares = [across**2 / R2, across * along / R2, along**2 / R2]
+        r2 = across**2 + along**2
+        g = kernel._fall(r2) / r2
+        bend = 2 * g - kernel._psi(r2)
+        shares = [across**2 / r2, across * along / r2, along**2 / r2]
         return np.stack([g, *(bend * share for share in shares)], axis=-1)
 
     edges = edges_around(p / h, kernel._width / h)
@@ -129,8 +136,8 @@ def _triangle(kernel: Radial, first: Legs, second: Legs) -> Array:
     return kernel.variance * (g * (C @ C2.swapaxes(1, 2)) - bent)
 
 
-def _mean_hessian(term: Kernel, first: Legs, second: Legs) -> Array:
-    """∫∫ ∂_k ∂'_l k(b + s Δ, b' + t Δ') ds dt from the definition, (J, K, K)."""
+def _mean_hessian(term: Kernel, first: PathList, second: PathList) -> Array:
+    """∫∫ ∂_k ∂'_l k(b + t Δ, b' + t' Δ') dt dt' from the definition, (J, K, K)."""
     b, b2, K = first.starts, second.starts, first.starts.shape[1]
     step, step2, gap = first.ends - b, second.ends - b2, b - b2
 
@@ -162,7 +169,7 @@ def _mean_hessian(term: Kernel, first: Legs, second: Legs) -> Array:
 
 
 def _crossing_edges(leaf: Kernel, gap: Array, step: Array, step2: Array) -> Array:
-    if not isinstance(leaf, Radial) or not has_one_peak(leaf):
+    if not has_one_peak(leaf):
         return np.zeros((len(gap), 0))
     z, u, u2 = (leaf._select(v) * leaf._scale(gap.shape[1]) for v in (gap, step, step2))
     line, _ = direction_and_length(u2)

@@ -5,13 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import legendre
 
-from gpattr._support.errors import ConvergenceWarning, warn
+from gpattr._support.errors import ConvergenceWarning, overflow_error, warn
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
-from gpattr.kernels._dot import DotProduct
-from gpattr.kernels._leaf import Leaf
-from gpattr.kernels._periodic import SineOfDistance
+from gpattr.kernels._protocol import DotProduct, Leaf, SineOfDistance
 
 N_NODES = 24
 #: Bound on a panel's last two Legendre coefficients. On a smooth integrand the rule's own
@@ -51,7 +49,13 @@ def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0)
         hopeless = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[which]
         split = unsettled & ~hopeless & (halvings < _MAX_HALVINGS)
         if (unsettled & ~split).any():
-            report_unconverged(float((error[unsettled] / scale[which[unsettled]]).max()))
+            warn(
+                "Quadrature along a path did not converge (a panel's relative error is near "
+                f"{(error[unsettled] / scale[which[unsettled]]).max():.0e}), so some attributions "
+                "are inaccurate. The kernel or mean is not smooth there, or the path crosses "
+                "thousands of periods.",
+                ConvergenceWarning,
+            )
         np.add.at(total, which[~split], value[~split])
         settled_mass += np.bincount(which[~split], mass[~split], len(edges))
         which, width = np.repeat(which[split], 2), np.repeat(width[split] / 2, 2)
@@ -59,23 +63,11 @@ def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0)
     return total
 
 
-def report_unconverged(error: float | None = None) -> None:
-    size = "" if error is None else f" (a panel's relative error is near {error:.0e})"
-    warn(
-        f"Quadrature along a path did not converge{size}, so some attributions are inaccurate. "
-        "The kernel or mean is not smooth there, or the path crosses thousands of periods.",
-        ConvergenceWarning,
-    )
-
-
 def edges_around(peak: Array, width: Array) -> Array:
     """Edges in [0, 1]: `peak`, and on both sides of it 4, 16, 64 ... times `width`."""
     peak = np.clip(peak, 0, 1)[:, None]
     if not (width > 0).all():
-        raise ValueError(
-            "A row of X or its baseline is too far from the data for double precision. Look for a "
-            "placeholder value such as 1e300."
-        )
+        raise overflow_error()
     count = int(np.ceil(-np.log(width.min(initial=1.0)) / np.log(4)))
     distance = width[:, None] * 4.0 ** np.arange(1, count)
     ends = np.ones_like(peak)

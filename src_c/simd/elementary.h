@@ -1,4 +1,4 @@
-/* Elementary functions on blocks of vectors. tests/test_elementary.py holds each to its bound. */
+/* Elementary functions on blocks of vectors. test_elementary.py holds each to its bound. */
 #pragma once
 
 #include "coefficients.h"

@@ -3,10 +3,10 @@
    Training rows fill the vector lanes, so every choice of method is made for one point alone.
    For every kind of leaf, the mean gradient of basis function n in length-scale units is
 
-       directions[:, n] * I[n] + e * C[n].                                                     */
+       directions[:, n] * I[n] + e * J[n].                                                     */
 #pragma once
 
-#include "elementary.h"
+#include "../simd/elementary.h"
 
 typedef struct {
     const double *start, *end; /* (n_inputs) */
@@ -15,7 +15,7 @@ typedef struct {
     int careful;               /* take perpendiculars by direct differences */
     int n_series;
     double series[SERIES_TERMS];
-    vec *sums; /* (n_dims + 1) the mean so far: weights times directions * I, and times C */
+    vec *sums; /* (n_dims + 1) the mean so far: weights times directions * I, and times J */
 } path;
 
 /* Sums are totalled LANES at a time. */
@@ -41,7 +41,7 @@ typedef struct {
     row_values side;   /* +1 if that end is the point, -1 if it is the start */
     row_values q2;     /* the squared distance from the line */
     row_values along;  /* e . directions */
-    row_values I, C;
+    row_values I, J;
     row_values *across; /* (n_dims) the perpendiculars, on careful paths */
     const row_values *directions;
 } chunk;
@@ -159,9 +159,9 @@ static void locate_centres(const gp_leaf *leaf, const path *path, int careful, c
     }
 }
 
-/* Store a radial leaf's I, and C from `fall`: (k at the nearer end - k at the farther) / h. */
+/* Store a radial leaf's I, and J from `fall`: (k at the nearer end - k at the farther) / h. */
 INLINE void set_radial_integrals(chunk *c, int v, vec I, vec fall)
 {
     c->I[v] = I;
-    c->C[v] = c->side[v] * fall - c->along[v] * I;
+    c->J[v] = c->side[v] * fall - c->along[v] * I;
 }

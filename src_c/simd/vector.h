@@ -1,7 +1,7 @@
 /* Vectors of LANES doubles, on the vector extensions of GCC and Clang. */
 #pragma once
 
-#include "gpattr.h"
+#include "../gpattr.h"
 
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8)));

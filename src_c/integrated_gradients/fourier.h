@@ -1,5 +1,5 @@
 /* Random Fourier features. A frequency's sine and cosine share a direction, so here I is the
-   sine's mean slope, C is the cosine's, and nothing lies along e. */
+   sine's mean slope, J is the cosine's, and nothing lies along e. */
 #pragma once
 
 #include "geometry.h"
@@ -57,16 +57,16 @@ static void start_fourier(int n_dims, const double *start, const double *origin,
     }
 }
 
-/* With d half the change of phase and theta the phase at the midpoint, the slopes are
-   cos(theta) sin(d)/d and -sin(theta) sin(d)/d: no 0/0 when a frequency is across the path. */
-INLINE void set_slopes(chunk *c, int v, vec sinc_d, vec sin_d, vec cos_d)
+/* With beta half the change of phase and theta the phase at the midpoint, the slopes are
+   cos(theta) sin(beta)/beta and -sin(theta) sin(beta)/beta: no 0/0 at beta = 0. */
+INLINE void set_slopes(chunk *c, int v, vec sinc_beta, vec sin_beta, vec cos_beta)
 {
     vec sin_start = c->at_start[0][v], cos_start = c->at_start[1][v];
-    c->I[v] = sinc_d * (cos_start * cos_d - sin_start * sin_d);
-    c->C[v] = -sinc_d * (sin_start * cos_d + cos_start * sin_d);
+    c->I[v] = sinc_beta * (cos_start * cos_beta - sin_start * sin_beta);
+    c->J[v] = -sinc_beta * (sin_start * cos_beta + cos_start * sin_beta);
 }
 
-/* The factors of `set_slopes` at d = pi turns = pi (n + r). An odd n negates all three, which
+/* The factors of `set_slopes` at beta = pi turns = pi (n + r). An odd n negates all three, which
    changes no slope, so the functions of pi r serve as they are, with no quadrant to sort out. */
 INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos_out)
 {
@@ -91,15 +91,15 @@ static void integrate_fourier(int n_dims, const path *path, chunk *c)
         bound += c->extent[k] * fabs(path->e[k]);
     c->directions = c->z;
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
-        vec d[BLOCK], sinc_d[BLOCK], sin_d[BLOCK], cos_d[BLOCK];
+        vec beta[BLOCK], sinc_beta[BLOCK], sin_beta[BLOCK], cos_beta[BLOCK];
         if (bound * path->h / 2 > PLAIN_PHASE_LIMIT) {
-            exact_waves(c, n_dims, v, path->end, path->start, 0.5, d, sin_d, cos_d);
-            EACH sinc_d[i] = over_argument(sin_d[i], d[i]);
+            exact_waves(c, n_dims, v, path->end, path->start, 0.5, beta, sin_beta, cos_beta);
+            EACH sinc_beta[i] = over_argument(sin_beta[i], beta[i]);
         } else {
-            project_block(BLOCK, c->z, path->e, n_dims, v, d);
-            EACH d[i] *= path->h * (0.5 * M_1_PI);
-            wave_factors(d, sinc_d, sin_d, cos_d);
+            project_block(BLOCK, c->z, path->e, n_dims, v, beta);
+            EACH beta[i] *= path->h * (0.5 * M_1_PI);
+            wave_factors(beta, sinc_beta, sin_beta, cos_beta);
         }
-        EACH set_slopes(c, v + i, sinc_d[i], sin_d[i], cos_d[i]);
+        EACH set_slopes(c, v + i, sinc_beta[i], sin_beta[i], cos_beta[i]);
     }
 }

@@ -59,6 +59,6 @@ static void integrate_dot_product(const gp_leaf *leaf, const path *path, chunk *
             power_difference((int)leaf->shape, c->at_start[0] + v, change, c->I + v);
         else
             tanh_difference(c->at_start[0] + v, change, c->I + v);
-        EACH c->C[v + i] = splat(0);
+        EACH c->J[v + i] = splat(0);
     }
 }

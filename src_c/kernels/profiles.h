@@ -1,7 +1,7 @@
 /* Each leaf's value and slope, for variance 1. */
 #pragma once
 
-#include "elementary.h"
+#include "../simd/elementary.h"
 
 /* sqrt(2 nu): how fast a Matern kernel's logarithm falls, at most. */
 INLINE double matern_rate(int kind)

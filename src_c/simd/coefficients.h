@@ -82,8 +82,8 @@ static const double ERFCX_POLYNOMIAL[] = {
     0x1.8be202d26c6fcp-3, 0x1.f3fe31ecb49c3p-3, 0x1.18932bf08e154p-2,
 };
 
-/* Entry j: how far j + 1 terms reach. */
-static const double SERIES_REACH[] = {
+/* Entry j: the largest |y| that j + 1 terms serve. */
+static const double SERIES_RADIUS[] = {
     0x1.a4d1b2a300000p-26, 0x1.5b0d7338b0a80p-12, 0x1.245177b35e780p-7, 0x1.95dd5f4fba368p-5,
     0x1.28343d3267ec3p-3, 0x1.37ac06a9cf58ep-2, 0x1.0f320427ee219p-1, 0x1.a26c488b7ce39p-1,
     0x1.299d5d8cd6644p+0, 0x1.8fb78c302f356p+0, 0x1.0148514b8c18fp+1, 0x1.40a848a8b2f75p+1,

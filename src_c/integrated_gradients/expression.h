@@ -6,7 +6,7 @@
 #pragma once
 
 #include "dot_product.h"
-#include "profiles.h"
+#include "../kernels/profiles.h"
 
 enum { FINE_NODES = 24, FINE_RULE_START = 60, MOST_PANELS = 16384 };
 
@@ -22,10 +22,10 @@ typedef struct {
 } node_state;
 
 typedef struct {
-    vec origin, rate;       /* the leaf's argument is origin + rate * t: s, or the dot product */
+    vec origin, rate;       /* the leaf's argument is origin + rate * t: xi, or the dot product */
     vec q2, size;           /* size is |directions|, which turns an error in I into one in A */
     vec slope[BLOCK], argument[BLOCK];
-    vec integrand[2][BLOCK]; /* of I and of C */
+    vec integrand[2][BLOCK]; /* of I and of J */
     vec sums[2][3];          /* of each: the rule, and the two null rules */
 } leaf_state;
 
@@ -80,8 +80,8 @@ static void evaluate(const gp_term *term, const vec *t, leaf_state *leaves, node
             double sign = is_radial(term->leaves + node->left) ? -1 : 0;
             EACH {
                 vec I = leaf->integrand[0][i] = adjoint[i] * leaf->slope[i];
-                vec C = leaf->integrand[1][i] = sign * I * leaf->argument[i];
-                size_out[i] += term->leaves[node->left].variance * (leaf->size * vabs(I) + vabs(C));
+                vec J = leaf->integrand[1][i] = sign * I * leaf->argument[i];
+                size_out[i] += term->leaves[node->left].variance * (leaf->size * vabs(I) + vabs(J));
             }
             continue;
         }
@@ -107,15 +107,15 @@ static vec safe_length(const gp_term *term, const leaf_state *leaves, vec t)
         const gp_leaf *leaf = term->leaves + l;
         if (!is_radial(leaf))
             continue;
-        vec s = leaves[l].origin + leaves[l].rate * t, reach = splat(8 * leaf->width);
+        vec xi = leaves[l].origin + leaves[l].rate * t, stride = splat(8 * leaf->width);
         if (leaf->kind != GP_PERIODIC)
-            reach = vmax(reach, vmax(-0.75 * s, 3 * s));
+            stride = vmax(stride, vmax(-0.75 * xi, 3 * xi));
         if (leaf->kind >= GP_MATERN12 && leaf->kind <= GP_MATERN52) {
-            mask ahead = (mask)(s < -1e-14 * leaves[l].rate);
+            mask ahead = (mask)(xi < -1e-14 * leaves[l].rate);
             mask sharp = (mask)(leaves[l].q2 < leaves[l].rate * leaves[l].rate);
-            reach = choose(ahead & sharp, vmin(reach, -s), reach);
+            stride = choose(ahead & sharp, vmin(stride, -xi), stride);
         }
-        most = vmin(most, reach / leaves[l].rate);
+        most = vmin(most, stride / leaves[l].rate);
     }
     return most;
 }
@@ -204,7 +204,7 @@ static int walk(const gp_term *term, const path *paths, int v, double share, chu
         vec taken = choose(rejected, splat(0), length);
         for (int l = 0; l < term->n_leaves; l++) {
             chunks[l].I[v] += fabs(share) * taken * leaves[l].sums[0][0];
-            chunks[l].C[v] += share * taken * leaves[l].sums[1][0];
+            chunks[l].J[v] += share * taken * leaves[l].sums[1][0];
         }
         size_so_far += taken * size;
         t = choose((mask)(taken >= 1 - t), splat(1), t + taken);
@@ -221,7 +221,7 @@ static int integrate_expression(const gp_term *term, const path *paths, chunk *c
         const gp_leaf *leaf = term->leaves + l;
         chunk *c = chunks + l;
         memset(c->I, 0, sizeof c->I);
-        memset(c->C, 0, sizeof c->C);
+        memset(c->J, 0, sizeof c->J);
         if (is_radial(leaf)) {
             is_long |= paths[l].h > LONGEST_WALK;
             locate_centres(leaf, paths + l, 1, c);

@@ -2,12 +2,12 @@
    A has one column of `stride` values for each point and reported feature. */
 #pragma once
 
-#include "vector.h"
+#include "../simd/vector.h"
 
 /* The sums of one step of the product fill three quarters of the vector registers. */
 enum { PANEL_VECTORS = GP_PANEL_VECTORS, PANEL_COLUMNS = LANES == 8 ? 8 : 4 };
 
-INLINE int product_stride(const gp_model *model) { return round_up(model->rank, 16) | 16; }
+INLINE int product_stride(const gp_model *model) { return round_up(model->factor.rank, 16) | 16; }
 
 #define REAL double
 #define NAMED(name) name##_double
@@ -51,7 +51,7 @@ static void add_products(const gp_model *model, const gp_batch *batch, const dou
     for (int g = 0; g < G; g++)
         for (int f = full ? 0 : g; f <= g; f++)
             spread_out[full ? (size_t)g * G + f : (size_t)g] +=
-                signed_dot(V + g * stride, V + f * stride, model->signs, model->rank);
+                signed_dot(V + g * stride, V + f * stride, model->factor.signs, model->factor.rank);
 }
 
 /* Rounding moves each entry of V by about 2^-24 |row of R| |A|, independently, and so moves the
@@ -62,14 +62,15 @@ static const double SINGLE_ERROR = 4 * 0x1p-24;
 static int widen_point(const gp_model *model, const gp_batch *batch, const float *V, size_t stride,
                        const double *sizes, const double *spread, double *V_out)
 {
-    const int G = batch->n_columns, rank = model->rank;
+    const int G = batch->n_columns, rank = model->factor.rank;
     for (int g = 0; g < G; g++, V += stride, V_out += rank) {
         const double size = sizes[g];
         for (int r = 0; r < rank; r++)
             V_out[r] = size * V[r];
         double data = signed_dot(V_out, V_out, NULL, rank);
         double prior = spread[batch->task == GP_COVARIANCES ? (size_t)g * G + g : (size_t)g];
-        if (!(SINGLE_ERROR * size * sqrt(data) <= model->tol * (prior + model->signs[0] * data)))
+        double variance = prior + model->factor.signs[0] * data;
+        if (!(SINGLE_ERROR * size * sqrt(data) <= model->factor.tol * variance))
             return 0;
     }
     return 1;
@@ -89,18 +90,18 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, co
         double length = sqrt(signed_dot(A, A, NULL, N)), inverse = length > 0 ? 1 / length : 0;
         for (int n = 0; n < N; n++)
             single[n] = (float)(A[n] * inverse);
-        w->sizes[column] = length * model->row_norm;
+        w->sizes[column] = length * model->factor.row_norm;
     }
     size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
     memset(w->single_A + (size_t)n_columns * w->stride, 0, sizeof(float) * spare * w->stride);
     int stride = w->stride, n_left = 0;
-    const float *V = multiply_single(model, blas, model->single_factor, w->single_A, &stride,
+    const float *V = multiply_single(model, blas, model->factor.single_values, w->single_A, &stride,
                                      n_columns, (float *)w->V);
     for (int p = 0; p < n_points; p++) {
         double *spread = w->spreads[p];
         if (widen_point(model, batch, V + p * G * stride, stride, w->sizes + p * G, spread,
                         w->point_V)) {
-            add_products(model, batch, w->point_V, model->rank, spread);
+            add_products(model, batch, w->point_V, model->factor.rank, spread);
             continue;
         }
         memmove(w->A + n_left * point_size, w->A + p * point_size, sizeof(double) * point_size);
@@ -113,27 +114,17 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, co
 static int add_data_term(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
                          int n_points, const products *w)
 {
-    if (!model->rank || !model->n_basis)
+    const gp_factor *R = &model->factor;
+    if (!R->rank || !model->n_basis)
         return 0;
-    if (model->single_factor && !(n_points = try_single_precision(model, batch, blas, n_points, w)))
+    if (R->single_values && !(n_points = try_single_precision(model, batch, blas, n_points, w)))
         return 0;
     const int G = batch->n_columns, n_columns = n_points * G;
     size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
     memset(w->A + (size_t)n_columns * w->stride, 0, sizeof(double) * spare * w->stride);
     int stride = w->stride;
-    const double *V = multiply_double(model, blas, model->factor, w->A, &stride, n_columns, w->V);
+    const double *V = multiply_double(model, blas, R->values, w->A, &stride, n_columns, w->V);
     for (int p = 0; p < n_points; p++)
         add_products(model, batch, V + (size_t)p * G * stride, stride, w->spreads[p]);
-    return model->single_factor ? GP_USED_DOUBLE : 0;
-}
-
-/* out (columns, n_sets) = A' weight_sets. */
-static void apply_weight_sets(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                              int n_points, const products *w, double *out)
-{
-    int N = model->n_basis, n_sets = batch->n_sets, n_columns = n_points * batch->n_columns;
-    int stride = w->stride;
-    double one = 1, zero = 0;
-    blas->gemm_double("N", "N", &n_sets, &n_columns, &N, &one, (double *)batch->weight_sets,
-                      &n_sets, w->A, &stride, &zero, out, &n_sets);
+    return R->single_values ? GP_USED_DOUBLE : 0;
 }

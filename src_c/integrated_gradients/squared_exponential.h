@@ -46,14 +46,14 @@ INLINE void series_block(int width, int v, int n_dims, const path *path, double 
     EACH_OF(width) {
         vec k_start = c->at_start[0][v + i], k_exp = k_start * exp_y[i];
         vec I = c->I[v + i] = k_exp * sum[i];
-        c->C[v + i] = (k_exp + k_start) * expm1_y[i] * inverse_h - p[i] * I;
+        c->J[v + i] = (k_exp + k_start) * expm1_y[i] * inverse_h - p[i] * I;
     }
 }
 
-static void by_series(const gp_leaf *leaf, path *path, double reach, double clamp, chunk *c)
+static void by_series(const gp_leaf *leaf, path *path, double largest_y, double clamp, chunk *c)
 {
     int n_terms = path->n_series > 2 ? path->n_series : 2;
-    while (SERIES_REACH[n_terms - 1] < reach)
+    while (SERIES_RADIUS[n_terms - 1] < largest_y)
         n_terms++;
     if (n_terms > path->n_series)
         set_series(path, n_terms);
@@ -92,9 +92,9 @@ static void by_erfcx(const gp_leaf *leaf, const path *path, chunk *c)
 
 INLINE void integrate_squared_exponential(const gp_leaf *leaf, path *path, chunk *c)
 {
-    double reach = path->h * (c->radius + path->h / 2) / 2;
-    if (reach <= SERIES_LIMIT && !path->careful)
-        by_series(leaf, path, reach, 0, c);
+    double largest_y = path->h * (c->radius + path->h / 2) / 2;
+    if (largest_y <= SERIES_LIMIT && !path->careful)
+        by_series(leaf, path, largest_y, 0, c);
     else if (path->h < 1) /* A row past the limit is 55 length scales away, where k is 0. */
         by_series(leaf, path, SERIES_LIMIT * path->h, SERIES_LIMIT * path->h, c);
     else

@@ -38,11 +38,12 @@ static void NAMED(multiply_packed)(const gp_model *model, const REAL *packed, co
                                    size_t stride, int n_columns, REAL *V_out, size_t V_stride)
 {
     const int lanes = 8 * LANES / sizeof(REAL), N = model->n_basis;
+    const int triangular = model->factor.triangular;
     const NAMED(reals) *panel = (const NAMED(reals) *)packed;
-    for (int row = 0; row < model->rank; row += PANEL_VECTORS * lanes) {
-        int ends[PANEL_VECTORS], left = model->rank - row;
+    for (int row = 0; row < model->factor.rank; row += PANEL_VECTORS * lanes) {
+        int ends[PANEL_VECTORS], left = model->factor.rank - row;
         for (int i = 0; i < PANEL_VECTORS; i++)
-            ends[i] = model->triangular && row + (i + 1) * lanes < N ? row + (i + 1) * lanes : N;
+            ends[i] = triangular && row + (i + 1) * lanes < N ? row + (i + 1) * lanes : N;
         if (left > 2 * lanes)
             NAMED(multiply_panel)(panel, 3, ends, A, stride, n_columns, V_out + row, V_stride);
         else if (left > lanes)
@@ -58,14 +59,14 @@ static void NAMED(multiply_packed)(const gp_model *model, const REAL *packed, co
 static REAL *NAMED(multiply)(const gp_model *model, const gp_blas *blas, const REAL *R, REAL *A,
                              int *stride, int n_columns, REAL *V)
 {
-    int rank = model->rank, N = model->n_basis, A_stride = *stride;
+    int rank = model->factor.rank, N = model->n_basis, A_stride = *stride;
     REAL one = 1, zero = 0;
-    if (model->triangular && !model->packed) {
+    if (model->factor.triangular && !model->factor.packed) {
         blas->NAMED(trmm)("L", "U", "T", "N", &N, &n_columns, &one, (REAL *)R, &N, A, stride);
         return A;
     }
     *stride = product_stride(model);
-    if (model->packed)
+    if (model->factor.packed)
         NAMED(multiply_packed)(model, R, A, A_stride, n_columns, V, *stride);
     else
         blas->NAMED(gemm)("T", "N", &rank, &n_columns, &N, &one, (REAL *)R, &N, A, &A_stride, &zero,

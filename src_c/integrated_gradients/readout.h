@@ -3,23 +3,25 @@
 
 #include "geometry.h"
 
-/* One leg of one point. */
+/* The ends of the path from one baseline to one point. */
 typedef struct {
     const double *start, *end, *encoded_start, *encoded_end;
-} leg;
+} endpoints;
 
-INLINE leg find_leg(const gp_model *model, const gp_batch *batch, intptr_t point, int which)
+INLINE endpoints find_endpoints(const gp_model *model, const gp_batch *batch, intptr_t point,
+                                int baseline)
 {
-    intptr_t start = (batch->own_starts ? point * batch->n_legs : 0) + which;
-    return (leg){batch->starts + start * model->n_inputs, batch->ends + point * model->n_inputs,
-                 batch->encoded_starts + start * batch->n_encoded,
-                 batch->encoded_ends + point * batch->n_encoded};
+    intptr_t start = (batch->own_starts ? point * batch->n_baselines : 0) + baseline;
+    return (endpoints){batch->starts + start * model->n_inputs,
+                       batch->ends + point * model->n_inputs,
+                       batch->encoded_starts + start * batch->n_encoded,
+                       batch->encoded_ends + point * batch->n_encoded};
 }
 
-INLINE double entry_of_C(const gp_batch *batch, const leg *leg, int entry)
+INLINE double entry_of_C(const gp_batch *batch, const endpoints *ends, int entry)
 {
-    intptr_t source = batch->sources[entry];
-    return batch->gains[entry] * (leg->encoded_end[source] - leg->encoded_start[source]);
+    intptr_t encoded = batch->encoded[entry];
+    return batch->gains[entry] * (ends->encoded_end[encoded] - ends->encoded_start[encoded]);
 }
 
 /* `cosine_weights` is NULL but for Fourier features. */
@@ -30,9 +32,9 @@ INLINE void add_block_to_sums(int width, int v, int n_dims, const vec *weights,
     vec w[WIDE], along[2] = {sums[n_dims]};
     EACH_OF(width) w[i] = weights[v + i] * c->I[v + i];
     if (cosine_weights)
-        EACH_OF(width) w[i] += cosine_weights[v + i] * c->C[v + i];
+        EACH_OF(width) w[i] += cosine_weights[v + i] * c->J[v + i];
     else
-        EACH_OF(width) along[i % 2] += weights[v + i] * c->C[v + i];
+        EACH_OF(width) along[i % 2] += weights[v + i] * c->J[v + i];
     sums[n_dims] = along[0] + along[1];
     for (int k = 0; k < n_dims; k++) {
         vec halves[2] = {sums[k]};
@@ -52,11 +54,11 @@ static void add_to_sums(const gp_model *model, const gp_leaf *leaf, const chunk 
 }
 
 /* `totals` is scratch for n_dims + LANES values. */
-INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const leg *leg,
+INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const endpoints *ends,
                         const path *path, double *totals, double *mean_out)
 {
     const int K = leaf->n_dims;
-    const double share = leaf->variance / batch->n_legs;
+    const double share = leaf->variance / batch->n_baselines;
     for (int k = 0; k <= K; k += LANES)
         *(unaligned_vec *)(totals + k) = totals_of(path->sums + k);
     for (int entry = 0; entry < batch->n_entries; entry++) {
@@ -64,21 +66,21 @@ INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const leg *l
         if (k < 0)
             continue;
         double gradient = share * leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
-        mean_out[batch->columns[entry]] += entry_of_C(batch, leg, entry) * gradient;
+        mean_out[batch->columns[entry]] += entry_of_C(batch, ends, entry) * gradient;
     }
 }
 
 /* `A_out` points at this chunk in the point's first column. Padding rows land past the basis,
    or for Fourier features add zeros. */
 INLINE void add_to_basis(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
-                         const leg *leg, const path *path, const chunk *c, double *A_out,
+                         const endpoints *ends, const path *path, const chunk *c, double *A_out,
                          size_t stride)
 {
     const int n_vectors = c->n_used;
-    const double share = leaf->variance / batch->n_legs;
+    const double share = leaf->variance / batch->n_baselines;
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];
-        double factor = k < 0 ? 0 : share * leaf->scale[k] * entry_of_C(batch, leg, entry);
+        double factor = k < 0 ? 0 : share * leaf->scale[k] * entry_of_C(batch, ends, entry);
         if (factor == 0)
             continue;
         const vec *direction = c->directions[k];
@@ -86,13 +88,13 @@ INLINE void add_to_basis(const gp_model *model, const gp_batch *batch, const gp_
         unaligned_vec *A = (unaligned_vec *)column;
         if (leaf->kind != GP_FOURIER) {
             for (int v = 0; v < n_vectors; v++)
-                A[v] += factor * (direction[v] * c->I[v] + e * c->C[v]);
+                A[v] += factor * (direction[v] * c->I[v] + e * c->J[v]);
             continue;
         }
         for (int v = 0; v < n_vectors; v++)
             A[v] += factor * direction[v] * c->I[v];
         A = (unaligned_vec *)(column + model->n_rows);
         for (int v = 0; v < n_vectors; v++)
-            A[v] += factor * direction[v] * c->C[v];
+            A[v] += factor * direction[v] * c->J[v];
     }
 }

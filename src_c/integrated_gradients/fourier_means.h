@@ -15,7 +15,7 @@ enum { POINT_VECTORS = 2, POINTS_AT_ONCE = POINT_VECTORS * LANES };
 #define EACH_POINT_VECTOR _Pragma("GCC unroll 2") for (int j = 0; j < POINT_VECTORS; j++)
 
 /* Each step, in the units that `wave_factors` takes. */
-static void set_steps(int n_dims, const leg *first, int n_points, point_values *steps_out)
+static void set_steps(int n_dims, const endpoints *first, int n_points, point_values *steps_out)
 {
     for (int k = 0; k < n_dims; k++) {
         double *step = (double *)steps_out[k], start = first->start[k];
@@ -38,15 +38,15 @@ static int has_plain_phases(int n_dims, const point_values *steps, const chunk *
     return !any(~plain);
 }
 
-/* By `set_slopes`, a frequency's weighted slopes sum to sinc d (a cos d + b sin d). Here the
-   chunk's I holds a, and its C holds b. */
+/* By `set_slopes`, a frequency's weighted slopes sum to sinc beta (a cos beta + b sin beta).
+   Here the chunk's I holds a, and its J holds b. */
 static void weigh_waves(const gp_model *model, int first_row, chunk *c)
 {
     const vec *of_sine = (const vec *)(model->weights + first_row);
     const vec *of_cosine = of_sine + round_up(model->n_rows, GP_CHUNK) / LANES;
     for (int v = 0; v < c->n_vectors; v++) {
         c->I[v] = of_sine[v] * c->at_start[1][v] - of_cosine[v] * c->at_start[0][v];
-        c->C[v] = -of_sine[v] * c->at_start[0][v] - of_cosine[v] * c->at_start[1][v];
+        c->J[v] = -of_sine[v] * c->at_start[0][v] - of_cosine[v] * c->at_start[1][v];
     }
 }
 
@@ -55,15 +55,15 @@ static void add_waves(int n_dims, const chunk *c, int v, const point_values *ste
                       point_values *gradients)
 {
     const double(*frequencies)[GP_CHUNK] = (const double(*)[GP_CHUNK])c->z;
-    const double *a = (const double *)c->I, *b = (const double *)c->C;
+    const double *a = (const double *)c->I, *b = (const double *)c->J;
     for (int f = 0; f < c->n_used * LANES; f += BLOCK) {
         vec turns[POINT_VECTORS][BLOCK] = {0}, slopes[POINT_VECTORS][BLOCK];
         for (int k = 0; k < n_dims; k++)
             EACH_POINT_VECTOR EACH turns[j][i] += frequencies[k][f + i] * steps[k][v + j];
         EACH_POINT_VECTOR {
-            vec sinc_d[BLOCK], sin_d[BLOCK], cos_d[BLOCK];
-            wave_factors(turns[j], sinc_d, sin_d, cos_d);
-            EACH slopes[j][i] = sinc_d[i] * (a[f + i] * cos_d[i] + b[f + i] * sin_d[i]);
+            vec sinc_beta[BLOCK], sin_beta[BLOCK], cos_beta[BLOCK];
+            wave_factors(turns[j], sinc_beta, sin_beta, cos_beta);
+            EACH slopes[j][i] = sinc_beta[i] * (a[f + i] * cos_beta[i] + b[f + i] * sin_beta[i]);
         }
         for (int k = 0; k < n_dims; k++) {
             vec sums[POINT_VECTORS];
@@ -74,15 +74,16 @@ static void add_waves(int n_dims, const chunk *c, int v, const point_values *ste
     }
 }
 
-static void add_gradients_to_means(const gp_batch *batch, const gp_leaf *leaf, const leg *first,
-                                   int n_points, const point_values *gradients, double *means_out)
+static void add_gradients_to_means(const gp_batch *batch, const gp_leaf *leaf,
+                                   const endpoints *first, int n_points,
+                                   const point_values *gradients, double *means_out)
 {
     const size_t E = batch->n_encoded, G = batch->n_columns;
     for (int entry = 0; entry < batch->n_entries; entry++) {
         const double *gradient = (const double *)gradients[batch->inputs[entry]];
-        const double *end = first->encoded_end + batch->sources[entry];
-        const double start = first->encoded_start[batch->sources[entry]];
-        const double gain = batch->gains[entry] * leaf->variance / batch->n_legs;
+        const double *end = first->encoded_end + batch->encoded[entry];
+        const double start = first->encoded_start[batch->encoded[entry]];
+        const double gain = batch->gains[entry] * leaf->variance / batch->n_baselines;
         double *mean = means_out + batch->columns[entry];
         for (int p = 0; p < n_points; p++)
             mean[p * G] += gain * (end[p * E] - start) * gradient[p];

@@ -1,44 +1,31 @@
-"""A prior and data, or a prior and a variational distribution, as weights and a factor."""
+"""A prior and data, or a prior and a variational distribution, as weights and a factor.
+
+Each takes the Cholesky factor L, since whoever fitted the model has chosen its jitter.
+"""
 
 import numpy as np
-import torch
-from linear_operator.utils.cholesky import psd_safe_cholesky
-from scipy.linalg import LinAlgError, cho_solve, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
-from gpattr._posterior import Component, Factor, KernelBasis, LinearMean
+from gpattr._posterior.basis import KernelBasis
+from gpattr._posterior.means import Mean
+from gpattr._posterior.posterior import Component, Factor
 from gpattr._support.linalg import cholesky, invert_lower
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 
 
-def exact(basis: KernelBasis, mean: LinearMean, y: Array, noise: Array) -> Component:
-    def gram() -> Array:
-        G = basis(basis.centres)
-        G[np.diag_indices_from(G)] += noise
-        return G
-
-    try:
-        L = cholesky(gram())
-    except LinAlgError:
-        G = gram()
-        L = factor_as_gpytorch(G)
-        noise = noise + np.mean((L**2).sum(axis=1) - G.diagonal())
+def exact(basis: KernelBasis, mean: Mean, L: Array, y: Array, noise: Array) -> Component:
+    """Condition on y at the centres. Overwrites L, where LLᵀ = K + diag(noise)."""
     weights = cho_solve((L.T, False), y - mean(basis.centres), check_finite=False)
-    factor = Factor(invert_lower(L), -np.ones(len(y)), triangular=True)
-    return Component(basis, weights, factor, has_prior=True, mean=mean, noise=noise)
+    return Component(basis, weights, Factor.of_exact_gp(L), has_prior=True, mean=mean, noise=noise)
 
 
-def sgpr(
-    basis: KernelBasis,
-    mean: LinearMean,
-    L: Array,
-    data: tuple[Array, Array, Array],
-    *,
-    corrected: bool,
+def sparse(
+    basis: KernelBasis, mean: Mean, L: Array, data: tuple[Array, Array, Array], *, corrected: bool
 ) -> Component:
     """Condition on `data`, (X, y, noise), through inducing points with K_zz = LLᵀ.
 
-    With Q = K_xz K_zz⁻¹ K_zx, GPyTorch's prior is Q + diag(K - Q) if `corrected`, else Q. That
+    With Q = K_xz K_zz⁻¹ K_zx, the rows' prior is Q + diag(K - Q) if `corrected`, else Q. That
     diagonal has no derivative. Keeping all of K - Q instead gives the same variance at every
     point, and is the covariance of Titsias (2009).
     """
@@ -55,23 +42,17 @@ def sgpr(
 
 
 def variational(
-    basis: KernelBasis, mean: LinearMean, m: Array, S: Array, jitter: float, *, whitened: bool
+    basis: KernelBasis, mean: Mean, L: Array, m: Array, S: Array, *, whitened: bool
 ) -> Component:
-    """The inducing values, or their whitened form, are N(m, S)."""
-    L = factor_as_gpytorch(basis(basis.centres) + jitter * np.eye(basis.size))
+    """The inducing values, or their whitened form, are N(m, S), and K_zz = LLᵀ."""
     if not whitened:
         m = solve_triangular(L, m - mean(basis.centres), lower=True)
         S = solve_triangular(L, solve_triangular(L, S, lower=True).T, lower=True)
     return _whitened(basis, mean, L, m, S, has_prior=True)
 
 
-def factor_as_gpytorch(K: Array) -> Array:
-    """The lower Cholesky factor, after the jitter that GPyTorch adds if it must."""
-    return np.ascontiguousarray(psd_safe_cholesky(torch.from_numpy(K)).numpy())
-
-
 def _whitened(
-    basis: KernelBasis, mean: LinearMean, L: Array, m: Array, S: Array, *, has_prior: bool
+    basis: KernelBasis, mean: Mean, L: Array, m: Array, S: Array, *, has_prior: bool
 ) -> Component:
     """With a = L⁻¹k(x), the mean is aᵀm and the covariance k + aᵀ(S - I)a, or aᵀSa alone."""
     values, vectors = np.linalg.eigh(S - has_prior * np.eye(len(S)))

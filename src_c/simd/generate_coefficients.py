@@ -37,7 +37,7 @@ def pieces(value: mpf, count: int) -> list[mpf]:
     return [value] if count == 1 else [head, *pieces(value - head, count - 1)]
 
 
-def series_reach(terms: int) -> mpf:
+def series_radius(terms: int) -> mpf:
     """The largest y at which the series in squared_exponential.h may stop after `terms` terms."""
 
     def tail(y: mpf) -> mpf:
@@ -131,9 +131,9 @@ def main() -> None:
         ),
         fit("ERFCX_POLYNOMIAL", "erfcx(x)/s in 2s - 1.", scaled_erfcx, -1, 1, 23),
         table(
-            "SERIES_REACH",
-            "Entry j: how far j + 1 terms reach.",
-            [series_reach(j + 1) for j in terms],
+            "SERIES_RADIUS",
+            "Entry j: the largest |y| that j + 1 terms serve.",
+            [series_radius(j + 1) for j in terms],
         ),
         table("INVERSE_EVEN_FACTORIAL", "1/(2j)!", [1 / mp.factorial(2 * j) for j in terms]),
         table(

@@ -1,13 +1,13 @@
 /* Path integrals of the Matern and rational quadratic kernels, by Gauss-Legendre.
 
-   Along the line, psi(sqrt(q^2 + s^2)) is analytic but for s = +-iq (for the rational quadratic,
+   Along the line, psi(sqrt(q^2 + xi^2)) is analytic but for xi = +-iq (for the rational quadratic,
    q^2 + 2 alpha stands for q^2). A rule of n nodes on a panel errs by about rho^-2n, where
    rho + 1/rho is twice the sum of the distances from that point to the panel's ends, over the
    panel's length. So the node count follows from the geometry, before any node is evaluated. */
 #pragma once
 
 #include "geometry.h"
-#include "profiles.h"
+#include "../kernels/profiles.h"
 
 enum { N_RULES = 6, PANEL_RULE = 3 }; /* rule j has 4 (j + 1) nodes */
 
@@ -34,7 +34,7 @@ INLINE void node_arguments(int kind, int node, vec from, vec length, vec q2, vec
         EACH x_out[i] = -vsqrt(x_out[i]);
 }
 
-/* The means of psi and of s psi over [from, from + length]. Returns psi at the last node.
+/* The means of psi and of xi psi over [from, from + length]. Returns psi at the last node.
    `x` arrives with the first block's `node_arguments`, and leaves with those of the panel that
    `next` describes: square roots are slow, so each block's run during the block before. */
 INLINE vec panel_means(int kind, double shape, int rule, const vec panel[3], int next_rule,
@@ -59,23 +59,23 @@ INLINE vec panel_means(int kind, double shape, int rule, const vec panel[3], int
     return psi[BLOCK - 1];
 }
 
-/* How long a panel that starts at s >= 0 may be. `whole` is the length of its stretch. */
-INLINE vec panel_length(int kind, double alpha, vec s, vec q2, vec whole)
+/* How long a panel that starts at xi >= 0 may be. `whole` is the length of its stretch. */
+INLINE vec panel_length(int kind, double alpha, vec xi, vec q2, vec whole)
 {
-    vec r2 = q2 + s * s;
+    vec r2 = q2 + xi * xi;
     if (kind == GP_RATIONAL_QUADRATIC) {
-        /* -log psi has slope s / unit^2, and curvature of at most 1 / unit^2. */
-        vec reach = vsqrt(r2 + 2 * alpha), unit = reach * (1 / sqrt(2 * alpha + 2));
-        return vmin(1.4 * reach, unit * vmin(splat(3), 10 * unit / s));
+        /* -log psi has slope xi / unit^2, and curvature of at most 1 / unit^2. */
+        vec radius = vsqrt(r2 + 2 * alpha), unit = radius * (1 / sqrt(2 * alpha + 2));
+        return vmin(1.4 * radius, unit * vmin(splat(3), 10 * unit / xi));
     }
-    /* On the line itself psi is smooth in s, and this close to it the kink is below rounding. */
+    /* On the line itself psi is smooth in xi, and this close to it the kink is below rounding. */
     double negligible = kind == GP_MATERN52 ? 1e-4 : kind == GP_MATERN32 ? 1e-8 : 1e-16;
     vec near = negligible * vmin(splat(1), whole), most = splat(11 / matern_rate(kind));
     double growth = kind == GP_MATERN12 ? 1.4 : 2;
     return choose((mask)(q2 <= near * near), most, vmin(most, growth * vsqrt(r2)));
 }
 
-/* The integrals of psi and of s psi over [from, from + length], from >= 0, times `scale`.
+/* The integrals of psi and of xi psi over [from, from + length], from >= 0, times `scale`.
    Panels grow away from the nearest point, and stop once the rest cannot matter. */
 INLINE void stretch_integrals(int kind, double shape, vec from, vec length, vec q2, double scale,
                               vec *even_out, vec *odd_out)
@@ -134,7 +134,7 @@ INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
         set_radial_integrals(c, v, I + middle, fall);
     }
     for (int v = c->n_used; v < c->n_vectors; v++)
-        c->I[v] = c->C[v] = splat(0);
+        c->I[v] = c->J[v] = splat(0);
     rules[n_easy] = 0;
     panels[n_easy][0] = panels[n_easy][1] = panels[n_easy][2] = splat(1);
     node_arguments(kind, first_node(rules[0]), panels[0][0], panels[0][1], panels[0][2], x);

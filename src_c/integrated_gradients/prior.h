@@ -30,27 +30,28 @@ INLINE double dot(const double *x, const double *y, int n)
     return sum;
 }
 
-/* The leg's C in length-scale units, dense: (n_columns, n_dims). */
-static void dense_C(const gp_batch *batch, const gp_leaf *leaf, const leg *leg, double *C_out)
+/* The path's C in length-scale units, dense: (n_columns, n_dims). */
+static void dense_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *ends,
+                    double *C_out)
 {
     memset(C_out, 0, sizeof(double) * batch->n_columns * leaf->n_dims);
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];
         if (k >= 0)
             C_out[batch->columns[entry] * leaf->n_dims + k] +=
-                leaf->scale[k] * entry_of_C(batch, leg, entry);
+                leaf->scale[k] * entry_of_C(batch, ends, entry);
     }
 }
 
 /* `scratch` holds n_columns * (n_dims + 1) values. Splitting each row of C into its parts along
    and across the path makes both terms sums of squares, so nothing cancels on a long path. */
-static void add_prior(const gp_batch *batch, const gp_leaf *leaf, const leg *leg, const path *path,
-                      double *scratch, double *spread_out)
+static void add_prior(const gp_batch *batch, const gp_leaf *leaf, const endpoints *ends,
+                      const path *path, double *scratch, double *spread_out)
 {
     const int G = batch->n_columns, K = leaf->n_dims;
     double *across = scratch, *along = scratch + (size_t)G * K, S, T;
     mean_curvatures(leaf, path->h, &S, &T);
-    dense_C(batch, leaf, leg, across);
+    dense_C(batch, leaf, ends, across);
     for (int g = 0; g < G; g++) {
         double *row = across + (size_t)g * K;
         along[g] = dot(row, path->e, K);

@@ -1,0 +1,29 @@
+"""Cholesky factors, with the jitter that GPyTorch adds if it must."""
+
+import numpy as np
+import torch
+from linear_operator.utils.cholesky import psd_safe_cholesky
+from scipy.linalg import LinAlgError
+
+from gpattr._posterior import KernelBasis
+from gpattr._support.linalg import cholesky
+from gpattr._support.types import Array
+
+
+def jittered_cholesky(K: Array) -> Array:
+    return np.ascontiguousarray(psd_safe_cholesky(torch.from_numpy(K)).numpy())
+
+
+def cholesky_with_noise(basis: KernelBasis, noise: Array) -> tuple[Array, Array]:
+    """The factor of K + diag(noise), and the noise with any jitter."""
+
+    def gram() -> Array:
+        G = basis(basis.centres)
+        G[np.diag_indices_from(G)] += noise
+        return G
+
+    try:
+        return cholesky(gram()), noise
+    except LinAlgError:
+        L = jittered_cholesky(G := gram())
+        return L, noise + np.mean((L**2).sum(axis=1) - G.diagonal())

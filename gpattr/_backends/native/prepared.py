@@ -1,0 +1,54 @@
+"""Models as the C core reads them, each part packed once however many components share it."""
+
+from gpattr._backends.native import _core
+from gpattr._backends.native.packed_basis import PackedBasis, pack_basis, pack_weights
+from gpattr._backends.native.packed_factor import PackedFactor, pack_factor, uses_panels
+from gpattr._posterior import Basis, Component, Factor
+from gpattr._support.cache import Cache
+
+#: Values in a tile of A. The core's own product wants it in the second-level cache, and BLAS,
+#: which repacks R for each tile, wants it large.
+_CACHED_VALUES = 2**16
+_BLAS_VALUES = 3 * 2**19
+
+
+class PreparedModels:
+    def __init__(self, instruction_set: str) -> None:
+        self.instruction_set, self._cache = instruction_set, Cache()
+
+    def basis(self, basis: Basis) -> PackedBasis:
+        return self._cache.get(basis, None, lambda: pack_basis(basis))
+
+    def factor(self, factor: Factor, tol: float | None = None) -> PackedFactor:
+        return self._cache.get(factor, tol, lambda: pack_factor(factor, self.instruction_set, tol))
+
+    def without_factor(self, component: Component) -> _core.Model:
+        """Means alone need no packed copy of R."""
+        return self._cache.get(component, "means", lambda: self._model(component, None))
+
+    def with_factor(self, component: Component, tol: float | None = None) -> _core.Model:
+        """With `tol`, it tries single precision first."""
+        factor = component.factor
+        assert factor is not None
+        return self._cache.get(
+            component, tol, lambda: self._model(component, self.factor(factor, tol))
+        )
+
+    def _model(self, component: Component, packed: PackedFactor | None) -> _core.Model:
+        N, factor = component.basis.size, component.factor
+        if component.weights.shape != (N,) or (factor and factor.matrix.shape[1:] != (N,)):
+            raise ValueError("The model's weights and covariance do not match its basis functions.")
+        basis = self.basis(component.basis)
+        weights = pack_weights(component.weights, basis)
+        return _core.Model(self.instruction_set, basis, weights, component.has_prior, packed)
+
+    def tile_of_A(self, n_columns: int, n_basis: int) -> int:
+        """How many points' A to multiply by R at once."""
+        if uses_panels(n_basis, self.instruction_set):
+            return power_of_two(min(max(64, _CACHED_VALUES // max(n_basis, 1)) // n_columns, 64))
+        return power_of_two(min(_BLAS_VALUES // max(n_basis, 1024) // n_columns, 64))
+
+
+def power_of_two(most: int) -> int:
+    """Powers of two divide each other, so the components of a mixture can share batches."""
+    return 1 << (max(1, most).bit_length() - 1)

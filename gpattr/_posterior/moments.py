@@ -1,0 +1,40 @@
+"""Means with their spreads, and those of a mixture."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpattr._support.types import Array
+
+
+class Moments(NamedTuple):
+    mean: Array  # (..., G)
+    #: None, variances (..., G) or covariances (..., G, G).
+    spread: Array | None
+
+    @property
+    def variances(self) -> Array:
+        """A writable view (..., G) into the spread."""
+        assert self.spread is not None
+        is_diagonal = self.spread.ndim == self.mean.ndim
+        return self.spread if is_diagonal else np.einsum("...ii->...i", self.spread)
+
+
+def mixture_moments(shares: Array, components: Iterable[Moments]) -> Moments:
+    """The mean of the spreads plus the spread of the means, in the first component's arrays."""
+    pairs = zip(shares.tolist(), components, strict=True)
+    seen, (mean, spread) = next(pairs)
+    # A running mean keeps memory flat and avoids the cancellation of E[m²] - E[m]².
+    for share, component in pairs:
+        seen += share
+        weight, gap = share and share / seen, component.mean - mean
+        mean += weight * gap
+        if spread is not None and component.spread is not None:
+            added = gap * gap if spread.ndim == gap.ndim else gap[..., None] * gap[..., None, :]
+            added *= 1 - weight
+            added += component.spread
+            added *= weight
+            spread *= 1 - weight
+            spread += added
+    return Moments(mean, spread)

@@ -1,0 +1,119 @@
+"""Attributions: columns that sum to the prediction minus the base value."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpattr._inputs.baselines import OwnBaselines
+from gpattr._inputs.groups import Grouping
+from gpattr._results.pointwise import Pointwise
+from gpattr._results.result import PrintedTable
+from gpattr._results.text import count, number_format, split_largest, value_text
+from gpattr._support.errors import import_extra
+from gpattr._support.types import Array
+
+#: The most rows, features and outputs that a printed result shows.
+_ROWS, _FEATURES, _OUTPUTS = 3, 12, 2
+
+
+class Attributions(Pointwise):
+    """The posterior of the attributions of P points to D features or groups.
+
+    Arrays are float64 in the units of the model's output. A model with several outputs adds a
+    last axis to each. `result[rows]` selects points, and always keeps the first axis.
+
+    Attributes
+    ----------
+    mean : (P, D) array
+    prediction : (P,) array
+        The posterior mean at each point: `base_value` plus the sum of its attributions.
+    base_value : (P,) array
+        The posterior mean at the baseline, or its average over the background.
+    n_outputs : int
+    multi_output : bool
+        Whether the arrays end in an axis for outputs.
+    """
+
+    def regroup(self, groups: Any) -> "Attributions":
+        """Explain the same points with other `groups`, each with its true variance."""
+        rule = self._source.rule
+        grouping = Grouping.read(groups, self.input_names)
+        source = self._source.with_rule(type(rule)(rule.encoding, grouping))
+        return Attributions(source, *source.run())
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation` for shap's own plots, whose bounds are the 95% intervals."""
+        shap = import_extra("shap", "shap")
+        spread: dict[str, Array] = {}
+        if self.uncertainty != "none":
+            low, high = self.interval()
+            # shap cannot draw bounds that leave out the value, as a lopsided mixture's can.
+            spread["lower_bounds"] = np.minimum(low, self.mean)
+            spread["upper_bounds"] = np.maximum(high, self.mean)
+            spread["error_std"] = self.std.copy()
+        return shap.Explanation(
+            self.mean.copy(),
+            base_values=self.base_value.copy(),
+            data=self.feature_values.copy(),
+            feature_names=self.feature_names,
+            **spread,
+        )
+
+    def _tables(self) -> Iterator[PrintedTable]:
+        """Only the first rows are read."""
+        title = f"Attributions of {count(len(self), 'row')}"
+        if len(self) > _ROWS:
+            title += f" (first {_ROWS} shown)"
+        title += f" to {count(self.mean.shape[1], 'feature')}, in units of {self.units}"
+        title += ": means only" if self.uncertainty == "none" else ": mean ± std"
+        baseline = self._source.baseline
+        if baseline.n_baselines > 1:
+            title += f", against {baseline.n_baselines:,} background rows"
+        elif isinstance(baseline, OwnBaselines):
+            title += ", against a baseline for each row"
+        for output in range(min(self.n_outputs, _OUTPUTS)):
+            which = f" (output {output} of {self.n_outputs})" if self.n_outputs > 1 else ""
+            yield *_table(self[:_ROWS].output(output)), title + which
+
+
+def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:
+    """(2, P). Attributions are correlated, so their sum is explained afresh."""
+    source = result._source  # noqa: SLF001
+    source = source.with_rule(source.rule.summed(columns))
+    return np.array(Attributions(source, *source.run()).interval(level))[:, :, 0]
+
+
+def _table(head: Attributions) -> tuple[list[str], list[list[str]]]:
+    """Features run down the table, since there may be many, with long names."""
+    top, rest = split_largest(np.abs(head.mean).sum(axis=0), _FEATURES)
+    top, names = np.sort(top), head.feature_names
+    std = None if head.uncertainty == "none" else head.std
+    number = number_format(head.mean if std is None else np.maximum(np.abs(head.mean), std))
+    inputs = _input_columns(head)
+
+    rows = []
+    for i in top:
+        cells = [number(mean) for mean in head.mean[:, i]]
+        if std is not None:
+            cells = [f"{cell} ± {number(s)}" for cell, s in zip(cells, std[:, i], strict=True)]
+        rows.append([names[i], *(column[i] for column in inputs.values()), *cells])
+    totals = {f"{len(rest)} other features": head.mean[:, rest].sum(axis=1)} if len(rest) else {}
+    totals |= {"base value": head.base_value, "prediction": head.prediction}
+    rows += [[name, *[""] * len(inputs), *map(number, values)] for name, values in totals.items()]
+    points = range(len(head)) if head.index is None else head.index
+    return ["feature", *inputs, *(f"row {point}" for point in points)], rows
+
+
+def _input_columns(head: Attributions) -> dict[str, list[str]]:
+    """The baseline if it is one row, and the point if it is the only one."""
+    columns, baseline = {}, head.baseline
+    if baseline.size == len(head.input_names):
+        columns["baseline"] = baseline.ravel()
+    if len(head) == 1:
+        columns["value"] = head.data[0]
+    groups = head.group_members
+    return {
+        name: [value_text(cells[group[0]]) if len(group) == 1 else "" for group in groups]
+        for name, cells in columns.items()
+    }

@@ -1,0 +1,106 @@
+"""What every rule supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gpattr._inputs.groups import Grouping
+from gpattr._posterior import Component, Encoding, Moments
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
+from gpattr.kernels import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """P encoded points, each compared with M baselines."""
+
+    points: Array  # (P, E)
+    baselines: Array  # (P, M, E), or (1, M, E) if all points share them
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        is_shared = len(self.baselines) != len(self)
+        return Batch(self.points[rows], self.baselines if is_shared else self.baselines[rows])
+
+    @property
+    def n_baselines(self) -> int:
+        return self.baselines.shape[1]
+
+
+class Rule(ABC):
+    """G linear functionals L_i at each point, one for each reported column.
+
+    With A_ni = L_i φ_n and B_ij = L_i L'_j k, a component's answer has
+
+        mean        L m + Aᵀα
+        covariance  B + (RA)ᵀ diag(s) (RA)
+
+    The rule supplies A, B and L m, with the component's input map, scale and shift applied.
+    A backend does the rest.
+    """
+
+    #: Whether a point's columns always sum to its prediction minus its base value.
+    is_complete: ClassVar[bool] = False
+
+    def __init__(self, encoding: Encoding, grouping: Grouping | None = None) -> None:
+        self.encoding = encoding
+        self.grouping = grouping or Grouping.read(None, encoding.names)
+        self.n_columns = len(self.grouping.members)
+
+    def column_names(self, input_names: list[str]) -> list[str]:
+        return self.grouping.names(input_names)
+
+    @abstractmethod
+    def of_basis(self, component: Component, batch: Batch) -> Array:
+        """A, (P, G, N)."""
+
+    @abstractmethod
+    def add_mean_function(self, component: Component, batch: Batch, mean_out: Array) -> None:
+        """Add L m to the (P, G) array."""
+
+    @abstractmethod
+    def add_prior(self, component: Component, batch: Batch, out: Moments) -> None:
+        """Add each point's own B, or its diagonal, to the spread."""
+
+    @abstractmethod
+    def add_joint_prior(self, component: Component, batch: Batch, joint_out: Array) -> None:
+        """Add B between all points to the (P, G, P, G) array."""
+
+    @abstractmethod
+    def summed(self, columns: Sequence[int]) -> "Rule":
+        """A rule whose first column is the sum of these."""
+
+    def why_no_prior(self, leaf: Kernel) -> str | None:
+        """Why a kernel with this leaf has no B: a clause that follows "There is no variance: "."""
+        return None
+
+    def why_no_variance(self, *components: Component) -> str | None:
+        """Why some component's answer has no variance, or None."""
+        for component in components:
+            if component.factor is None:
+                return component.why_no_factor
+            for leaf in component.prior._leaves() if component.prior is not None else ():
+                if reason := leaf._why_indefinite or self.why_no_prior(leaf):
+                    return reason
+        return None
+
+    def of_weights(self, component: Component, batch: Batch) -> Array:
+        """Aᵀα, (P, G). A rule may know a way that does not form A."""
+        mean = np.empty((len(batch), self.n_columns))
+        for rows in blocks(len(batch), self.values_in_A(component, batch)):
+            mean[rows] = self.of_basis(component, batch[rows]) @ component.weights
+        return mean
+
+    def width(self, component: Component) -> int:
+        """The length of the longest temporary row that a point and a baseline need."""
+        return max(self.encoding.width, component.basis.n_inputs, self.n_columns)
+
+    def values_in_A(self, component: Component, batch: Batch) -> int:
+        """The size of the largest temporary array that `of_basis` needs for one point."""
+        return batch.n_baselines * self.width(component) * component.basis.size

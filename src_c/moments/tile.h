@@ -1,0 +1,70 @@
+/* What every rule does with a tile of points: `start_tile`, then its own A, means and B, then
+   `finish_tile`. */
+#pragma once
+
+#include "../simd/arena.h"
+#include "data_term.h"
+
+INLINE int tile_size(const gp_batch *batch, intptr_t first)
+{
+    return batch->n_points - first < batch->tile ? batch->n_points - first : batch->tile;
+}
+
+static products reserve_products(const gp_model *model, const gp_batch *batch, arena *room)
+{
+    const gp_factor *R = &model->factor;
+    size_t tile = tile_size(batch, 0), G = batch->n_columns;
+    size_t n_columns = round_up(tile * G, PANEL_COLUMNS);
+    size_t single = R->single_values != NULL, in_place = R->triangular && !R->packed;
+    /* The odd cache line keeps columns from falling into the same cache sets. */
+    products p = {.stride = round_up(model->n_basis + LANES - 1, 16) | 16};
+    p.A = reserve(room, n_columns * p.stride, sizeof(double));
+    p.V = reserve(room, !in_place * n_columns * product_stride(model), sizeof(double));
+    p.single_A = reserve(room, single * n_columns * p.stride, sizeof(float));
+    p.sizes = reserve(room, single * n_columns, sizeof(double));
+    p.point_V = reserve(room, single * G * R->rank, sizeof(double));
+    p.spreads = reserve(room, tile, sizeof(double *));
+    return p;
+}
+
+INLINE size_t spread_size(const gp_batch *batch)
+{
+    size_t G = batch->n_columns;
+    return batch->task == GP_COVARIANCES ? G * G : batch->task == GP_VARIANCES ? G : 0;
+}
+
+/* Zeroes each point's spread. The rule adds B to it: for a covariance, to its lower triangle. */
+static void start_tile(const gp_batch *batch, intptr_t first, const products *w)
+{
+    for (int p = 0; spread_size(batch) && p < tile_size(batch, first); p++) {
+        w->spreads[p] = batch->extra_out + (first + p) * spread_size(batch);
+        memset(w->spreads[p], 0, sizeof(double) * spread_size(batch));
+    }
+}
+
+static void mirror_lower_triangle(double *matrix, size_t n)
+{
+    for (size_t row = 0; row < n; row++)
+        for (size_t column = 0; column < row; column++)
+            matrix[column * n + row] = matrix[row * n + column];
+}
+
+/* From A to what the task asks for. Returns as `add_data_term` does. */
+static int finish_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
+                       intptr_t first, const products *w)
+{
+    const size_t n_points = tile_size(batch, first), G = batch->n_columns;
+    int N = model->n_basis, n_sets = batch->n_sets, n_columns = n_points * G, stride = w->stride;
+    int status = spread_size(batch) ? add_data_term(model, batch, blas, n_points, w) : 0;
+    for (size_t p = 0; batch->task == GP_COVARIANCES && p < n_points; p++)
+        mirror_lower_triangle(batch->extra_out + (first + p) * G * G, G);
+    for (size_t column = 0; batch->task == GP_BASIS && column < n_points * G; column++)
+        memcpy(batch->extra_out + (first * G + column) * N, w->A + column * stride,
+               sizeof(double) * N);
+    double one = 1, zero = 0;
+    if (batch->task == GP_WEIGHTED)
+        blas->gemm_double("N", "N", &n_sets, &n_columns, &N, &one, (double *)batch->weight_sets,
+                          &n_sets, w->A, &stride, &zero, batch->extra_out + first * G * n_sets,
+                          &n_sets);
+    return status;
+}
