@@ -88,7 +88,7 @@ def test_threads(race, monkeypatch, rows, features, work):
         pytest.skip("Only one CPU is available.")
     problem = synthetic(rows, features)
     explainer = problem.explainer(work)
-    # Several turns' worth, since the first slabs of a call are too small to share.
+    # Several turns' worth, since the first batches of a call are too small to share.
     X = problem.points[: 4 * Side.sized("", explainer, problem.points).points]
     one = Side("1 thread", lambda: explainer(X), len(X))
 

@@ -21,3 +21,38 @@ def data_folder():
     if not folder or not Path(folder).is_dir():
         pytest.skip("Set GPATTR_DATA to a folder of UCI data sets; docs/data.md lists the files.")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    from tests.support.cluster import local_cluster
+
+    with local_cluster(processes=True, n_workers=2, threads_per_worker=1) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with cluster.get_client() as client:
+        client.wait_for_workers(2, timeout=120)
+        yield client
+
+
+@pytest.fixture
+def one_worker_dies(client, tmp_path):
+    from tests.support.cluster import KillOnce
+
+    client.register_plugin(KillOnce(tmp_path / "killed"))
+    yield
+    client.wait_for_workers(2, timeout=120)
+    client.unregister_worker_plugin(KillOnce.name)
+    assert (tmp_path / "killed").exists()
+
+
+@pytest.fixture
+def dataset(table, tmp_path):
+    folder = tmp_path / "points"
+    folder.mkdir()
+    for part in range(len(table) // 10):
+        table[10 * part : 10 * part + 10].to_parquet(folder / f"part.{part}.parquet", index=False)
+    return folder

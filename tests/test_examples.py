@@ -4,14 +4,14 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-ROOT = Path(__file__).parent.parent
+from tests.support import ROOT
+
 NUMBER = r"-?\d+\.\d+"
 
 
@@ -55,7 +55,7 @@ def test_breast_cancer_gives_the_papers_figures_and_as_good_an_optimum(tmp_path,
     paper = [[17.4, -8.0, 4.2, -0.9, -2.4, 14.7, 7.7], [7.6, 2.9, 2.0, 0.5, 1.7, 7.0, 3.6]]
     assert_allclose(attributions(text)[:, :7], paper, atol=0.06)  # they have one decimal
     seven, thirty = likelihoods(text)
-    assert seven == -732.63 and thirty >= seven
+    assert seven == -732.63 and thirty >= -732.55
     assert float(re.search(f"patients: ({NUMBER})", text)[1]) > 0.8
 
 

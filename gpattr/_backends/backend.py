@@ -107,7 +107,9 @@ class Backend(ABC):
             out.mean[...] = rule.of_weights(component, batch)
             return
         assert component.factor is not None
-        for rows in blocks(len(batch), rule.values_in_A(component, batch)):
+        tile = self.tile(rule, component, batch.n_baselines, "variance")
+        most = BLOCK_VALUES // max(1, rule.values_in_A(component, batch.n_baselines))
+        for rows in blocks(len(batch), 1, most // tile * tile):
             A = self.of_basis(rule, component, batch[rows])
             out.mean[rows] = A @ component.weights
             self.data_term(component.factor, A, out.spread[rows])

@@ -16,14 +16,13 @@ class PointStream:
     """Reads each table once. `request_for` matches a table to the model and the baseline."""
 
     def __init__(self, X: Any, request_for: Callable[[Any], Request]) -> None:
-        self._streamed, self._request_for = isinstance(X, Iterator), request_for
-        self._requests = self._with_rows(X if self._streamed else iter([X]))
+        self._requests = _with_rows(X, request_for)
         request = next(self._requests, None)
         if request is None:
             raise ValueError("X has no rows, and an importance is an average over them. Pass some.")
         #: For the table that is being read.
         self.request = request
-        self.n_points = None if self._streamed else len(request.table)
+        self.n_points = None if isinstance(X, Iterator) else len(request.table)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """`size` rows at a time, wherever the tables were cut.
@@ -52,19 +51,21 @@ class PointStream:
         if len(held):
             yield Batch(held, baselines)
 
-    def _with_rows(self, tables: Iterator[Any]) -> Iterator[Request]:
-        for position, table in enumerate(tables):
-            try:
-                request = self._request_for(table)
-                request.table.check()
-            except ValueError as error:
-                if not self._streamed:
-                    raise
-                raise ValueError(Message(f"In batch {position} of X: ", error)) from error
-            if self._streamed and isinstance(request.baseline, OwnBaselines):
-                raise ValueError(
-                    "A baseline for each point needs X as one table, not as batches. "
-                    "Pass one baseline, or a background."
-                )
-            if len(request.table):
-                yield request
+
+def _with_rows(X: Any, request_for: Callable[[Any], Request]) -> Iterator[Request]:
+    is_streamed = isinstance(X, Iterator)
+    for position, table in enumerate(X if is_streamed else [X]):
+        try:
+            request = request_for(table)
+            request.table.check()
+        except ValueError as error:
+            if not is_streamed:
+                raise
+            raise ValueError(Message(f"In batch {position} of X: ", error)) from error
+        if is_streamed and isinstance(request.baseline, OwnBaselines):
+            raise ValueError(
+                "A baseline for each point needs X as one table, not as batches. "
+                "Pass one baseline, or a background."
+            )
+        if len(request.table):
+            yield request

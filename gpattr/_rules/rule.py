@@ -93,7 +93,7 @@ class Rule(ABC):
     def of_weights(self, component: Component, batch: Batch) -> Array:
         """Aᵀα, (P, G). A rule may know a way that does not form A."""
         mean = np.empty((len(batch), self.n_columns))
-        for rows in blocks(len(batch), self.values_in_A(component, batch)):
+        for rows in blocks(len(batch), self.values_in_A(component, batch.n_baselines)):
             mean[rows] = self.of_basis(component, batch[rows]) @ component.weights
         return mean
 
@@ -101,6 +101,6 @@ class Rule(ABC):
         """The length of the longest temporary row that a point and a baseline need."""
         return max(self.encoding.width, component.basis.n_inputs, self.n_columns)
 
-    def values_in_A(self, component: Component, batch: Batch) -> int:
+    def values_in_A(self, component: Component, n_baselines: int) -> int:
         """The size of the largest temporary array that `of_basis` needs for one point."""
-        return batch.n_baselines * self.width(component) * component.basis.size
+        return n_baselines * self.width(component) * component.basis.size

@@ -3,24 +3,15 @@
 import json
 import os
 import shutil
-from contextlib import contextmanager
-
-import distributed
 
 import gpattr
 from gpattr._cli import main
 from tests.formats.models import exact, training_table
+from tests.support.cluster import local_cluster
 
 N_PARTS, FAILED_PARTS = 4, (1, 3)
 OPTIONS = {"baseline": {"age": 1}, "groups": {"size": ["age", "höhe"]}}
 FLAGS = ["--baseline", "age=1", "--group", "size=age,höhe", "--keep", "kind", "--interval", "0.9"]
-
-
-@contextmanager
-def local_cluster(**workers):
-    addresses = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
-    with distributed.LocalCluster(host="127.0.0.1", **addresses, **workers) as cluster:
-        yield cluster
 
 
 def command(folder, cluster):

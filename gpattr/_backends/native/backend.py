@@ -8,12 +8,13 @@ from gpattr._backends.backend import Backend
 from gpattr._backends.native import _core
 from gpattr._backends.native.integrated_gradients import FusedIntegratedGradients as Fused
 from gpattr._backends.native.packed_basis import foreign_leaf
-from gpattr._backends.native.prepared import PreparedModels
+from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._backends.native.processor import active_instruction_set, launch, task_for
 from gpattr._posterior import Component, Factor, Moments
 from gpattr._rules import Batch, IntegratedGradients, Rule
 from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
+from gpattr._support.memory import BLOCK_VALUES
 from gpattr._support.types import Array, Uncertainty
 
 #: For each rule with a folder in src_c/, the class that drives it.
@@ -51,8 +52,10 @@ class NativeBackend(Backend):
             self._models.without_factor(component)
 
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
-        fused = self._fused(rule, component)
-        return fused.tile(rule, component, M, uncertainty != "none") if fused else 1
+        if fused := self._fused(rule, component):
+            return fused.tile(rule, component, M, uncertainty != "none")
+        most = power_of_two(BLOCK_VALUES // max(1, rule.values_in_A(component, M)))
+        return min(most, self._models.tile_of_A(rule.n_columns, component.basis.size))
 
     def data_term(self, factor: Factor, A: Array, spread_out: Array) -> None:
         if A.shape != (*spread_out.shape[:2], factor.matrix.shape[1]):

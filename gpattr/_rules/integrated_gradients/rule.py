@@ -70,7 +70,7 @@ class IntegratedGradients(Rule):
     def of_basis(self, component: Component, batch: Batch) -> Array:
         basis, paths, M = component.basis, self.paths(component, batch), batch.n_baselines
         A = np.zeros((len(batch), self.n_columns, basis.size))
-        size = self.values_in_A(component, batch)
+        size = self.values_in_A(component, batch.n_baselines)
         for rows in blocks(len(batch), size):
             # With a large background, even one point is too much to hold at once.
             for baselines in blocks(M, size // M):

@@ -1,0 +1,77 @@
+"""`tol` on a model that stays whole."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import gpattr
+from gpattr.kernels import (
+    SquaredExponential,
+)
+from tests.support.numerics import (
+    INSTRUCTION_SETS,
+    NATIVE_ROUTES,
+    allow_far_baselines,
+    fixed_gp,
+    make_explainer,
+    smooth_data,
+)
+from tests.support.tolerance import assert_promise, probes, sweep
+
+pytestmark = allow_far_baselines
+
+X, Y = smooth_data(400, 2)
+
+
+@cache
+def full_rank(n_rows, noise=0.05, units=1.0):
+    rows, y = smooth_data(n_rows, 8)
+    return fixed_gp(SquaredExponential(2.0, units**2), rows, units * y, noise * units**2), rows
+
+
+@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+@pytest.mark.parametrize("units", [1e-30, 1.0, 1e30])
+def test_at_full_rank_the_means_are_exact_and_the_stds_nearly(units, isa):
+    model, rows = full_rank(150, units=units)
+    explainer = make_explainer(isa, model, tol=1e-3)
+    found, exact = explainer(probes(rows)), make_explainer(isa, model)(probes(rows))
+    assert explainer.rank == 150
+    np.testing.assert_array_equal(found.mean, exact.mean)
+    assert_promise(found, exact, 1e-3)
+    assert (np.abs(found.std - exact.std) > 1e-10 * exact.std).any(), "it was not used"
+
+
+@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+@pytest.mark.parametrize("noise", [1, 1e-3, 1e-8])
+@pytest.mark.parametrize("level", ["variance", "covariance"])
+def test_points_that_it_would_fail_are_done_in_double(level, noise, isa):
+    model, rows = full_rank(150, noise)
+    # Between two training rows the data cancels nearly all of a whole change's variance.
+    for groups in None, {"most": range(7)}, {"all": range(8)}:
+        options = {"baseline": rows[9], "groups": groups, "uncertainty": level}
+        sweep(model, probes(rows, rows[9]), np.geomspace(0.1, 1e-7, 7), isa, **options)
+
+
+@pytest.mark.native
+def test_every_remainder_of_rows_and_points():
+    for n_rows in range(2, 101):
+        model, rows = full_rank(n_rows)
+        for isa in INSTRUCTION_SETS:
+            sweep(model, rows[: n_rows % 11 + 1] + 0.3, [1e-4], isa)
+
+
+def test_blas_keeps_the_promise_on_a_large_model():
+    model, rows = full_rank(2100)
+    sweep(model, probes(rows), [1e-3, 1e-4])
+
+
+@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+def test_random_features_and_linear_regression_keep_the_promise(isa):
+    options = {"n_frequencies": 60, "n_draws": 2, "optimize": False, "random_state": 0}
+    for noise in 0.1, 1e-7:
+        waves = gpattr.RandomFeatureGP(
+            SquaredExponential([1.5, 3.0]), noise_variance=noise, **options
+        )
+        for model in waves, gpattr.BayesianLinearRegression(noise_variance=noise):
+            sweep(model.fit(X, Y), probes(X), route=isa)

@@ -1,0 +1,147 @@
+"""``gpattr fit`` and ``gpattr demo``."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.integrate import quad
+
+import gpattr
+from gpattr._cli.demo import true_attributions
+from gpattr._cli.holdout import choose_test_rows
+from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
+from tests.support.command import FEATURES, command, houses, refusal, succeeds
+
+ARD = np.ones(3)
+
+
+@pytest.fixture
+def fit(csv, tmp_path):
+    return ["fit", csv, "--target", "price", "--drop", "id", "-o", tmp_path / "new.gpattr"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("", gpattr.GaussianProcess()),
+        ("--mean linear", gpattr.GaussianProcess(mean="linear")),
+        ("--kernel Matern-3/2", gpattr.GaussianProcess(Matern(ARD, nu=1.5))),
+        ("--kernel rq --isotropic", gpattr.GaussianProcess(RationalQuadratic())),
+        (
+            "--kernel se+linear",
+            gpattr.GaussianProcess(SquaredExponential(ARD) + Linear(lengthscale=ARD)),
+        ),
+        ("--noise-variance 900", gpattr.GaussianProcess(noise_variance=np.full(60, 900.0))),
+        (
+            "--model random-features --frequencies 30 --draws 2 --seed 5",
+            gpattr.RandomFeatureGP(n_frequencies=30, n_draws=2, random_state=5),
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_flags_give_the_librarys_model(fit, table, flags, expected):
+    succeeds(*fit, "--holdout", 0, *flags.split())
+    expected.fit(table[FEATURES], table["price"])
+    assert_allclose(gpattr.load(fit[-1]).predict(table), expected.predict(table), atol=1e-6)
+
+
+def test_the_linear_model_is_near_least_squares_in_any_units(fit, table):
+    succeeds(*fit, "--model", "linear")
+    design = np.c_[table[FEATURES[:2]], np.array(table[["kind"]]) == ["flat", "house", "café"]]
+    design = design.astype(float)
+    expected = design @ np.linalg.lstsq(design, table["price"], rcond=None)[0]
+    # The prior weighs about as much as one row in sixty.
+    assert np.abs(gpattr.load(fit[-1]).predict(table) - expected).max() < 0.1 * table["price"].std()
+
+
+def test_the_score_is_that_of_rows_the_trial_did_not_see(fit, table):
+    printed = succeeds(*fit).out
+    is_test = choose_test_rows([np.asarray(table[name]) for name in FEATURES], 0.2, 0)
+    seen, unseen = table[~is_test], table[is_test]
+    trial = gpattr.GaussianProcess().fit(seen[FEATURES], seen["price"])
+    rmse = np.sqrt(np.mean((trial.predict(unseen) - unseen["price"]) ** 2))
+    assert f"On {len(unseen)} held-out rows" in printed and "kind (3 categories)" in printed
+    assert float(re.search(r"RMSE ([\d.]+)", printed)[1]) == pytest.approx(rmse, rel=1e-3)
+
+
+def test_repeated_rows_cannot_make_a_useless_model_look_good(fit, csv, table):
+    table["price"] = np.random.default_rng(1).normal(size=len(table))
+    table.loc[table.index.repeat(3)].to_csv(csv, index=False)
+    assert "predicts unseen rows poorly" in succeeds(*fit).err
+
+
+def test_a_table_too_large_for_an_exact_gp_names_random_features(fit, csv):
+    houses(10_001).to_csv(csv, index=False)
+    assert "--model random-features" in refusal(*fit)
+    assert not fit[-1].exists()
+
+
+def test_tol_saves_a_smaller_model_within_the_tolerance(fit, csv):
+    table = houses(400)
+    table.to_csv(csv, index=False)
+    succeeds(*fit, "--holdout", 0)
+    size, exact = fit[-1].stat().st_size, gpattr.explain(gpattr.load(fit[-1]), table)
+    assert "rank" in succeeds(*fit, "--holdout", 0, "--tol", 1e-3).out
+    small = gpattr.explain(gpattr.load(fit[-1]), table)
+    assert fit[-1].stat().st_size < size / 5
+    assert np.all(np.abs([small.mean - exact.mean, small.std - exact.std]) <= 1e-3 * exact.std)
+
+
+def test_columns_are_chosen_by_name_number_or_range(fit):
+    succeeds(*fit, "--features", "2-3", "--categorical", "AGE", "--model", "linear")
+    model = gpattr.load(fit[-1])
+    assert list(model.feature_names_in_) == ["floor area", "age"]
+    assert gpattr.explain(model, {"floor area": 90.0, "age": str(houses().age[0])}).mean.size == 2
+
+
+def test_doubtful_columns_are_reported(fit, csv, table):
+    table.assign(n=range(60), kind=["Flat", "flat"] * 30, blank="").to_csv(csv, index=False)
+    said = succeeds(*fit, "--model", "linear").err
+    assert "'n' counts the rows" in said and "'blank' is empty" in said
+    assert "'Flat', 'flat' differ only in letter case" in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--target cost", "no column 'cost'. Its columns are 'id', 'floor area'"),
+        ("--target kind", "row 1 (line 2), column 'kind'"),
+        ("--target 2-3", "one column"),
+        ("--frequencies 5", "does not apply to --model exact"),
+        ("--drop 2-4", "no column left"),
+        ("--model random-features --kernel linear", "Linear"),
+    ],
+)
+def test_a_mistake_is_named(fit, flags, cause):
+    assert cause in refusal(*fit, *flags.split())
+
+
+@pytest.mark.parametrize("flags", ["--kernel cubic", "--threads 0", "--tol 2", "--unknown"])
+def test_wrong_usage_exits_with_two(fit, flags):
+    outcome = command(*fit, *flags.split())
+    assert outcome.code == 2 and flags.split()[0] in outcome.err
+
+
+@pytest.mark.parametrize("name", ["demo", "fit", "explain", "importance"])
+def test_help_has_an_example(name):
+    assert f"example:\n  gpattr {name}" in succeeds(name, "--help").out
+
+
+def test_the_demo_prints_error_bars_that_cover_its_truth_and_a_rate():
+    printed = succeeds("demo", "--points", 500).out
+    mean, std, truth = np.array(re.findall(r"(\S+) ± (\S+) +(\S+)", printed), dtype=float).T
+    assert len(mean) == 10 and np.all(np.abs(mean - truth) < 4 * std)
+    assert "500 points with exact variances" in printed and "points a second" in printed
+
+
+def test_the_demo_reports_one_thread_where_no_more_can_run(monkeypatch):
+    monkeypatch.setattr("gpattr._backends.native._core.HAS_OPENMP", False)
+    assert "on 1 thread(s)" in succeeds("demo", "--points", 500, "--threads", 2).out
+
+
+def test_the_demos_truth_is_the_path_integral():
+    a, b = 7.0, 1.5 * 2.5
+    first = quad(lambda t: a * np.cos(a * t) * np.sin(b * t), 0, 1)[0]
+    second = quad(lambda t: b * np.sin(a * t) * np.cos(b * t), 0, 1)[0]
+    assert_allclose(true_attributions(np.array([[7.0, 2.5]])), [[first, second]], atol=1e-12)

@@ -1,0 +1,80 @@
+"""On functions drawn from the prior, intervals hold the true attribution as often as they claim."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import gpattr
+from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
+from tests.support.numerics import allow_far_baselines, by_differences, fixed_gp, smooth_data
+
+pytestmark = allow_far_baselines
+
+X, _ = smooth_data(12, 2)
+BASELINES, POINT = np.array([[-0.5, 0.4], [0.2, -0.9]]), np.array([[1.0, 1.3]])
+NOISE, TRIALS = 0.1, 400
+KERNELS = {
+    "se": SquaredExponential([0.8, 1.5], 2.0),
+    "matern 3/2": Matern(1.2, nu=1.5),
+    "matern 5/2": Matern([0.8, 1.5]),
+    "rq": RationalQuadratic(0.9, alpha=0.7),
+    "expression": Matern(2.0) * Periodic(period=3.0, features=[0]) + Linear(0.5),
+}
+
+
+def trials(prior_covariance, baselines):
+    """Noisy targets, and the true attributions of the same functions, from their values alone."""
+    places, L = by_differences(baselines, POINT, 64, 1e-4)
+    rows = np.vstack([X, places])
+    readings = np.zeros((len(X) + 2, len(rows)))
+    readings[: len(X), : len(X)], readings[len(X) :, len(X) :] = np.eye(len(X)), L.mean(axis=0)
+    rng = np.random.default_rng(0)
+    joint = readings @ prior_covariance(rows) @ readings.T
+    draws = rng.multivariate_normal(np.zeros(len(joint)), joint, TRIALS, method="eigh", tol=1e-6)
+    targets = draws[:, : len(X)] + rng.normal(0, np.sqrt(NOISE), (TRIALS, len(X)))
+    return zip(targets, draws[:, len(X) :], strict=True)
+
+
+def assert_calibrated(fit, prior_covariance, n_baselines=1):
+    start = {"background": BASELINES} if n_baselines > 1 else {"baseline": BASELINES[0]}
+    held, squares = np.zeros(2), 0.0
+    for y, truth in trials(prior_covariance, BASELINES[:n_baselines]):
+        result = gpattr.explain(fit(y), POINT, uncertainty="covariance", **start)
+        low, high = result.interval(0.95)
+        held += (low[0] <= truth) & (truth <= high[0])
+        error = truth - result.mean[0]
+        squares += error @ np.linalg.solve(result.covariance[0], error)
+    # Each band holds a calibrated model 999 times in 1,000. The second finds stds 9% off.
+    fewest, most = stats.binom.interval(0.999, TRIALS, 0.95)
+    assert ((fewest <= held) & (held <= most)).all()
+    least, largest = stats.chi2.interval(0.999, 2 * TRIALS)
+    assert least < squares < largest
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_an_exact_gp_is_calibrated(name):
+    assert_calibrated(lambda y: fixed_gp(KERNELS[name], X, y, NOISE), KERNELS[name])
+
+
+def test_an_average_over_a_background_is_calibrated():
+    assert_calibrated(lambda y: fixed_gp(KERNELS["se"], X, y, NOISE), KERNELS["se"], 2)
+
+
+def test_linear_regression_is_calibrated():
+    prior = np.array([[0.02, 0.01], [0.01, 0.05]])
+    options = {"prior_covariance": prior, "noise_variance": NOISE, "fit_intercept": False}
+    assert_calibrated(
+        lambda y: gpattr.BayesianLinearRegression(**options).fit(X, y), lambda Z: Z @ prior @ Z.T
+    )
+
+
+def test_random_features_are_calibrated_on_their_own_prior():
+    def fit(y):
+        options = {"noise_variance": NOISE, "mean": "zero", "optimize": False, "random_state": 0}
+        return gpattr.RandomFeatureGP(KERNELS["se"], n_frequencies=8, **options).fit(X, y)
+
+    def prior(Z):
+        phases = Z @ fit(X[:, 0]).frequencies_[0].T
+        return KERNELS["se"].variance * np.cos(phases[:, None] - phases).mean(axis=2)
+
+    assert_calibrated(fit, prior)
