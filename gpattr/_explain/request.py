@@ -105,6 +105,9 @@ class Request:
 
     def _batches(self, uncertainty: Uncertainty, n_kept: int = 0) -> Iterator[tuple[slice, Batch]]:
         """The caller holds the moments of `n_kept` components at once."""
+        if len(self.table) == 1:  # Sizing the batches would add a tenth to its time.
+            yield slice(0, 1), self.batch()
+            return
         rule, components, M = self.rule, self.posterior.components, self.baseline.n_baselines
         tiles = [self.backend.tile(rule, component, M, uncertainty) for component in components]
         values = (M + n_kept) * max(map(rule.width, components))

@@ -19,11 +19,13 @@ class Cache:
         return Cache, ()
 
     def get(self, owner: object, key: Hashable, make: Callable[[], _Value]) -> _Value:
-        values = self._values.get(owner, {})
-        if key not in values:
-            # Threads that start together would otherwise each make a copy of a large matrix.
-            with self._lock:
-                values = self._values.setdefault(owner, {})
-                if key not in values:
-                    values[key] = make()
-        return values[key]
+        try:
+            return self._values[owner][key]
+        except KeyError:
+            pass
+        # Threads that start together would otherwise each make a copy of a large matrix.
+        with self._lock:
+            values = self._values.setdefault(owner, {})
+            if key not in values:
+                values[key] = make()
+            return values[key]

@@ -27,6 +27,7 @@ from gpattr import (
     RandomFeatureGP,
 )
 from gpattr._models.fitting.likelihood import Data, Likelihood
+from gpattr._support import threads
 from gpattr.kernels import (
     Custom,
     Linear,

@@ -52,8 +52,9 @@ class FusedIntegratedGradients:
         self, rule: Rule, component: Component, batch: Batch, out: Moments, n_threads: int
     ) -> None:
         assert isinstance(rule, IntegratedGradients)
-        model, in_numpy = self._models.without_factor(component), []
-        if out.spread is not None:
+        if out.spread is None:
+            model, in_numpy = self._models.without_factor(component), []
+        else:
             in_numpy = [term for term in rule.prior_terms(component) if not has_one_peak(term)]
             self._warn_of_double_integrals(in_numpy, batch)
             # The core judges its rounding against the whole variance, so it must have all of it.
