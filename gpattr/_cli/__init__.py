@@ -9,9 +9,13 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from gpattr._cli.arguments import build_parser
 from gpattr._cli.console import say, with_flags
+
+#: What a closed terminal, a job scheduler or a limit on processor time sends.
+_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,12 +51,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _exit_on_termination() -> Iterator[None]:
-    """Unwind on SIGTERM, as job schedulers send it, so that temporary files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """Unwind on a signal that would end the process, so that temporary files are removed."""
+    is_main = threading.current_thread() is threading.main_thread()
+    # Under nohup, SIGHUP is ignored and must stay so.
+    fatal = [n for n in _ENDING_SIGNALS if is_main and signal.getsignal(n) == signal.SIG_DFL]
+
+    def handle_with(handler: Any) -> None:
+        for number in fatal:
+            signal.signal(number, handler)
+
+    def unwind(number: int, _: object) -> None:
+        # A terminal and its shell each send SIGHUP, and the second would cut the removal short.
+        handle_with(lambda *_: None)
+        sys.exit(128 + number)
+
+    handle_with(unwind)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        handle_with(signal.SIG_DFL)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PARTIAL_SUFFIX = ".partial"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -34,8 +35,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except BaseException as error:
         with suppress(OSError):
             partial.unlink()
-        if isinstance(error, OSError) and str(error.filename) == str(partial):
-            error.filename = os.fspath(path)
+        if isinstance(error, OSError):
+            _name_output(error, partial, path)
         raise
     # The file is in place by now, and some file systems cannot sync a folder.
     with suppress(OSError):
@@ -46,6 +47,15 @@ def remove_partial_files(folder: Path) -> None:
     """Remove what killed writers left under `folder`. Nothing may still be writing there."""
     for partial in folder.rglob(f".*{_PARTIAL_SUFFIX}"):
         partial.unlink(missing_ok=True)
+
+
+def _name_output(error: OSError, partial: Path, path: str | os.PathLike[str]) -> None:
+    """A failed write names no file, and other failures name one that the user never chose."""
+    if error.filename is None and error.errno in _NO_ROOM:
+        error.strerror = f"{os.strerror(error.errno)}. Make room, or write to another disk"
+        error.filename = os.fspath(path)
+    elif str(error.filename) == str(partial):
+        error.filename = os.fspath(path)
 
 
 def _require_replaceable(target: Path, given: str | os.PathLike[str]) -> None:

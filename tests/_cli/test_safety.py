@@ -9,8 +9,9 @@ import time
 
 import pytest
 
+import gpattr
 from gpattr._cli.files import text
-from tests.support.command import houses, refusal
+from tests.support.command import explained, houses, refusal
 
 EARLIER = b"an earlier result"
 
@@ -41,20 +42,23 @@ def test_a_full_disk_keeps_the_earlier_file(model, csv, earlier):
 
     process = in_a_process("explain", model, csv, "-o", earlier, preexec_fn=limit_files)
     message = process.communicate(timeout=120)[1]
-    assert process.returncode == 1 and "File too large" in message and "Traceback" not in message
+    assert process.returncode == 1 and f"{earlier}: File too large. Make room" in message
+    assert "Traceback" not in message
     assert earlier.read_bytes() == EARLIER and set(csv.parent.iterdir()) == {model, csv, earlier}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_keeps_the_earlier_file(model, csv, tmp_path, number):
     houses(20).to_csv(background := tmp_path / "background.csv", index=False)
     houses(200_000).to_csv(csv, index=False)
     (earlier := tmp_path / "out.csv").write_bytes(EARLIER)
     before = set(tmp_path.iterdir())
-    # A shell that starts the tests in the background makes them ignore SIGINT.
+    # A shell that starts the tests in the background makes them ignore SIGINT, and nohup SIGHUP.
     process = in_a_process(
         *("explain", model, csv, "-o", earlier, "--background", background, "--progress"),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
+        ],
     )
     assert process.stderr.read(1)  # The bar has started, so the next partial file is the output's.
     while set(tmp_path.iterdir()) == before:
@@ -68,6 +72,20 @@ def test_a_signal_keeps_the_earlier_file(model, csv, tmp_path, number):
         assert len(left) == 1 and left[0].startswith(".") and left[0].endswith(".partial")
     else:
         assert process.returncode == 128 + number and not left
+
+
+def test_a_run_under_nohup_outlives_its_terminal(model, csv, monkeypatch):
+    def hang_up(*arguments, call=gpattr.Explainer.__call__, **options):
+        signal.raise_signal(signal.SIGHUP)
+        return call(*arguments, **options)
+
+    monkeypatch.setattr(gpattr.Explainer, "__call__", hang_up)
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert len(explained(model, csv)) == 60
+        assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGHUP, earlier)
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link, None], ids=["symbolic", "hard", "itself"])

@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import stat
@@ -36,6 +37,13 @@ def test_a_failure_keeps_the_earlier_file_and_leaves_nothing(earlier, fault):
         raise fault
     assert earlier.read_text() == "earlier"
     assert list(earlier.parent.iterdir()) == [earlier]
+
+
+@pytest.mark.parametrize(("number", "is_ours"), [(errno.ENOSPC, True), (errno.EIO, False)])
+def test_a_full_disk_names_the_output_but_a_failed_read_does_not(earlier, number, is_ours):
+    with pytest.raises(OSError) as caught, replacing(earlier):
+        raise OSError(number, os.strerror(number))
+    assert (str(earlier) in str(caught.value)) == is_ours and caught.value.errno == number
 
 
 def test_a_kill_keeps_the_earlier_file_and_no_half_file_looks_finished(earlier):
