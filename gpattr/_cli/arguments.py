@@ -7,7 +7,7 @@ from typing import Any
 from gpattr._cli import values
 from gpattr._support.version import VERSION
 
-_TABLE = "CSV or other delimited text, Parquet (a file or a folder), or .npy"
+_TABLE = "CSV or other delimited text, a workbook, Parquet (a file or a folder), or .npy"
 _ON_COLUMNS = "A COLUMN is a name in any letter case, a number from 1, or a range such as 4-9."
 
 #: Fitting an exact GP takes minutes here, and eight times as long for twice the rows.
@@ -68,9 +68,9 @@ def _demo(parser: ArgumentParser) -> None:
 
 
 def _fit(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s DATA --target COLUMN -o MODEL [options]"
+    parser.usage = "%(prog)s DATA [DATA ...] --target COLUMN -o MODEL [options]"
     add = parser.add_argument
-    add("data", type=Path, metavar="DATA", help=_TABLE)
+    add("data", type=Path, nargs="+", metavar="DATA", help=f"{_TABLE}; several make one table")
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
     add("--drop", **_several(), help="columns that are not features, such as identifiers")
@@ -221,6 +221,8 @@ def _reading(parser: ArgumentParser) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (the other is thousands)")
     add("--names", **_several("NAME"), help="names for all columns, in order")
     add("--encoding", type=values.encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
+    add("--no-totals", action="store_true", help="a last row that starts with Total is data")
     add = section.add_mutually_exclusive_group().add_argument
     add("--header", type=values.count, metavar="LINE", help="the line with the names, from 1")
     add("--no-header", dest="header", action="store_const", const=0, help="there is none")

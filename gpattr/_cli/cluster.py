@@ -7,11 +7,13 @@ import shutil
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from gpattr._cli.console import say
+from gpattr._cli.files.folders import ends_in_codec
 from gpattr._support.atomic import remove_partial_files
 from gpattr._support.errors import import_extra
 from gpattr._support.progress import Progress
@@ -19,10 +21,12 @@ from gpattr._support.progress import Progress
 #: Writes one partition's attributions whole or not at all: (explainer, source, target, n_threads).
 ExplainFile: TypeAlias = Callable[[Any, Path, Path, int], Any]
 
-# Records are empty files with their content in the name. Creating one is atomic, and Polars
-# refuses to read a folder of Parquet files that holds any other file with bytes in it.
+# Records are empty folders with their content in the name. Creating one is atomic, and readers
+# pass over it: Polars refuses any other file with bytes in it, and Dask's Arrow reader any without.
+# An empty file of the same name counts as well.
 _SETTINGS = "_gpattr/settings"
 _RECEIPTS = "_gpattr/receipts"
+#: A file, as Hadoop and Spark write it, since scripts wait for it with `test -f`.
 _SUCCESS = "_SUCCESS"
 
 
@@ -58,6 +62,10 @@ def explain_dataset(
                 f"{partition.source} or its output changed during the run. Run the command again."
             )
     remove_partial_files(folder)
+    for record in [*(folder / _SETTINGS).iterdir(), *(folder / _RECEIPTS).iterdir()]:
+        if record.is_file():
+            record.unlink()
+            _record(record)
     # Those who wait for the marker may take a new time on it for new results.
     if not (folder / _SUCCESS).exists():
         (folder / _SUCCESS).touch()
@@ -95,8 +103,13 @@ class _Partition:
         self.target.parent.mkdir(parents=True, exist_ok=True)
         # Dask runs a task on each of a worker's threads, so a task must start none of its own.
         result = explain_file(explainer, self.source, self.target, 1)
-        self.receipt(source_stamp).touch()
+        _record(self.receipt(source_stamp))
         return result
+
+
+def _record(path: Path) -> None:
+    with suppress(FileExistsError):
+        path.mkdir()
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -120,9 +133,13 @@ def _partitions(
     root = Path(os.path.commonpath([source.parent for source in sources]))
     while "=" in root.name:  # A folder such as year=2024 is a column, even if it is the only one.
         root = root.parent
-    partitions = []
+    partitions, names = [], set()
     for source in sources:
-        name = source.relative_to(root).as_posix()
+        # By default Dask would pass over an output named part.parquet.gzip, and Polars refuse it.
+        name = source.relative_to(root).as_posix() + ".parquet" * ends_in_codec(source)
+        if name in names:
+            raise ValueError(f"Two inputs would both be written to {name}. Rename {source}.")
+        names.add(name)
         if any(
             folder in path.parents for path in (source.resolve(), source.parent.resolve() / "_")
         ):
@@ -171,7 +188,7 @@ def _begin(folder: Path, settings: list[str]) -> None:
         shutil.rmtree(folder / _SETTINGS)
         (folder / _SETTINGS).mkdir()
         for setting in settings:
-            (folder / _SETTINGS / setting).touch()
+            _record(folder / _SETTINGS / setting)
 
 
 def _connect(address: str) -> Any:

@@ -13,13 +13,14 @@ from gpattr._cli.cluster import explain_dataset
 from gpattr._cli.console import say
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import RowPlot
-from gpattr._cli.files.binary import ParquetTable, parquet_parts
+from gpattr._cli.files.binary import ParquetTable
 from gpattr._cli.files.features import FeatureReader, Rows
+from gpattr._cli.files.folders import parquet_parts
 from gpattr._cli.files.names import listed
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
-from gpattr._cli.tables import PointReading, report_skipped
+from gpattr._cli.tables import PointReading, report_reading, report_skipped
 from gpattr._explain.explainer import Explainer
 from gpattr._results.wide import WideColumns
 from gpattr._storage import save
@@ -79,13 +80,13 @@ def _run_here(
         def watch(rows: Rows) -> None:
             bar.advance(int(rows.positions[-1]) + 1 - bar.done)
             if plot is not None:
-                plot.watch(rows)
+                plot.watch(rows, reader.file.row_numbers(rows.positions))
 
         finish = plot.save if plot is not None else lambda: None
         n_written = write_attributions(
             explainer, reader, columns, args.output, form, watch=watch, finish=finish
         )
-    report_skipped(reader.n_skipped, reader.first_skipped)
+    report_reading(reader)
     say(f"wrote {n_written:,} rows to {args.output}. {_base_value(explainer)}")
     if form == "npy":
         say(f"its columns are {listed(output_schema(explainer, reader, columns).names)}")
@@ -100,12 +101,14 @@ def _run_on_cluster(
 ) -> None:
     if not isinstance(reader.file, ParquetTable):
         raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
-    output_schema(explainer, reader, columns)  # What it refuses, every partition would.
+    schema = output_schema(explainer, reader, columns)  # What it refuses, every partition would.
     fingerprint: dict[str, Any] = {
         name: getattr(args, name)
         for name in ("baseline", "group", "tol", "backend", "keep", "drop")
     }
     fingerprint |= dataclasses.asdict(reading.options) | dataclasses.asdict(columns)
+    # Neither bears on Parquet, and a folder that lacks a setting could not be continued.
+    del fingerprint["sheet"], fingerprint["no_totals"]
     model, _, background, baseline = input_paths(args)
     fingerprint |= {
         "gpattr version": _OUTPUT_VERSION,
@@ -114,7 +117,7 @@ def _run_on_cluster(
         "background": _content_hash(background),
         "baseline": _content_hash(baseline) or args.baseline,
     }
-    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)))
+    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
     counts = explain_dataset(
         args.scheduler, explainer, parts, args.output, writer, fingerprint, args.progress

@@ -15,8 +15,7 @@ from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, read_value
 from gpattr._cli.files.names import find, listed, select
 from gpattr._cli.files.numbers import spells_number
-from gpattr._cli.files.table import ReadOptions
-from gpattr._cli.tables import PointReading, read_options, report_notes, report_skipped
+from gpattr._cli.tables import PointReading, read_options, report_notes, report_reading
 from gpattr._explain.explainer import Explainer
 from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
 from gpattr._posterior import Encoding, Posterior
@@ -119,7 +118,7 @@ def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[A
 def _read_rows(path: Path, args: Namespace, encoding: Encoding, limit: int) -> NDArray[Any]:
     """The rows of a small table, stopping once there are more than `limit`."""
     # Where the header is, and what it says, is known only of POINTS.
-    options: ReadOptions = dataclasses.replace(read_options(args), header=None, names=())
+    options = dataclasses.replace(read_options(args), header=None, names=(), sheet=None)
     reader = PointReading(options).open(path, encoding)
     report_notes(reader.file)
     matrix = np.empty((0, len(encoding.features)))
@@ -127,5 +126,5 @@ def _read_rows(path: Path, args: Namespace, encoding: Encoding, limit: int) -> N
         matrix = np.concatenate([matrix, rows.matrix()])
         if len(matrix) > limit:
             break
-    report_skipped(reader.n_skipped, reader.first_skipped)
+    report_reading(reader)
     return matrix

@@ -13,6 +13,7 @@ from gpattr._cli.files.names import select
 from gpattr._explain.explainer import Explainer
 from gpattr._support.atomic import replacing
 from gpattr._support.errors import import_extra
+from gpattr._support.types import Indices
 
 _FORMATS = (".png", ".svg", ".pdf")
 #: As many as a beeswarm draws.
@@ -54,11 +55,9 @@ class RowPlot:
         self._lots = np.empty(0)
         self._rng = np.random.default_rng(0)
 
-    def watch(self, rows: Rows) -> None:
+    def watch(self, rows: Rows, numbers: Indices) -> None:
         if self._row is not None:
-            self._points = np.concatenate(
-                [self._points, rows.matrix()[rows.positions + 1 == self._row]]
-            )
+            self._points = np.concatenate([self._points, rows.matrix()[numbers == self._row]])
             return
         # The rows with the lowest lots are a uniform sample of all so far.
         lots = np.concatenate([self._lots, self._rng.random(len(rows.positions))])

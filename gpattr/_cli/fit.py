@@ -11,14 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader
-from gpattr._cli.files.names import find, quoted, select
+from gpattr._cli.files.names import find, listed, loose, quoted, select
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable
-from gpattr._cli.files.training import as_table, infer_features
+from gpattr._cli.files.training import as_table, infer_features, match_columns
 from gpattr._cli.holdout import POOR_R2, choose_test_rows, scores
 from gpattr._cli.models import build_model, require_flags_apply
-from gpattr._cli.paths import check_outputs
-from gpattr._cli.tables import read_options, report_notes, report_skipped
+from gpattr._cli.paths import check_outputs, require_distinct
+from gpattr._cli.tables import read_options, report_notes, report_reading
 from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
 from gpattr._posterior import Feature
@@ -31,10 +31,11 @@ from gpattr._support.types import Array
 
 def run(args: Namespace) -> None:
     require_flags_apply(args)
-    check_outputs([args.output], [args.data])
-    file = open_file(args.data, read_options(args), [args.target])
-    report_notes(file)
-    (*features, target), (*columns, y) = _read(file, args)
+    check_outputs([args.output], args.data)
+    require_distinct(args.data)
+    files = [open_file(path, read_options(args), [args.target]) for path in args.data]
+    report_notes(*files)
+    (*features, target), (*columns, y) = _read(files, args)
     X = as_table(features, columns)
     is_test = choose_test_rows(columns, args.holdout, args.seed) if args.holdout else None
 
@@ -65,33 +66,43 @@ def run(args: Namespace) -> None:
     print(f"Saved {printable(args.output)}")
 
 
-def _read(file: FileTable, args: Namespace) -> tuple[list[Feature], list[NDArray[Any]]]:
-    """The features and their values, with the target last."""
-    target, inputs, categorical = _choose_columns(file, args)
+def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[NDArray[Any]]]:
+    """The features and their values in all files, with the target last."""
+    first = files[0]
+    target, inputs, categorical = _choose_columns(first, args)
+    positions = {file: match_columns(first, file, [*inputs, target]) for file in files}
+    known = {loose(name) for name in first.names}
+    for file in [] if args.features else files[1:]:
+        if extra := [name for name in file.names if name and loose(name) not in known]:
+            file.notes.append(f"column {listed(extra)} is not in {first.path}, and is left out")
+    data = first.path if len(files) == 1 else f"The table of {len(files):,} files"
 
     def check_size(n_rows: int) -> None:
         require_memory(4 * n_rows * (len(inputs) + 1), "The table", "Fit a sample of its rows.")
         if args.model == "exact" and n_rows > args.max_rows:
             raise ValueError(
-                f"{file.path} has more than {args.max_rows:,} rows, too many for an exact GP, "
+                f"{data} has more than {args.max_rows:,} rows, too many for an exact GP, "
                 "whose time grows with the cube of the rows. Pass --model random-features, which "
                 "takes millions, or raise --max-rows."
             )
 
     # Rows that are to be skipped do not count, and they are known only in the second pass.
-    found = infer_features(file, inputs, categorical, None if args.skip_missing else check_size)
-    report_notes(file)
+    found = infer_features(
+        positions, inputs, categorical, None if args.skip_missing else check_size
+    )
+    report_notes(*files)
     if not found:
-        raise ValueError(f"{file.path} has no column left to predict the target from.")
-    found[target] = Feature(file.names[target])
-    reader = FeatureReader(file, list(found.values()), list(found))
+        raise ValueError(f"{data} has no column left to predict the target from.")
+    found[target] = Feature(first.names[target])
     batches, n_rows = [], 0
-    for rows in reader:
-        batches.append(rows.features)
-        check_size(n_rows := n_rows + len(rows.positions))
-    report_skipped(reader.n_skipped, reader.first_skipped)
+    for file in files:
+        reader = FeatureReader(file, list(found.values()), [positions[file][j] for j in found])
+        for rows in reader:
+            batches.append(rows.features)
+            check_size(n_rows := n_rows + len(rows.positions))
+        report_reading(reader)
     if n_rows < 2:
-        raise ValueError(f"{file.path} has {n_rows} complete row(s), and a fit needs 2 or more.")
+        raise ValueError(f"{data} has {n_rows} complete row(s), and a fit needs 2 or more.")
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
     for feature, column in zip(list(found.values())[:-1], columns, strict=False):
         if feature.levels is None and n_rows > 20 and np.all(np.diff(column) == 1):

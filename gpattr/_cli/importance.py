@@ -13,7 +13,7 @@ from gpattr._cli.figures import plotting, save_figure
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.writers import output_format, table_writer
 from gpattr._cli.paths import check_outputs
-from gpattr._cli.tables import report_skipped
+from gpattr._cli.tables import report_reading
 from gpattr._results.importance import Importance, statistics_of
 from gpattr._support.progress import Progress
 
@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     result = build_explainer(args, posterior).importance(
         _matrices(reader, args.progress), n_draws=args.draws, random_state=args.seed, progress=False
     )
-    report_skipped(reader.n_skipped, reader.first_skipped)
+    report_reading(reader)
     if plot:
         save_figure(lambda: plot.importance(result, level=args.interval), args.plot)
     if form:

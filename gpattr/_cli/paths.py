@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gpattr._cli.files.binary import parquet_parts
+from gpattr._cli.files.folders import parquet_parts
 from gpattr._support.atomic import replacing
 
 
@@ -22,6 +22,19 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise ValueError(f"Two outputs are both {target}. Give each its own name.")
         with suppress(_Rehearsed), replacing(target):
             raise _Rehearsed
+
+
+def require_distinct(inputs: Iterable[Path]) -> None:
+    """Refuse rows that would be read twice, under two names or through their folder."""
+    seen: dict[tuple[int, int], Path] = {}
+    for source in inputs:
+        own = {(s.st_dev, s.st_ino): part for part in parquet_parts(source) for s in [part.stat()]}
+        if twice := [key for key in own if key in seen]:
+            raise ValueError(
+                f"{seen[twice[0]]} and {own[twice[0]]} are the same file, whose rows would count "
+                "twice. Name it once."
+            )
+        seen |= own
 
 
 def require_apart(targets: list[Path], inputs: Iterable[Path | None]) -> None:

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from gpattr._adapters import to_posterior
-from gpattr._cli.files.binary import folder_keys
 from gpattr._cli.files.features import FeatureReader, Rows
+from gpattr._cli.files.folders import folder_keys
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
@@ -46,6 +47,7 @@ def write_attributions(
     target: Path,
     form: str,
     *,
+    schema: pa.Schema | None = None,
     n_threads: int | None = None,
     watch: Callable[[Rows], None] = lambda rows: None,
     finish: Callable[[], None] = lambda: None,
@@ -54,7 +56,8 @@ def write_attributions(
 
     `watch` sees each batch once it is written. If `finish` fails, `target` stays as it was.
     """
-    schema = output_schema(explainer, reader, columns)
+    schema = schema or output_schema(explainer, reader, columns)
+    kept_fields = list(schema)[columns.row_numbers :][: len(reader.keep)]
     # The output may be far wider than the input, and its batches must be as small.
     size = max(1, 2 * BATCH_CELLS // len(schema))
     n_written = 0
@@ -62,12 +65,28 @@ def write_attributions(
         for batch in reader:
             for rows in batch.split(size):
                 result = _explain(explainer, rows, reader, n_threads)
-                arrays = [pa.array(rows.positions + 1)] * columns.row_numbers + rows.kept
+                arrays = [pa.array(reader.file.row_numbers(rows.positions))] * columns.row_numbers
+                arrays += map(partial(_as_type, reader.file.path), rows.kept, kept_fields)
                 write(arrays + [pa.array(values) for _, values in columns.of(result)])
                 n_written += len(result)
                 watch(rows)
         finish()
     return n_written
+
+
+def _as_type(path: Path, cells: pa.Array, field: pa.Field) -> pa.Array:
+    """A kept column in the type that it has in the output, since parts may differ."""
+    if cells.type == field.type:
+        return cells
+    if cells.null_count == len(cells):
+        return pa.nulls(len(cells), field.type)
+    try:
+        return cells.cast(field.type)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"{path}: column {quoted(field.name)} holds {cells.type} in one part, which does not "
+            f"go into the {field.type} of others. Give it one type, or leave it out of --keep."
+        ) from error
 
 
 def _explain(
@@ -76,7 +95,7 @@ def _explain(
     try:
         return explainer(rows.matrix(), progress=False, n_threads=n_threads)
     except ValueError as error:
-        start = rows.positions[0] + 1
+        start = reader.file.row_numbers(rows.positions)[0]
         place = f"{reader.file.path}, counting from row {start} as 0: "
         raise ValueError(Message(place, error)) from error
 
@@ -88,6 +107,8 @@ class PartitionWriter:
     reading: PointReading
     columns: WideColumns
     root: Path
+    #: Of the whole output. A part alone may not show a kept column's type.
+    schema: pa.Schema
 
     def __call__(
         self, explainer: Explainer, source: Path, target: Path, n_threads: int
@@ -97,7 +118,10 @@ class PartitionWriter:
         # The output has the same key=value folders, and a reader would find these columns twice.
         keys = folder_keys(source, self.root)
         reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]
+        types = dict(zip(self.schema.names, self.schema.types, strict=True))
+        own = output_schema(explainer, reader, self.columns)
+        schema = pa.schema((field.name, types.get(field.name, field.type)) for field in own)
         n_written = write_attributions(
-            explainer, reader, self.columns, target, "parquet", n_threads=n_threads
+            explainer, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
         )
         return n_written, reader.n_skipped, reader.first_skipped

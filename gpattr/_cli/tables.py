@@ -23,6 +23,8 @@ def read_options(args: Namespace) -> ReadOptions:
         names=tuple(name.strip() for name in names),
         missing=tuple(mark.strip() for mark in args.missing),
         skip_missing=args.skip_missing,
+        sheet=args.sheet,
+        no_totals=args.no_totals,
     )
 
 
@@ -44,9 +46,16 @@ class PointReading:
         )
 
 
-def report_notes(file: FileTable) -> None:
-    while file.notes:
-        say(f"note: {file.path}: {file.notes.pop(0)}")
+def report_notes(*files: FileTable) -> None:
+    for file in files:
+        while file.notes:
+            say(f"note: {file.path}: {file.notes.pop(0)}")
+
+
+def report_reading(reader: FeatureReader) -> None:
+    """Account for the rows that were left out, once the last has been read."""
+    report_notes(reader.file)
+    report_skipped(reader.n_skipped, reader.first_skipped)
 
 
 def report_skipped(n_skipped: int, first: str) -> None:

@@ -52,6 +52,21 @@ def test_a_second_run_does_only_what_is_missing_damaged_or_changed(client, datas
         assert_close(read(out)["prediction"].to_numpy(), expected)
 
 
+def test_records_trip_no_reader_even_if_they_were_files(client, dataset, model, table):
+    explainer, out = gpattr.Explainer(model), dataset.with_name("out")
+    run(client, dataset, explainer)
+    for record in list(out.glob("_gpattr/*/*")):
+        record.rmdir()
+        record.touch()
+    (out / "part.1.parquet").unlink()
+    assert run(client, dataset, explainer) == ["part.1.parquet"]
+    assert (out / "_SUCCESS").is_file()
+    # Dask's Arrow reader takes every file for a part, and lists them in no order.
+    (out / "_SUCCESS").unlink()
+    found = dd.read_parquet(out, filesystem="arrow").compute()["prediction"]
+    assert_close(np.sort(found), np.sort(model.predict(table)))
+
+
 def test_a_bad_row_keeps_the_other_partitions_and_the_earlier_output(client, dataset, model, table):
     explainer, out = gpattr.Explainer(model), dataset.with_name("out")
     run(client, dataset, explainer)
@@ -163,6 +178,20 @@ def test_the_command_equals_a_local_run_though_a_worker_is_killed(
     pd.testing.assert_frame_equal(found, pd.read_parquet(tmp_path / "local.parquet"), rtol=1e-9)
     assert_frame_holds(found, gpattr.explain(model, table, {"age": 1}))
     assert (tmp_path / "out/_SUCCESS").exists()
+
+
+def test_parts_of_other_names_and_types_give_one_readable_folder(
+    command, dataset, model, table, tmp_path
+):
+    notes = [None] * 10 + ["new"] * (len(table) - 10)
+    for part in range(N_PARTS):
+        rows = table[10 * part : 10 * part + 10].assign(note=notes[10 * part])
+        rows.to_parquet(dataset / f"part.{part}.parquet", index=False)
+    (dataset / "part.5.parquet").rename(dataset / "part.5.parquet.gzip")
+    assert main([*command, "--keep", "note"]) == 0
+    for read in (pd.read_parquet, lambda path: dd.read_parquet(path).compute()):
+        assert_frame_holds(read(tmp_path / "out"), gpattr.explain(model, table))
+    assert pl.read_parquet(tmp_path / "out")["note"].to_list() == notes
 
 
 class Gate(distributed.WorkerPlugin):

@@ -93,6 +93,8 @@ def test_every_command_and_flag_stays(release):
         for flag, then in flags.items():
             found = now[command][flag]
             assert set(then.pop("choices")) <= set(found.pop("choices")), (command, flag)
+            if then["values"] is None and found["values"] == "+":  # One value is still taken.
+                found["values"] = None
             assert found == then, (command, flag)
 
 

@@ -2,53 +2,28 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import dataset, fs
+from pyarrow import dataset
 
-from gpattr._cli.files.table import BATCH_CELLS, FileBatch, FileTable, NumberStyle, ReadOptions
+from gpattr._cli.files.folders import folder_keys, parquet_parts, unread_files
+from gpattr._cli.files.names import listed
+from gpattr._cli.files.table import (
+    BATCH_BYTES,
+    BATCH_CELLS,
+    FileBatch,
+    FileTable,
+    NumberStyle,
+    ReadOptions,
+)
 
-PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-
-
-def parquet_parts(path: Path) -> list[Path]:
-    """The files of a data set, with part.2 before part.10. A single file is its own data set."""
-    if not path.is_dir():
-        return [path]
-    parts = [
-        part
-        for part in path.rglob("*")
-        if part.suffix.lower() in (*PARQUET_SUFFIXES, "")
-        and part.is_file()
-        and not any(_is_hidden(name) for name in part.relative_to(path).parts)
-    ]
-    if not parts:
-        raise ValueError(f"{path} is a folder without .parquet files. Name the table's file.")
-    return sorted(parts, key=_natural_order)
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_")) and "=" not in name
-
-
-def _natural_order(path: Path) -> list[str | int]:
-    pieces = re.split("([0-9]+)", str(path))
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
-
-
-def folder_keys(part: Path, root: Path) -> list[str]:
-    """The keys of the folders named key=value between `root` and a part."""
-    if root not in part.parent.parents:
-        return []
-    # No value is taken for null, since Arrow finds no type for a key that has only nulls.
-    keys = dataset.HivePartitioning.discover(null_fallback="/")
-    options = dataset.FileSystemFactoryOptions(str(root.absolute()), keys)
-    arguments = fs.LocalFileSystem(), [str(part.absolute())], dataset.ParquetFileFormat(), options
-    return dataset.FileSystemDatasetFactory(*arguments).inspect_schemas()[-1].names
+#: Rows that are decoded at once where cells may be of any length.
+_STEP_ROWS = 1024
 
 
 class ParquetTable(FileTable):
@@ -58,14 +33,22 @@ class ParquetTable(FileTable):
         self.path, self.options, self.notes = path, options, []
         self.style = NumberStyle(options.decimal or ".", grouped=bool(options.decimal))
         self._root, self._parts = root or path, parquet_parts(path)
+        if unread := [entry.relative_to(path) for entry in unread_files(path)]:
+            self.notes.append(
+                f"{len(unread):,} file(s) are not Parquet parts, and are not read: "
+                f"{listed(unread, 3)}"
+            )
         self.n_rows = 0
+        self._schemas: list[pa.Schema] = []
         for part in self._parts:
             with _open_parquet(part) as file:
                 self.n_rows += file.metadata.num_rows
-                if part == self._parts[0]:
-                    self._schema = file.schema_arrow
-        keys = [k for k in folder_keys(self._parts[0], self._root) if k not in self._schema.names]
-        self._stored = self._schema.names + keys
+                if file.schema_arrow not in self._schemas:
+                    self._schemas.append(file.schema_arrow)
+        names = self._schemas[0].names
+        self._stored = names + [
+            k for k in folder_keys(self._parts[0], self._root) if k not in names
+        ]
         # pandas stores an unnamed index under a name of this form.
         shown = [re.sub(r"^__(index_level_\d+|null_dask_index)__$", "", n) for n in self._stored]
         self._set_names(shown, len(shown))
@@ -77,7 +60,10 @@ class ParquetTable(FileTable):
         return dataset.get_partition_keys(keys.parse(f"{folders}/"))
 
     def column_type(self, position: int) -> pa.DataType:
-        return self._schema.types[position] if position < len(self._schema) else pa.string()
+        if position >= len(self._schemas[0]):
+            return pa.string()
+        name = self._stored[position]
+        return _common_type([f.type for schema in self._schemas for f in schema if f.name == name])
 
     def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:
         names = {j: self._stored[j] for j in columns}
@@ -89,7 +75,7 @@ class ParquetTable(FileTable):
                     if name not in stored and name not in constants:
                         raise ValueError(f"{part} lacks the column {name!r} of {self._parts[0]}.")
                 wanted, n_rows = [name for name in names.values() if name in stored], 0
-                for batch in file.iter_batches(size, columns=wanted, use_threads=False):
+                for batch in _bounded_batches(file, wanted, size):
                     taken = {
                         j: batch.column(name)
                         if name in stored
@@ -98,6 +84,51 @@ class ParquetTable(FileTable):
                     }
                     yield FileBatch(part, taken, n_rows, len(batch))
                     n_rows += len(batch)
+
+
+def _common_type(types: list[pa.DataType]) -> pa.DataType:
+    """What holds a column of every part. A part where it is all null may give it no type."""
+    plain = [dtype.value_type if pa.types.is_dictionary(dtype) else dtype for dtype in types]
+    for candidates in (types, plain):
+        with suppress(pa.ArrowException):
+            schemas = [pa.schema([("column", dtype)]) for dtype in candidates]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    return pa.string()
+
+
+def _bounded_batches(
+    file: pq.ParquetFile, names: list[str], n_rows: int
+) -> Iterator[pa.RecordBatch]:
+    """Batches of about `n_rows` rows or `BATCH_BYTES`, whichever is less."""
+    if all(pa.types.is_primitive(field.type) for field in file.schema_arrow if field.name in names):
+        yield from file.iter_batches(n_rows, columns=names, use_threads=False)
+        return
+    # The stored size misses texts that repeat or bunch up, so the steps are measured too.
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    row_bytes = max((g.total_byte_size // max(1, g.num_rows) for g in groups), default=0)
+    step = max(1, min(n_rows, _STEP_ROWS, BATCH_BYTES // max(1, row_bytes)))
+    pieces: list[pa.RecordBatch] = []
+    rows = size = 0
+    for piece in file.iter_batches(step, columns=names, use_threads=False):
+        pieces.append(piece)
+        rows, size = rows + len(piece), size + sum(map(_decoded_bytes, piece.columns))
+        if rows >= n_rows or size >= BATCH_BYTES:
+            yield from _joined(pieces)
+            pieces, rows, size = [], 0, 0
+    yield from _joined(pieces)
+
+
+def _decoded_bytes(column: pa.Array) -> int:
+    if not pa.types.is_dictionary(column.type):
+        return column.get_total_buffer_size()
+    return pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py()
+
+
+def _joined(pieces: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    try:
+        return pa.Table.from_batches(pieces).combine_chunks().to_batches() if pieces else []
+    except pa.ArrowInvalid:  # Together, their categories overflow the type of the codes.
+        return pieces
 
 
 @contextmanager
@@ -146,7 +177,8 @@ class NpyTable(FileTable):
         return self._column(self._map()[:0], position).type
 
     def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:
-        size = max(1, BATCH_CELLS // len(self.names))
+        row_bytes = max(1, self._map()[:1].nbytes)
+        size = max(1, min(BATCH_CELLS // len(self.names), BATCH_BYTES // row_bytes))
         for start in range(0, self.n_rows or 0, size):
             # A fresh map for each batch, because pages once read stay resident until it is closed.
             rows = self._map()[start : start + size]

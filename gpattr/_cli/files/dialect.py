@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, tee
 
 from gpattr._cli.files.names import loose, quoted
 from gpattr._cli.files.numbers import detect_style, is_word, spells_number
@@ -17,6 +18,8 @@ _SEPARATORS = ("\t", ";", "|", ",", SPACES, WIDE_SPACES)
 
 #: Rows that decide the separator and the header. The number style is taken from the whole sample.
 _DECIDING_ROWS = 200
+#: Without a limit, one unclosed quote would read the rest of a file into memory.
+MAX_CELL_CHARACTERS = 10**7
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Dialect:
     width: int
     #: How many lines come before the first row of data.
     skip: int
-    style: NumberStyle = field(default_factory=NumberStyle)
+    #: None if the first lines do not show it.
+    style: NumberStyle | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -44,14 +48,22 @@ def split_rows(lines: Iterable[str], separator: str, lines_before: int = 0) -> I
     elif separator == WIDE_SPACES:
         lines = (re.sub(r"\s{2,}|\t", "\t", line.strip()) + "\n" for line in lines)
     delimiter = "\t" if separator == WIDE_SPACES else separator
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    lines, copies = tee(lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    done = lines_before
+    done, padding = lines_before, re.compile(f'" +(?={re.escape(delimiter)}|$)')
     try:
         for cells in reader:
-            first, done = done + 1, lines_before + reader.line_num
-            yield Row(first, done, cells)
+            last = lines_before + reader.line_num
+            if len(own := list(islice(copies, last - done))) > 1:
+                # A stray quote would end at another row's opening one, and swallow those between.
+                next(csv.reader((padding.sub('"', s) for s in own), reader.dialect, strict=True))
+            yield Row(done + 1, last, cells)
+            done = last
     except csv.Error as error:
-        raise csv.Error(f"line {done + 1} opens a quote that is not closed ({error})") from error
+        is_long = "limit" in str(error)
+        other = f", or has a cell of over {MAX_CELL_CHARACTERS:,} characters" * is_long
+        raise csv.Error(f"line {done + 1} opens a quote that is not closed{other}") from error
 
 
 def detect_dialect(
@@ -61,6 +73,7 @@ def detect_dialect(
 
     `expected` are names that the header should hold. They tell it from the rows around it.
     """
+    sample = [re.sub(r'^#[ ]*(?=")', "", line) for line in sample]  # Or the quote is a letter.
     hint = re.fullmatch(r'"?sep=(.)"?\s*', sample[0]) if sample else None
     separator = options.separator or (hint and hint[1])
     start = options.header - 1 if options.header else int(bool(hint))
@@ -82,7 +95,8 @@ def detect_dialect(
 
     if header is None:
         first = next((row for row in rows if _could_be_data(row, width, numeric)), rows[0])
-        dialect, top = Dialect(separator, None, width, first.first_line - 1), first
+        skip = start if first is rows[0] else first.first_line - 1
+        dialect, top = Dialect(separator, None, width, skip), first
     else:
         names = _names(header, [r for r in rows if r.first_line > header.first_line], width, owner)
         dialect, top = Dialect(separator, names, len(names), header.last_line), header
@@ -94,7 +108,7 @@ def detect_dialect(
     if options.decimal:
         dialect.style = NumberStyle(options.decimal, grouped=True)
     else:
-        dialect.style = _number_style(dialect, body, numeric, owner)
+        dialect.style = detect_style({row[j] for row in body for j in numeric if j < len(row)})
     return dialect
 
 
@@ -155,11 +169,14 @@ def _numeric_columns(rows: list[Row], width: int) -> list[int]:
     ]
 
 
+def _count(test: Callable[[str], bool], row: Row, columns: list[int]) -> int:
+    return sum(test(row.cells[j]) for j in columns if j < len(row.cells))
+
+
 def _could_be_data(row: Row, width: int, numeric: list[int]) -> bool:
     if not numeric:
         return len(row.cells) == width
-    numbers = sum(spells_number(row.cells[j]) for j in numeric if j < len(row.cells))
-    words = sum(is_word(row.cells[j]) for j in numeric if j < len(row.cells))
+    numbers, words = _count(spells_number, row, numeric), _count(is_word, row, numeric)
     # A damaged first row must reach the checks on rows, rather than pass for a title.
     return numbers > words or (len(row.cells) == width and not words and not is_word(row.cells[0]))
 
@@ -173,12 +190,13 @@ def _find_header(
         return max(candidates, key=lambda row: (len(row.cells) == width, sum(map(bool, row.cells))))
 
     # One number is more likely a column's position than its name.
-    if len(wanted) > 1 or not all(map(spells_number, wanted)):
-        matching = [row for row in rows if wanted <= set(map(loose, row.cells))]
-        if matching:
-            return fullest(matching)
+    is_name = len(wanted) > 1 or not all(map(spells_number, wanted))
+    named = [row for row in rows if is_name and wanted <= set(map(loose, row.cells))]
+    # A row of data may hold one of the names, but it has no words where numbers belong.
+    if sure := [row for row in named if len(wanted) > 1 or _count(is_word, row, numeric)]:
+        return fullest(sure)
     if not numeric:
-        return fullest(rows)
+        return fullest(named or rows)
 
     first = next((i for i, r in enumerate(rows) if _could_be_data(r, width, numeric)), len(rows))
     above = [row for row in rows[:first] if sum(map(bool, row.cells)) > len(numeric) / 2]
@@ -187,9 +205,11 @@ def _find_header(
         return fullest(above)
     if first < len(rows):
         row = rows[first]
+        if row in named:
+            return row
         cells = [cell for cell in row.cells if cell]
         counts = len(cells) > 1 and cells == [str(i) for i in range(len(cells))]
-        if counts or any(is_word(row.cells[j]) for j in numeric if j < len(row.cells)):
+        if counts or _count(is_word, row, numeric):
             raise ValueError(
                 f"{owner}: line {row.first_line} ({quoted(', '.join(cells))}) could be column "
                 f"names or data. Pass --header {row.first_line} or --no-header."
@@ -214,23 +234,3 @@ def _names(header: Row, body: list[Row], width: int, owner: object) -> list[str]
             "--separator, --header LINE or --no-header if one of these was misjudged."
         )
     return names
-
-
-def _number_style(
-    dialect: Dialect, body: list[list[str]], numeric: list[int], owner: object
-) -> NumberStyle:
-    columns = [{cells[j] for cells in body if j < len(cells)} for j in numeric]
-    if (style := detect_style(set().union(*columns))) or dialect.separator == ",":
-        return style or NumberStyle()
-    for cells in columns:
-        # Every point has three digits after it. Beside 950, they are as likely to be thousands.
-        dotted = min((cell for cell in cells if "." in cell and spells_number(cell)), default=None)
-        if dotted and any(cell.isdigit() for cell in cells):
-            raise ValueError(
-                f"{owner}: the point in {quoted(dotted)} could be a decimal one or stand between "
-                "thousands. Name the decimal mark with --decimal . or --decimal ,"
-            )
-        if dotted and dialect.separator == ";":
-            dialect.notes.append(f"{quoted(dotted)} is read as a decimal; if not, pass --decimal ,")
-            break
-    return NumberStyle()

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 
 def loose(name: str) -> str:
-    """`name` without regard to letter case, spacing, underscores or a leading comment mark."""
+    """`name` without regard to letter case, spacing, underscores, quotes or a leading #."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_]+", " ", folded).strip().removeprefix("#").strip() or folded
+    return re.sub(r"[\s_]+", " ", folded).strip().removeprefix("#").strip(' "') or folded
 
 
 def find(name: str, names: Sequence[str], owner: object) -> int | None:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpattr._cli.files.binary import PARQUET_SUFFIXES, NpyTable, ParquetTable
+from gpattr._cli.files.binary import NpyTable, ParquetTable
+from gpattr._cli.files.folders import is_parquet
 from gpattr._cli.files.table import FileTable, ReadOptions
-from gpattr._cli.files.text import TextTable
+from gpattr._cli.files.text import CODECS, TextTable
+from gpattr._cli.files.workbook import WORKBOOK_SUFFIXES, WorkbookTable
 
-_UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npz", ".feather", ".zip", ".pkl")
+_UNREAD_SUFFIXES = (".json", ".jsonl", ".npz", ".feather", ".pkl")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
 
 
 def open_file(
@@ -15,13 +18,18 @@ def open_file(
 ) -> FileTable:
     """Open `path` by its suffix, or as one part of the Parquet data set `root`.
 
-    `expected` are column names that help to find a text file's header.
+    `expected` are column names that help to find the header of a text file or a sheet.
     """
     suffix = path.suffix.lower()
-    if root or path.is_dir() or suffix in PARQUET_SUFFIXES:
+    if root or path.is_dir() or is_parquet(path):
         return ParquetTable(path, options, root)
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a device or a pipe. Save the table to a file first.")
+    inner = path.with_suffix("").suffix.lower() if suffix in CODECS else ""
+    if suffix in _ARCHIVES or inner in (*_ARCHIVES, *WORKBOOK_SUFFIXES, ".npy", ".parquet"):
+        raise ValueError(f"{path}: {inner}{suffix} files are not read. Unpack it first.")
     if suffix in _UNREAD_SUFFIXES:
         raise ValueError(f"{path}: {suffix} files are not read. Save it as CSV, Parquet or .npy.")
+    if suffix in WORKBOOK_SUFFIXES:
+        return WorkbookTable(path, options, expected)
     return NpyTable(path, options) if suffix == ".npy" else TextTable(path, options, expected)

@@ -11,6 +11,8 @@ from gpattr._support.types import Indices
 
 #: Cells in one batch: enough to hide Python's overhead, few enough to keep memory flat.
 BATCH_CELLS = 2**19
+#: The same for long texts, which would fill memory with far fewer cells.
+BATCH_BYTES = 2**23
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class ReadOptions:
     names: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     skip_missing: bool = False
+    sheet: str | None = None
+    #: Whether a last row that starts with Total is data.
+    no_totals: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,12 @@ class FileBatch:
     first_row: int
     n_rows: int
     lines: Indices | None = None
+    #: Each row's number from 1, where empty rows may have been left out between them.
+    numbers: Indices | None = None
 
     def place(self, row: int) -> str:
-        line = "" if self.lines is None else f" (line {self.lines[row]})"
-        return f"row {self.first_row + row + 1}{line}"
+        number = self.first_row + row + 1 if self.numbers is None else self.numbers[row]
+        return f"row {number}" + ("" if self.lines is None else f" (line {self.lines[row]})")
 
 
 class FileTable(ABC):
@@ -63,6 +70,7 @@ class FileTable(ABC):
     style: NumberStyle
     #: What was assumed about the file that its owner should hear of.
     notes: list[str]
+    _noted: tuple[str, ...] = ()
 
     def _set_names(self, found: Sequence[str] | None, width: int) -> None:
         given = self.options.names
@@ -72,6 +80,16 @@ class FileTable(ABC):
             )
         self.named = bool(given) or found is not None
         self.names = list(given or found or counted_names(width))
+
+    def note_once(self, note: str) -> None:
+        """A note that each pass over the rows would repeat."""
+        if note not in self._noted:
+            self._noted += (note,)
+            self.notes.append(note)
+
+    def row_numbers(self, positions: Indices) -> Indices:
+        """The numbers from 1 of rows that `batches` has given. Empty rows have numbers too."""
+        return positions + 1
 
     def column_type(self, position: int) -> pa.DataType:
         return pa.string()

@@ -3,30 +3,31 @@
 import codecs
 import csv
 import io
+import lzma
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpattr._cli.files.dialect import SPACES, WIDE_SPACES, detect_dialect, split_rows
-from gpattr._cli.files.names import quoted
-from gpattr._cli.files.table import FileBatch, FileTable, ReadOptions
-from gpattr._support.types import Indices
+from gpattr._cli.files.dialect import SPACES, WIDE_SPACES, Row, detect_dialect, split_rows
+from gpattr._cli.files.points import AmbiguousPoints
+from gpattr._cli.files.rows import Block, RowTable
+from gpattr._cli.files.table import NumberStyle, ReadOptions
 
 _SAMPLE_CHARACTERS = 2**18
 _BLOCK_CHARACTERS = 2**21
-_COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
-_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".xz": "xz", ".lz4": "lz4"}
+CODECS |= {".zst": "zstd", ".zstd": "zstd"}
 
 
-class TextTable(FileTable):
+class TextTable(RowTable):
     def __init__(self, path: Path, options: ReadOptions, expected: Sequence[str]) -> None:
-        self.path, self.options = path, options
+        self.path, self.options, self._codec = path, options, CODECS.get(path.suffix.lower())
         with self._open() as stream:
             sample = list(islice(stream, options.header or 0))
             sample += stream.readlines(_SAMPLE_CHARACTERS)
@@ -34,94 +35,81 @@ class TextTable(FileTable):
             raise self._undecodable()
         self._dialect = detect_dialect(sample, options, expected, path)
         self._set_names(self._dialect.names, self._dialect.width)
-        self.style, self.notes = self._dialect.style, self._dialect.notes
+        self.style, self.notes = self._dialect.style or NumberStyle(), self._dialect.notes
         lines = round(path.stat().st_size * len(sample) / sum(map(len, sample)))
-        self.n_rows = None if path.suffix in _COMPRESSED else max(0, lines - self._dialect.skip)
+        self.n_rows = None if self._codec else max(0, lines - self._dialect.skip)
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
         is_utf8 = codecs.lookup(self.options.encoding).name == "utf-8"
         encoding = "utf-8-sig" if is_utf8 else self.options.encoding
-        try:
-            with (
-                self.path.open("rb") as file,
-                pa.input_stream(self.path) if self.path.suffix in _COMPRESSED else file as binary,
-            ):
-                yield io.TextIOWrapper(binary, encoding=encoding)
-        except UnicodeError as error:
-            raise self._undecodable() from error
-        except csv.Error as error:
-            raise ValueError(f"{self.path}: {error}.") from error
+        with self.path.open("rb") as file:
+            try:
+                with self._decompressed(file) as binary:
+                    yield io.TextIOWrapper(binary, encoding=encoding)
+            except UnicodeError as error:
+                raise self._undecodable() from error
+            except csv.Error as error:
+                remedy = 'Close it, and write a quote within a quoted value as "".'
+                raise ValueError(f"{self.path}: {error}. {remedy}") from error
+            except (OSError, EOFError, lzma.LZMAError) as error:
+                raise ValueError(
+                    f"{self.path} is damaged, cut short, or not what its suffix says ({error}). "
+                    "Copy or save it again."
+                ) from error
+
+    def _decompressed(self, file: Any) -> Any:
+        if self._codec == "xz":  # Arrow lacks this one.
+            return lzma.open(file)
+        return pa.input_stream(self.path, self._codec) if self._codec else file
 
     def _undecodable(self) -> ValueError:
         return ValueError(
-            f"{self.path} is not {self.options.encoding} text. Name its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16, or save it as CSV in UTF-8."
+            f"{self.path} is not {self.options.encoding} text. If it is text, name its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16. If not, save it as CSV or Parquet."
         )
 
-    def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:
-        # Empty columns at the right may lack their separators in some rows.
-        needed = 1 + max([*columns, *(j for j, name in enumerate(self.names) if name)])
-        n_rows, total = 0, None
+    def _ambiguous_points(self) -> AmbiguousPoints | None:
+        separator = self._dialect.separator
+        is_known = self._dialect.style is not None or separator == ","
+        # Semicolons come from places where the decimal mark is a comma.
+        return None if is_known else AmbiguousPoints(self, is_unusual=separator == ";")
+
+    def _blocks(self) -> Iterator[Block]:
+        separator, n_joined, first_joined = self._dialect.separator, 0, 0
         with self._open() as stream:
             done = sum(1 for _ in islice(stream, self._dialect.skip))
-            while block := stream.readlines(_BLOCK_CHARACTERS):
-                rows, lines, done = self._split(block, stream, done)
-                cells = pc.utf8_trim_whitespace(rows.values)
-                starts, lines = self._data_rows(cells, rows.offsets.to_numpy(), lines, needed)
-                if len(starts):
-                    taken = {j: cells.take(starts + j) for j in columns}
-                    yield FileBatch(self.path, taken, n_rows, len(starts), lines)
-                    n_rows += len(starts)
-                    total = _total_line(cells.take(starts), lines)
-        if total:
-            raise ValueError(f"{self.path}: line {total} is a row of totals, not data. Remove it.")
-
-    def _split(
-        self, block: list[str], rest: TextIO, done: int
-    ) -> tuple[pa.ListArray, Indices, int]:
-        """The block's rows, the line on which each starts, and the number of lines read so far."""
-        separator, text = self._dialect.separator, pa.array(block, pa.string())
-        if separator != WIDE_SPACES and not any('"' in line for line in block):
-            if separator == SPACES:
-                split = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))
-            else:
-                split = pc.split_pattern(text, separator)
-            return split, done + 1 + np.arange(len(block)), done + len(block)
-
-        rows = []
-        # A quoted value may run past the block. Only an unclosed one swallows the added last line.
-        for row in split_rows(chain(block, rest, ["\0\n"]), separator, done):
-            if row.cells and row.cells[-1].endswith("\0\n"):
-                raise csv.Error(f"line {row.first_line} opens a quote that is not closed")
-            rows.append(row)
-            if row.last_line >= done + len(block):
-                break
-        split = pa.array([row.cells for row in rows], pa.list_(pa.string()))
-        return split, np.array([row.first_line for row in rows]), rows[-1].last_line
-
-    def _data_rows(
-        self, cells: pa.Array, offsets: Indices, lines: Indices, needed: int
-    ) -> tuple[Indices, Indices]:
-        """The first cell and the line of each row that is neither empty nor a comment."""
-        starts, ends, width = offsets[:-1], offsets[1:], len(self.names)
-        filled = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
-        is_data = filled[ends] > filled[starts]
-        too_long = filled[ends] > filled[np.minimum(starts + width, ends)]
-        for row in np.flatnonzero(is_data & (too_long | (ends - starts < needed))):
-            values = cells[starts[row] : ends[row]].to_pylist()
-            if not values[0].startswith(("#", "```")):
-                raise ValueError(
-                    f"{self.path}: line {lines[row]} has {len(values)} value(s) where the table "
-                    f"has {needed} columns: {quoted(' | '.join(values))}. Repair or remove the "
-                    "line, or pass --separator or --header if one of these was misjudged."
-                )
-            is_data[row] = False
-        return starts[is_data], lines[is_data]
+            while lines := stream.readlines(_BLOCK_CHARACTERS):
+                if separator != WIDE_SPACES and not any('"' in line for line in lines):
+                    yield Block(_split_plain(lines, separator), done + 1 + np.arange(len(lines)))
+                    done += len(lines)
+                    continue
+                rows = _split_quoted(lines, stream, separator, done)
+                joined = [row.first_line for row in rows if row.last_line > row.first_line]
+                n_joined += len(joined)
+                first_joined = first_joined or min(joined, default=0)
+                cells = pa.array([row.cells for row in rows], pa.list_(pa.string()))
+                yield Block(cells, np.array([row.first_line for row in rows]))
+                done = rows[-1].last_line
+        if n_joined:  # Two stray quotes, such as ditto marks, look just the same.
+            self.note_once(
+                f"in {n_joined:,} row(s) a quoted value runs over several lines, the first from "
+                f"line {first_joined}"
+            )
 
 
-def _total_line(labels: pa.Array, lines: Indices) -> int | None:
-    """The last row's line if its first cell, and no other row's, says that it is a total."""
-    last = labels[-1].as_py()
-    is_total = last.lower().rstrip(":") in _TOTALS and pc.sum(pc.equal(labels, last)).as_py() == 1
-    return int(lines[-1]) if is_total and len(labels) > 2 else None
+def _split_plain(lines: list[str], separator: str) -> pa.ListArray:
+    text = pa.array(lines, pa.string())
+    if separator == SPACES:
+        return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))
+    return pc.split_pattern(text, separator)
+
+
+def _split_quoted(lines: list[str], rest: TextIO, separator: str, done: int) -> list[Row]:
+    rows = []
+    # A quoted value may run past the block. Only an unclosed one reaches the added last line.
+    for row in split_rows(chain(lines, rest, ["\n"]), separator, done):
+        rows.append(row)
+        if row.last_line >= done + len(lines):
+            break
+    return rows

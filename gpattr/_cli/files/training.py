@@ -1,7 +1,8 @@
 """Reading a table to fit: which columns hold numbers, and which hold categories."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,35 +14,35 @@ from gpattr._cli.files.cells import (
     to_numbers,
     why_not_a_number,
 )
-from gpattr._cli.files.names import listed, quoted
+from gpattr._cli.files.names import find, listed, quoted
 from gpattr._cli.files.numbers import GAPS, spells_number
-from gpattr._cli.files.table import FileBatch, FileTable
+from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
 from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
 from gpattr._posterior import Feature
 
 
 class _ColumnCounts:
-    """What one column holds."""
+    """What one column holds, over all files. `file` is the first."""
 
     def __init__(self, file: FileTable, position: int, forced: bool) -> None:
-        self.file, self.position, self.forced = file, position, forced
-        self.name = file.names[position]
+        self.file, self.forced, self.name = file, forced, file.names[position]
         self.n_numbers = self.n_words = 0
         self.first_word = ""
         self.labels: Counter[str] = Counter()
         # On the user's word, even NA is a level: it may be Namibia.
         self.gaps = {*(("", "nan") if forced else GAPS), *map(str.lower, file.options.missing)}
 
-    def add(self, batch: FileBatch) -> None:
-        cells = batch.columns[self.position]
+    def add(self, batch: FileBatch, position: int, style: NumberStyle) -> None:
+        cells = batch.columns[position]
         if not (self.forced or holds_numbers(cells.type) or holds_text(cells.type)):
-            raise self._refusal(f"holds {cells.type}", "Convert it to numbers")
-        values, words = to_numbers(cells, self.file.style, self.file.options.missing)
+            raise self._refusal(f"holds {cells.type}", "Convert it to numbers", batch.path)
+        values, words = to_numbers(cells, style, self.file.options.missing)
         self.n_numbers += int(np.count_nonzero(~np.isnan(values)))
         self.n_words += len(words)
         if len(words) and not self.first_word:
             why = why_not_a_number(cells[words[0]].as_py())
-            self.first_word = f"{batch.place(words[0])}, column {quoted(self.name)} {why}"
+            place = f"{batch.path}: {batch.place(words[0])}"
+            self.first_word = f"{place}, column {quoted(self.name)} {why}"
         if (self.forced or not self.n_numbers) and len(self.labels) <= MAX_LEVELS:
             labels, codes = to_labels(cells)
             for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
@@ -57,7 +58,7 @@ class _ColumnCounts:
         match objection_to(self.labels, n_numbers, "category" if self.forced else None):
             case Objection.NUMBERS:
                 raise ValueError(
-                    f"{path}: {self.first_word} If the column holds categories, pass "
+                    f"{self.first_word} If the column holds categories, pass "
                     f"--categorical {name}; to leave it out, --drop {name}."
                 )
             case Objection.FORMATTED_NUMBERS:
@@ -82,37 +83,61 @@ class _ColumnCounts:
             )
         return Feature(self.name, tuple(levels)) if levels else None
 
-    def _refusal(self, cause: str, remedy: str) -> ValueError:
+    def _refusal(self, cause: str, remedy: str, path: Path | None = None) -> ValueError:
         name = quoted(self.name)
         return ValueError(
-            f"{self.file.path}: column {name} {cause}. {remedy}, or pass --drop {name} to leave "
-            f"it out, or --categorical {name} to take each value as a category."
+            f"{path or self.file.path}: column {name} {cause}. {remedy}, or pass --drop {name} to "
+            f"leave it out, or --categorical {name} to take each value as a category."
         )
 
 
+def match_columns(first: FileTable, file: FileTable, columns: Sequence[int]) -> dict[int, int]:
+    """Where `file` has each of the `columns` of `first`."""
+    if file is first:
+        return {j: j for j in columns}
+    if not (first.named or file.named) and len(first.names) != len(file.names):
+        raise ValueError(
+            f"{file.path} has {len(file.names)} columns and {first.path} has {len(first.names)}. "
+            "Without a header they match in order, so give both the same columns."
+        )
+    found = {j: find(first.names[j], file.names, file.path) for j in columns}
+    positions = list(found.values())
+    if absent := [first.names[j] for j, k in found.items() if k is None or positions.count(k) > 1]:
+        raise ValueError(
+            f"{file.path} lacks the column {listed(absent)} of {first.path}. It has "
+            f"{listed([name for name in file.names if name])}. Add or rename the column, or leave "
+            "it out with --drop."
+        )
+    return {j: k for j, k in found.items() if k is not None}
+
+
 def infer_features(
-    file: FileTable,
+    files: Mapping[FileTable, Mapping[int, int]],
     columns: Sequence[int],
     categorical: Sequence[int],
     check_size: Callable[[int], None] | None,
 ) -> dict[int, Feature]:
-    """A feature for each of `columns` that is not empty. `check_size` gets the rows so far."""
-    counted = [_ColumnCounts(file, j, j in categorical) for j in columns]
-    n_rows = 0
-    for batch in file.batches(columns or [0]):
-        n_rows += batch.n_rows
-        if check_size is not None:
-            check_size(n_rows)
-        for counts in counted:
-            counts.add(batch)
+    """A feature for each of the first file's `columns` that is not empty in all files.
+
+    `files` says where each file has those columns. `check_size` gets the rows so far.
+    """
+    first, n_rows = next(iter(files)), 0
+    counted = {j: _ColumnCounts(first, j, j in categorical) for j in columns}
+    for file, positions in files.items():
+        for batch in file.batches(list(positions.values())):
+            n_rows += batch.n_rows
+            if check_size is not None:
+                check_size(n_rows)
+            for j, counts in counted.items():
+                counts.add(batch, positions[j], file.style)
     if not n_rows:
-        raise ValueError(f"{file.path} has no rows of data.")
+        raise ValueError(f"{first.path} has no rows of data.")
     features = {}
-    for counts in counted:
+    for j, counts in counted.items():
         if feature := counts.feature():
-            features[counts.position] = feature
+            features[j] = feature
         else:
-            file.notes.append(f"column {quoted(counts.name)} is empty, and is left out")
+            first.notes.append(f"column {quoted(counts.name)} is empty, and is left out")
     return features
 
 

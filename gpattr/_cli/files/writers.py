@@ -1,5 +1,6 @@
 """Writing a table in batches, whole or not at all."""
 
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -11,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from gpattr._cli.files.binary import PARQUET_SUFFIXES
-from gpattr._cli.files.cells import decoded, holds_text
+from gpattr._cli.files.folders import PARQUET_SUFFIXES
+from gpattr._cli.files.names import quoted
 from gpattr._support.atomic import replacing
 
 Write: TypeAlias = Callable[[list[pa.Array]], None]
@@ -79,14 +80,18 @@ def _npy(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
 def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write]:
     names = _inert(pa.array(schema.names)).to_pylist()
 
-    def batch(columns: list[pa.Array]) -> pa.RecordBatch:
-        return pa.record_batch(list(map(_inert, columns)), names=names)
-
-    for field in schema:
-        if pa.types.is_nested(field.type):
+    def cells(column: pa.Array, field: pa.Field) -> pa.Array:
+        try:
+            return _inert(column)
+        except pa.ArrowException as error:
             raise ValueError(
-                f"Column {field.name!r} holds {field.type}. Write .parquet to keep it."
-            )
+                f"Column {quoted(field.name)} holds {field.type} that cannot be written as text. "
+                "Write .parquet to keep it, or leave it out of --keep."
+            ) from error
+
+    def batch(columns: list[pa.Array]) -> pa.RecordBatch:
+        return pa.record_batch(list(map(cells, columns, schema)), names=names)
+
     empty = batch([pa.nulls(0, field.type) for field in schema])
     options = arrow_csv.WriteOptions(delimiter=separator)
     with arrow_csv.CSVWriter(stream, empty.schema, write_options=options) as writer:
@@ -95,8 +100,21 @@ def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write
 
 def _inert(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if not holds_text(column.type):
-        return decoded(column)
-    text = decoded(column).cast(pa.string())
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
+        return column  # Numbers, truth values and times. All else is text, whatever its type.
+    text = _as_text(column)
     runs = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER)))
     return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if isinstance(column.type, pa.BaseExtensionType):
+        name, column = column.type.extension_name, column.storage
+        if name == "arrow.uuid":
+            ids = [value and str(uuid.UUID(bytes=value)) for value in column.to_pylist()]
+            return pa.array(ids, pa.string())
+        if pa.types.is_primitive(column.type):  # A month would come out as a count of months.
+            raise pa.ArrowNotImplementedError(name)
+    return column.cast(pa.string())

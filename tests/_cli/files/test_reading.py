@@ -1,17 +1,21 @@
 """Tables as people save them give the clean table's result, or a message with the cause."""
 
+import bz2
+import gzip
+import lzma
 import re
 import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpattr
-from gpattr._cli.files import text
+from gpattr._cli.files import dialect, text
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import ReadOptions
@@ -47,6 +51,8 @@ VARIANTS = {
     "all quoted": TABLE.to_csv(index=False, quoting=1),
     "capitals": HEADER.upper() + "\n" + BODY,
     "commented header": "# " + CLEAN,
+    "commented, quoted header": "# " + TABLE.to_csv(index=False, quoting=2),
+    "comments among the rows": CLEAN.replace("\n0007", "\n# moved, see below\n0007"),
     "title": "Houses sold, 2020\n\n" + CLEAN,
     "padded title": "Houses sold,,,,\nExported,2020-01-05,,,\n,,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n0007", "\n\n,,,,\n  \n0007") + ",,,,\n\n",
@@ -57,6 +63,9 @@ VARIANTS = {
     "mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "a line break in padded quotes": CLEAN.replace("0007", ' "0,""0\n07" '),
+    "a long cell": CLEAN.replace("0000", '"' + "x" * 200_000 + '"', 1),
+    "a long cell of many lines": CLEAN.replace("0007", '"' + ("a, b" * 250 + "\n") * 300 + '"'),
     "a line break in quotes": CLEAN.replace("0007", '"00\n07"'),
 }
 
@@ -120,6 +129,9 @@ def with_cell(column, value, row=40):
         (CLEAN.replace("\n0040,", "\n0040,7,"), "line 42 has 6 value"),
         (CLEAN[:-20], "line 61 has"),
         (CLEAN.replace("\n0040", '\n"0040'), "line 42 opens a quote"),
+        (CLEAN.replace("\n0040", '\n"0040').replace("0043", '"0043"'), "line 42 opens a quote"),
+        (CLEAN.replace("\n0059", '\n"0059').rstrip(), "line 61 opens a quote"),
+        (CLEAN.replace("\n0", "\n#").replace("#040,", "#040,J,"), "line 42 has 6 value"),
         (CLEAN + "Total,1,2,flat,4\n", "line 62 is a row of totals"),
         (CLEAN.replace("kind", "age", 1), "more than one column named 'age'"),
         ("", "is empty"),
@@ -156,12 +168,59 @@ def test_skipped_rows_leave_the_others_in_place(mark, flags, model, fitted, csv)
     assert_holds(found, gpattr.explain(fitted, rest))
 
 
+@pytest.mark.parametrize("names", [FEATURES, [0, 1, 2]], ids=["words", "numbers"])
+@pytest.mark.parametrize("row", [0, 9])
+def test_a_cell_that_equals_the_targets_name_is_no_header(row, names, csv):
+    table = TABLE.drop(columns="id").set_axis([*names, "price"], axis=1)
+    table.loc[row, names[2]] = "price"
+    table.to_csv(csv)
+    flags = ["--target", "price", "--model", "linear", "-o", csv.with_suffix(".gpattr")]
+    assert "on 60 rows" in succeeds("fit", csv, *flags).out
+    assert list(gpattr.load(flags[-1]).feature_names_in_) == list(map(str, names))
+
+
+def test_a_model_whose_first_name_has_quotes_finds_its_column(fitted, model, csv):
+    points = TABLE[FEATURES]
+    gpattr.save(
+        fitted.fit(points.rename(columns={"floor area": '"floor area"'}), TABLE.price), model
+    )
+    csv.write_text("# " + points.to_csv(index=False, quoting=2), encoding="utf-8")
+    assert_holds(explained(model, csv), gpattr.explain(fitted, points.to_numpy()))
+
+
+def test_a_cell_past_the_limit_is_refused(model, csv, monkeypatch):
+    monkeypatch.setattr(dialect, "MAX_CELL_CHARACTERS", 1000)
+    csv.write_text(with_cell("id", "x," * 501), encoding="utf-8")
+    line = refusal("explain", model, csv, "-o", csv.with_stem("out"))
+    assert re.search("line 42 .* over 1,000 characters", line)
+    monkeypatch.undo()
+    assert len(explained(model, csv)) == 60
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".GZ", ".gzip", ".bz2", ".xz", ".zst", ".lz4"])
+def test_compressed_text_is_read_whole_or_refused_by_name(suffix, model, fitted, tmp_path):
+    compress = {".gz": gzip.compress, ".gzip": gzip.compress, ".bz2": bz2.compress}
+    compress |= {".xz": lzma.compress, ".zst": pa.Codec("zstd").compress}
+    packed = bytes(compress.get(suffix.lower(), pa.Codec("lz4").compress)(CLEAN.encode()))
+    (path := tmp_path / f"in.csv{suffix}").write_bytes(packed)
+    assert_holds(explained(model, path), gpattr.explain(fitted, TABLE))
+    path.write_bytes(packed[:-40])
+    assert f"{path} is damaged, cut short" in refusal(
+        "explain", model, path, "-o", tmp_path / "o.csv"
+    )
+
+
+@pytest.mark.parametrize("name", ["in.zip", "in.tar.gz", "in.npy.xz"])
+def test_an_archive_is_to_be_unpacked(name, model, csv, tmp_path):
+    assert "Unpack it" in refusal("explain", model, csv.rename(tmp_path / name), "-o", csv)
+
+
 def test_a_null_in_parquet_is_named(model, tmp_path):
     TABLE.assign(age=TABLE.age.where(TABLE.index != 3)).to_parquet(path := tmp_path / "in.parquet")
     assert "row 4, column 'age'" in refusal("explain", model, path, "-o", tmp_path / "out.csv")
 
 
-@pytest.mark.parametrize("name", ["in.parquet", "in.npy", "in.xlsx"])
+@pytest.mark.parametrize("name", ["in.parquet", "in.npy", "in.xlsx", "in.csv.gz", "in.csv.xz"])
 def test_a_file_that_is_not_what_its_name_says_is_refused(name, model, csv, tmp_path):
     assert name in refusal("explain", model, csv.rename(tmp_path / name), "-o", csv)
 
@@ -193,6 +252,7 @@ def test_any_number_is_read_to_the_last_bit(values, marks, line_end, tmp_path):
     [
         ("real_estate_valuation.csv", 8, (414, 8), {}),
         ("Folds5x2_pp.csv", "pe", (9568, 5), {}),
+        ("CASP.csv", "RMSD", (45730, 10), {}),
         ("winequality-red.csv", "quality", (1599, 12), {"sep": ";"}),
         ("messy_concrete_bom_decimal_comma.csv", 9, (1030, 9), {"sep": ";", "decimal": ","}),
         ("messy_enb_empty_rows_cols.txt", "Y2", (768, 10), {"sep": "\t"}),
@@ -204,9 +264,8 @@ def test_public_files_give_the_result_of_a_clean_copy(
 ):
     clean = pd.read_csv(data_folder / name, **options).dropna(axis=1, how="all").dropna()
     assert clean.shape == shape
-    clean.rename(columns=lambda name: name if isinstance(name, str) else f"c{name}").to_parquet(
-        tmp_path / "clean.parquet", index=False
-    )
+    clean.columns = [c.strip('# "') if isinstance(c, str) else f"c{c}" for c in clean.columns]
+    clean.to_parquet(tmp_path / "clean.parquet", index=False)
     results = []
     for path in (data_folder / name, tmp_path / "clean.parquet"):
         flags = ["--target", target, "--model", "linear", "--skip-missing"]
