@@ -14,6 +14,12 @@ captum = pytest.importorskip("captum.attr")
 POINTS = np.array([[0.9, 0.2, 0.7], [0.1, 0.8, 0.35], [1.3, -0.2, 0.5]])
 BASELINE = np.array([0.4, 0.5, 0.1])
 
+CACHES = (
+    gpytorch.models.exact_prediction_strategies.DefaultPredictionStrategy,
+    gpytorch.distributions.MultivariateNormal,
+    pytest.importorskip("linear_operator").LinearOperator,
+)
+
 
 def data(n=25, outputs=None, dtype=torch.float64):
     rng = np.random.default_rng(0)
@@ -101,7 +107,7 @@ def assert_explains_gp(model, **options):
 
 
 def snapshot(model):
-    """Every attribute of every submodule, by identity, and every tensor's values."""
+    """Every attribute of every submodule and cache, by identity, and every tensor's values."""
 
     def describe(value):
         if isinstance(value, torch.Tensor):
@@ -110,6 +116,8 @@ def snapshot(model):
             return {key: describe(item) for key, item in value.items()}
         if isinstance(value, (list, tuple)):
             return [describe(item) for item in value]
+        if isinstance(value, CACHES):
+            return id(value), describe(vars(value))
         return id(value)
 
     return {name: describe(vars(module)) for name, module in model.named_modules()}

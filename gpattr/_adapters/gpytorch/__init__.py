@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._adapters.gpytorch.copying import exact_settings, float64_copy
+from gpattr._adapters.gpytorch.copying import exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import rebuild
 from gpattr._posterior import Encoding, Feature, Posterior
-from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.errors import UnsupportedModelError, warn
 from gpattr._support.types import Array
 
 _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelListGP")
@@ -21,9 +21,12 @@ _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelLi
 def convert(model: Any) -> Posterior:
     """Rebuild `model`, check the result against its own posterior, and leave it as it was."""
     with exact_settings():
-        models = [ModelParts(float64_copy(member)) for member in _members(model)]
+        models = [ModelParts(member) for member in _members(model)]
         encoding = _encoding(models)
         outputs = [output for parts in models for output in rebuild(parts, encoding)]
+    for parts in models:
+        if parts.cache_warning:
+            warn(parts.cache_warning, UserWarning)
     return Posterior(
         outputs=tuple(outputs),
         encoding=encoding,

@@ -1,7 +1,7 @@
-"""A private copy of a model, and the settings under which it is evaluated.
+"""Private copies of a model, and the settings under which they are evaluated.
 
 Predicting changes a model: it switches modes, fills caches and rewrites `train_inputs`. The
-usual way to empty the caches, `train()`, deletes a fully Bayesian fit. So only a copy is run.
+usual way to empty the caches, `train()`, deletes a fully Bayesian fit. So only copies are run.
 """
 
 import threading
@@ -14,10 +14,15 @@ from typing import Any
 
 import torch
 from gpytorch import settings
+from gpytorch.models.exact_prediction_strategies import DefaultPredictionStrategy
 from gpytorch.variational import UnwhitenedVariationalStrategy, VariationalStrategy
+from linear_operator import LinearOperator
 
 #: These go stale when a hyperparameter is set in eval mode, and may come from iterative solves.
-_CACHES = ("_memoize_cache", "_cached_kernel_mat", "_cached_kernel_inv_root")
+_CACHES = ("prediction_strategy", "_memoize_cache", "_cached_kernel_mat", "_cached_kernel_inv_root")
+
+#: What caches hold besides tensors. Each fills caches of its own when it is used.
+_CACHED_TYPES = (DefaultPredictionStrategy, LinearOperator, torch.distributions.Distribution)
 
 #: GPyTorch's settings are process-wide: two threads would restore each other's values.
 _SETTINGS_LOCK = threading.RLock()
@@ -30,7 +35,6 @@ def exact_settings() -> Iterator[None]:
         _SETTINGS_LOCK,
         torch.no_grad(),
         settings.fast_computations(False, False, False),
-        settings.fast_pred_var(False),
         settings.skip_posterior_variances(False),
         settings.prior_mode(False),
         settings.lazily_evaluate_kernels(True),
@@ -43,41 +47,47 @@ def exact_settings() -> Iterator[None]:
         yield
 
 
-def float64_copy(model: Any) -> Any:
-    """A copy in float64, on the CPU, without caches.
+def copy_model(model: Any, dtype: Any = None, *, caches: bool = False) -> Any:
+    """A copy on the CPU, in `dtype` or else in the model's own precision.
 
-    `deepcopy` will not do: it fails on tensors that are part of a graph, and its copy of an
-    InducingPointKernel shares the original's likelihood.
+    `deepcopy` will not do: it fails on tensors that are part of a graph, it drops the prediction
+    strategy, and its copy of an InducingPointKernel shares the original's likelihood.
     """
-    return _copy(model, {})
+    copies: dict[int, Any] = {}
 
+    def copy(value: Any) -> Any:
+        if id(value) in copies:
+            return copies[id(value)]
+        if isinstance(value, torch.nn.Module) or (caches and isinstance(value, _CACHED_TYPES)):
+            return copy_object(value)
+        if isinstance(value, torch.Tensor):
+            wanted = dtype if dtype and value.is_floating_point() else value.dtype
+            tensor = value.detach().to("cpu", wanted, copy=True)
+            if isinstance(value, torch.nn.Parameter):
+                tensor = torch.nn.Parameter(tensor, requires_grad=False)
+            return copies.setdefault(id(value), tensor)
+        if isinstance(value, MethodType):
+            return MethodType(value.__func__, copy(value.__self__))
+        if type(value) in (dict, OrderedDict):
+            return type(value)((key, copy(item)) for key, item in value.items())
+        if type(value) in (list, tuple, set):
+            return type(value)(copy(item) for item in value)
+        return value
 
-def _copy(value: Any, copies: dict[int, Any]) -> Any:
-    if id(value) in copies:
-        return copies[id(value)]
-    if isinstance(value, torch.nn.Module):
-        return _copy_module(value, copies)
-    if isinstance(value, torch.Tensor):
-        dtype = torch.float64 if value.is_floating_point() else value.dtype
-        tensor = value.detach().to("cpu", dtype, copy=True)
-        if isinstance(value, torch.nn.Parameter):
-            tensor = torch.nn.Parameter(tensor, requires_grad=False)
-        return copies.setdefault(id(value), tensor)
-    if isinstance(value, MethodType):
-        return MethodType(value.__func__, _copy(value.__self__, copies))
-    if type(value) in (dict, OrderedDict):
-        return type(value)((key, _copy(item, copies)) for key, item in value.items())
-    if type(value) in (list, tuple, set):
-        return type(value)(_copy(item, copies) for item in value)
-    return value
+    def copy_object(original: Any) -> Any:
+        new = copies[id(original)] = object.__new__(type(original))
+        for name, value in vars(original).items():
+            if caches or name not in _CACHES:
+                vars(new)[name] = copy(value)
+            elif name == "prediction_strategy":
+                vars(new)[name] = None
+        if isinstance(original, (VariationalStrategy, UnwhitenedVariationalStrategy)):
+            # The default jitter follows the dtype, and it is part of the fitted model.
+            new.jitter_val = original.jitter_val
+        return new
 
-
-def _copy_module(module: Any, copies: dict[int, Any]) -> Any:
-    copy = copies[id(module)] = object.__new__(type(module))
-    for name, value in vars(module).items():
-        if name not in _CACHES:
-            vars(copy)[name] = None if name == "prediction_strategy" else _copy(value, copies)
-    if isinstance(module, (VariationalStrategy, UnwhitenedVariationalStrategy)):
-        # The default jitter follows the dtype, and it is part of the fitted model.
-        copy.jitter_val = module.jitter_val
-    return copy
+    try:
+        return copy(model)
+    finally:
+        # The two functions refer to each other, and that would keep every matrix alive.
+        copies.clear()

@@ -3,15 +3,23 @@
 import numpy as np
 import torch
 from linear_operator.utils.cholesky import psd_safe_cholesky
+from linear_operator.utils.errors import NotPSDError
 from scipy.linalg import LinAlgError
 
 from gpattr._posterior import KernelBasis
+from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.linalg import cholesky
 from gpattr._support.types import Array
 
 
 def jittered_cholesky(K: Array) -> Array:
-    return np.ascontiguousarray(psd_safe_cholesky(torch.from_numpy(K)).numpy())
+    try:
+        return np.ascontiguousarray(psd_safe_cholesky(torch.from_numpy(K)).numpy())
+    except NotPSDError as error:
+        raise UnsupportedModelError(
+            "The model's Gram matrix is so ill-conditioned that it cannot be factorised, even "
+            "with jitter. Standardise the inputs, or fit it with more noise."
+        ) from error
 
 
 def cholesky_with_noise(basis: KernelBasis, noise: Array) -> tuple[Array, Array]:

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from gpytorch import settings
 from gpytorch.likelihoods import _GaussianLikelihoodBase
 from gpytorch.models import ApproximateGP, ExactGP
 
 from gpattr._adapters.gpytorch import transforms
+from gpattr._adapters.gpytorch.copying import copy_model
 from gpattr._adapters.gpytorch.prior import Prior
 from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
@@ -22,12 +24,17 @@ _INDEPENDENT = (
 
 
 class ModelParts:
-    """The parts of a copy. Building this changes the copy, so never pass the user's model."""
+    """The parts of a float64 copy of a model, without its caches."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, original: Any) -> None:
+        #: The user's own object, which may be copied but never run.
+        self.original = original
+        model = copy_model(original, torch.float64)
         self.model, self.name = model, type(model).__name__
+        #: What to tell the user, if the original's caches turn out to disagree with its parts.
+        self.cache_warning: str | None = None
         self.is_botorch = inherits(model, "botorch.Model")
-        self.gp = model.model if inherits(model, "botorch.ApproximateGPyTorchModel") else model
+        self.gp = gp_of(model)
         #: The variational strategy, or None for an exact or SGPR model.
         self.strategy = _strategy(self.gp)
         self._require_fitted()
@@ -40,6 +47,7 @@ class ModelParts:
             model.eval()
         #: Training rows in the user's units, or else the inducing points: (M or 1, N, D).
         self.rows, self.inputs = self._rows_and_map(steps)
+        self._keep_outlier_noise()
 
         self.prior = Prior(self.gp, self.inputs(self.rows[:, :8])[0])
         self.category_columns = self.inputs.columns[self.prior.category_inputs].tolist()
@@ -62,9 +70,19 @@ class ModelParts:
         return "log(y)" if self.outcome.is_log else "y"
 
     def own_posterior(self, rows: Array) -> Any:
-        """The model's own distribution of the noise-free function."""
-        x = torch.from_numpy(rows)
-        return self.model.posterior(x).distribution if self.is_botorch else self.model(x)
+        """The copy's own distribution of the noise-free function."""
+        with settings.fast_pred_var(False):
+            return self.posterior_of(self.model, torch.from_numpy(rows))
+
+    def posterior_of(self, copy: Any, x: Any) -> Any:
+        """Predict with any copy of the model, in eval mode."""
+        if self.is_botorch:
+            return copy.posterior(x).distribution
+        if self.strategy is None and self.prior.shared_batch is not None:
+            # With one kernel for a batch, GPyTorch needs the points once for each member.
+            batch = torch.broadcast_shapes(self.prior.shared_batch, copy.train_targets.shape[:-1])
+            x = x.expand(*batch, *x.shape)
+        return copy(x)
 
     def require_one_batch_axis(self, shape: tuple[int, ...]) -> None:
         if sum(length > 1 for length in shape) > 1:
@@ -128,6 +146,22 @@ class ModelParts:
             )
         to_inputs = transforms.column_map(steps, inputs.shape[-1])
         return to_inputs.inverse(inputs), to_inputs
+
+    def _keep_outlier_noise(self) -> None:
+        """BoTorch adds this noise only to inputs with the very bits that it was fitted on.
+
+        Ours were transformed in float64, so ask whether the original's inputs pass that test.
+        """
+        noise: Any = getattr(getattr(self.gp, "likelihood", None), "noise_covar", None)
+        if inherits(noise, "botorch.SparseOutlierNoise") and noise._cached_train_inputs is not None:
+            held = gp_of(copy_model(self.original).eval())
+            if torch.equal(held.train_inputs[0], held.likelihood.noise_covar._cached_train_inputs):
+                noise._cached_train_inputs = self.gp.train_inputs[0]
+
+
+def gp_of(model: Any) -> Any:
+    """The GPyTorch model, which BoTorch wraps if it is variational."""
+    return model.model if inherits(model, "botorch.ApproximateGPyTorchModel") else model
 
 
 def _stacked(tensor: Any) -> Array:

@@ -24,7 +24,12 @@ class Prior:
         self._gp = gp
         self._where = f"{type(gp).__name__}.forward()"
         with running(self._where):
-            self._whole_kernel = _find_kernel(gp, gp.forward(torch.from_numpy(inputs)))
+            output = gp.forward(torch.from_numpy(inputs))
+            self._whole_kernel = _find_kernel(gp, output)
+        #: The batch axes of the mean, if one kernel serves the whole batch. Otherwise None.
+        self.shared_batch = None if self._whole_kernel.batch_shape else output.loc.shape[:-1]
+        if isinstance(output, MultitaskMultivariateNormal):
+            self.shared_batch = None
         self.mean = _find_mean(gp)
 
         #: The InducingPointKernel of an SGPR model, or None.
@@ -77,6 +82,10 @@ def moments(distribution: Any) -> tuple[Array, Array]:
         else:
             covariance = np.einsum("btitj->btij", covariance.reshape(-1, tasks, n, tasks, n))
     n = mean.shape[-1]
+    # A batch may share its mean, or its kernel.
+    batch = np.broadcast_shapes(mean.shape[:-1], covariance.shape[:-2])
+    mean = np.broadcast_to(mean, (*batch, n))
+    covariance = np.broadcast_to(covariance, (*batch, n, n))
     return mean.reshape(-1, n), covariance.reshape(-1, n, n)
 
 

@@ -4,14 +4,14 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-import torch
 from gpytorch import settings
 from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
-from linear_operator.operators import DiagLinearOperator
 
 from gpattr._adapters.gpytorch import probing
+from gpattr._adapters.gpytorch.held import HeldModel
 from gpattr._adapters.gpytorch.jitter import cholesky_with_noise, jittered_cholesky
 from gpattr._adapters.gpytorch.kernels import to_kernel, to_mean
+from gpattr._adapters.gpytorch.noise import likelihood_noise, with_noise_of_root
 from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.prior import moments
 from gpattr._adapters.gpytorch.reading import kind, of_member, parameter, running, to_array
@@ -25,9 +25,10 @@ def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
     """One mixture for each of the model's outputs."""
     _require_memory(parts)
     categories = [i for i, feature in enumerate(encoding.features) if feature.levels]
-    points = probing.near_points(parts.rows[0], categories)
+    held = HeldModel(parts, probing.near_points(parts.rows[0], categories), categories)
+    encoded = _encoded(held.points, encoding)
     with running(f"{parts.name}'s own prediction"):
-        own = parts.own_posterior(points)
+        own = parts.own_posterior(held.points)
         means, covariances = moments(own)
     are_samples = _batch_holds_samples(parts, own)
     parts.prior.require_plain_forward(probing.wide_points(parts.inputs(parts.rows)[0]))
@@ -35,10 +36,49 @@ def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
     builder = _Builder(parts, encoding, isinstance(own, MultitaskMultivariateNormal))
     components = [builder.component(member) for member in range(len(means))]
     for component, mean, covariance in zip(components, means, covariances, strict=True):
-        probing.require_same_posterior(
-            parts, component, _encoded(points, encoding), mean, covariance
-        )
+        probing.require_same_posterior(parts, component, encoded, mean, covariance)
+
+    # Free the float64 copy's N-by-N matrices before other copies make theirs.
+    parts.gp.prediction_strategy = None
+    components = _as_held(parts, held, components, encoded, (means, covariances))
     return [Mixture.of(*components)] if are_samples else [Mixture.of(c) for c in components]
+
+
+def _as_held(
+    parts: ModelParts,
+    held: HeldModel,
+    components: list[Component],
+    encoded: Array,
+    exact: tuple[Array, Array],
+) -> list[Component]:
+    """Check the float64 copy's `exact` moments against the model in the user's hands."""
+    root = held.conditioned_root()
+    # The caches of a larger model come from iterative solves, and are expected to be off.
+    is_small = components[0].basis.size <= settings.max_cholesky_size.value()
+    cached = held.predict(caches=True) if is_small or root is not None else None
+    if cached is not None:
+        # A stale cache shows in the mean, and its root then says nothing about the noise.
+        expected = exact
+        if root is not None and not held.mismatch(exact, cached, only_mean=True):
+            components = [with_noise_of_root(c, root, i) for i, c in enumerate(components)]
+            expected = exact[0], np.array([c.covariance(encoded) for c in components])
+        if not (mismatch := held.mismatch(expected, cached)):
+            return components
+        # train() deletes a fully Bayesian fit.
+        is_bayesian = getattr(parts.model, "_is_fully_bayesian", False)
+        parts.cache_warning = (
+            f"The {parts.name} predicts from caches that disagree with its parameters and data: "
+            f"{mismatch}. gpattr explains the exact posterior for those parameters and data. "
+            "Caches go stale when a parameter is set in eval mode, or may hold an approximate "
+            f"solve. Clear them with {'set_train_data()' if is_bayesian else 'train().eval()'}."
+        )
+    if held.uncached is not None and (mismatch := held.mismatch(exact, held.uncached)):
+        raise UnsupportedModelError(
+            f"The {parts.name} does not predict as a float64 copy of it does: {mismatch}, which is "
+            "more than it rounds by. Some part of it depends on the precision of its tensors. "
+            "Build and fit it in float64."
+        )
+    return components
 
 
 def _require_memory(parts: ModelParts) -> None:
@@ -90,7 +130,7 @@ class _Builder:
             # BoTorch keeps outputs as a batch, and makes them tasks only in its posterior.
             has_tasks = has_tasks and parts.gp.prediction_strategy.train_shape[1:] != ()
             self.targets = _targets(parts.gp, has_tasks)
-            self.noise = _noise(parts.gp, has_tasks)
+            self.noise = likelihood_noise(parts.gp, has_tasks)
 
     def component(self, member: int) -> Component:
         outcome = self.parts.outcome
@@ -158,21 +198,3 @@ def _encoded(rows: Array, encoding: Encoding) -> Array:
 def _targets(gp: Any, has_tasks: bool) -> Array:
     y = to_array(gp.train_targets.mT if has_tasks else gp.train_targets)
     return y.reshape(-1, y.shape[-1])
-
-
-def _noise(gp: Any, has_tasks: bool) -> Array:
-    """What the likelihood adds to the diagonal, whether fixed, learned or both."""
-    if has_tasks and getattr(gp.likelihood, "rank", None):
-        raise UnsupportedModelError(
-            f"The {type(gp.likelihood).__name__} of rank {gp.likelihood.rank} correlates the "
-            "outputs' noise. Only independent outputs are supported: use rank=0."
-        )
-    zero = torch.zeros_like(gp.train_targets, dtype=torch.float64)
-    if has_tasks:
-        certain = MultitaskMultivariateNormal(zero, DiagLinearOperator(zero.flatten(-2)))
-    else:
-        certain = MultivariateNormal(zero, DiagLinearOperator(zero))
-    with running(f"The likelihood {type(gp.likelihood).__name__}"):
-        noisy = gp.likelihood(certain, list(gp.train_inputs))
-        noise = noisy.lazy_covariance_matrix.diagonal(dim1=-2, dim2=-1)
-    return to_array(noise.unflatten(-1, zero.shape[-2:]).mT if has_tasks else noise)

@@ -194,6 +194,22 @@ def test_a_batch_on_the_same_data_is_a_mixture():
     )
 
 
+@pytest.mark.parametrize("shared", ["kernel", "kernel and inputs", "mean"])
+def test_a_batch_may_share_its_kernel_or_its_mean(shared):
+    torch.manual_seed(0)
+    (X, Y), (kernel, mean) = data(outputs=2), batch_of(2)
+    kernel, mean = (kernel, None) if shared == "mean" else (None, mean)
+    X = torch.stack([X, 1 - X]) if shared == "kernel" else X
+    model = shaken(Exact(X, Y.T, kernel, mean).double()).eval()
+    for k in range(2):
+        assert_explains(
+            model,
+            lambda x, k=k: model(x.expand(2, -1, -1)).mean[k],
+            lambda x, k=k: model(x.expand(2, -1, -1)).covariance_matrix[k],
+            output=k,
+        )
+
+
 def test_independent_model_list():
     first, second = exact(), exact(K.RQKernel())
     models = gpytorch.models.IndependentModelList(first, second)

@@ -194,7 +194,8 @@ def test_a_hyperparameter_set_in_eval_mode_counts():
     model, fresh = exact(), exact()
     model(torch.tensor(POINTS))
     model.covar_module.lengthscale = fresh.covar_module.lengthscale = 0.3
-    result = gpattr.explain(model, POINTS, baseline=BASELINE)
+    with pytest.warns(UserWarning, match="predicts from caches"):
+        result = gpattr.explain(model, POINTS, baseline=BASELINE)
     assert_close(result.mean, captum_means(lambda x: fresh(x).mean), 1e-6)
 
 

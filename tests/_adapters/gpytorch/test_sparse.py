@@ -152,7 +152,8 @@ def test_caches_are_neither_used_nor_changed(build):
         kernel = next(m for m in each.modules() if isinstance(m, K.RBFKernel))
         kernel.lengthscale = 0.3
     before = snapshot(model)
-    result = gpattr.explain(model, POINTS, baseline=BASELINE)
+    with pytest.warns(UserWarning, match="predicts from caches"):
+        result = gpattr.explain(model, POINTS, baseline=BASELINE)
     assert snapshot(model) == before
     assert_close(result.mean, captum_means(lambda x: fresh(x).mean), 1e-6)
 

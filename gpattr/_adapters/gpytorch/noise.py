@@ -1,0 +1,66 @@
+"""The noise on the training rows of an exact or SGPR model."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
+from linear_operator.operators import DiagLinearOperator
+
+from gpattr._adapters.gpytorch.jitter import cholesky_with_noise
+from gpattr._adapters.gpytorch.reading import parameter, running, to_array
+from gpattr._posterior import Component, Factor, KernelBasis
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
+
+
+def likelihood_noise(gp: Any, has_tasks: bool) -> Array:
+    """What the likelihood adds to the diagonal. The model must have predicted."""
+    if has_tasks and getattr(gp.likelihood, "rank", None):
+        raise UnsupportedModelError(
+            f"The {type(gp.likelihood).__name__} of rank {gp.likelihood.rank} correlates the "
+            "outputs' noise. Only independent outputs are supported: use rank=0."
+        )
+    zero = torch.zeros_like(gp.train_targets, dtype=torch.float64)
+
+    def plus_noise(variance: Any) -> Any:
+        if has_tasks:
+            prior = MultitaskMultivariateNormal(zero, DiagLinearOperator(variance.flatten(-2)))
+        else:
+            prior = MultivariateNormal(torch.zeros_like(variance), DiagLinearOperator(variance))
+        noisy = gp.likelihood(prior, list(gp.train_inputs))
+        total = noisy.lazy_covariance_matrix.diagonal(dim1=-2, dim2=-1)
+        return total.unflatten(-1, zero.shape[-2:]) if has_tasks else total
+
+    with running(f"The likelihood {type(gp.likelihood).__name__}"):
+        # BoTorch's outlier noise is a multiple of the prior variance.
+        variance = zero + gp.prediction_strategy.train_prior_dist.variance
+        noise, total = to_array(plus_noise(zero)), to_array(plus_noise(variance))
+    noise = _remainder(noise, to_array(variance), total, zero.dtype)
+    return np.swapaxes(noise, -1, -2) if has_tasks else noise
+
+
+def with_noise_of_root(component: Component, root: Any, member: int) -> Component:
+    """The same mean, with the covariance for which root rootᵀ = K + diag(noise).
+
+    Noise that is given with new observations, to a likelihood that learns its own, is kept only
+    in this cached root. GPyTorch then uses it for the covariance and ignores it for the mean.
+    """
+    basis = component.basis
+    assert isinstance(basis, KernelBasis) and component.noise is not None
+    if root.shape[-2:] != (basis.size, basis.size):
+        return component  # A Lanczos root has lost part of the diagonal.
+    total = (parameter(root, member, 2) ** 2).sum(axis=1)
+    variance = basis.kernel._diagonal(basis.centres)
+    noise = _remainder(component.noise, variance, total, root.dtype)
+    if np.array_equal(noise, component.noise):
+        return component
+    L, noise = cholesky_with_noise(basis, noise)
+    return dataclasses.replace(component, factor=Factor.of_exact_gp(L), noise=noise)
+
+
+def _remainder(noise: Array, variance: Array, total: Array, dtype: Any) -> Array:
+    """total - variance. That cancels, so `noise` stands wherever it agrees to rounding."""
+    agrees = np.isclose(variance + noise, total, rtol=100 * torch.finfo(dtype).eps, atol=0)
+    return np.where(agrees, noise, np.maximum(total - variance, 0))
