@@ -14,9 +14,11 @@ from gpattr._support.errors import (
     BaselineWarning,
     ConvergenceWarning,
     NotFittedError,
+    RoundingWarning,
     SlowPathWarning,
     TooLargeError,
     UncertaintyUnavailableError,
+    UnknownLevelWarning,
     UnsupportedModelError,
 )
 from gpattr._support.version import VERSION
@@ -37,9 +39,11 @@ __all__ = [
     "Importance",
     "NotFittedError",
     "RandomFeatureGP",
+    "RoundingWarning",
     "SlowPathWarning",
     "TooLargeError",
     "UncertaintyUnavailableError",
+    "UnknownLevelWarning",
     "UnsupportedModelError",
     "explain",
     "kernels",

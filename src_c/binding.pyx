@@ -15,6 +15,7 @@ cdef extern from "gpattr.h" nogil:
         NO_MEMORY "GP_NO_MEMORY"
         UNCONVERGED "GP_UNCONVERGED"
         USED_DOUBLE "GP_USED_DOUBLE"
+        ROUNDED_AWAY "GP_ROUNDED_AWAY"
 
     cpdef enum Kind "gp_kind":
         SQUARED_EXPONENTIAL "GP_SQUARED_EXPONENTIAL"
@@ -96,6 +97,7 @@ cdef extern from "gpattr.h" nogil:
         const double *A
         const double *gains
         const double *weight_sets
+        const unsigned char *cancelled
         double *mean_out
         double *extra_out
 
@@ -114,6 +116,7 @@ cdef extern from "gpattr.h" nogil:
 
     const gp_routines *gp_find_routines(const char *)
     int gp_has_openmp()
+    int gp_max_threads()
     int gp_run(const gp_rule_routines *, const gp_model *, const gp_batch *, const gp_blas *, int)
 
 
@@ -123,6 +126,10 @@ HAS_OPENMP = bool(gp_has_openmp())
 cdef gp_blas blas
 blas.trmm_double, blas.trmm_single = <void *>cython_blas.dtrmm, <void *>cython_blas.strmm
 blas.gemm_double, blas.gemm_single = <void *>cython_blas.dgemm, <void *>cython_blas.sgemm
+
+
+def max_threads():
+    return gp_max_threads()
 
 
 def can_run(str instruction_set):
@@ -228,7 +235,7 @@ cdef class Model:
         PyMem_Free(self.memory)
 
     def integrated_gradients(self, paths, weight_sets, mean_out, extra_out, int task, int tile,
-                             int n_threads):
+                             int n_threads, unsigned char[::1] cancelled=None):
         """Fill the outputs. Returns `Status` flags."""
         cdef gp_batch batch
         memset(&batch, 0, sizeof(batch))
@@ -242,6 +249,7 @@ cdef class Model:
         batch.n_entries, batch.gains = len(readout.gains), doubles(readout.gains)
         batch.columns, batch.inputs = indices(readout.columns), indices(readout.inputs)
         batch.encoded = indices(readout.encoded)
+        batch.cancelled = NULL if cancelled is None else &cancelled[0]
         if weight_sets is not None:
             batch.n_sets, batch.weight_sets = weight_sets.shape[1], doubles(weight_sets)
         batch.mean_out, batch.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)

@@ -1,9 +1,13 @@
 /* Choosing an instruction set, and sharing tiles of points between threads. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "gpattr.h"
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 #ifdef __x86_64__
 #include <xmmintrin.h>
 extern const gp_routines gp_avx512, gp_avx2;
@@ -22,14 +26,13 @@ const gp_routines *gp_find_routines(const char *name)
     return strcmp(name, "portable") ? NULL : &gp_portable;
 }
 
-int gp_has_openmp(void)
-{
 #ifdef _OPENMP
-    return 1;
+int gp_has_openmp(void) { return 1; }
+int gp_max_threads(void) { return omp_get_max_threads(); }
 #else
-    return 0;
+int gp_has_openmp(void) { return 0; }
+int gp_max_threads(void) { return INT_MAX; }
 #endif
-}
 
 /* Far rows make subnormal numbers, which cost x86 up to 100 cycles each and change no result
    above 1e-290. Each thread flushes them to zero, and restores its mode before it returns. */
@@ -57,7 +60,7 @@ static int take_tiles(const gp_rule_routines *rule, const gp_model *model, const
     void *scratch = block + (-(uintptr_t)block & 63);
     unsigned mode = flush_subnormals();
     int status = 0;
-    while (!(status & GP_UNCONVERGED)) {
+    while (!(status & GP_UNCONVERGED) && !gp_is_cancelled(batch)) {
         intptr_t first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED);
         if (first >= batch->n_points)
             break;

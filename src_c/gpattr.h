@@ -8,6 +8,9 @@
 enum { GP_CHUNK = 128 };
 enum { GP_PANEL_VECTORS = 3 };
 
+/* A variance below this share of its data term is mostly the rounding error of that term. */
+#define GP_LEAST_VARIANCE 1e-13
+
 enum gp_kind {
     GP_SQUARED_EXPONENTIAL,
     GP_MATERN12,
@@ -81,6 +84,9 @@ typedef struct {
     double *mean_out;          /* (n_points, n_columns) */
     double *extra_out; /* (n_points, n_columns) times 1, n_columns, n_basis or n_sets, by task */
 
+    /* If not NULL, another thread may set it to abandon the batch. */
+    const volatile unsigned char *cancelled;
+
     /* For GP_GIVEN_A. */
     const double *A; /* (n_points, n_columns, n_basis) */
 
@@ -94,6 +100,11 @@ typedef struct {
     const double *gains;
 } gp_batch;
 
+static inline int gp_is_cancelled(const gp_batch *batch)
+{
+    return batch->cancelled && *batch->cancelled;
+}
+
 /* Fortran BLAS. */
 #define GP_TRMM(T) (char *, char *, char *, char *, int *, int *, T *, T *, int *, T *, int *)
 #define GP_GEMM(T) \
@@ -106,7 +117,7 @@ typedef struct {
 } gp_blas;
 
 /* Flags in the result of gp_run. */
-enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4 };
+enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4, GP_ROUNDED_AWAY = 8 };
 
 enum gp_function { GP_EXP, GP_EXPM1, GP_LOG1P, GP_ERFCX, GP_SIN, GP_COS };
 
@@ -129,6 +140,9 @@ typedef struct {
 const gp_routines *gp_find_routines(const char *name);
 
 int gp_has_openmp(void);
+
+/* OpenMP's own limit for the calling thread, which threadpoolctl sets. */
+int gp_max_threads(void);
 
 int gp_run(const gp_rule_routines *, const gp_model *, const gp_batch *, const gp_blas *,
            int n_threads);

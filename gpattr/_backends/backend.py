@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpattr._posterior import Component, Factor, Moments
+from gpattr._posterior.moments import check_rounding
 from gpattr._rules import Batch, Rule
 from gpattr._support.checks import positive_int
 from gpattr._support.memory import BLOCK_VALUES, blocks
@@ -113,7 +114,9 @@ class Backend(ABC):
             A = self.of_basis(rule, component, batch[rows])
             out.mean[rows] = A @ component.weights
             self.data_term(component.factor, A, out.spread[rows])
+        data_term = out.variances.copy()
         rule.add_prior(component, batch, out)
+        check_rounding(out.variances, data_term)
 
     def joint_covariance(self, rule: Rule, component: Component, batch: Batch) -> Array:
         """The covariance between all points and columns, (P·G, P·G)."""
@@ -126,7 +129,9 @@ class Backend(ABC):
         joint = np.empty((P * G, P * G))
         for rows in blocks(P * G, max(V.shape)):
             joint[rows] = (V[rows] * factor.signs) @ V.T
+        data_term = joint.diagonal().copy()
         rule.add_joint_prior(component, batch, joint.reshape(P, G, P, G))
+        check_rounding(joint.diagonal(), data_term)
         np.fill_diagonal(joint, np.maximum(joint.diagonal(), 0))
         return (joint + joint.T) / 2
 

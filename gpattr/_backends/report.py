@@ -8,9 +8,10 @@ import scipy
 from gpattr._backends.native.processor import (
     active_instruction_set,
     available_instruction_sets,
+    openmp_thread_count,
     why_one_thread,
 )
-from gpattr._support.threads import blas_controller, default_thread_count
+from gpattr._support.threads import blas_controller
 from gpattr._support.version import VERSION
 
 
@@ -25,7 +26,7 @@ def show_config() -> None:
     lines = {
         "gpattr": VERSION,
         "instruction set": f"{active_instruction_set()} (available: {available})",
-        "threads": f"1 ({reason})" if reason else f"{default_thread_count()} (OpenMP)",
+        "threads": f"1 ({reason})" if reason else f"{openmp_thread_count()} (OpenMP)",
         "BLAS": "; ".join(libraries) or "SciPy's",
         "versions": f"Python {platform.python_version()}, NumPy {np.__version__}, "
         f"SciPy {scipy.__version__}",

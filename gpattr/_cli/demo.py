@@ -5,12 +5,16 @@ from argparse import Namespace
 
 import numpy as np
 
-from gpattr._backends.native.processor import active_instruction_set, why_one_thread
+from gpattr._backends.native.processor import (
+    active_instruction_set,
+    openmp_thread_count,
+    why_one_thread,
+)
 from gpattr._explain.explainer import Explainer
 from gpattr._models import GaussianProcess
 from gpattr._results.text import text_table
 from gpattr._support.memory import require_memory
-from gpattr._support.threads import MAX_THREADS, default_thread_count
+from gpattr._support.threads import MAX_THREADS
 from gpattr._support.types import Array
 
 _TRAINING_ROWS = 500
@@ -34,7 +38,7 @@ def run(args: Namespace) -> None:
     start = time.perf_counter()
     result = explainer(points, progress=args.progress)
     seconds = time.perf_counter() - start
-    threads = 1 if why_one_thread() else min(args.threads or default_thread_count(), MAX_THREADS)
+    threads = 1 if why_one_thread() else min(args.threads or openmp_thread_count(), MAX_THREADS)
 
     shown, truth = result[:_SHOWN_ROWS], true_attributions(points[:_SHOWN_ROWS])
     rows = []

@@ -22,6 +22,7 @@ from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_reading, report_skipped
 from gpattr._explain.explainer import Explainer
+from gpattr._inputs.levels import UnknownLevels
 from gpattr._results.wide import WideColumns
 from gpattr._storage import save
 from gpattr._support.progress import Progress
@@ -122,10 +123,13 @@ def _run_on_cluster(
     counts = explain_dataset(
         args.scheduler, explainer, parts, args.output, writer, fingerprint, args.progress
     )
-    first_skipped = next((place for _, _, place in counts if place), "")
-    report_skipped(sum(n_skipped for _, n_skipped, _ in counts), first_skipped)
+    written, skipped, places, strays = zip(*counts, strict=True) if counts else [()] * 4
+    report_skipped(sum(skipped), next(filter(None, places), ""))
+    unknown = UnknownLevels()
+    unknown.merge(strays)
+    unknown.report(args.points)
     say(
-        f"wrote {sum(n for n, _, _ in counts):,} rows in {len(counts):,} partitions to "
+        f"wrote {sum(written):,} rows in {len(counts):,} partitions to "
         f"{args.output}; {len(parts) - len(counts):,} were done before. {_base_value(explainer)}"
     )
 

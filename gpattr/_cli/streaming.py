@@ -17,6 +17,7 @@ from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
 from gpattr._cli.tables import PointReading
 from gpattr._explain.explainer import Explainer
+from gpattr._inputs.levels import UnknownLevels
 from gpattr._results.attributions import Attributions
 from gpattr._results.wide import WideColumns
 from gpattr._support.errors import Message
@@ -112,8 +113,8 @@ class PartitionWriter:
 
     def __call__(
         self, explainer: Explainer, source: Path, target: Path, n_threads: int
-    ) -> tuple[int, int, str]:
-        """Return the rows written, the rows skipped, and where the first of those is."""
+    ) -> tuple[int, int, str, UnknownLevels]:
+        """Return the rows written, the rows skipped, where the first is, and the unknown levels."""
         reader = self.reading.open(source, to_posterior(explainer.model).encoding, self.root)
         # The output has the same key=value folders, and a reader would find these columns twice.
         keys = folder_keys(source, self.root)
@@ -124,4 +125,4 @@ class PartitionWriter:
         n_written = write_attributions(
             explainer, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
         )
-        return n_written, reader.n_skipped, reader.first_skipped
+        return n_written, reader.n_skipped, reader.first_skipped, reader.unknown

@@ -53,9 +53,10 @@ def report_notes(*files: FileTable) -> None:
 
 
 def report_reading(reader: FeatureReader) -> None:
-    """Account for the rows that were left out, once the last has been read."""
+    """Account for the rows left out and the unknown levels, once the last row has been read."""
     report_notes(reader.file)
     report_skipped(reader.n_skipped, reader.first_skipped)
+    reader.unknown.report(reader.file.path)
 
 
 def report_skipped(n_skipped: int, first: str) -> None:

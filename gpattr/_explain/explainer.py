@@ -51,7 +51,7 @@ class Explainer:
         Let each mean and std move by up to `tol` times the exact std, for speed.
     backend : {"native", "reference"}
     n_threads : int, optional
-        The default follows ``OMP_NUM_THREADS``, CPU affinity and the container's quota.
+        The default follows ``OMP_NUM_THREADS``, threadpoolctl, CPU affinity and container quotas.
     """
 
     def __init__(
@@ -166,7 +166,9 @@ class Explainer:
             For this call only.
         """
         request = self._request(X, baseline, n_threads)
-        return Attributions(request, *request.run(out, progress))
+        result = Attributions(request, *request.run(out, progress))
+        request.table.report_unknown_levels()
+        return result
 
     def joint_covariance(self, X: Any, baseline: Any = None) -> Array:
         """The covariance of the attributions between points, (P, D, P, D)."""

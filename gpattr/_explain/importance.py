@@ -41,6 +41,8 @@ def measure_importance(
     points: PointStream, n_draws: int, rng: np.random.Generator, progress: bool | None
 ) -> Importance:
     posterior, rule, backend = points.request.posterior, points.request.rule, points.request.backend
+    # Counted now, since with some builds holding BLAS to one thread limits OpenMP too.
+    backend = backend.with_threads(backend.n_threads)
     G, why_no_variance = rule.n_columns, rule.why_no_variance(*posterior.components)
     n_draws = 0 if why_no_variance else n_draws
     largest = max(component.basis.size for component in posterior.components)

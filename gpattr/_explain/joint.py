@@ -16,6 +16,7 @@ from gpattr._support.types import Array
 def covariance(request: Request) -> Array:
     P, G, outputs = len(request.table), request.rule.n_columns, request.posterior.outputs
     _require_room(request, 0)
+    request.table.report_unknown_levels()
     batch, joint = request.batch(), np.empty((len(outputs), P * G, P * G))
     for mixture, own in zip(outputs, joint, strict=True):
         gaussians = (_gaussian(request, component, batch) for component in mixture.components)
@@ -26,6 +27,7 @@ def covariance(request: Request) -> Array:
 def samples(request: Request, count: int, rng: np.random.Generator) -> Array:
     P, G, outputs = len(request.table), request.rule.n_columns, request.posterior.outputs
     _require_room(request, count)
+    request.table.report_unknown_levels()
     batch, draws = request.batch(), np.empty((len(outputs), count, P * G))
     for mixture, own_draws in zip(outputs, draws, strict=True):
         chosen = rng.choice(len(mixture.shares), size=count, p=mixture.shares)

@@ -12,10 +12,10 @@ from gpattr._inputs.baselines import Baseline, OwnBaselines
 from gpattr._inputs.table import Table
 from gpattr._posterior import Moments, Posterior, mixture_moments
 from gpattr._rules import Batch, Rule
-from gpattr._support.errors import overflow_error
+from gpattr._support.errors import RoundingWarning, overflow_error, warn
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
-from gpattr._support.types import Array, Uncertainty
+from gpattr._support.types import Array, Indices, Uncertainty
 
 
 def base_value_of(baseline: Baseline, posterior: Posterior) -> Array:
@@ -134,7 +134,28 @@ class Request:
             return self.posterior.outputs[output].predict(batch.points)
         mean = self._moments(output, batch, "none").mean if mean is None else mean
         # Several times faster than sum(axis=1) on short rows.
-        return base + np.einsum("pi->p", mean)
+        prediction = base + np.einsum("pi->p", mean)
+        if len(rows := _cancelled(prediction, mean)):
+            with single_threaded_blas():
+                at = np.vstack([batch.points[rows], _central_row(self.posterior)])
+                *direct, central = self.posterior.outputs[output].predict(at)
+            if (np.abs(prediction[rows] - direct) > 1e-3 * (np.abs(direct) + abs(central))).any():
+                warn(
+                    "Some attributions are so much larger than their prediction that rounding "
+                    "decides their sum. The prediction is right, and is not that sum. Choose a "
+                    "baseline nearer the data.",
+                    RoundingWarning,
+                )
+            prediction[rows] = direct
+        return prediction
+
+
+def _cancelled(prediction: Array, mean: Array) -> Indices:
+    """The rows whose prediction is under a millionth of its largest attribution."""
+    size = 1e6 * np.abs(prediction)
+    # A bound for the whole batch clears nearly every row, far faster than each row's own.
+    rows = np.flatnonzero(size < max(mean.max(), -mean.min()))
+    return rows[size[rows] < np.abs(mean[rows]).max(axis=1)] if len(rows) else rows
 
 
 def _require_finite(values: Array, rows: slice) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpattr._explain.request import Request
 from gpattr._inputs.baselines import OwnBaselines
+from gpattr._inputs.levels import UnknownLevels
 from gpattr._rules import Batch
 from gpattr._support.errors import Message
 from gpattr._support.memory import blocks
@@ -31,6 +32,7 @@ class PointStream:
         """
         if self.n_points is not None:
             yield from map(self.request.batch, blocks(self.n_points, 1, size))
+            next(self._requests, None)  # Its end reports the unknown levels.
             return
         names, baselines = self.request.table.names, self.request.baseline.for_rows(slice(None))
         held = np.empty((0, self.request.table.encoding.width))
@@ -53,7 +55,7 @@ class PointStream:
 
 
 def _with_rows(X: Any, request_for: Callable[[Any], Request]) -> Iterator[Request]:
-    is_streamed = isinstance(X, Iterator)
+    is_streamed, unknown = isinstance(X, Iterator), UnknownLevels()
     for position, table in enumerate(X if is_streamed else [X]):
         try:
             request = request_for(table)
@@ -67,5 +69,7 @@ def _with_rows(X: Any, request_for: Callable[[Any], Request]) -> Iterator[Reques
                 "A baseline for each point needs X as one table, not as batches. "
                 "Pass one baseline, or a background."
             )
+        unknown.merge([request.table.unknown_levels()])
         if len(request.table):
             yield request
+    unknown.report("X")

@@ -10,7 +10,7 @@ import numpy as np
 from gpattr._inputs.reading import as_mapping
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Feature, Posterior
-from gpattr._support.checks import is_number
+from gpattr._support.checks import is_missing, is_number
 from gpattr._support.errors import Argument, Message
 from gpattr._support.types import Array
 
@@ -79,6 +79,7 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
     if is_number(baseline):
         baseline = [baseline] * len(encoding.features)
     table = Table(baseline, encoding, "baseline")
+    table.report_unknown_levels()
     if len(table) == 1:
         return SharedBaseline(table.encode().copy(), table.values()[0], table.own_names)
     return OwnBaselines(table)
@@ -91,6 +92,7 @@ def read_background(background: Any, encoding: Encoding) -> SharedBaseline:
             f"background has {len(table):,} rows, and must have from 1 to "
             f"{MAX_BACKGROUND_ROWS:,}. A random sample of 20 to 100 rows is usually enough."
         )
+    table.report_unknown_levels()
     return SharedBaseline(table.encode().copy(), table.values(), table.own_names)
 
 
@@ -127,8 +129,10 @@ def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
         if feature.name in values:
             cell = np.empty((1, 1), dtype=object)
-            cell[0, 0] = values[feature.name]
-            encoded[span] = Table(cell, Encoding((feature,), True), "baseline").encode()[0]
+            cell[0, 0] = feature.gap if is_missing(values[feature.name]) else values[feature.name]
+            table = Table(cell, Encoding((feature,), True), "baseline")
+            encoded[span] = table.encode()[0]
+            table.report_unknown_levels()
     return encoded
 
 
@@ -148,4 +152,6 @@ def _cell(feature: Feature, encoded: Array) -> Any:
         return encoded[0] / present if present > 0 else np.nan
     pairs = zip(feature.levels, encoded.tolist(), strict=False)
     shares = {level: share for level, share in pairs if share}
-    return next(iter(shares)) if list(shares.values()) == [1] else shares
+    if list(shares.values()) != [1]:
+        return shares
+    return feature.gap if None in shares else next(iter(shares))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.levels import UNKNOWN, Levels, is_time
 from gpattr._posterior import Feature
 from gpattr._support.checks import is_missing, is_number
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 
 #: Shares of levels may miss a total of 1 by this much, which covers float32 training means.
 _SHARE_ROUNDING = 1e-6
@@ -20,9 +21,25 @@ class BadCell(Exception):
         self.position, self.found, self.remedy = position, found, remedy
 
 
+def objects_of(cells: np.ndarray) -> np.ndarray:
+    # `astype` would turn times in nanoseconds into integers.
+    are_times = cells.dtype.kind in "mM"
+    return np.fromiter(cells, object, len(cells)) if are_times else cells.astype(object)
+
+
 def labels_of(cells: np.ndarray) -> list[Any]:
     """The cells as Python objects, with None for every kind of missing value."""
-    return [None if is_missing(cell) else cell for cell in cells.tolist()]
+    return [None if is_missing(cell) else cell for cell in objects_of(cells)]
+
+
+def as_codes(cells: np.ndarray) -> tuple[Array, list[Any]]:
+    """Numbers as they are, with NaN for a gap; or labels as 0, 1, ... and the sorted labels."""
+    if all(is_number(cell) or is_missing(cell) for cell in cells):
+        return numbers_of(cells), []
+    labels = [str(label) if isinstance(label, Mapping) else label for label in labels_of(cells)]
+    levels = sorted(set(labels), key=lambda level: (level is None, str(level)))
+    codes = {level: code for code, level in enumerate(levels)}
+    return np.array([codes[label] for label in labels], dtype=np.float64), levels
 
 
 def numbers_of(cells: np.ndarray) -> Array:
@@ -41,38 +58,60 @@ def numbers_of(cells: np.ndarray) -> Array:
     return numbers
 
 
-def fill_levels(feature: Feature, cells: np.ndarray, encoded_out: Array) -> None:
+def fill_levels(feature: Feature, levels: Levels, cells: np.ndarray, encoded_out: Array) -> None:
     """Mark each cell's level in an array of zeros. A mapping gives the shares of a blend."""
-    levels = feature.levels or ()
-    code_of = {level: code for code, level in enumerate(levels)}
-    labels, other = labels_of(cells), len(levels)
-    codes = np.array(
-        [code_of.get(cell, other) if cell.__hash__ else other for cell in labels], dtype=np.intp
-    )
-    known = np.flatnonzero(codes != other)
+    codes = level_codes(feature, levels, cells)
+    known = np.flatnonzero(codes != UNKNOWN)
     encoded_out[known, codes[known]] = 1
-    for position in np.flatnonzero(codes == other).tolist():
-        cell = labels[position]
-        if isinstance(cell, Mapping):
-            encoded_out[position] = _blend(feature, cell, position)
+    for position in np.flatnonzero(codes == UNKNOWN).tolist():
+        if isinstance(cell := cells[position], Mapping):
+            encoded_out[position] = _blend(feature, levels, cell, position)
+        elif feature.gap_marker == "none" and is_number(cell) and is_missing(cell):
+            remedy = (
+                "The pipeline was fitted with None for a missing value, and tells the two apart."
+            )
+            raise BadCell(position, "NaN", f"{remedy} Pass None.")
+        elif is_time(cell) and all(is_number(x) for x in feature.levels or () if x is not None):
+            remedy = "Its encoder was given that column as numbers. Convert it to those numbers."
+            raise BadCell(position, cell_text(cell), remedy)
         elif feature.accepts_gaps:
-            encoded_out[position, other] = 1
+            encoded_out[position, -1] = 1
+        elif cell is None and None in (feature.levels or ()):
+            remedy = "The pipeline takes only NaN for missing. Fill it in, or pass NaN."
+            raise BadCell(position, "None or a null", remedy)
         else:
-            found = "a missing value" if cell is None else repr(cell)
-            raise BadCell(position, found, _known_levels(levels))
+            raise BadCell(position, cell_text(cell), _known_levels(feature.levels or ()))
 
 
-def _blend(feature: Feature, shares: Mapping[Any, Any], position: int) -> list[float]:
-    levels = feature.levels or ()
-    if any(level not in levels for level in shares):
-        raise BadCell(position, repr(shares), _known_levels(levels))
-    encoded = [shares.get(level, 0.0) for level in levels]
-    if all(is_number(share) and share >= 0 for share in encoded):
-        rest = 1 - sum(map(float, encoded))
+def level_codes(feature: Feature, levels: Levels, cells: np.ndarray) -> Indices:
+    """As `levels.codes`, but of NaN and None only the feature's own marker is its missing level."""
+    codes = levels.codes(cells)
+    if feature.gap_marker != "any" and (missing := levels.code(None)) != UNKNOWN:
+        for position in np.flatnonzero(codes == missing).tolist():
+            cell = cells[position]
+            if cell is None if feature.gap_marker == "nan" else is_number(cell):
+                codes[position] = UNKNOWN
+    return codes
+
+
+def cell_text(cell: Any) -> str:
+    if is_missing(cell):
+        return "a missing value"
+    return repr(cell.item() if isinstance(cell, np.generic) and not is_time(cell) else cell)
+
+
+def _blend(feature: Feature, levels: Levels, shares: Mapping[Any, Any], position: int) -> Array:
+    codes, encoded = [levels.code(level) for level in shares], np.zeros(feature.width)
+    if UNKNOWN in codes:
+        raise BadCell(position, repr(shares), _known_levels(feature.levels or ()))
+    if all(is_number(share) and share >= 0 for share in shares.values()):
+        np.add.at(encoded, codes, list(map(float, shares.values())))
+        rest = 1 - sum(encoded.tolist())
         if abs(rest) <= _SHARE_ROUNDING:
-            return encoded + [0.0] * feature.accepts_gaps
+            return encoded
         if rest > 0 and feature.accepts_gaps:
-            return [*encoded, rest]
+            encoded[-1] = rest
+            return encoded
     raise BadCell(position, repr(shares), "Shares of levels must be 0 or more, and sum to 1.")
 
 

@@ -72,7 +72,14 @@ def cells_of(column: Column) -> np.ndarray:
     if isinstance(column, np.ndarray):
         return column
     if column.dtype.is_numeric() or (column.dtype.is_boolean() and not column.null_count()):
-        return column.to_numpy()
+        cells = column.to_numpy()
+        # Nulls turn integers into floats, and large ones are then no longer told apart.
+        if not (
+            column.dtype.is_integer() and cells.dtype.kind == "f" and (abs(cells) >= 2**53).any()
+        ):
+            return cells
+    elif getattr(column.dtype, "time_unit", None) == "ns" and column.implementation.is_polars():
+        return column.to_numpy()  # Its list would drop the nanoseconds.
     return np.fromiter(column.to_list(), dtype=object, count=len(column))
 
 

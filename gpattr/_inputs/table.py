@@ -1,13 +1,22 @@
 """Rows of features, matched to a model's encoding."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.cells import BadCell, fill_levels, numbers_of
+from gpattr._inputs.cells import (
+    BadCell,
+    cell_text,
+    fill_levels,
+    level_codes,
+    numbers_of,
+    objects_of,
+)
 from gpattr._inputs.checksums import Checksums
+from gpattr._inputs.levels import UNKNOWN, Counted, Levels, UnknownLevels
 from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
 from gpattr._posterior import Encoding
 from gpattr._support.memory import blocks, require_memory
@@ -175,10 +184,33 @@ class Table:
                 if feature.levels is None:
                     self._fill_numbers(position, rows, own)
                 else:
-                    fill_levels(feature, self._cells(position, rows), own)
+                    fill_levels(feature, self._levels[position], self._cells(position, rows), own)
             except BadCell as bad:
                 raise self._error(bad.found, position, numbers[bad.position], bad.remedy) from None
         return encoded
+
+    @cached_property
+    def _levels(self) -> dict[int, Levels]:
+        features = enumerate(self.encoding.features)
+        return {position: Levels(f.levels) for position, f in features if f.levels is not None}
+
+    def unknown_levels(self) -> UnknownLevels:
+        """The cells that the model accepts without knowing their level."""
+        unknown = UnknownLevels()
+        for position, levels in ({} if self.encoding.is_plain else self._levels).items():
+            feature = self.encoding.features[position]
+            for rows in blocks(len(self) * feature.accepts_gaps, _OBJECT_SIZE):
+                cells = self._cells(position, rows)
+                strays = np.flatnonzero(level_codes(feature, levels, cells) == UNKNOWN).tolist()
+                if strays := [
+                    row for row in strays if not isinstance(cells[row], (Mapping, Counted))
+                ]:
+                    example = f"{cell_text(cells[strays[0]])} (row {rows.start + strays[0]})"
+                    unknown.add(self.names[position], len(strays), example)
+        return unknown
+
+    def report_unknown_levels(self) -> None:
+        self.unknown_levels().report(self.name)
 
     def values(self) -> np.ndarray:
         """A copy, (P, D), as the user gave them: float64 if all are numbers, else objects."""
@@ -188,8 +220,9 @@ class Table:
         if self._matrix is not None and self._matrix.dtype.kind in "biuf":
             return self._matrix.astype(np.float64)
         columns = [self._cells(position, slice(None)) for position in range(len(self.names))]
-        numeric = self.encoding.is_plain or all(cells.dtype.kind in "biuf" for cells in columns)
-        return np.stack([cells.astype(float if numeric else object) for cells in columns], axis=1)
+        if self.encoding.is_plain or all(cells.dtype.kind in "biuf" for cells in columns):
+            return np.stack([cells.astype(float) for cells in columns], axis=1)
+        return np.stack([objects_of(cells) for cells in columns], axis=1)
 
     def _cells(self, position: int, rows: slice) -> np.ndarray:
         if self._matrix is not None:

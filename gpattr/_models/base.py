@@ -57,6 +57,7 @@ class FittedModel:
         table, outputs = Table(X, posterior.encoding), posterior.outputs
         size = len(table) * len(outputs) * (1 + bool(return_std))
         require_memory(size, f"Predicting {len(table):,} points", "Pass fewer rows at a time.")
+        table.report_unknown_levels()
         mean = np.empty((len(table), len(outputs)))
         std = np.empty_like(mean) if return_std else mean
         for rows in blocks(len(table), posterior.encoding.width):

@@ -4,9 +4,9 @@ Encoding is fixed and is applied only at a path's ends. Everything after it is a
 straight path stays straight: one-hot encoders, imputers, scalers and PCA all have this form.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +32,13 @@ class Feature:
     levels: tuple[Any, ...] | None = None
     accepts_gaps: bool = False
     ignored: bool = False
+    #: scikit-learn tells NaN from None among labels. This is which of them the missing level is.
+    gap_marker: Literal["any", "nan", "none"] = field(default="any", compare=False)
+
+    @property
+    def gap(self) -> float | None:
+        """A cell that has the missing level."""
+        return np.nan if self.gap_marker == "nan" else None
 
     @property
     def width(self) -> int:

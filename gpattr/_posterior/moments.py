@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpattr._support.errors import RoundingWarning, warn
 from gpattr._support.types import Array
+
+#: A variance below this share of its data term is mostly that term's rounding. As in gpattr.h.
+_LEAST_VARIANCE = 1e-13
 
 
 class Moments(NamedTuple):
@@ -38,3 +42,18 @@ def mixture_moments(shares: Array, components: Iterable[Moments]) -> Moments:
             spread *= 1 - weight
             spread += added
     return Moments(mean, spread)
+
+
+def check_rounding(variances: Array, data_term: Array) -> None:
+    """Warn if the data's negative term has all but cancelled the prior."""
+    # Far below zero there was no prior, and the data term is the rounding of a 0 in A.
+    if ((variances < -_LEAST_VARIANCE * data_term) & (variances > data_term / 2)).any():
+        warn_of_rounding()
+
+
+def warn_of_rounding() -> None:
+    warn(
+        "Some stds are below 3e-7 of the prior's, so rounding decides their digits and may make "
+        "them 0. Read them as no larger than that, or fit the model with more noise.",
+        RoundingWarning,
+    )

@@ -9,7 +9,7 @@ from gpattr._posterior.basis import Basis, KernelBasis
 from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.encoding import AffineMap, Encoding
 from gpattr._posterior.means import LinearMean, Mean
-from gpattr._posterior.moments import Moments, mixture_moments
+from gpattr._posterior.moments import Moments, check_rounding, mixture_moments
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -82,7 +82,8 @@ class Component(COrdered):
             Z = self.to_inputs(encoded[rows])
             variance[rows] = (self.basis(Z) @ self.factor.matrix.T) ** 2 @ self.factor.signs
             if self.prior is not None:
-                variance[rows] += self.prior._diagonal(Z)
+                variance[rows] += (prior := self.prior._diagonal(Z))
+                check_rounding(variance[rows], -prior)
         return self.scale**2 * np.maximum(variance, 0)
 
     def covariance(self, encoded: Array) -> Array:
@@ -91,7 +92,8 @@ class Component(COrdered):
         V = self.basis(Z) @ self.factor.matrix.T
         covariance = (V * self.factor.signs) @ V.T
         if self.prior is not None:
-            covariance += self.prior._gram(Z, Z)
+            covariance += (prior := self.prior._gram(Z, Z))
+            check_rounding(covariance.diagonal(), -prior.diagonal())
         return self.scale**2 * covariance
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._inputs.baselines import OwnBaselines
+from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import Grouping
 from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
@@ -46,6 +47,10 @@ class Attributions(Pointwise):
         """A `shap.Explanation` for shap's own plots, whose bounds are the 95% intervals."""
         shap = import_extra("shap", "shap")
         spread: dict[str, Array] = {}
+        # Some of shap's plots need numbers, and those that show values look for display_data.
+        values = self.feature_values
+        labels = values if values.dtype == object else None
+        data = values if labels is None else np.column_stack([as_codes(c)[0] for c in labels.T])
         if self.uncertainty != "none":
             low, high = self.interval()
             # shap cannot draw bounds that leave out the value, as a lopsided mixture's can.
@@ -55,7 +60,8 @@ class Attributions(Pointwise):
         return shap.Explanation(
             self.mean.copy(),
             base_values=self.base_value.copy(),
-            data=self.feature_values.copy(),
+            data=data,
+            display_data=labels,
             feature_names=self.feature_names,
             **spread,
         )

@@ -29,6 +29,7 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
         lambda text: datetime.timedelta(microseconds=int(text)),
     ),
 }
+_GAP_MARKERS: dict[str, Any] = {name: name for name in ("any", "nan", "none")}
 
 
 def write_encoding(encoding: Encoding) -> Record:
@@ -40,6 +41,7 @@ def write_encoding(encoding: Encoding) -> Record:
             else [_write_level(level, feature.name) for level in feature.levels],
             "accepts_gaps": bool(feature.accepts_gaps),
             "ignored": bool(feature.ignored),
+            **({} if feature.gap_marker == "any" else {"gap_marker": feature.gap_marker}),
         }
         for feature in encoding.features
     ]
@@ -55,6 +57,7 @@ def read_encoding(record: Record) -> Encoding:
             else tuple(map(_read_level, typed(feature, "levels", list))),
             accepts_gaps=typed(feature, "accepts_gaps", bool),
             ignored=typed(feature, "ignored", bool),
+            gap_marker=_GAP_MARKERS[feature.get("gap_marker", "any")],
         )
         for feature in record["features"]
     )
@@ -63,6 +66,8 @@ def read_encoding(record: Record) -> Encoding:
 
 def _write_level(level: Any, column: str) -> Any:
     plain = level.item() if isinstance(level, np.generic) else level
+    if isinstance(level, (np.datetime64, np.timedelta64)) and isinstance(plain, int):
+        plain = level  # Nanoseconds, which must not pass for a number.
     if plain is None or isinstance(plain, (str, int)):
         return plain
     if isinstance(plain, float) and math.isfinite(plain):

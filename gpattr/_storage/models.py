@@ -12,7 +12,7 @@ from gpattr._models.gaussian_process import GaussianProcess
 from gpattr._models.linear_regression import BayesianLinearRegression
 from gpattr._models.random_features import RandomFeatureGP
 from gpattr._posterior import Posterior
-from gpattr._storage.container import Record, Writer, numbered
+from gpattr._storage.container import Record, Writer, numbered, typed
 from gpattr._storage.kernels import read_kernel, write_kernel
 from gpattr._support.checks import as_floats
 from gpattr._support.errors import UnsupportedModelError
@@ -51,7 +51,8 @@ def write_model(model: Any, writer: Writer) -> Record:
 
 
 def read_model(record: Record, arrays: list[Array], posterior: Posterior) -> FittedModel:
-    kind, arguments, attributes = _KINDS[record["kind"]]
+    # A later release may have more kinds, and the posterior alone predicts and explains.
+    kind, arguments, attributes = _KINDS.get(typed(record, "kind", str), _KINDS["fitted_model"])
     model = kind(**{name: _read_value(record["arguments"][name], arrays) for name in arguments})
     for name in attributes:
         setattr(model, name, _read_value(record["attributes"][name], arrays))

@@ -35,6 +35,14 @@ class BaselineWarning(UserWarning):
     """The baseline lies where the model has no data."""
 
 
+class UnknownLevelWarning(UserWarning):
+    """A category has a level that the model never saw, and takes for an unknown one."""
+
+
+class RoundingWarning(UserWarning):
+    """Rounding errors are as large as a number that was asked for."""
+
+
 class Argument(str):
     """Part of a `Message` that names something in Python for which the command line has a flag."""
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import position_of
 from gpattr._results.attributions import Attributions
 from gpattr._results.text import count, split_largest
-from gpattr._support.checks import is_missing, is_number, positive_int, probability
+from gpattr._support.checks import positive_int, probability
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 from gpattr.plot import _axes
@@ -102,7 +103,8 @@ def dependence(
     shades = None
     if color is not None:
         color_column, color_cells = _column(sample, color, "color")
-        if (shades := _as_numbers(color_cells)) is None:
+        shades, levels = as_codes(color_cells)
+        if levels:
             raise ValueError(f"color must be a numeric feature, but {color!r} is a category.")
 
     ax, note = _axes.prepare(ax), ""
@@ -140,29 +142,17 @@ def _column(sample: Attributions, feature: int | str, argument: str) -> tuple[in
     return column, sample.feature_values[:, column]
 
 
-def _as_numbers(cells: np.ndarray) -> Array | None:
-    """Floats, with NaN for a gap; None for a category."""
-    if not all(is_number(cell) or is_missing(cell) for cell in cells):
-        return None
-    return np.array([np.nan if is_missing(cell) else cell for cell in cells], dtype=np.float64)
-
-
 def _positions(cells: np.ndarray) -> tuple[Array, list[str]]:
     """Places along an axis, and for a category the labels of 0, 1, ..."""
-    if (values := _as_numbers(cells)) is not None:
-        return values, []
-    keys = [None if is_missing(cell) else cell for cell in cells]
-    levels = sorted(set(keys), key=lambda level: (level is None, str(level)))
-    place = {level: position for position, level in enumerate(levels)}
-    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(keys))
-    labels = [label("missing" if level is None else level, line=24) for level in levels]
-    return np.array([place[key] for key in keys]) + jitter, labels
+    values, levels = as_codes(cells)
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(cells)) if levels else 0
+    return values + jitter, [label("missing" if x is None else x, line=24) for x in levels]
 
 
 def _shades(cells: np.ndarray) -> Array:
     """0 at the 5th percentile and 1 at the 95th, so that an outlier does not use up the colours."""
-    values = _as_numbers(cells)
-    if values is None or np.isnan(values).all():
+    values, levels = as_codes(cells)
+    if levels or np.isnan(values).all():
         return np.full(len(cells), np.nan)
     for low, high in np.nanpercentile(values, [[5, 95], [0, 100]]):
         if high > low:

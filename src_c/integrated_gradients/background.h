@@ -148,7 +148,7 @@ static void add_background_prior(const gp_model *model, const gp_batch *batch, c
         set_offsets(leaf, batch->ends + point * model->n_inputs, c);
         EACH set_lane_entries(model, batch, leaf, point, first + i * LANES,
                               w->entries + (size_t)i * batch->n_entries);
-        for (int m = 0; m < M; m++) {
+        for (int m = 0; m < M && !gp_is_cancelled(batch); m++) {
             endpoints other = find_endpoints(model, batch, point, m);
             measure_path(leaf, other.end, other.start, path);
             normalise_path(leaf, path);

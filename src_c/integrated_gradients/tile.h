@@ -128,7 +128,7 @@ static int run_paths_tile(const gp_model *model, const gp_batch *batch, const gp
         double **spreads = model->has_prior && spread_size(batch) ? w.products.spreads + p : NULL;
         if (A)
             memset(A, 0, sizeof(double) * count * G * stride);
-        for (int baseline = 0; baseline < batch->n_baselines; baseline++)
+        for (int baseline = 0; baseline < batch->n_baselines && !gp_is_cancelled(batch); baseline++)
             for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
                 if (add_term(model, batch, term, first + p, count, baseline, &w, A, spreads))
                     return GP_UNCONVERGED;

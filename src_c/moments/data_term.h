@@ -43,15 +43,24 @@ INLINE double signed_dot(const double *x, const double *y, const double *signs, 
     return sum;
 }
 
-/* Adds to one point's variances, or to the lower triangle of its covariance. */
-static void add_products(const gp_model *model, const gp_batch *batch, const double *V,
-                         size_t stride, double *spread_out)
+/* Adds to one point's variances, or to the lower triangle of its covariance. Returns
+   GP_ROUNDED_AWAY if that all but cancels the prior. */
+static int add_products(const gp_model *model, const gp_batch *batch, const double *V,
+                        size_t stride, double *spread_out)
 {
     const int G = batch->n_columns, full = batch->task == GP_COVARIANCES;
+    int status = 0;
     for (int g = 0; g < G; g++)
-        for (int f = full ? 0 : g; f <= g; f++)
-            spread_out[full ? (size_t)g * G + f : (size_t)g] +=
-                signed_dot(V + g * stride, V + f * stride, model->factor.signs, model->factor.rank);
+        for (int f = full ? 0 : g; f <= g; f++) {
+            double *sum = spread_out + (full ? (size_t)g * G + f : (size_t)g);
+            double data = signed_dot(V + g * stride, V + f * stride, model->factor.signs,
+                                     model->factor.rank);
+            *sum += data;
+            /* Far below zero there was no prior, and the data term is the rounding of a 0 in A. */
+            if (f == g && *sum < -GP_LEAST_VARIANCE * data && *sum > data / 2)
+                status = GP_ROUNDED_AWAY;
+        }
+    return status;
 }
 
 /* Rounding moves each entry of V by about 2^-24 |row of R| |A|, independently, and so moves the
@@ -110,7 +119,7 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, co
     return n_left;
 }
 
-/* Overwrites A. Returns GP_USED_DOUBLE if single precision was offered and fell short. */
+/* Overwrites A. The status has GP_USED_DOUBLE if single precision was offered and fell short. */
 static int add_data_term(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
                          int n_points, const products *w)
 {
@@ -124,7 +133,8 @@ static int add_data_term(const gp_model *model, const gp_batch *batch, const gp_
     memset(w->A + (size_t)n_columns * w->stride, 0, sizeof(double) * spare * w->stride);
     int stride = w->stride;
     const double *V = multiply_double(model, blas, R->values, w->A, &stride, n_columns, w->V);
+    int status = R->single_values ? GP_USED_DOUBLE : 0;
     for (int p = 0; p < n_points; p++)
-        add_products(model, batch, V + (size_t)p * G * stride, stride, w->spreads[p]);
-    return R->single_values ? GP_USED_DOUBLE : 0;
+        status |= add_products(model, batch, V + (size_t)p * G * stride, stride, w->spreads[p]);
+    return status;
 }

@@ -11,6 +11,7 @@ import distributed
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow.fs
 import pytest
 
 import gpattr
@@ -62,9 +63,11 @@ def test_records_trip_no_reader_even_if_they_were_files(client, dataset, model, 
     assert run(client, dataset, explainer) == ["part.1.parquet"]
     assert (out / "_SUCCESS").is_file()
     # Dask's Arrow reader takes every file for a part, and lists them in no order.
+    parts = sorted(map(str, out.rglob("*.parquet")))
+    listed = dd.read_parquet(parts, filesystem=pyarrow.fs.LocalFileSystem()).compute()
     (out / "_SUCCESS").unlink()
-    found = dd.read_parquet(out, filesystem="arrow").compute()["prediction"]
-    assert_close(np.sort(found), np.sort(model.predict(table)))
+    for found in (listed, dd.read_parquet(out, filesystem="arrow").compute()):
+        assert_close(np.sort(found["prediction"]), np.sort(model.predict(table)))
 
 
 def test_a_bad_row_keeps_the_other_partitions_and_the_earlier_output(client, dataset, model, table):

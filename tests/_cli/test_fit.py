@@ -117,6 +117,12 @@ def test_a_mistake_is_named(fit, flags, cause):
     assert cause in refusal(*fit, *flags.split())
 
 
+def test_a_column_of_lists_is_no_category(table, tmp_path):
+    table.assign(id=[[1]] * len(table)).to_parquet(path := tmp_path / "in.parquet")
+    line = refusal("fit", path, "--target", "price", "--categorical", "id", "-o", tmp_path / "new")
+    assert "column 'id' holds list" in line
+
+
 @pytest.mark.parametrize("flags", ["--kernel cubic", "--threads 0", "--tol 2", "--unknown"])
 def test_wrong_usage_exits_with_two(fit, flags):
     outcome = command(*fit, *flags.split())

@@ -10,10 +10,12 @@ from gpattr._support.memory import memory_limit
 from tests.support.interface import X, fit, python
 
 # The peak of resident memory counts what C allocates too. Inputs and outputs are resident already.
-MEASURED = """
+MEGABYTES = """
 def megabytes(field):
     status = dict(line.split(":", 1) for line in open("/proc/self/status"))
     return int(status[field].split()[0]) / 1000
+"""
+MEASURED = """
 out = {"mean": np.ones((len(points), X.shape[1])), "prediction": np.ones(len(points))}
 if explainer.uncertainty == "covariance":
     out["covariance"] = np.ones((len(points), X.shape[1], X.shape[1]))
@@ -44,7 +46,25 @@ model, X = fit({model}, SquaredExponential(9.0))
 explainer = gpattr.Explainer(model, {options})
 points = {points}
 """
-    assert float(python(setup + MEASURED)) < 200
+    assert float(python(setup + MEGABYTES + MEASURED)) < 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    ("kernel", "work"),
+    [
+        ("SquaredExponential(20.0)", "importance(X[:1])"),
+        ("Matern(20.0) * SquaredExponential(30.0)", "__call__(X[:1])"),
+    ],
+)
+def test_a_wide_table_keeps_the_bound(kernel, work):
+    script = f"""
+model, X = fit(200, 500, {kernel})
+explainer, start = gpattr.Explainer(model), megabytes("VmRSS")
+explainer.{work}
+print(megabytes("VmHWM") - start)
+"""
+    assert float(python(MEGABYTES + script)) < 200
 
 
 def endless(n_rows):

@@ -145,3 +145,14 @@ def test_a_missing_library_gets_its_install_command(library, method, monkeypatch
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImportError, match=rf'pip install "\.\[{library}\]"'):
         getattr(result, method)()
+
+
+def test_shap_gets_codes_for_a_category_and_its_labels_to_show():
+    result, X = with_category()
+    explanation = result.to_shap()
+    assert list(explanation.display_data[:, 1]) == list(X["kind"])
+    assert_array_equal(explanation.data, np.c_[X["area"], X["kind"].astype("category").cat.codes])
+    assert sum(map(len, explanation.cohorts(2).cohorts.values())) == len(X)
+    shap.plots.violin(explanation, show=False)
+    assert {"area", "kind"} == {label.get_text() for label in plt.gca().get_yticklabels()}
+    plt.close("all")

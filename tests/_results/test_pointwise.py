@@ -187,3 +187,12 @@ def test_editing_points_too_many_to_copy_is_noticed(edit):
             _ = stale.data
         with pytest.raises(ValueError, match="X has changed since"):
             stale.regroup({"g": [0, 1]})
+
+
+def test_an_edit_beside_a_column_of_time_stamps_is_noticed():
+    points = np.tile(X, (35000, 1))
+    points[:, 0] = 1.7e18
+    result = gpattr.explain(gpattr.BayesianLinearRegression().fit(X, Y), points, uncertainty="none")
+    points[7, 1] = np.nextafter(points[7, 1], 9)
+    with pytest.raises(ValueError, match="X has changed since"):
+        _ = result[7].data

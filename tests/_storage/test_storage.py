@@ -417,3 +417,12 @@ def test_a_wrong_entry_under_a_good_checksum_is_refused_or_leaves_a_working_mode
             else:
                 assert np.isfinite(posterior.predict(np.ones((1, posterior.encoding.width)))).all()
         node[key] = right
+
+
+def test_a_model_of_a_later_kind_loads_as_a_fitted_model(path):
+    header, data = unpacked("exact")
+    header["model"] |= {"kind": "deep_gp", "arguments": {"depth": 3}}
+    path.write_bytes(packed(header, data))
+    model, known = gpattr.load(path), gpattr.load(FORMATS / "version-1/exact.gpattr")
+    assert type(model) is gpattr.FittedModel
+    assert_same_bits(answers(model, points()), answers(known, points()))

@@ -44,6 +44,7 @@ except KeyboardInterrupt:
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     assert blas_threads() == before
     assert np.isfinite(gpattr.explain(model, X[:1]).std).all()
+    assert time.process_time() - ticks[-1] < 1, 'the work was not cancelled'
     print(np.diff(ticks).max())
 """
 
@@ -54,6 +55,8 @@ except KeyboardInterrupt:
         ("2000, 20", "uncertainty='none'"),
         ("2000, 20", "uncertainty='covariance'"),
         ("1000, 10, Matern(2.5)", "background=X"),
+        ("1000, 100, SquaredExponential(9.0)", "background=X"),
+        ("1000, 10, Matern(2.5) * Periodic(3.0)", "background=X, uncertainty='none'"),
         ("1000, 10", "backend='reference'"),
         ("1000, 10", "backend='reference', background=X"),
     ],
@@ -181,3 +184,18 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 gpattr.show_config()
 """
     assert "threads:         1 " in python(script, OMP_NUM_THREADS="")
+
+
+@needs_openmp
+def test_threadpool_limits_lower_the_default_but_not_a_given_count():
+    script = """
+import os, threadpoolctl
+def threads_started(**options):
+    before = len(os.listdir("/proc/self/task"))
+    gpattr.Explainer(model, uncertainty="none", **options)(np.tile(X, (50, 1)))
+    return len(os.listdir("/proc/self/task")) - before
+with threadpoolctl.threadpool_limits(1):
+    print(threads_started(), threads_started(n_threads=2))
+print(threads_started())
+"""
+    assert python(script, OMP_NUM_THREADS="4").split() == ["0", "1", "2"]

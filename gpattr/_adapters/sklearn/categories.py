@@ -19,6 +19,11 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
         feature, values = _arrivals(step, column, known, trace)
         if stored.dtype.kind in "mM":
             trace.stored_levels[feature] = dict(zip(known, stored, strict=True))
+        elif gaps := [v for v in known if type(v).__name__ == "NaTType"]:
+            trace.stored_levels[feature] = {Case.MISSING: gaps[0]}
+        are_numbers = all(is_number(v) and not isinstance(v, bool) for v in known if v is not None)
+        if isinstance(column, Raw) and stored.dtype.kind in "OUS" and not are_numbers:
+            trace.tells_gaps_apart.add(feature)
         places = {_key(level): place for place, level in enumerate(known)}
         forms = [Form({}) for _ in range(table.shape[1])]
         for case, value in values.items():
@@ -33,9 +38,13 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
 
 
 def _plain(levels: np.ndarray) -> list[Any]:
-    """Python values, as a table's cells are. Left in nanoseconds, dates would become integers."""
-    kind = levels.dtype.kind
-    return (levels.astype(f"{kind}8[us]") if kind in "mM" else levels).tolist()
+    """Python values, but for times that need their nanoseconds."""
+    if levels.dtype.kind not in "mM":
+        return levels.tolist()
+    pairs = zip(levels, levels.astype(f"{levels.dtype.kind}8[us]"), strict=True)
+    return [
+        coarse.item() if np.isnat(level) or coarse == level else level for level, coarse in pairs
+    ]
 
 
 def _key(level: Any) -> Any:

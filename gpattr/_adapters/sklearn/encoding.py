@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class EncodedColumns:
                 self._users[feature].append(form)
         #: For each feature, the case or level that each of its encoded columns stands for.
         self.cases = [self._accepted(feature) for feature in range(len(trace.names))]
-        self.encoding = Encoding(tuple(map(self._feature, trace.names, self.cases)), named)
+        self.encoding = Encoding(tuple(map(self._feature, range(len(trace.names)))), named)
 
     def _accepted(self, feature: int) -> list[Any]:
         trace = self.trace
@@ -48,14 +49,17 @@ class EncodedColumns:
             cases.append(Case.OTHER)
         return cases
 
-    @staticmethod
-    def _feature(name: str, cases: list[Any]) -> Feature:
+    def _feature(self, feature: int) -> Feature:
+        name, cases = self.trace.names[feature], self.cases[feature]
         if not cases:
             return Feature(name, ignored=True)
         if cases[0] is Case.VALUE:
             return Feature(name, accepts_gaps=len(cases) > 1)
         levels = [None if c is Case.MISSING else c for c in cases if c is not Case.OTHER]
-        return Feature(name, tuple(levels), accepts_gaps=cases[-1] is Case.OTHER)
+        category = Feature(name, tuple(levels), accepts_gaps=cases[-1] is Case.OTHER)
+        if feature not in self.trace.tells_gaps_apart:
+            return category
+        return replace(category, gap_marker="none" if feature in self.trace.gap_is_none else "nan")
 
     def _block(self, forms: Sequence[Form], feature: int) -> Array:
         """The terms of `forms` in one feature's cases. As a number, a level is its own value."""

@@ -105,6 +105,8 @@ class Trace:
     stored_levels: dict[int, dict[Any, Any]] = field(default_factory=dict)
     #: Categories whose encoder knows a gap as None. For the rest it is NaN.
     gap_is_none: set[int] = field(default_factory=set)
+    #: Categories of objects, in which scikit-learn does not take NaN and None for each other.
+    tells_gaps_apart: set[int] = field(default_factory=set)
     #: Cases on which some step raises an error.
     rejected: set[Symbol] = field(default_factory=set)
     #: For each feature, columns of it alone with their training means, in the order met.

@@ -9,7 +9,12 @@ from gpattr._backends.native import _core
 from gpattr._backends.native.integrated_gradients import FusedIntegratedGradients as Fused
 from gpattr._backends.native.packed_basis import foreign_leaf
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
-from gpattr._backends.native.processor import active_instruction_set, launch, task_for
+from gpattr._backends.native.processor import (
+    active_instruction_set,
+    launch,
+    openmp_thread_count,
+    task_for,
+)
 from gpattr._posterior import Component, Factor, Moments
 from gpattr._rules import Batch, IntegratedGradients, Rule
 from gpattr._support.cache import Cache
@@ -30,6 +35,10 @@ class NativeBackend(Backend):
         super().__init__(n_threads, tol)
         self._models, self._choices = PreparedModels(active_instruction_set()), Cache()
         self._drivers = {rule: driver(self._models, tol) for rule, driver in _FUSED.items()}
+
+    @property
+    def n_threads(self) -> int:
+        return self._n_threads or openmp_thread_count()
 
     def _fused(self, rule: Rule, component: Component) -> Fused | None:
         def choose() -> Fused | None:

@@ -7,8 +7,9 @@ import numpy as np
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Status, Task
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
-from gpattr._backends.native.processor import launch, task_for
+from gpattr._backends.native.processor import interruptibly, launch, task_for
 from gpattr._posterior import Component, Encoding, KernelBasis, Moments
+from gpattr._posterior.moments import check_rounding, warn_of_rounding
 from gpattr._rules import Batch, IntegratedGradients, Rule
 from gpattr._rules.integrated_gradients.prior import add_at_each_point
 from gpattr._support.cache import Cache
@@ -20,6 +21,8 @@ from gpattr.kernels._protocol import DotProduct, has_one_peak
 #: Path integrals in a tile of means. Ctrl-C waits for a tile.
 _MOST_INTEGRALS = 2**20
 _MANY_DOUBLE_INTEGRALS = 300
+#: Roughly the multiply-adds that take a tenth of a second.
+_LONG_WORK = 2**26
 
 
 class FusedIntegratedGradients:
@@ -61,9 +64,15 @@ class FusedIntegratedGradients:
             single = self._tol is not None and not in_numpy
             single = single and self._trials.get(component, None, lambda: self._try(component))
             model = self._models.with_factor(component, self._tol if single else None)
-        self._run(model, task_for(out.spread), rule, component, batch, (None, *out), n_threads)
-        for term in in_numpy:
-            add_at_each_point(term, rule.paths(component, batch), out)
+        task = task_for(out.spread)
+        status = self._run(model, task, rule, component, batch, (None, *out), n_threads)
+        if in_numpy:
+            data_term = out.variances.copy()
+            for term in in_numpy:
+                add_at_each_point(term, rule.paths(component, batch), out)
+            check_rounding(out.variances, data_term)
+        elif status & Status.ROUNDED_AWAY:
+            warn_of_rounding()
 
     def _try(self, component: Component) -> bool:
         """Whether single precision mostly suffices, since a point that it fails is done twice."""
@@ -110,6 +119,13 @@ class FusedIntegratedGradients:
             raise ValueError("The model's inputs do not match its basis functions.")
         tile = self.tile(rule, component, batch.n_baselines, task != Task.MEANS)
         routine = partial(model.integrated_gradients, paths, *arrays)
+        basis, M, K = self._models.basis(component.basis), batch.n_baselines, paths.ends.shape[1]
+        work = M * basis.n_basis * (K + 16) * (64 if basis.has_expression else 1)
+        work += (
+            M * M * (K * rule.n_columns // 8 + 64) * (task in (Task.VARIANCES, Task.COVARIANCES))
+        )
+        if min(tile, len(batch)) * work > _LONG_WORK:
+            routine = partial(interruptibly, routine)
         status = launch(routine, task, len(batch), tile, n_threads)
         if status & Status.UNCONVERGED:
             raise ValueError(

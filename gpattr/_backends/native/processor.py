@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Status, Task
 from gpattr._support.checks import one_of
 from gpattr._support.errors import SlowPathWarning, warn
-from gpattr._support.threads import is_forked_child, single_threaded_blas
+from gpattr._support.threads import default_thread_count, is_forked_child, single_threaded_blas
 from gpattr._support.types import Array
 
 #: Fastest first.
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
+_REQUESTED_AT_IMPORT = os.environ.get("OMP_NUM_THREADS")
 
 
 def available_instruction_sets() -> list[str]:
@@ -25,6 +27,15 @@ def active_instruction_set() -> str:
     name = os.environ.get("GPATTR_ISA", "").strip().lower() or available[0]
     one_of(name, "On this processor, GPATTR_ISA", tuple(available))
     return name
+
+
+def openmp_thread_count() -> int:
+    """The default count, within any limit that threadpoolctl has set."""
+    # OpenMP reads the variable only once, so a later value is not among its limits.
+    is_current = os.environ.get("OMP_NUM_THREADS") == _REQUESTED_AT_IMPORT
+    return (
+        min(default_thread_count(), _core.max_threads()) if is_current else default_thread_count()
+    )
 
 
 def why_one_thread() -> str | None:
@@ -47,3 +58,17 @@ def launch(routine: Callable[..., int], task: int, n_points: int, tile: int, n_t
     if status & Status.NO_MEMORY:
         raise MemoryError("There is no memory for a thread's scratch space. Use fewer threads.")
     return status
+
+
+def interruptibly(routine: Callable[..., int], *arguments: int) -> int:
+    """Run a long routine on another thread, so that this one can take Ctrl-C and cancel it."""
+    cancelled = bytearray(1)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            running = pool.submit(routine, *arguments, cancelled)
+            # A signal may land on the busy thread, and then only the timeout wakes this one.
+            while not wait([running], timeout=0.05).done:
+                pass
+        finally:
+            cancelled[0] = True
+    return running.result()

@@ -77,13 +77,19 @@ class ParquetTable(FileTable):
                 wanted, n_rows = [name for name in names.values() if name in stored], 0
                 for batch in _bounded_batches(file, wanted, size):
                     taken = {
-                        j: batch.column(name)
+                        j: _without_views(batch.column(name))
                         if name in stored
                         else pa.repeat(pa.scalar(constants[name], pa.string()), len(batch))
                         for j, name in names.items()
                     }
                     yield FileBatch(part, taken, n_rows, len(batch))
                     n_rows += len(batch)
+
+
+def _without_views(cells: pa.Array) -> pa.Array:
+    """Arrow cannot take some rows of a view, as skipping others needs."""
+    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    return next((cells.cast(dtype) for view, dtype in plain.items() if cells.type == view), cells)
 
 
 def _common_type(types: list[pa.DataType]) -> pa.DataType:

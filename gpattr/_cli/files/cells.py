@@ -53,6 +53,13 @@ def to_numbers(
         return np.full(len(cells), np.nan), np.arange(len(cells))
     if missing:
         marks, _ = _parse(pa.array(missing), style, ())
+        # Data that was ever in single precision holds the nearest float32, or its shortest text.
+        # In any other column, a whole number's neighbour is a value of its own.
+        is_whole = (marks == np.round(marks)) & (np.abs(marks) < 2**63)
+        is_rounded = ~is_whole | (cells.type == pa.float32())
+        narrow = pa.array(marks[is_rounded]).cast(pa.float32())
+        rounded = np.r_[_floats(narrow), _floats(narrow.cast(pa.string()))]
+        marks = np.r_[marks, rounded[np.isfinite(rounded)]]
         values = np.where(np.isin(values, marks), np.nan, values)
     return values, unreadable
 
@@ -98,11 +105,15 @@ def why_not_a_number(cell: Any) -> str:
     )
 
 
+def to_distinct(cells: pa.Array) -> tuple[pa.Array, list[str], Indices]:
+    """The distinct values, those as tidy text ("" for null), and each row's position in them."""
+    encoded = pc.dictionary_encode(decoded(cells), null_encoding="encode")
+    texts = encoded.dictionary.cast(pa.string()).fill_null("").to_pylist()
+    return encoded.dictionary, list(map(tidy, texts)), encoded.indices.to_numpy()
+
+
 def to_labels(cells: pa.Array) -> tuple[list[str], Indices]:
-    """The column's distinct values as tidy text ("" for null), and each row's position in them."""
-    encoded = pc.dictionary_encode(decoded(cells).cast(pa.string()).fill_null(""))
-    labels = [tidy(label) for label in encoded.dictionary.to_pylist()]
-    return labels, encoded.indices.to_numpy()
+    return to_distinct(cells)[1:]
 
 
 def tidy(label: str) -> str:

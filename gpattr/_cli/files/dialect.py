@@ -82,7 +82,8 @@ def detect_dialect(
     rows = splits[separator]
     if not rows:
         where = f" from line {options.header} on" if options.header else ""
-        raise ValueError(f"{owner} is empty{where}.")
+        cause = "starts with an unclosed quote" if '"' in "".join(sample[start:]) else "is empty"
+        raise ValueError(f"{owner} {cause}{where}.")
 
     width = _usual_width(rows)
     if separator == SPACES:

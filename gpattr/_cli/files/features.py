@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpattr._cli.files.cells import tidy, to_labels, to_numbers, why_not_a_number
+from gpattr._cli.files.cells import tidy, to_distinct, to_numbers, why_not_a_number
 from gpattr._cli.files.names import find, listed, quoted
 from gpattr._cli.files.numbers import GAPS, NUMBER_GAPS
+from gpattr._cli.files.spellings import Spellings
 from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
+from gpattr._inputs.levels import Counted, UnknownLevels
 from gpattr._posterior import Encoding, Feature
 from gpattr._support.memory import blocks
 from gpattr._support.types import Indices
@@ -80,7 +82,7 @@ def match_features(
 
 
 class FeatureReader:
-    """Iterates over a table's `Rows`, and counts those that it skips."""
+    """Iterates over a table's `Rows`, and counts those that it skips and unknown levels."""
 
     def __init__(
         self,
@@ -92,6 +94,7 @@ class FeatureReader:
         self.file, self._features, self.columns, self.keep = file, features, columns, keep
         self.n_skipped = 0
         self.first_skipped = ""
+        self.unknown = UnknownLevels()
 
     def __iter__(self) -> Iterator[Rows]:
         pairs = zip(self._features, self.columns, strict=True)
@@ -151,27 +154,41 @@ class FeatureReader:
 
     def _levels(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
         assert feature.levels is not None
-        labels, codes = to_labels(batch.columns[j])
-        numbers, _ = to_numbers(pa.array(labels), self.file.style, ())
-        known = _Levels(feature.levels)
-        marks = {mark.lower() for mark in self.file.options.missing}
-        gap_marks = NUMBER_GAPS if known.numbers else GAPS
-        values, is_gap = np.full(len(labels), None, object), np.zeros(len(labels), bool)
-        for i, label in enumerate(labels):
-            values[i] = None if label.lower() in marks else known.match(label, numbers[i])
-            if values[i] is not None:
-                continue
-            if label.lower() in marks or label.lower() in gap_marks:
+        cells, options = batch.columns[j], self.file.options
+        try:
+            distinct, labels, which = to_distinct(cells)
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{batch.path}: column {quoted(self.file.names[j])} holds {cells.type}, which "
+                f"cannot be a category ({error})."
+            ) from error
+        numbers, unmarked = (
+            to_numbers(pa.array(labels), self.file.style, marks)[0]
+            for marks in ((), options.missing)
+        )
+        is_marked = np.isnan(unmarked) & ~np.isnan(numbers)
+        known, marks = Spellings(feature.levels), {mark.lower() for mark in options.missing}
+        gap_marks = marks.union(NUMBER_GAPS if known.has_numbers else GAPS)
+        values = np.full(len(labels), feature.gap, object)
+        is_gap, is_unknown = np.zeros((2, len(labels)), bool)
+        for i, (cell, label) in enumerate(zip(distinct.to_pylist(), labels, strict=True)):
+            is_marked[i] |= label.lower() in marks
+            if not is_marked[i] and (level := known.match(cell, label, numbers[i])) is not None:
+                values[i] = level
+            elif is_marked[i] or label.lower() in gap_marks:
                 is_gap[i] = None not in feature.levels
             elif feature.accepts_gaps:
-                values[i] = label
+                values[i], is_unknown[i] = Counted(label), True
             else:
                 raise ValueError(
-                    f"{self._where(batch, int(np.argmax(codes == i)), j)} has {quoted(label)}, "
+                    f"{self._where(batch, int(np.argmax(which == i)), j)} has {quoted(label)}, "
                     f"which the model never saw. It knows {listed(feature.levels)}. Fix the "
                     f"value, or leave such rows out with --missing {quoted(label)} --skip-missing."
                 )
-        return values[codes], np.flatnonzero(is_gap[codes])
+        if len(strays := np.flatnonzero(is_unknown[which])):
+            example = f"{quoted(labels[which[strays[0]]])} in {batch.place(strays[0])}"
+            self.unknown.add(self.file.names[j], len(strays), example)
+        return values[which], np.flatnonzero(is_gap[which])
 
 
 def read_value(feature: Feature, text: str, owner: str) -> Any:
@@ -179,35 +196,7 @@ def read_value(feature: Feature, text: str, owner: str) -> Any:
     (number,), _ = to_numbers(pa.array([text]), NumberStyle(), ())
     if feature.levels is None and np.isfinite(number):
         return float(number)
-    if (level := _Levels(feature.levels or ()).match(tidy(text), number)) is None:
+    if (level := Spellings(feature.levels or ()).match(text, tidy(text), number)) is None:
         wanted = f"one of {listed(feature.levels)}" if feature.levels else "a number such as 2.5"
         raise ValueError(f"{owner}: {quoted(feature.name)} must be {wanted}; got {quoted(text)}.")
     return level
-
-
-class _Levels:
-    """A category's levels, found by how a file spells them."""
-
-    def __init__(self, levels: Sequence[Any]) -> None:
-        present = [level for level in levels if level is not None]
-        self.numbers = {level: level for level in present if isinstance(level, (int, float))}
-        self._tidy = _unique([tidy(str(level)) for level in present], present)
-        self._folded = _unique([tidy(str(level)).casefold() for level in present], present)
-        self._exact = {str(level): level for level in present}
-
-    def match(self, label: str, number: float) -> Any:
-        found = (
-            self._exact.get(label),
-            self._tidy.get(label),
-            self._folded.get(label.casefold()),
-            self.numbers.get(number),
-        )
-        return next((level for level in found if level is not None), None)
-
-
-def _unique(keys: list[str], levels: list[Any]) -> dict[str, Any]:
-    """Each level under its key, but None under a key that two levels share."""
-    table: dict[str, Any] = {}
-    for key, level in zip(keys, levels, strict=True):
-        table[key] = None if key in table else level
-    return table

@@ -34,6 +34,11 @@ class _ColumnCounts:
 
     def add(self, batch: FileBatch, position: int, style: NumberStyle) -> None:
         cells = batch.columns[position]
+        if pa.types.is_nested(cells.type):
+            raise ValueError(
+                f"{batch.path}: column {quoted(self.name)} holds {cells.type}. Give each value a "
+                f"column of its own, or pass --drop {quoted(self.name)}."
+            )
         if not (self.forced or holds_numbers(cells.type) or holds_text(cells.type)):
             raise self._refusal(f"holds {cells.type}", "Convert it to numbers", batch.path)
         values, words = to_numbers(cells, style, self.file.options.missing)

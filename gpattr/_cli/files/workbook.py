@@ -32,8 +32,8 @@ class WorkbookTable(RowTable):
                 self._sheet = self._choose_sheet(calamine.CalamineWorkbook.from_filelike(stream))
             except calamine.CalamineError as error:
                 raise ValueError(
-                    f"{path} is damaged, has a password, or is not a workbook ({error}). "
-                    "Open it in a spreadsheet and save it again."
+                    f"{path} cannot be read as a workbook ({error}). Save just the table in a new "
+                    "one, without a password, or as CSV."
                 ) from error
         top = (options.header or 0) + self._sheet.start[0]
         sample = [

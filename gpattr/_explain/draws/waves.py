@@ -32,6 +32,8 @@ _MOST_SETS = 16
 _PRIOR_SHARE = 0.2
 #: Paths times inputs, and the neighbours in frequency over which a noisy score is evened out.
 _TRIALS, _NEIGHBOURS = 384, 65
+#: For wide tables: the most values in the pool, and the most trial attributions that are scored.
+_POOL_VALUES, _MOST_TRIALS = 2**21, 1024
 
 
 def wave_series(
@@ -48,6 +50,7 @@ def wave_series(
     centres = basis.centres if basis.size else np.zeros((1, basis.n_inputs))
     origin = centres.mean(axis=0)
     pool_size = int(np.clip(_POOL_PER_DRAW * n_draws, *_POOL_LIMITS))
+    pool_size = min(pool_size, max(_FREQUENCIES_PER_DRAW, _POOL_VALUES // basis.n_inputs))
     frequencies, weights = weighted_frequencies(kernel, pool_size, basis.n_inputs, rng)
     order = np.argsort(frequencies**2 @ centres.var(axis=0), kind="stable")
     frequencies, weights = frequencies[order], weights[order]
@@ -115,18 +118,21 @@ def _scores(
     assert isinstance(basis, KernelBasis)
     # Scores only steer the sampling, so slopes along paths serve whatever rule is asked later.
     rule, backend = IntegratedGradients(Encoding.numeric(basis.n_inputs)), backend.with_threads(1)
-    n_trials = len(trials) * basis.n_inputs
-    A = backend.of_basis(rule, component, trials).reshape(n_trials, basis.size)
+    K, n_trials = basis.n_inputs, min(len(trials) * basis.n_inputs, _MOST_TRIALS)
+    # A wide table keeps fewer paths, and past that its first inputs.
+    paths, inputs = np.indices((len(trials), K)).reshape(2, -1)[:, :n_trials]
+    trials = trials[: paths[-1] + 1]
+    A = backend.of_basis(rule, component, trials)[paths, inputs]
     interpolation = A @ explained.T @ explained
     left = np.empty((n_trials, len(weights)))
-    for part in blocks(len(weights), 2 * max(basis.size, n_trials)):
+    for part in blocks(len(weights), 2 * max(basis.size, len(trials) * K)):
         waves = FourierBasis(pool.frequencies[part], pool.origin)
-        residual = backend.of_basis(rule, on_basis(component, waves), trials)
+        residual = backend.of_basis(rule, on_basis(component, waves), trials)[paths, inputs]
         phases = (basis.centres - pool.origin) @ waves.frequencies.T
-        fitted = interpolation @ np.hstack([np.sin(phases), np.cos(phases)])
-        squares = (residual.reshape(fitted.shape) - fitted) ** 2
-        left[:, part] = squares.reshape(n_trials, 2, -1).sum(axis=1)
-    own = _shares(left * weights).sum(axis=0)
+        residual -= interpolation @ np.hstack([np.sin(phases), np.cos(phases)])
+        left[:, part] = (residual**2).reshape(n_trials, 2, -1).sum(axis=1) * weights[part]
+    totals = left.sum(axis=1, keepdims=True)
+    own = np.divide(left, np.where(totals > 0, totals, 1), out=left).sum(axis=0)
     return own + np.convolve(own, np.full(_NEIGHBOURS, 1 / _NEIGHBOURS), mode="same")
 
 

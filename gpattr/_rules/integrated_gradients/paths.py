@@ -58,9 +58,6 @@ class PathList(NamedTuple):
     ends: Array  # (J, K)
     C: Array  # (J, G, K)
 
-    def take(self, which: Indices) -> "PathList":
-        return PathList(self.starts[which], self.ends[which], self.C[which])
-
 
 @dataclass(frozen=True, eq=False)
 class Paths:
@@ -108,10 +105,12 @@ class Paths:
             np.einsum("pme,pme...->pe...", self._coefficients(), chosen)
         )
 
-    def with_dense_C(self) -> PathList:
-        """Every path with its share of C."""
-        starts, ends = self.flat()
-        C = np.zeros((len(ends), self.readout.n_columns, ends.shape[1]))
-        entries = (np.arange(len(ends))[:, None], self.readout.columns, self.readout.inputs)
-        np.add.at(C, entries, self._coefficients().reshape(len(ends), len(self.readout.gains)))
-        return PathList(starts, ends, C)
+    def listed(self, which: Indices) -> PathList:
+        """Some of the P·M paths, each with its share of C."""
+        readout, (points, baselines) = self.readout, np.divmod(which, self.n_baselines)
+        own = points % len(self.starts), baselines
+        step = self.encoded_ends[points] - self.encoded_starts[own]
+        C = np.zeros((len(which), readout.n_columns, self.ends.shape[1]))
+        entries = (np.arange(len(which))[:, None], readout.columns, readout.inputs)
+        np.add.at(C, entries, step[:, readout.encoded] * (readout.gains / self.n_baselines))
+        return PathList(self.starts[own], self.ends[points], C)

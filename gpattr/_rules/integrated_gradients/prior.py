@@ -11,7 +11,6 @@ from gpattr._rules.integrated_gradients.gradients import (
 )
 from gpattr._rules.integrated_gradients.paths import PathList, Paths
 from gpattr._rules.integrated_gradients.quadrature import (
-    N_NODES,
     edges_around,
     integrate,
     kernel_edges,
@@ -35,33 +34,35 @@ def _at_each_point(term: Kernel, paths: Paths) -> Array:
     G, M = paths.readout.n_columns, paths.n_baselines
     B = np.zeros((len(paths), G, G))
     for points in blocks(len(paths), M * max(G, paths.ends.shape[1]) ** 2):
-        listed = paths[points].with_dense_C()
-        B[points] = _on_one_path(term, listed).reshape(-1, M, G, G).sum(axis=1)
-        own = np.arange(len(listed.C)).reshape(-1, M)
-        first, second = (own[:, side].ravel() for side in np.triu_indices(M, 1))
+        some = paths[points]
+        places = np.arange(len(some) * M).reshape(-1, M)
+        for baselines in blocks(M, max(G, paths.ends.shape[1]) ** 2):
+            own = _on_one_path(term, some.listed(places[:, baselines].ravel()))
+            B[points] += own.reshape(len(some), -1, G, G).sum(axis=1)
+        first, second = (places[:, side].ravel() for side in np.triu_indices(M, 1))
         cross = np.zeros_like(B[points])
-        _add_pairs(term, listed, first, second, cross, first // M)
+        _add_pairs(term, some, first, second, cross, first // M)
         B[points] += cross + cross.swapaxes(1, 2)
     return B
 
 
 def add_between_points(term: Kernel, paths: Paths, joint_out: Array) -> None:
     """Add B(x, x') to the (P, G, P, G) array."""
-    listed, M, G = paths.with_dense_C(), paths.n_baselines, paths.readout.n_columns
+    M, G = paths.n_baselines, paths.readout.n_columns
     for point, own in enumerate(_at_each_point(term, paths)):
         first, second = np.mgrid[point * M : (point + 1) * M, : point * M].reshape(2, -1)
         earlier = np.zeros((point, G, G))
-        _add_pairs(term, listed, first, second, earlier, second // M)
+        _add_pairs(term, paths, first, second, earlier, second // M)
         joint_out[point, :, point] += own
         joint_out[point, :, :point] += earlier.transpose(1, 0, 2)
         joint_out[:point, :, point] += earlier.transpose(0, 2, 1)
 
 
 def _add_pairs(
-    term: Kernel, listed: PathList, first: Indices, second: Indices, sums_out: Array, into: Indices
+    term: Kernel, paths: Paths, first: Indices, second: Indices, sums_out: Array, into: Indices
 ) -> None:
-    for part in blocks(len(first), 4 * max(listed.C.shape[1:]) ** 2):
-        B = _between(term, listed.take(first[part]), listed.take(second[part]))
+    for part in blocks(len(first), 4 * max(paths.readout.n_columns, paths.ends.shape[1]) ** 2):
+        B = _between(term, paths.listed(first[part]), paths.listed(second[part]))
         np.add.at(sums_out, into[part], B)
 
 
@@ -157,10 +158,10 @@ def _mean_hessian(term: Kernel, first: PathList, second: PathList) -> Array:
     floor = 1e-6 * np.abs(term._jet(Pairs.of(b, b), 2).dxy).max(axis=(1, 2))
 
     def inner(which: Indices, s: Array) -> Array:
-        which, s = np.repeat(which, N_NODES), s.reshape(-1, 1)
+        shape, which, s = s.shape, np.repeat(which, s.shape[1]), s.reshape(-1, 1)
         edges = kernel_edges(term, gap[which] + s * step[which], -step2[which])
         means = integrate(lambda n, t: hessian(which[n], s[n], t), edges, K * K, floor[which])
-        return means.reshape(-1, N_NODES, K * K)
+        return means.reshape(*shape, K * K)
 
     # The inner integral peaks where the first path passes the second one's ends, or its line.
     peaks = [kernel_edges(term, gap - w * step2, step) for w in (0, 1)]

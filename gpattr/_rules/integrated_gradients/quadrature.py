@@ -28,7 +28,7 @@ Integrand = Callable[[Indices, Array], Array]
 def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0) -> Array:
     """∫ f dt from the first to the last of each row of `edges` (J, B), as (J, size).
 
-    `f(which (n,), t (n, N_NODES))` returns (n, N_NODES, size). The inner edges mark kinks and
+    `f(which (n,), t (n, nodes))` returns (n, nodes, size). The inner edges mark kinks and
     narrow peaks. An integral's error is judged against ∫|f| or `floor`, whichever is larger.
     """
     total = np.zeros((len(edges), size))
@@ -40,10 +40,15 @@ def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0)
             break
         value, (error, mass) = np.empty((len(which), size)), np.empty((2, len(which)))
         for part in blocks(len(which), N_NODES * size, 2**16):
-            samples = f(which[part], left[part, None] + width[part, None] * _NODES)
-            sums = (_RULES @ samples) * width[part, None, None]
+            sums, sizes = np.zeros((part.stop - part.start, 3, size)), np.zeros((1, size))
+            # An integrand as large as a wide table's Hessian comes a few nodes at a time.
+            for nodes in blocks(N_NODES, size, 2**18):
+                samples = f(which[part], left[part, None] + width[part, None] * _NODES[nodes])
+                sums += _RULES[:, nodes] @ samples
+                sizes = sizes + _WEIGHTS[nodes] @ np.abs(samples)
+            sums *= width[part, None, None]
             value[part], error[part] = sums[:, 0], np.abs(sums[:, 1:]).max(axis=(1, 2))
-            mass[part] = (_WEIGHTS @ np.abs(samples)).max(axis=1) * width[part]
+            mass[part] = sizes.max(axis=1) * width[part]
         scale = np.maximum(settled_mass + np.bincount(which, mass, len(edges)), floor)
         unsettled = error > TOLERANCE * scale[which] + 1e-290
         hopeless = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[which]

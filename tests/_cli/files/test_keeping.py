@@ -60,6 +60,13 @@ def test_other_types_are_written_as_they_read(cells, expected, model):
     assert written(explain(model, cells)) == [expected]
 
 
+@pytest.mark.parametrize("name", ["string_view", "binary_view"])
+def test_a_view_keeps_its_type_and_its_place_when_rows_are_skipped(name, model):
+    arguments = explain(model, pa.array(["x", "y"], arrow_type(name)), output="out.parquet")
+    succeeds(*arguments, "--skip-missing", "--missing", houses(2)["floor area"][0])
+    assert pq.read_table(arguments[-1])["note"] == pa.chunked_array([["y"]], arrow_type(name))
+
+
 def test_a_uuid_is_written_in_its_usual_form(model):
     text = "3d0a4f6e-1b2c-4d5e-8f90-a1b2c3d4e5f6"
     cells = pa.array([uuid.UUID(text).bytes, None], arrow_type("uuid"))

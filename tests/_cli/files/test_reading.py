@@ -134,6 +134,7 @@ def with_cell(column, value, row=40):
         (CLEAN.replace("\n0", "\n#").replace("#040,", "#040,J,"), "line 42 has 6 value"),
         (CLEAN + "Total,1,2,flat,4\n", "line 62 is a row of totals"),
         (CLEAN.replace("kind", "age", 1), "more than one column named 'age'"),
+        ('"' + CLEAN, "starts with an unclosed quote"),
         ("", "is empty"),
     ],
     ids=lambda value: value if len(value) < 100 else "",
