@@ -151,8 +151,8 @@ class Request:
 
 
 def _cancelled(prediction: Array, mean: Array) -> Indices:
-    """The rows whose prediction is under a millionth of its largest attribution."""
-    size = 1e6 * np.abs(prediction)
+    """The rows whose prediction is under a ten-thousandth of its largest attribution."""
+    size = 1e4 * np.abs(prediction)
     # A bound for the whole batch clears nearly every row, far faster than each row's own.
     rows = np.flatnonzero(size < max(mean.max(), -mean.min()))
     return rows[size[rows] < np.abs(mean[rows]).max(axis=1)] if len(rows) else rows

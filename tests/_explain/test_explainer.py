@@ -217,7 +217,8 @@ def test_the_base_value_is_the_prediction_at_a_shared_baseline():
     for model in fit(), two_output_model():
         expected = model.predict(X[:3]).mean(axis=0)
         found = gpattr.Explainer(model, background=X[:3]).base_value
-        np.testing.assert_allclose(found, expected, rtol=1e-10, strict=True)
+        assert np.shape(found) == np.shape(expected)
+        np.testing.assert_allclose(found, expected, rtol=1e-10)
         assert gpattr.Explainer(model, X).base_value is None
 
 

@@ -128,8 +128,9 @@ def test_shap_draws_the_explanation(kind):
     plt.figure()
     shap.plots.bar(explanation, show=False)
     name = explanation.feature_names[1]
-    ax = shap.plots.scatter(explanation[:, name], show=False)
-    drawn = ax.collections[0].get_offsets()[:, 1]
+    plt.close("all")
+    shap.plots.scatter(explanation[:, name], show=False)
+    drawn = plt.gcf().axes[0].collections[0].get_offsets()[:, 1]
     assert_allclose(np.sort(drawn), np.sort(explanation.values[:, 1]))
 
 

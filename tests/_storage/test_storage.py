@@ -187,7 +187,7 @@ def sklearn_models(X, y):
 
 
 def torch_models(X, y):
-    import torch
+    torch = pytest.importorskip("torch")
     from botorch.models import SingleTaskGP, SingleTaskVariationalGP
     from botorch.models.transforms import Normalize
 

@@ -3,17 +3,23 @@
 import os
 import signal
 from contextlib import contextmanager
-from functools import partial
 
 import distributed
+import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 
 from gpattr._cli.cluster import explain_dataset
 from gpattr._support.atomic import replacing
 
-#: A point's answer depends on its batch only through rounding.
-assert_close = partial(assert_allclose, rtol=1e-9, atol=1e-12, equal_nan=False, strict=True)
+
+def assert_close(found, expected):
+    """A point's answer depends on its batch only through rounding."""
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, rtol=1e-9, atol=1e-12, equal_nan=False)
+
+
 N_PARTS = 8
 
 

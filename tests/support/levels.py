@@ -35,8 +35,16 @@ _NULLABLE = {
     pa.float32(): pd.Float32Dtype(),
     pa.string(): pd.StringDtype(),
 }
+
+
+def _with_nan(frame):
+    """Before pandas 3, a null among texts arrives as None."""
+    is_text = pd.api.types.infer_dtype(frame["kind"]) == "string"
+    return frame.where(frame.notna(), np.nan) if is_text else frame
+
+
 CONTAINERS = {
-    "pandas": lambda table: table.to_pandas(),
+    "pandas": lambda table: _with_nan(table.to_pandas()),
     "pandas with nullable types": lambda table: table.to_pandas(types_mapper=_NULLABLE.get),
     "pandas with categories": lambda table: table.to_pandas().astype({"kind": "category"}),
     "polars": pl.from_arrow,

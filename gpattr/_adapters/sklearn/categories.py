@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder
 
-from gpattr._adapters.sklearn.parts import dense, kind_of, unsupported
+from gpattr._adapters.sklearn.parts import as_frame, dense, kind_of, unsupported
 from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_nan
 from gpattr._support.checks import is_missing, is_number
 from gpattr._support.memory import require_memory
@@ -18,11 +18,14 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
         known = _plain(stored)
         feature, values = _arrivals(step, column, known, trace)
         if stored.dtype.kind in "mM":
-            trace.stored_levels[feature] = dict(zip(known, stored, strict=True))
+            others = {Case.OTHER: unknown_level(stored), Case.MISSING: stored.dtype.type("NaT")}
+            trace.stored_levels[feature] = dict(zip(known, stored, strict=True)) | others
         elif gaps := [v for v in known if type(v).__name__ == "NaTType"]:
             trace.stored_levels[feature] = {Case.MISSING: gaps[0]}
         are_numbers = all(is_number(v) and not isinstance(v, bool) for v in known if v is not None)
-        if isinstance(column, Raw) and stored.dtype.kind in "OUS" and not are_numbers:
+        are_labels = stored.dtype.kind in "OUS" and not are_numbers
+        # Without an imputer or a code for unknown levels, a gap of either kind can mean one thing.
+        if are_labels and isinstance(column, Raw) and (column.fills or len(table) > len(known)):
             trace.tells_gaps_apart.add(feature)
         places = {_key(level): place for place, level in enumerate(known)}
         forms = [Form({}) for _ in range(table.shape[1])]
@@ -55,6 +58,8 @@ def _key(level: Any) -> Any:
 def unknown_level(levels: Any) -> Any:
     """A value that is none of `levels`, and of their type if they are numbers."""
     present = [level for level in levels if not is_missing(level)]
+    if present and isinstance(present[0], (np.datetime64, np.timedelta64)):
+        return max(present) + 1
     if present and all(map(is_number, present)):
         return 2 * max(abs(level + 0) for level in present) + 1
     return "?" + max(map(str, present), key=len, default="")
@@ -72,7 +77,7 @@ def _tables(step: Any) -> list[Array]:
     for place, known in enumerate(step.categories_):
         rows[:, place] = unknown_level(known) if accepts_unknown else known[0]
         rows[: len(known), place] = list(known)
-    codes = dense(step.transform(rows))
+    codes = dense(step.transform(as_frame(dict(enumerate(rows.T)))))
     widths = step._n_features_outs if one_hot else [codes.shape[1] // len(sizes)] * len(sizes)
     blocks = np.split(codes, np.cumsum(widths)[:-1], axis=1)
     return [block[: size + accepts_unknown] for block, size in zip(blocks, sizes, strict=True)]

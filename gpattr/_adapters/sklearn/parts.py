@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import exceptions
 from sklearn.utils.validation import check_is_fitted
 
-from gpattr._support.errors import NotFittedError, UnsupportedModelError
+from gpattr._support.errors import NotFittedError, UnsupportedModelError, import_extra
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -66,3 +66,16 @@ def dense(values: Any) -> Array:
         require_memory(2 * rows * columns, what, "Fit the model on fewer columns.")
         values = values.toarray()
     return np.array(values, dtype=np.float64, order="C")
+
+
+def as_frame(columns: dict[Any, np.ndarray]) -> Any:
+    """A pandas table. NumPy's times get their own type, since NaT may be a level only in that."""
+    pandas = import_extra("pandas", "sklearn")
+
+    def series(cells: np.ndarray) -> Any:
+        are_times = all(isinstance(cell, (np.datetime64, np.timedelta64)) for cell in cells)
+        if are_times:
+            return pandas.Series(np.array(list(cells)))
+        return pandas.Series(cells, dtype=cells.dtype)
+
+    return pandas.DataFrame({name: series(cells) for name, cells in columns.items()})

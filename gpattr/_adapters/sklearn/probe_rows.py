@@ -8,9 +8,9 @@ from scipy.sparse.linalg import lsqr
 
 from gpattr._adapters.sklearn.categories import unknown_level
 from gpattr._adapters.sklearn.encoding import EncodedColumns
+from gpattr._adapters.sklearn.parts import as_frame
 from gpattr._adapters.sklearn.tracing import Case
 from gpattr._posterior import AffineMap, Component, KernelBasis
-from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
 
 #: How far each probe lies from a training input, in standard deviations of those inputs.
@@ -72,13 +72,7 @@ def as_table(rows: Array, encoded: EncodedColumns) -> Any:
     columns = [_decoded(rows[:, s], j, encoded) for j, s in enumerate(encoded.encoding.spans)]
     if not encoded.encoding.named:
         return np.column_stack(columns)
-    pandas = import_extra("pandas", "sklearn")
-    return pandas.DataFrame(
-        {
-            name: pandas.Series(column, dtype=column.dtype)
-            for name, column in zip(encoded.encoding.names, columns, strict=True)
-        }
-    )
+    return as_frame(dict(zip(encoded.encoding.names, columns, strict=True)))
 
 
 def _decoded(block: Array, feature: int, encoded: EncodedColumns) -> np.ndarray:

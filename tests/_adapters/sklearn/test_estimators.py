@@ -207,7 +207,7 @@ def test_bayesian_linear_models_match_their_weights_posterior(steps, linear):
     assert_allclose(rebuilt, np.diag(centred @ linear.sigma_ @ centred.T), rtol=1e-7)
     # scikit-learn's own std is least at the origin that it measures from, which varies by release.
     inputs, zero = model[:-1].transform(X), 0 * linear.X_offset_
-    least = min(zero, linear.X_offset_, key=lambda z: linear.predict([z], return_std=True)[1][0])
+    least = min(zero, linear.X_offset_, key=lambda z: linear.predict(z[None], True)[1][0])
     own = linear.predict(inputs - linear.X_offset_ + least, return_std=True)[1]
     assert_allclose(rebuilt, own**2 - 1 / linear.alpha_, rtol=1e-7)
 
