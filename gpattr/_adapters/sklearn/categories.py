@@ -58,7 +58,7 @@ def _key(level: Any) -> Any:
 def unknown_level(levels: Any) -> Any:
     """A value that is none of `levels`, and of their type if they are numbers."""
     present = [level for level in levels if not is_missing(level)]
-    if present and isinstance(present[0], (np.datetime64, np.timedelta64)):
+    if present and isinstance(present[0], np.timedelta64):
         return max(present) + 1
     if present and all(map(is_number, present)):
         return 2 * max(abs(level + 0) for level in present) + 1

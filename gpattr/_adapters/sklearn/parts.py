@@ -69,12 +69,11 @@ def dense(values: Any) -> Array:
 
 
 def as_frame(columns: dict[Any, np.ndarray]) -> Any:
-    """A pandas table. NumPy's times get their own type, since NaT may be a level only in that."""
+    """A pandas table. Durations get their own type, since NaT may be a level only in that."""
     pandas = import_extra("pandas", "sklearn")
 
     def series(cells: np.ndarray) -> Any:
-        are_times = all(isinstance(cell, (np.datetime64, np.timedelta64)) for cell in cells)
-        if are_times:
+        if all(isinstance(cell, np.timedelta64) for cell in cells):
             return pandas.Series(np.array(list(cells)))
         return pandas.Series(cells, dtype=cells.dtype)
 
