@@ -5,13 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from gpattr import kernels
 from gpattr._backends.report import show_config
+from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer, explain
-from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcess, RandomFeatureGP
+from gpattr._models import (
+    BayesianLinearRegression,
+    FittedModel,
+    GaussianProcess,
+    RandomFeatureGP,
+    SparseGP,
+)
 from gpattr._results.attributions import Attributions
 from gpattr._results.importance import Importance
 from gpattr._storage import load, save
 from gpattr._support.errors import (
     BaselineWarning,
+    CalibrationWarning,
     ConvergenceWarning,
     NotFittedError,
     RoundingWarning,
@@ -32,6 +40,7 @@ __all__ = [
     "Attributions",
     "BaselineWarning",
     "BayesianLinearRegression",
+    "CalibrationWarning",
     "ConvergenceWarning",
     "Explainer",
     "FittedModel",
@@ -41,10 +50,12 @@ __all__ = [
     "RandomFeatureGP",
     "RoundingWarning",
     "SlowPathWarning",
+    "SparseGP",
     "TooLargeError",
     "UncertaintyUnavailableError",
     "UnknownLevelWarning",
     "UnsupportedModelError",
+    "check",
     "explain",
     "kernels",
     "load",

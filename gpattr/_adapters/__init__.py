@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._posterior import Mixture, Posterior
+from gpattr._posterior.doubts import Doubts
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
 
 #: The adapter for each library. It is imported only when one of that library's models arrives.
@@ -88,4 +89,13 @@ def _mixture(members: list[Posterior]) -> Posterior:
     means = [member.training_mean for member in members if member.training_mean is not None]
     # As offsets from the first, so that equal means give that mean to the bit.
     mean = means[0] + np.mean([m - means[0] for m in means], axis=0) if means else None
-    return dataclasses.replace(first, outputs=outputs, training_mean=mean)
+    return dataclasses.replace(first, outputs=outputs, training_mean=mean, doubts=_pooled(members))
+
+
+def _pooled(members: list[Posterior]) -> Doubts | None:
+    """A feature is off in a mixture only if it is off in every model."""
+    found = [member.doubts for member in members if member.doubts is not None]
+    if len(found) < len(members):
+        return None
+    idle = tuple(j for j in found[0].idle if all(j in doubts.idle for doubts in found))
+    return dataclasses.replace(found[0], idle=idle)

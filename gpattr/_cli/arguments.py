@@ -88,9 +88,8 @@ def _fit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add(
         "--model",
-        choices=("exact", "random-features", "linear"),
-        default="exact",
-        help="an exact GP (default); random features, for large tables; or linear regression",
+        choices=("exact", "sparse", "random-features", "linear"),
+        help="default: an exact GP, or a sparse one above --max-rows",
     )
     add(
         "--kernel",
@@ -107,13 +106,20 @@ def _fit(parser: ArgumentParser) -> None:
         help="known variance of the target's noise (default: fitted)",
     )
     add("--frequencies", type=values.count, metavar="M", help="random features (default: 100)")
-    add("--draws", type=values.count, metavar="N", help="sets of frequencies to mix (default: 1)")
+    add("--inducing", type=values.count, metavar="M", help="a sparse GP's points (default: 1,000)")
+    add(
+        "--draws",
+        type=values.count,
+        metavar="N",
+        help="mix this many draws of an exact GP's hyperparameters, or of random features. "
+        "16 give honest error bars on a small table (default: 1)",
+    )
     add(
         "--max-rows",
         type=values.count,
         default=MAX_EXACT_ROWS,
         metavar="N",
-        help=f"refuse an exact GP on more rows (default: {MAX_EXACT_ROWS:,})",
+        help=f"the most rows for an exact GP (default: {MAX_EXACT_ROWS:,})",
     )
     _tolerance(add, "save a smaller, faster model")
     _reading(parser)

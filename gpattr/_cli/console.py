@@ -8,7 +8,10 @@ from gpattr._results.text import printable
 from gpattr._support.errors import Argument, Message
 
 _FLAGS = {
-    "RandomFeatureGP": "--model random-features",
+    "SparseGP": "--model sparse",
+    "GaussianProcess(n_draws=16)": "--draws 16",
+    "n_inducing": "--inducing",
+    "groups=": "--group",
     "n_frequencies": "--frequencies",
     "n_draws": "--draws",
     "baseline=": "--baseline",

@@ -9,19 +9,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from gpattr._cli.console import say
+from gpattr._adapters import to_posterior
+from gpattr._cli.console import say, with_flags
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.names import find, listed, loose, quoted, select
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import as_table, infer_features, match_columns
-from gpattr._cli.holdout import POOR_R2, choose_test_rows, scores
-from gpattr._cli.models import build_model, require_flags_apply
+from gpattr._cli.holdout import POOR_R2, choose_test_rows
+from gpattr._cli.models import fit_model, named_model
 from gpattr._cli.paths import check_outputs, require_distinct
 from gpattr._cli.tables import read_options, report_notes, report_reading
+from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
 from gpattr._posterior import Feature
+from gpattr._results.check import Check, miscalibration
+from gpattr._results.notes import note_on
 from gpattr._results.text import printable
 from gpattr._storage import save
 from gpattr._support.memory import require_memory
@@ -30,13 +34,17 @@ from gpattr._support.types import Array
 
 
 def run(args: Namespace) -> None:
-    require_flags_apply(args)
+    args.model = named_model(args)
     check_outputs([args.output], args.data)
     require_distinct(args.data)
     files = [open_file(path, read_options(args), [args.target]) for path in args.data]
     report_notes(*files)
     (*features, target), (*columns, y) = _read(files, args)
     X = as_table(features, columns)
+    if args.model is None:
+        args.model = "exact" if len(y) <= args.max_rows else "sparse"
+        if args.model == "sparse":
+            say(f"{len(y):,} rows are too many for an exact GP, so this fits --model sparse")
     is_test = choose_test_rows(columns, args.holdout, args.seed) if args.holdout else None
 
     with (
@@ -47,7 +55,7 @@ def run(args: Namespace) -> None:
         if is_test is not None:
             tested = _trial(args, X, y, is_test)
             bar.advance()
-        model: FittedModel = build_model(args, X, y).fit(X, y)
+        model: FittedModel = fit_model(args, X, y)
         bar.advance()
     if args.tol is not None:
         explainer = Explainer(model, tol=args.tol, n_threads=args.threads)
@@ -57,8 +65,10 @@ def run(args: Namespace) -> None:
     names = [f.name + (f" ({len(f.levels)} categories)" if f.levels else "") for f in features]
     print(f"Fitted {printable(target.name)} on {len(y):,} rows with the {args.model} model.")
     print(f"Features: {printable(', '.join(names))}")
-    if tested is not None and is_test is not None:
-        _print_trial(int(is_test.sum()), *tested)
+    if note := note_on(to_posterior(model), 0, [feature.name for feature in features]):
+        print(with_flags(note))
+    if tested is not None:
+        _print_trial(tested, args)
     elif args.holdout:
         say("warning: there are too few rows to hold some out, so the model is untested")
     if args.tol is not None:
@@ -82,8 +92,8 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
         if args.model == "exact" and n_rows > args.max_rows:
             raise ValueError(
                 f"{data} has more than {args.max_rows:,} rows, too many for an exact GP, "
-                "whose time grows with the cube of the rows. Pass --model random-features, which "
-                "takes millions, or raise --max-rows."
+                "whose time grows with the cube of the rows. Pass --model sparse, which takes "
+                f"millions{' and needs no --draws' * bool(args.draws)}, or raise --max-rows."
             )
 
     # Rows that are to be skipped do not count, and they are known only in the second pass.
@@ -131,24 +141,24 @@ def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], l
     return targets[0], inputs, categorical
 
 
-def _trial(
-    args: Namespace, X: pa.Table, y: Array, is_test: NDArray[np.bool_]
-) -> tuple[float, float, float]:
-    seen = X.filter(~is_test)
+def _trial(args: Namespace, X: pa.Table, y: Array, is_test: NDArray[np.bool_]) -> Check:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The fit that is saved gives the warnings that count.
-        model = build_model(args, seen, y[~is_test]).fit(seen, y[~is_test])
-    mean, std = model.predict(X.filter(is_test), return_std=True)
-    return scores(y[is_test], mean, std**2 + np.mean(vars(model)["noise_variance_"]))
+        model = fit_model(args, X.filter(~is_test), y[~is_test])
+        return check(model, X.filter(is_test), y[is_test])
 
 
-def _print_trial(n_rows: int, r2: float, rmse: float, coverage: float) -> None:
+def _print_trial(report: Check, args: Namespace) -> None:
     print(
-        f"On {n_rows:,} held-out rows that a trial fit did not see: R² {r2:.3f}, RMSE {rmse:.4g}, "
-        f"{coverage:.0%} inside their 95% intervals."
+        f"On {len(report.y):,} held-out rows that a trial fit did not see: R² {report.r2:.3f}, "
+        f"RMSE {report.rmse:.4g}, {report.coverage:.0%} inside their 95% intervals."
     )
-    if r2 < POOR_R2:
+    if report.r2 < POOR_R2:
         say(
-            f"warning: the model predicts unseen rows poorly (R² {r2:.2f}). Its attributions "
-            "would describe the model, and say little about the data."
+            f"warning: the model predicts unseen rows poorly (R² {report.r2:.2f}). Its "
+            "attributions would describe the model, and say little about the data."
         )
+    if finding := miscalibration(report):
+        draws = "--draws 16, or " * (args.model == "exact" and not args.draws)
+        remedy = f"Try {draws}another --kernel or --model."
+        say(f"warning: {finding} {'Check --noise-variance.' if args.noise_variance else remedy}")

@@ -1,13 +1,10 @@
-"""Testing a model on rows that it did not see."""
+"""Choosing the rows on which a model is tested."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
-
-from gpattr._support.types import Array
 
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2
@@ -43,11 +40,3 @@ def choose_test_rows(
     for levels in codes:
         is_test &= np.isin(levels, levels[~is_test])  # A model cannot predict an unseen category.
     return is_test if _MIN_TEST_ROWS <= is_test.sum() <= n_rows - _MIN_TEST_ROWS else None
-
-
-def scores(actual: Array, mean: Array, variance: Array) -> tuple[float, float, float]:
-    """R² (NaN for a constant target), the RMS error, and the share of 95% intervals that hold."""
-    errors = actual - mean
-    squared = float(np.mean(errors**2))
-    r2 = 1 - squared / float(actual.var()) if np.ptp(actual) else np.nan
-    return r2, squared**0.5, float(np.mean(np.abs(errors) <= ndtri(0.975) * np.sqrt(variance)))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gpattr._cli.console import with_flags
 from gpattr._cli.explainers import build_explainer, input_paths, open_points
 from gpattr._cli.figures import plotting, save_figure
 from gpattr._cli.files.features import FeatureReader
@@ -15,6 +16,7 @@ from gpattr._cli.files.writers import output_format, table_writer
 from gpattr._cli.paths import check_outputs
 from gpattr._cli.tables import report_reading
 from gpattr._results.importance import Importance, statistics_of
+from gpattr._results.result import message_of
 from gpattr._support.progress import Progress
 
 #: Rows between two steps of the progress bar.
@@ -38,7 +40,7 @@ def run(args: Namespace) -> None:
         table = _as_table(result, args.interval)
         with table_writer(args.output, form, table.schema) as write:
             write([column.combine_chunks() for column in table.columns])
-    print(result)
+    print(with_flags(message_of(result)))
 
 
 def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[Any]]:

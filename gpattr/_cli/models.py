@@ -1,4 +1,4 @@
-"""The unfitted model that the flags of ``gpattr fit`` describe."""
+"""The model that the flags of ``gpattr fit`` describe."""
 
 import operator
 from argparse import Namespace
@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from gpattr import kernels
-from gpattr._models import BayesianLinearRegression, GaussianProcess, RandomFeatureGP
+from gpattr._models import BayesianLinearRegression, GaussianProcess, RandomFeatureGP, SparseGP
 from gpattr._support.types import Array
 
-Model = GaussianProcess | RandomFeatureGP | BayesianLinearRegression
+Model = GaussianProcess | SparseGP | RandomFeatureGP | BayesianLinearRegression
 
 _KERNELS: dict[str, Callable[..., kernels.Kernel]] = {
     "se": kernels.SquaredExponential,
@@ -25,21 +25,30 @@ _KERNELS: dict[str, Callable[..., kernels.Kernel]] = {
     "periodic": kernels.Periodic,
 }
 _IDLE_FLAGS = {
-    "exact": ("frequencies", "draws"),
-    "random-features": (),
-    "linear": ("frequencies", "draws", "kernel", "isotropic", "mean"),
+    "exact": ("frequencies", "inducing"),
+    "sparse": ("frequencies", "draws"),
+    "random-features": ("inducing",),
+    "linear": ("frequencies", "inducing", "draws", "kernel", "isotropic", "mean"),
 }
 
 
-def require_flags_apply(args: Namespace) -> None:
-    for flag in _IDLE_FLAGS[args.model]:
+def named_model(args: Namespace) -> str | None:
+    """The model that the flags ask for, or None if the number of rows is to decide."""
+    model = args.model or ("sparse" if args.inducing else "exact")
+    for flag in _IDLE_FLAGS[model]:
         if getattr(args, flag):
-            raise ValueError(
-                f"--{flag} does not apply to --model {args.model}. Change one of them."
-            )
+            raise ValueError(f"--{flag} does not apply to --model {model}. Change one of them.")
+    return model if args.model or args.inducing or args.draws else None
 
 
-def build_model(args: Namespace, X: pa.Table, y: Array) -> Model:
+def fit_model(args: Namespace, X: pa.Table, y: Array) -> Model:
+    model = _build_model(args, X, y)
+    if isinstance(model, BayesianLinearRegression):
+        return model.fit(X, y)
+    return model.fit(X, y, progress=args.progress)
+
+
+def _build_model(args: Namespace, X: pa.Table, y: Array) -> Model:
     # To a GP, one number is only a start, but one for each row is known.
     noise = None if args.noise_variance is None else np.full(len(y), args.noise_variance)
     if args.model == "linear":
@@ -47,16 +56,13 @@ def build_model(args: Namespace, X: pa.Table, y: Array) -> Model:
     kernel = None
     if args.kernel or args.isotropic:
         kernel = _kernel(args.kernel or [["se"]], 1.0 if args.isotropic else np.ones(X.num_columns))
-    mean = args.mean or "constant"
+    shared = {"noise_variance": noise, "mean": args.mean or "constant", "random_state": args.seed}
     if args.model == "exact":
-        return GaussianProcess(kernel, noise_variance=noise, mean=mean)
+        return GaussianProcess(kernel, n_draws=args.draws or 1, **shared)
+    if args.model == "sparse":
+        return SparseGP(kernel, n_inducing=args.inducing or 1000, **shared)
     return RandomFeatureGP(
-        kernel,
-        n_frequencies=args.frequencies or 100,
-        n_draws=args.draws or 1,
-        noise_variance=noise,
-        mean=mean,
-        random_state=args.seed,
+        kernel, n_frequencies=args.frequencies or 100, n_draws=args.draws or 1, **shared
     )
 
 

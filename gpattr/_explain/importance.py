@@ -13,6 +13,7 @@ from gpattr._explain.draws.waves import LONGEST_PATH, count_too_long
 from gpattr._explain.stream import PointStream
 from gpattr._posterior import Component, Mixture
 from gpattr._results.importance import Importance
+from gpattr._results.notes import note_on
 from gpattr._rules import Batch, Rule
 from gpattr._support.errors import Argument, ConvergenceWarning, Message, overflow_error, warn
 from gpattr._support.memory import require_memory
@@ -69,9 +70,11 @@ def measure_importance(
                 raise overflow_error(f"one of rows {bar.done} to {bar.done + len(batch) - 1}")
             bar.advance(len(batch))
     _warn_if_unresolved([member for members in outputs for member in members], bar.done)
-    names = rule.column_names(points.request.table.names)
+    inputs, groups = points.request.table.names, rule.grouping.members
+    notes = [note_on(posterior, k, inputs, groups) if n_draws else "" for k in range(len(outputs))]
     of_mean, draws = (posterior.outputs_last(total / bar.done) for total in (of_mean, draws))
-    return Importance(names, of_mean, draws, bar.done, posterior.units, why_no_variance)
+    names = rule.column_names(inputs)
+    return Importance(names, of_mean, draws, bar.done, posterior.units, why_no_variance, notes)
 
 
 def _members(

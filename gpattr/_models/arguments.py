@@ -83,7 +83,25 @@ def reusable_kernel(kernel: Kernel, encoding: Encoding) -> Kernel:
         features = dict.fromkeys(names[column] for column in leaf._active_dims(len(names)))
         return dataclasses.replace(leaf, features=list(features))
 
-    return kernel if encoding.is_plain else kernel._map(by_name)
+    return labelled(kernel if encoding.is_plain else kernel._map(by_name), encoding)
+
+
+def labelled(kernel: Kernel, encoding: Encoding) -> Kernel:
+    """A reusable kernel whose leaves know the features and levels of their length scales."""
+    if not isinstance(kernel, Kernel):
+        raise ValueError("its fitted kernel is not a kernel")
+    labels: list[tuple[Any, ...]] = []
+    for feature in encoding.features:
+        levels = [(level,) for level in feature.levels or ()] or [()]
+        labels += [(feature.name, *level) for level in levels]
+
+    def label(leaf: Kernel) -> Kernel:
+        if not isinstance(leaf, Leaf):
+            return leaf
+        columns = cast(Leaf, leaf._bind(input_names(encoding)))._active_dims(encoding.width)
+        return leaf._labelled([labels[column] for column in columns], shown=encoding.named)
+
+    return kernel._map(label)
 
 
 def _widened(leaf: Kernel, encoding: Encoding) -> Kernel:

@@ -5,22 +5,20 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from gpattr._models.arguments import (
-    bound_kernel,
-    checked_data,
-    checked_flag,
-    checked_noise,
-    reusable_kernel,
-    verify_derivatives,
-)
+from gpattr._models.arguments import reusable_kernel, verify_derivatives
 from gpattr._models.estimator import Estimator
-from gpattr._models.fitting.hyperparameters import choose_hyperparameters
-from gpattr._models.fitting.likelihood import Data, blas_threads_for, solve
-from gpattr._models.trend import Trend
-from gpattr._posterior import Component, Factor, KernelBasis, Mixture, Posterior
+from gpattr._models.fitting.draws import draw_hyperparameters
+from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unsettled
+from gpattr._models.fitting.likelihood import blas_threads_for, solve
+from gpattr._models.problem import Problem
+from gpattr._posterior import Component, Factor, KernelBasis, Noise
+from gpattr._support.checks import checked_seed, positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
+from gpattr._support.types import Array, Seed
 from gpattr.kernels import Kernel
+
+DRAW_ATTRIBUTES = ("kernel_draws_", "noise_variance_draws_", "r_hat_")
 
 
 class GaussianProcess(Estimator):
@@ -39,13 +37,27 @@ class GaussianProcess(Estimator):
     optimize : bool
         Whether to maximise the marginal likelihood. If False, `kernel` and `noise_variance` are
         used as they are, and one that is missing is scaled from the data.
+    n_draws : int
+        Above 1, the model is a mixture over this many posterior draws of the hyperparameters,
+        and its error bars include their uncertainty. Use 16 on a table of a few hundred rows.
+    random_state : int, Generator or RandomState, optional
+        Seeds those draws.
 
     Attributes
     ----------
     kernel_ : Kernel
     noise_variance_ : float or (N,) array
     log_marginal_likelihood_ : float
+        With draws, these three are of the most probable hyperparameters.
+    kernel_draws_, noise_variance_draws_ : list of Kernel, (n_draws,) array
+        With draws only. Noise for each row is not drawn, and leaves None.
+    r_hat_ : float
+        With draws only: 1 if the sampler's chains agree, and above 1.2 if they mixed poorly.
     """
+
+    # For models that were pickled without them.
+    n_draws: int = 1
+    random_state: Seed = 0
 
     def __init__(
         self,
@@ -54,53 +66,88 @@ class GaussianProcess(Estimator):
         noise_variance: Any = None,
         mean: Any = "constant",
         optimize: bool = True,
+        n_draws: int = 1,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(None)
         self.kernel = kernel
         self.noise_variance = noise_variance
         self.mean = mean
         self.optimize = optimize
+        self.n_draws = n_draws
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "GaussianProcess":
-        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
-        optimize = checked_flag(self.optimize, "optimize")
-        encoding, X, y = checked_data(X, y)
-        n = len(X)
+    def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "GaussianProcess":
+        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,).
+
+        With draws, a progress bar appears after two seconds in a terminal or a notebook.
+        """
+        n_draws, rng = positive_int(self.n_draws, "n_draws"), checked_seed(self.random_state)
+        problem = Problem.of(self, X, y, allow_zero_noise=True)
+        n = len(problem.X)
         gain = ", whose size does not grow with the rows, or fit a sample of them."
-        remedy = Message("Use ", Argument("RandomFeatureGP"), gain)
+        remedy = Message("Use ", Argument("SparseGP"), gain)
         require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
-        X = np.array(X, order="C")
-        noise = checked_noise(self.noise_variance, n, allow_zero=True)
-        kernel = bound_kernel(self.kernel, encoding, X)
-        with blas_threads_for(n):
-            trend = Trend.of(self.mean, X, y)
-            data = Data(X, y - trend.known(X), trend.columns(X))
-            kernel, noise = choose_hyperparameters(
-                kernel, noise, data, kernel_given=self.kernel is not None, optimize=optimize
-            )
-            # A formula can be right at its starting parameters, such as 1, and wrong at others.
-            verify_derivatives(kernel, X)
-            try:
-                solution = solve(kernel, noise, data)
-            except LinAlgError as error:
-                raise ValueError(
-                    f"The Gram matrix cannot be factored: it is {error}. Raise noise_variance "
-                    "(try 1e-8 times the kernel's variance), drop duplicate rows, or check that "
-                    "the kernel is positive definite and suits the scale of X."
-                ) from None
-            component = Component(
-                KernelBasis(kernel, X),
-                solution.alpha,
-                Factor.of_exact_gp(solution.L),
-                has_prior=True,
-                mean=trend.fitted(solution.coefficients),
-                noise=np.full(n, noise),
-            )
-        # One step, so that an error or Ctrl-C leaves the earlier fit whole.
-        vars(self).update(
-            kernel_=reusable_kernel(kernel, encoding),
-            noise_variance_=noise,
-            log_marginal_likelihood_=solution.log_likelihood,
-            _posterior=Posterior((Mixture.of(component),), encoding, trend.origin),
-        )
+        fitted = fit_exactly(problem) if n_draws == 1 else _draw(problem, n_draws, rng, progress)
+        earlier = {name: value for name, value in vars(self).items() if name not in DRAW_ATTRIBUTES}
+        self.__dict__ = earlier | fitted
         return self
+
+
+def fit_exactly(problem: Problem) -> dict[str, Any]:
+    """The fitted attributes, for one set of hyperparameters."""
+    with blas_threads_for(len(problem.X)):
+        if problem.optimize:
+            optimum = best_optimum(search := problem.search())
+            warn_if_unsettled(search, optimum)
+            kernel, noise = search.settings(optimum.position)
+        else:
+            kernel, noise = problem.unfitted_settings()
+        component, log_likelihood = _condition(problem, kernel, noise)
+        return problem.attributes(kernel, noise, log_likelihood, component)
+
+
+def _draw(
+    problem: Problem, n_draws: int, rng: np.random.Generator, progress: bool | None
+) -> dict[str, Any]:
+    if not problem.optimize:
+        raise ValueError("n_draws draws hyperparameters, and optimize=False fixes them. Drop one.")
+    n = len(problem.X)
+    remedy = Message("Lower ", Argument("n_draws"), ".")
+    require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
+    with blas_threads_for(n):
+        draws = draw_hyperparameters(search := problem.search(), n_draws, rng, progress)
+        settings = [search.settings(position) for position in draws.positions]
+        components = [_condition(problem, *setting)[0] for setting in settings]
+        mode = *search.settings(draws.mode), search.value(draws.mode)
+        attributes = problem.attributes(*mode, *components, has_draws=True)
+    return attributes | {
+        "kernel_draws_": [reusable_kernel(kernel, problem.encoding) for kernel, _ in settings],
+        "noise_variance_draws_": np.exp(draws.positions[:, -1])
+        if search.row_noise is None
+        else None,
+        "r_hat_": draws.r_hat,
+    }
+
+
+def _condition(problem: Problem, kernel: Kernel, noise: float | Array) -> tuple[Component, float]:
+    # A formula can be right at its starting parameters, such as 1, and wrong at others.
+    verify_derivatives(kernel, problem.X)
+    try:
+        solution = solve(kernel, noise, problem.data)
+    except LinAlgError as error:
+        raise ValueError(
+            f"The Gram matrix cannot be factored: it is {error}. Raise noise_variance "
+            "(try 1e-8 times the kernel's variance), drop duplicate rows, or check that "
+            "the kernel is positive definite and suits the scale of X."
+        ) from None
+    component = Component(
+        KernelBasis(kernel, problem.X.copy()),
+        solution.alpha,
+        Factor.of_exact_gp(solution.L),
+        has_prior=True,
+        mean=problem.trend.fitted(solution.coefficients),
+        noise=np.full(len(problem.X), noise),
+        observation_noise=Noise.of(noise),
+    )
+    return component, solution.log_likelihood

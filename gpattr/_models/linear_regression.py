@@ -12,7 +12,7 @@ from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.likelihood import blas_threads_for
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
 from gpattr._models.trend import column_means
-from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Posterior
+from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Noise, Posterior
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -92,7 +92,10 @@ class BayesianLinearRegression(Estimator):
             factor[-1, -1] = np.sqrt(scale / weights.sum())
             log_likelihood -= np.log(weights.sum()) / 2
         component = Component(
-            LinearBasis(origin), np.append(coef, level), Factor(factor, np.ones(width + 1))
+            LinearBasis(origin),
+            np.append(coef, level),
+            Factor(factor, np.ones(width + 1)),
+            observation_noise=Noise.of(noise),
         )
         # One step, so that an error or Ctrl-C leaves the earlier fit whole.
         vars(self).update(

@@ -1,35 +1,35 @@
 """A Gaussian process approximated by sines and cosines of random frequencies."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgError, solve_triangular
+from scipy.linalg import LinAlgError
 from scipy.special import logsumexp
 
-from gpattr._models.arguments import (
-    bound_kernel,
-    checked_data,
-    checked_flag,
-    checked_noise,
-    reusable_kernel,
-)
 from gpattr._models.estimator import Estimator
-from gpattr._models.fitting.hyperparameters import choose_hyperparameters
-from gpattr._models.fitting.likelihood import Data, blas_threads_for, least_squares, sound_cholesky
-from gpattr._models.trend import Trend
-from gpattr._posterior import Component, Factor, FourierBasis, Mixture, Posterior
+from gpattr._models.fitting.chunks import Chunks
+from gpattr._models.fitting.feature_likelihood import Features, feature_search, without_factor
+from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unsettled
+from gpattr._models.fitting.stages import climb_in_stages, stage_sizes
+from gpattr._models.problem import Problem
+from gpattr._posterior import Component, Factor, FourierBasis, Noise
+from gpattr._posterior.doubts import sample_of
 from gpattr._support.checks import checked_seed, positive_int
-from gpattr._support.errors import Argument, ConvergenceWarning, Message, warn
-from gpattr._support.linalg import add_lower_gram, invert_lower
-from gpattr._support.memory import blocks, require_memory
+from gpattr._support.errors import Argument, CalibrationWarning, ConvergenceWarning, Message, warn
+from gpattr._support.linalg import invert_lower
+from gpattr._support.memory import require_memory
+from gpattr._support.progress import Progress
 from gpattr._support.types import Array, Indices, Seed
 from gpattr.kernels import Kernel
-from gpattr.kernels._protocol import draw_frequencies, peak_variance
+from gpattr.kernels._protocol import draw_frequencies
 
-#: Hyperparameters come from an exact GP on at most this many rows.
+#: The search starts from an exact GP on at most this many rows.
 SUBSET_ROWS = 1000
-#: Residuals with this many times the variance of the fitted noise earn a warning.
-_POOR_FIT = 4.0
+#: It climbs the likelihood of at most this many of the draws.
+_CLIMBED_DRAWS = 4
+#: For the progress bar: the passes over its rows that a stage usually takes.
+_PASSES = 16
 
 
 class RandomFeatureGP(Estimator):
@@ -47,8 +47,7 @@ class RandomFeatureGP(Estimator):
     noise_variance, mean
         As in `GaussianProcess`. The noise must be positive.
     optimize : bool
-        Whether to fit the kernel and the noise. They are fitted by the marginal likelihood of an
-        exact GP on a fixed random subset of at most 1,000 rows. The weights use every row.
+        Whether to fit the kernel and the noise, by the likelihood of the features on all rows.
     random_state : int, Generator or RandomState, optional
         Seeds the frequencies.
 
@@ -81,131 +80,116 @@ class RandomFeatureGP(Estimator):
         self.optimize = optimize
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "RandomFeatureGP":
-        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
+    def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "RandomFeatureGP":
+        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,).
+
+        By default a progress bar appears after two seconds, in a terminal or a notebook.
+        """
         count = positive_int(self.n_frequencies, "n_frequencies")
         n_draws = positive_int(self.n_draws, "n_draws")
-        optimize = checked_flag(self.optimize, "optimize")
         rng = checked_seed(self.random_state)
-        encoding, X, y = checked_data(X, y)
-        n, width = X.shape
+        problem = Problem.of(self, X, y, allow_zero_noise=False)
+        n, width = problem.X.shape
         require_memory(
-            (n_draws + 1) * 2 * count * (2 * count + width),
+            (n_draws + 4) * 2 * count * (2 * count + width),
             f"A model of {n_draws:,} draws of {count:,} frequencies",
             Message("Lower ", Argument("n_frequencies"), " or ", Argument("n_draws"), "."),
         )
-        noise = checked_noise(self.noise_variance, n, allow_zero=False)
-        kernel = bound_kernel(self.kernel, encoding, X)
         # A kernel without a spectrum is refused here, before the time is spent to fit it.
-        draw_frequencies(kernel, 1, width, np.random.default_rng(0))
-        with blas_threads_for(max(n, 2 * count)):
-            trend = Trend.of(self.mean, X, y)
-            rows = _subset(X, y)
-            kernel, subset_noise = choose_hyperparameters(
-                kernel,
-                noise[rows] if isinstance(noise, np.ndarray) else noise,
-                Data(X[rows], y[rows] - trend.known(X[rows]), trend.columns(X[rows])),
-                kernel_given=self.kernel is not None,
-                optimize=optimize,
+        draw_frequencies(problem.kernel, 1, width, np.random.default_rng(0))
+        n_climbed = min(n_draws, _CLIMBED_DRAWS) * problem.optimize
+        total = n * (max(n_draws, 2) + _PASSES * n_climbed)
+        with Chunks(2 * count, Progress(progress, total, "rows")) as chunks:
+            features = Features(count, problem.trend.origin, rng, chunks)
+            kernel, noise = (
+                _fitted_settings(problem, features, n_climbed)
+                if problem.optimize
+                else problem.unfitted_settings()
             )
-            noise = noise if isinstance(noise, np.ndarray) else subset_noise
             frequencies = np.stack(
                 [draw_frequencies(kernel, count, width, rng) for _ in range(n_draws)]
             )
             frequencies.flags.writeable = False
-            variance = peak_variance(kernel, width)
-            draws = [
-                _condition(FourierBasis(V, trend.origin), variance, noise, trend, X, y)
-                for V in frequencies
-            ]
-        if optimize and isinstance(noise, float):
-            _warn_if_poor(float(np.mean([draw.misfit for draw in draws])), count)
-        mixture = Mixture.of(*(draw.component for draw in draws))
-        log_likelihood = logsumexp([draw.log_likelihood for draw in draws]) - np.log(n_draws)
-        # One step, so that an error or Ctrl-C leaves the earlier fit whole.
-        vars(self).update(
-            kernel_=reusable_kernel(kernel, encoding),
-            noise_variance_=noise,
-            frequencies_=frequencies,
-            log_marginal_likelihood_=float(log_likelihood),
-            _posterior=Posterior((mixture,), encoding, trend.origin),
-        )
+            components, likelihoods = zip(
+                *(_condition(problem, features, V, kernel, noise) for V in frequencies), strict=True
+            )
+            if n_draws == 1:
+                other = features.frequencies(kernel, 2)[1]
+                rival = _condition(problem, features, other, kernel, noise)[0]
+                _warn_if_draws_disagree(problem, components[0], rival)
+        log_likelihood = logsumexp(likelihoods) - np.log(n_draws)
+        attributes = problem.attributes(kernel, noise, log_likelihood, *components)
+        vars(self).update(attributes, frequencies_=frequencies)
         return self
 
 
-def _subset(X: Array, y: Array) -> Indices:
-    """The rows on which hyperparameters are fitted."""
-    size = min(len(X), SUBSET_ROWS)
-    rows = np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))
-    _, first, owner = np.unique(X[rows], axis=0, return_index=True, return_inverse=True)
-    # Repeats that all agree in y drive the noise to zero, which a few frequencies cannot match.
-    repeats_agree = np.array_equal(y[rows][first][owner.ravel()], y[rows])
-    return rows[np.sort(first)] if repeats_agree else rows
+def _fitted_settings(
+    problem: Problem, features: Features, n_draws: int
+) -> tuple[Kernel, float | Array]:
+    """An exact GP's on a subset if those suit the features, and else the features' own."""
+    X, y, rng = problem.X, problem.y, np.random.default_rng(0)
+    rows = np.sort(rng.choice(len(X), min(len(X), SUBSET_ROWS), replace=False))
+    distinct = rows[_without_repeats(X[rows], y[rows])]
+    subset = problem.on(distinct).search()
+    exact = best_optimum(subset)
+
+    search = dataclasses.replace(subset, data=problem.data)
+    if isinstance(problem.noise, np.ndarray):
+        search = dataclasses.replace(search, row_noise=problem.noise)
+    counted = search.on(_without_repeats(X, y)) if len(distinct) < len(rows) else search
+    own = feature_search(counted, exact.position, features, n_draws)
+    sizes = stage_sizes(len(own.data.X), 20 * features.count)
+    optimum = climb_in_stages(own, own.starts, lambda stage, *_: stage, sizes, rng)[1]
+    # Each free hyperparameter gains about half a unit by fitting the luck of the frequencies.
+    if optimum.value <= own.value(own.starts[0]) + np.sum(own.high > own.low):
+        warn_if_unsettled(subset, exact)
+        return search.settings(exact.position)
+    warn_if_unsettled(own, optimum)
+    return search.settings(without_factor(search, optimum.position))
 
 
-class _Draw(NamedTuple):
-    component: Component
-    log_likelihood: float
-    #: rᵀG⁻¹r / N for the residual r from the prior mean: about 1 if the model suits the data.
-    misfit: float
+def _without_repeats(X: Array, y: Array) -> Indices:
+    """Repeats that all agree in y would drive the noise to zero. Others are true replicates."""
+    _, first, owner = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    return np.sort(first) if np.array_equal(y[first][owner.ravel()], y) else np.arange(len(X))
 
 
 def _condition(
-    basis: FourierBasis, variance: float, noise: float | Array, trend: Trend, X: Array, y: Array
-) -> _Draw:
-    """The posterior for one set of frequencies, whose weights have the prior N(0, variance/M)."""
-    n, size = len(X), basis.size
-    prior = variance / len(basis.frequencies)
-    moments = _moments(basis, np.sqrt(prior), noise, trend, X, y)
-    precision = np.ascontiguousarray(moments[:size, :size])
-    precision.flat[:: size + 1] += 1
+    problem: Problem, features: Features, V: Array, kernel: Kernel, noise: float | Array
+) -> tuple[Component, float]:
+    """The posterior for one set of frequencies, and its log likelihood."""
     try:
-        L = sound_cholesky(precision)
+        model = features.condition(V, kernel, noise, problem.data)
     except LinAlgError:
         raise ValueError(
             "The random features' Gram matrix cannot be factored, because the noise is tiny "
             "beside the kernel's variance. Raise noise_variance, or rescale X and y."
         ) from None
-    # By Woodbury's identity, S = [H t]ᵀ G⁻¹ [H t] for the mean's columns H and the target t.
-    V = solve_triangular(L, moments[size:, :size].T, lower=True, check_finite=False)
-    rest = moments[size:, size:]
-    S = np.tril(rest) + np.tril(rest, -1).T - V.T @ V
-    coefficients = least_squares(S[:-1, :-1], S[:-1, -1])
-    to_residual = np.append(-coefficients, 1)
-    weights = solve_triangular(L, V @ to_residual, lower=True, trans="T", check_finite=False)
-    squares = to_residual @ S @ to_residual
-    log_determinant = 2 * np.log(L.diagonal()).sum() + n * np.mean(np.log(noise))
-    R = invert_lower(L)
-    R *= np.sqrt(prior)
+    amplitude = features.amplitude(kernel)
     component = Component(
-        basis,
-        np.sqrt(prior) * weights,
-        Factor(R, np.ones(size), triangular=True),
-        mean=trend.fitted(coefficients),
+        FourierBasis(V, features.origin),
+        amplitude * model.weights,
+        Factor(amplitude * invert_lower(model.L), np.ones(2 * len(V)), triangular=True),
+        mean=problem.trend.fitted(model.coefficients),
+        observation_noise=Noise.of(noise),
     )
-    return _Draw(component, -(squares + log_determinant + n * np.log(2 * np.pi)) / 2, squares / n)
+    return component, model.log_likelihood
 
 
-def _moments(
-    basis: FourierBasis, amplitude: float, noise: float | Array, trend: Trend, X: Array, y: Array
-) -> Array:
-    """The lower triangle of ZᵀZ, where Z is [amplitude · Φ, H, target] over the noise's std."""
-    width = basis.size + trend.columns(X[:1]).shape[1] + 1
-    moments = np.zeros((width, width))
-    variances = np.broadcast_to(noise, len(X))
-    for rows in blocks(len(X), width, max(2**18, 256 * width)):
-        x = X[rows]
-        Z = np.column_stack([basis(x), trend.columns(x), y[rows] - trend.known(x)])
-        Z[:, : basis.size] *= amplitude
-        Z /= np.sqrt(variances[rows, None])
-        add_lower_gram(moments, Z)
-    return moments
-
-
-def _warn_if_poor(misfit: float, count: int) -> None:
-    if misfit > _POOR_FIT:
+def _warn_if_draws_disagree(problem: Problem, own: Component, rival: Component) -> None:
+    """Both stand for one GP, so each is off by about their distance over √2."""
+    rows = sample_of(problem.X, 256)
+    # Attributions also read the model between a row and the baseline.
+    probes = np.vstack([rows, (rows + problem.trend.origin) / 2])
+    variances = own.variance(probes) + rival.variance(probes)
+    squares = (own.predict(probes) - rival.predict(probes)) ** 2
+    ratio = np.sqrt(np.mean(squares / np.maximum(variances, 1e-300)))
+    if ratio > 1:
         finding = (
-            f"With n_frequencies={count} the residuals have about {misfit:.3g} times the variance "
-            "of the fitted noise, so error bars may be too small."
+            f"One draw of {own.basis.size // 2:,} frequencies is off by about {ratio:.2g} times "
+            "its error bars, which leave that error out. Raise "
         )
-        warn(Message(finding, " Raise ", Argument("n_frequencies"), "."), ConvergenceWarning)
+        remedy = Argument("n_frequencies"), " or ", Argument("n_draws"), ", or use "
+        # Without a fit nothing has failed to converge.
+        category = ConvergenceWarning if problem.optimize else CalibrationWarning
+        warn(Message(finding, *remedy, Argument("SparseGP"), "."), category)

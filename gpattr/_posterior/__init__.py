@@ -7,4 +7,5 @@ from gpattr._posterior.basis import Basis, FourierBasis, KernelBasis, LinearBasi
 from gpattr._posterior.encoding import AffineMap, Encoding, Feature
 from gpattr._posterior.means import CustomMean, LinearMean, Mean
 from gpattr._posterior.moments import Moments, mixture_moments
+from gpattr._posterior.observation import Logarithm, Noise
 from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior

@@ -8,6 +8,7 @@ from scipy.linalg import lapack, qr, solve_triangular
 
 from gpattr._posterior.basis import KernelBasis
 from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior
+from gpattr._support.linalg import lower_root
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 
@@ -43,13 +44,11 @@ def _compressed(component: Component, tol: float) -> Component:
     RU = np.concatenate([factor.matrix[rows] @ U for rows in blocks(len(U), U.size, 2**32)])
     both = np.column_stack([U.T @ component.weights, qr(RU, mode="r")[0][: len(pivots)].T])
     solved = solve_triangular(U[pivots], both, lower=True, trans="T")
-    # Any root will do, and a lower triangular one halves the work.
-    root = qr(solved[:, 1:].T[:, ::-1], mode="r")[0][::-1, ::-1]
     small = dataclasses.replace(
         component,
         basis=KernelBasis(basis.kernel, basis.centres[pivots]),
         weights=solved[:, 0].copy(),
-        factor=Factor(root, -np.ones(len(pivots)), triangular=True),
+        factor=Factor(lower_root(solved[:, 1:].T), -np.ones(len(pivots)), triangular=True),
         noise=None,
     )
     return small if _agree(component.latent, small.latent, basis.centres, tol) else component

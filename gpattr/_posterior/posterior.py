@@ -7,9 +7,11 @@ import numpy as np
 
 from gpattr._posterior.basis import Basis, KernelBasis
 from gpattr._posterior.c_order import COrdered
+from gpattr._posterior.doubts import Doubts
 from gpattr._posterior.encoding import AffineMap, Encoding
 from gpattr._posterior.means import LinearMean, Mean
 from gpattr._posterior.moments import Moments, check_rounding, mixture_moments
+from gpattr._posterior.observation import Logarithm, Noise
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -53,6 +55,8 @@ class Component(COrdered):
     noise: Array | None = None
     #: Without a factor, why not: a clause that follows "There is no variance: ".
     why_no_factor: str = "the model has no posterior"
+    #: What a new observation adds to f, if that is known.
+    observation_noise: Noise | None = None
 
     @property
     def prior(self) -> Kernel | None:
@@ -138,6 +142,10 @@ class Posterior(COrdered):
     multi_output: bool = False
     #: What F is measured in, such as "y", "log(y)" or "latent log-odds".
     units: str = "y"
+    #: Set if F is this logarithm of y.
+    logarithm: Logarithm | None = None
+    #: What a fit of our own found in its training rows. Otherwise the centres stand in for them.
+    doubts: Doubts | None = None
 
     @property
     def components(self) -> list[Component]:

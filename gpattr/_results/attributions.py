@@ -8,6 +8,7 @@ import numpy as np
 from gpattr._inputs.baselines import OwnBaselines
 from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import Grouping
+from gpattr._results.notes import note_on
 from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
 from gpattr._results.text import count, number_format, split_largest, value_text
@@ -80,7 +81,10 @@ class Attributions(Pointwise):
             title += ", against a baseline for each row"
         for output in range(min(self.n_outputs, _OUTPUTS)):
             which = f" (output {output} of {self.n_outputs})" if self.n_outputs > 1 else ""
-            yield *_table(self[:_ROWS].output(output)), title + which
+            note = ""
+            if self.uncertainty != "none":
+                note = note_on(self._source.posterior, output, self.input_names, self.group_members)
+            yield PrintedTable(*_table(self[:_ROWS].output(output)), title + which, note)
 
 
 def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:

@@ -1,6 +1,6 @@
 """The posterior of each feature's mean absolute attribution."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,14 @@ class Importance(Result):
         n_points: int,
         units: str,
         why_no_posterior: str | None,
+        notes: Sequence[str] = (),
     ) -> None:
         super().__init__(np.shape(of_mean)[1:])
         self.feature_names, self.of_mean = feature_names, of_mean
         self.n_points, self.units = n_points, units
         self.has_posterior = why_no_posterior is None
         self._draws, self._why_no_posterior = draws, why_no_posterior
+        self._notes = notes or [""] * self.n_outputs
 
     @property
     def draws(self) -> Array:
@@ -99,7 +101,9 @@ class Importance(Result):
             return self
         names, why = self.feature_names, self._why_no_posterior
         of_mean, draws = self.of_mean[:, output], self._draws[..., output]
-        return Importance(names, of_mean, draws, self.n_points, self.units, why)
+        return Importance(
+            names, of_mean, draws, self.n_points, self.units, why, [self._notes[output]]
+        )
 
     def to_frame(self, level: float = 0.95) -> Any:
         """A tidy pandas table, with a row for each feature and output.
@@ -118,7 +122,8 @@ class Importance(Result):
 
     def _tables(self) -> Iterator[PrintedTable]:
         for k in range(min(self.n_outputs, _OUTPUTS)):
-            yield _table(self.output(k), f", output {k} of {self.n_outputs}" * self.multi_output)
+            which = f", output {k} of {self.n_outputs}" * self.multi_output
+            yield PrintedTable(*_table(self.output(k), which), self._notes[k])
 
 
 def statistics_of(result: Importance, level: float) -> dict[str, Array]:
@@ -130,7 +135,7 @@ def statistics_of(result: Importance, level: float) -> dict[str, Array]:
     return summary | {"of_mean": result.of_mean, "prob_first": result.rank_probability[:, 0]}
 
 
-def _table(result: Importance, which: str) -> PrintedTable:
+def _table(result: Importance, which: str) -> tuple[list[str], list[list[str]], str]:
     caption = f"Mean |attribution| ({result.units}) over {count(result.n_points, 'point')}{which}"
     columns = statistics_of(result, 0.95)
     sizes = columns.get("mean", result.of_mean)

@@ -4,12 +4,18 @@ import math
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import NamedTuple
 
 from gpattr._results.text import html_table, printable, text_table
+from gpattr._support.errors import Message
 
-#: A header, rows and a caption.
-PrintedTable: TypeAlias = tuple[list[str], list[list[str]], str]
+
+class PrintedTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    caption: str
+    #: A line below it, in which users' text is printable already.
+    note: str = ""
 
 
 class Result(ABC):
@@ -25,11 +31,20 @@ class Result(ABC):
     def _tables(self) -> Iterator[PrintedTable]:
         """One for each output that is shown."""
 
+    def _message(self) -> Message:
+        parts: list[str] = []
+        for header, rows, caption, note in self._tables():
+            parts += ["\n\n", f"{printable(caption)}\n{text_table(header, rows)}"]
+            parts += ["\n", note] * bool(note)
+        return Message(*parts[1:])
+
     def __repr__(self) -> str:
-        return "\n\n".join(
-            f"{printable(caption)}\n{text_table(header, rows)}"
-            for header, rows, caption in self._tables()
-        )
+        return str(self._message())
 
     def _repr_html_(self) -> str:
         return "".join(html_table(*table) for table in self._tables())
+
+
+def message_of(result: Result) -> Message:
+    """What `print` shows, with the arguments that it names kept apart."""
+    return result._message()  # noqa: SLF001

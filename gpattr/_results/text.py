@@ -92,8 +92,10 @@ def text_table(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> str:
     return "\n".join(map(join, lines))
 
 
-def html_table(header: Sequence[Any], rows: Sequence[Sequence[Any]], caption: str = "") -> str:
-    """The table of `text_table` in HTML. Cells and the caption may hold any text."""
+def html_table(
+    header: Sequence[Any], rows: Sequence[Sequence[Any]], caption: str = "", note: str = ""
+) -> str:
+    """The table of `text_table` in HTML. Cells, the caption and the note may hold any text."""
 
     def escape(text: Any) -> str:
         return html.escape(printable(text))
@@ -108,4 +110,5 @@ def html_table(header: Sequence[Any], rows: Sequence[Sequence[Any]], caption: st
         + (f"<caption>{escape(caption)}</caption>" if caption else "")
         + f"<thead>{join(header, 'th')}</thead>"
         + f"<tbody>{''.join(join(row, 'td') for row in rows)}</tbody></table>"
+        + (f'<p class="tex2jax_ignore mathjax_ignore">{escape(note)}</p>' if note else "")
     )

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._models.arguments import labelled
 from gpattr._models.base import FittedModel
-from gpattr._models.gaussian_process import GaussianProcess
+from gpattr._models.gaussian_process import DRAW_ATTRIBUTES, GaussianProcess
 from gpattr._models.linear_regression import BayesianLinearRegression
 from gpattr._models.random_features import RandomFeatureGP
+from gpattr._models.sparse import SparseGP
 from gpattr._posterior import Posterior
 from gpattr._storage.container import Record, Writer, numbered, typed
 from gpattr._storage.kernels import read_kernel, write_kernel
@@ -24,7 +26,16 @@ _FITTED = ("noise_variance_", "log_marginal_likelihood_")
 
 #: For each stored name: the class, its constructor's arguments, and its fitted attributes.
 _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = {
-    "gaussian_process": (GaussianProcess, _GP_ARGUMENTS, (*_FITTED, "kernel_")),
+    "gaussian_process": (
+        GaussianProcess,
+        (*_GP_ARGUMENTS, "n_draws", "random_state"),
+        (*_FITTED, "kernel_", *DRAW_ATTRIBUTES),
+    ),
+    "sparse_gp": (
+        SparseGP,
+        (*_GP_ARGUMENTS, "n_inducing", "random_state"),
+        (*_FITTED, "kernel_", "inducing_points_"),
+    ),
     "random_feature_gp": (
         RandomFeatureGP,
         (*_GP_ARGUMENTS, "n_frequencies", "n_draws", "random_state"),
@@ -37,6 +48,10 @@ _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = 
     ),
     "fitted_model": (FittedModel, (), ()),
 }
+#: What a `GaussianProcess` lacks without draws, or in a file from the first release.
+_OPTIONAL: dict[type, tuple[str, ...]] = {
+    GaussianProcess: ("n_draws", "random_state", *DRAW_ATTRIBUTES)
+}
 _NAMES = {kind: name for name, (kind, _, _) in _KINDS.items()}
 
 
@@ -45,7 +60,8 @@ def write_model(model: Any, writer: Writer) -> Record:
     _, arguments, attributes = _KINDS[kind]
 
     def values(names: tuple[str, ...]) -> Record:
-        return {name: _write_value(name, getattr(model, name), writer) for name in names}
+        held = [name for name in names if hasattr(model, name)]
+        return {name: _write_value(name, getattr(model, name), writer) for name in held}
 
     return {"kind": kind, "arguments": values(arguments), "attributes": values(attributes)}
 
@@ -53,9 +69,18 @@ def write_model(model: Any, writer: Writer) -> Record:
 def read_model(record: Record, arrays: list[Array], posterior: Posterior) -> FittedModel:
     # A later release may have more kinds, and the posterior alone predicts and explains.
     kind, arguments, attributes = _KINDS.get(typed(record, "kind", str), _KINDS["fitted_model"])
-    model = kind(**{name: _read_value(record["arguments"][name], arrays) for name in arguments})
-    for name in attributes:
-        setattr(model, name, _read_value(record["attributes"][name], arrays))
+
+    def values(stored: Record, names: tuple[str, ...]) -> Record:
+        held = [name for name in names if name in stored or name not in _OPTIONAL.get(kind, ())]
+        return {name: _read_value(stored[name], arrays) for name in held}
+
+    model = kind(**values(record["arguments"], arguments) if arguments else {})
+    fitted = values(record["attributes"], attributes) if attributes else {}
+    if "kernel_" in fitted:
+        fitted["kernel_"] = labelled(fitted["kernel_"], posterior.encoding)
+    if "kernel_draws_" in fitted:
+        fitted["kernel_draws_"] = [labelled(k, posterior.encoding) for k in fitted["kernel_draws_"]]
+    vars(model).update(fitted)
     model._posterior = posterior
     return model
 
@@ -69,6 +94,8 @@ def _write_value(name: str, value: Any, writer: Writer) -> Any:
         return None
     if isinstance(value, Kernel):
         return {"kernel": write_kernel(value)}
+    if name == "kernel_draws_":
+        return {"kernels": [write_kernel(kernel) for kernel in value]}
     try:
         numbers = as_floats(value, name)
     except ValueError as error:
@@ -81,6 +108,8 @@ def _write_value(name: str, value: Any, writer: Writer) -> Any:
 def _read_value(stored: Any, arrays: list[Array]) -> Any:
     if not isinstance(stored, dict):
         return stored
+    if "kernels" in stored:
+        return [read_kernel(kernel) for kernel in stored["kernels"]]
     return (
         read_kernel(stored["kernel"]) if "kernel" in stored else numbered(arrays, stored["array"])
     )

@@ -3,6 +3,7 @@
 The reader checks every shape, because the C code trusts them.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +18,13 @@ from gpattr._posterior import (
     KernelBasis,
     LinearBasis,
     LinearMean,
+    Logarithm,
     Mean,
     Mixture,
+    Noise,
     Posterior,
 )
+from gpattr._posterior.doubts import Doubts
 from gpattr._storage.container import Record, Writer, numbered, typed
 from gpattr._storage.encoding import read_encoding, write_encoding
 from gpattr._storage.kernels import cannot_store, read_kernel, write_kernel
@@ -54,6 +58,8 @@ class _PosteriorWriter:
         return {
             **write_encoding(posterior.encoding),
             "units": posterior.units,
+            "logarithm": _as_record(posterior.logarithm),
+            "doubts": _as_record(posterior.doubts),
             "multi_output": bool(posterior.multi_output),
             "training_mean": self.array(posterior.training_mean),
             "outputs": [self.mixture(output) for output in posterior.outputs],
@@ -76,6 +82,7 @@ class _PosteriorWriter:
             "scale": float(component.scale),
             "shift": float(component.shift),
             "noise": self.array(component.noise),
+            "observation_noise": _as_record(component.observation_noise),
         }
 
     def basis(self, basis: Basis) -> Record:
@@ -140,7 +147,17 @@ class _PosteriorReader:
             training_mean=self.optional(record, "training_mean", self.encoding.width),
             multi_output=multi_output,
             units=typed(record, "units", str),
+            logarithm=_if_present(record, "logarithm", _logarithm),
+            doubts=_if_present(record, "doubts", self.doubts),
         )
+
+    def doubts(self, record: Record) -> Doubts:
+        positions = list(range(len(self.encoding.features)))
+        idle, collinear = (
+            tuple(numbered(positions, j) for j in record[key]) for key in ("idle", "collinear")
+        )
+        flags = typed(record, "has_draws", bool), typed(record, "is_large", bool)
+        return Doubts(idle, collinear, *flags)
 
     def mixture(self, record: Record) -> Mixture:
         components = tuple(self.component(component) for component in record["components"])
@@ -168,6 +185,7 @@ class _PosteriorReader:
             scale=typed(record, "scale", float),
             shift=typed(record, "shift", float),
             noise=self.optional(record, "noise", basis.size),
+            observation_noise=_if_present(record, "observation_noise", _noise),
         )
 
     def basis(self, record: Record) -> Basis:
@@ -202,6 +220,25 @@ class _PosteriorReader:
             self.optional(record, "slope", n_inputs),
             origin if origin.ndim else float(origin),
         )
+
+
+def _as_record(part: Any) -> Record | None:
+    return None if part is None else dataclasses.asdict(part)
+
+
+def _if_present(record: Record, key: str, read: Callable[[Record], Any]) -> Any:
+    """Files from the first release lack these entries."""
+    return None if record.get(key) is None else read(record[key])
+
+
+def _logarithm(record: Record) -> Logarithm:
+    _require(typed(record, "base", float) > 1, "logarithm")
+    return Logarithm(typed(record, "floor", float), typed(record, "base", float))
+
+
+def _noise(record: Record) -> Noise:
+    _require(typed(record, "variance", float) >= 0, "observation_noise")
+    return Noise(typed(record, "variance", float), typed(record, "is_average", bool))
 
 
 def _require(condition: Any, part: str) -> None:

@@ -27,6 +27,10 @@ class ConvergenceWarning(UserWarning):
     """A fit or a quadrature stopped short of its goal."""
 
 
+class CalibrationWarning(UserWarning):
+    """A model's error bars are far from the size of its errors."""
+
+
 class SlowPathWarning(UserWarning):
     """The work runs far slower than on the vectorised, threaded path."""
 

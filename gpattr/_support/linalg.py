@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack, solve_triangular
+from scipy.linalg import LinAlgError, lapack, qr, solve_triangular
 
 from gpattr._support.types import Array
 
@@ -17,10 +17,9 @@ def _tiles(n: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-def add_lower_gram(C: Array, Z: Array) -> None:
-    """Add ZᵀZ to the lower triangle of C. What lands above the diagonal has no meaning."""
-    for i in _tiles(len(C)):
-        C[i, : i.stop] += Z[:, i].T @ Z[:, : i.stop]
+def lower_root(R: Array) -> Array:
+    """A lower triangular matrix with the same RᵀR as the square R. It halves the work of R·A."""
+    return qr(R[:, ::-1], mode="r")[0][::-1, ::-1]
 
 
 def cholesky(G: Array) -> Array:

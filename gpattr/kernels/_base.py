@@ -64,9 +64,12 @@ class Kernel(ABC):
         return Power(self, exponent)
 
     def __repr__(self) -> str:
-        values = [(f.name, getattr(self, f.name)) for f in dataclasses.fields(self)]
+        values = self._shown().items()
         shown = [f"{name}={_show(value)}" for name, value in values if value is not None]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _shown(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def _set(self, **values: Any) -> None:
         """Store checked arguments, from `__post_init__` only."""
@@ -332,6 +335,8 @@ def _combine(kind: type[Combination], *operands: Any) -> Kernel:
 def _show(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return "[" + ", ".join(map(_show, value)) + "]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_show(entry)}" for key, entry in value.items()) + "}"
     if isinstance(value, float):
         return f"{value:.4g}"
     return getattr(value, "__name__", None) or repr(value)

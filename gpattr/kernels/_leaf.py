@@ -1,8 +1,9 @@
 """What elementary kernels share: length scales, a variance and a subset of the features."""
 
+import copy
 import dataclasses
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -26,9 +27,14 @@ class Leaf(Kernel):
     _FITTED: ClassVar[tuple[str, ...]] = ("variance", "lengthscale")
     #: Names of the fields that hold one number, or one for each feature.
     _PER_FEATURE: ClassVar[tuple[str, ...]] = ("lengthscale",)
+    #: On a fitted kernel, each input's feature and any level. A changed copy has none.
+    _labels: ClassVar[Sequence[tuple[Any, ...]]] = ()
+    _shows_labels: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name in self._PER_FEATURE:
+            if isinstance(getattr(self, name), Mapping):
+                self._unpack(name, getattr(self, name))
             values = positive_floats(getattr(self, name), name)
             if np.any(np.abs(np.log(values)) > np.log(_LENGTHSCALE_LIMIT)):
                 raise ValueError(f"{name} must lie between 1e-150 and 1e150. Rescale the feature.")
@@ -36,6 +42,41 @@ class Leaf(Kernel):
         self._set(variance=positive_float(self.variance, "variance"))
         if self.features is not None:
             self._set(features=_checked_features(self.features))
+
+    def _unpack(self, name: str, by_feature: Mapping[Any, Any]) -> None:
+        features = _checked_features(list(by_feature) if self.features is None else self.features)
+        if set(features) != set(by_feature):
+            raise ValueError(f"{name} names {list(by_feature)}, but features are {list(features)}.")
+        self._set(features=features, **{name: [by_feature[feature] for feature in features]})
+
+    @property
+    def lengthscale_by_feature(self) -> dict[str, Any]:
+        """On a model's `kernel_`, each feature's length scale. A category has a dict by level."""
+        if not self._labels:
+            raise AttributeError("Only a fitted model's kernel_ has lengthscale_by_feature.")
+        return self._by_feature("lengthscale")
+
+    def _by_feature(self, name: str) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        values = np.broadcast_to(getattr(self, name), len(self._labels)).tolist()
+        for (feature, *level), value in zip(self._labels, values, strict=True):
+            if level:
+                found.setdefault(feature, {})[level[0]] = value
+            else:
+                found[feature] = value
+        return found
+
+    def _labelled(self, labels: Sequence[tuple[Any, ...]], shown: bool) -> Kernel:
+        leaf = copy.copy(self)
+        leaf._set(_labels=labels, _shows_labels=shown)
+        return leaf
+
+    def _shown(self) -> dict[str, Any]:
+        shown = super()._shown()
+        for name in self._PER_FEATURE if self._shows_labels else ():
+            if np.shape(shown[name]) == (len(self._labels),):
+                shown |= {name: self._by_feature(name), "features": None}
+        return shown
 
     def _bind(self, input_names: list[str]) -> Kernel:
         features = self.features

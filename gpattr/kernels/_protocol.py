@@ -14,6 +14,7 @@ Each of `_leaves()`, which is a `Constant` or a `Leaf`:
     limits       `_why_indefinite`, `_why_not_smooth`
 A `Leaf`:
     inputs       `_active_dims(K)`, `_select(X)`, `_scale(K)`, `_PER_FEATURE`
+    names        `_labelled(labels, shown)`
 A `Radial` leaf, in r² and for variance 1:
     profile      `_psi(r2)`, `_fall(r2)`, `_width`
 A `Custom` leaf:

@@ -94,8 +94,8 @@ class SquaredExponential(Radial):
 
     Parameters
     ----------
-    lengthscale : float or (D,) array
-        One length scale, or one for each feature.
+    lengthscale : float, (D,) array or dict
+        One length scale, or one for each feature. A dict by name also sets `features`.
     variance : float
     features : list of positions or names, optional
         The features that the kernel acts on. The default is all.

@@ -54,12 +54,11 @@ def test_the_inverse_is_whole_symmetric_and_needs_no_second_matrix(n):
 
 
 @pytest.mark.parametrize("n", SIZES)
-def test_add_lower_gram_accumulates(n):
-    Z = np.random.default_rng(0).normal(size=(9, n))
-    C = np.zeros((n, n))
-    linalg.add_lower_gram(C, Z[:4])
-    linalg.add_lower_gram(C, Z[4:])
-    assert_allclose(np.tril(C), np.tril(np.einsum("ni,nj->ij", Z, Z)), **TOLERANCE)
+def test_a_lower_root_is_triangular_and_has_the_same_square(n):
+    R = np.random.default_rng(n).normal(size=(n, n))
+    root = linalg.lower_root(R)
+    assert not np.triu(root, 1).any()
+    assert_allclose(root.T @ root, R.T @ R, atol=1e-12)
 
 
 @pytest.mark.parametrize("row", [0, 6, 7, 29])

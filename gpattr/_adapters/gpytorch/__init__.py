@@ -11,7 +11,7 @@ from gpattr._adapters.gpytorch.copying import exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import rebuild
-from gpattr._posterior import Encoding, Feature, Posterior
+from gpattr._posterior import Encoding, Feature, Logarithm, Posterior
 from gpattr._support.errors import UnsupportedModelError, warn
 from gpattr._support.types import Array
 
@@ -33,6 +33,7 @@ def convert(model: Any) -> Posterior:
         training_mean=_training_mean(models, encoding),
         multi_output=len(outputs) > 1,
         units=" or ".join(dict.fromkeys(parts.units for parts in models)),
+        logarithm=Logarithm() if all(parts.units == "log(y)" for parts in models) else None,
     )
 
 

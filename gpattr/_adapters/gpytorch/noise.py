@@ -1,4 +1,4 @@
-"""The noise on the training rows of an exact or SGPR model."""
+"""The noise that a model's likelihood adds."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,7 @@ from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNorm
 from linear_operator.operators import DiagLinearOperator
 
 from gpattr._adapters.gpytorch.jitter import cholesky_with_noise
-from gpattr._adapters.gpytorch.reading import parameter, running, to_array
+from gpattr._adapters.gpytorch.reading import kind, parameter, running, to_array
 from gpattr._posterior import Component, Factor, KernelBasis
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
@@ -39,6 +39,16 @@ def likelihood_noise(gp: Any, has_tasks: bool) -> Array:
         noise, total = to_array(plus_noise(zero)), to_array(plus_noise(variance))
     noise = _remainder(noise, to_array(variance), total, zero.dtype)
     return np.swapaxes(noise, -1, -2) if has_tasks else noise
+
+
+def learnt_noise(likelihood: Any) -> Array | None:
+    """The one variance for each output, if a variational model holds a likelihood with that."""
+    if kind(likelihood) == "gpytorch.GaussianLikelihood":
+        return to_array(likelihood.noise).ravel()
+    if kind(likelihood) != "gpytorch.MultitaskGaussianLikelihood" or likelihood.rank:
+        return None
+    shared = to_array(likelihood.noise) if likelihood.has_global_noise else 0
+    return np.ravel(shared + (to_array(likelihood.task_noises) if likelihood.has_task_noise else 0))
 
 
 def with_noise_of_root(component: Component, root: Any, member: int) -> Component:

@@ -11,11 +11,19 @@ from gpattr._adapters.gpytorch import probing
 from gpattr._adapters.gpytorch.held import HeldModel
 from gpattr._adapters.gpytorch.jitter import cholesky_with_noise, jittered_cholesky
 from gpattr._adapters.gpytorch.kernels import to_kernel, to_mean
-from gpattr._adapters.gpytorch.noise import likelihood_noise, with_noise_of_root
+from gpattr._adapters.gpytorch.noise import learnt_noise, likelihood_noise, with_noise_of_root
 from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.prior import moments
 from gpattr._adapters.gpytorch.reading import kind, of_member, parameter, running, to_array
-from gpattr._posterior import AffineMap, Component, Encoding, KernelBasis, Mixture, conditioning
+from gpattr._posterior import (
+    AffineMap,
+    Component,
+    Encoding,
+    KernelBasis,
+    Mixture,
+    Noise,
+    conditioning,
+)
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
@@ -139,7 +147,14 @@ class _Builder:
             inputs=self._input_map(member),
             shift=of_member(outcome.shift, member).item(),
             scale=of_member(outcome.scale, member).item(),
+            observation_noise=self._observation_noise(member),
         )
+
+    def _observation_noise(self, member: int) -> Noise | None:
+        if self.parts.strategy is None:
+            return Noise.of(of_member(self.noise, member, 1))
+        noise = learnt_noise(getattr(self.parts.model, "likelihood", None))
+        return None if noise is None else Noise.of(of_member(noise, member))
 
     def _latent(self, member: int) -> Component:
         prior, strategy = self.parts.prior, self.parts.strategy

@@ -38,6 +38,7 @@ def convert(model: Any) -> Posterior:
         encoded.training_mean(),
         readings[0].multi_output,
         readings[0].units,
+        found[0].logarithm if len({head.logarithm for head in found}) == 1 else None,
     )
 
 

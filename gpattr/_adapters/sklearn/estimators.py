@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from gpattr._adapters.sklearn import kernels
 from gpattr._adapters.sklearn.parts import dense, kind_of, require_fitted, unsupported
-from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean
+from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean, Noise
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -90,6 +90,7 @@ def _regressor(gp: Any) -> Reading:
     centres = base.basis.centres
     white = np.maximum(gp.kernel_.diag(centres) - base.basis.kernel._diagonal(centres), 0)
     noise = white + np.ravel(gp.alpha)
+    base = replace(base, observation_noise=Noise.of(noise))
     if base.factor is not None and np.all(noise > 0):
         base = replace(base, noise=noise)
     scales, shifts = (
@@ -149,7 +150,8 @@ def _bayesian_linear(model: Any) -> Reading:
         std = model.predict(Z if _CENTRES_LINEAR_STD else dense(Z) - origin, return_std=True)[1]
         return Answer(_by_output(mean), _by_output(std**2 - 1 / model.alpha_), 1 / model.alpha_)
 
-    component = Component(LinearBasis(origin), weights, Factor(R, np.ones(len(R))))
+    factor, noise = Factor(R, np.ones(len(R))), Noise.of(1 / model.alpha_)
+    component = Component(LinearBasis(origin), weights, factor, observation_noise=noise)
     return Reading([component], ask, origin if model.fit_intercept else None)
 
 

@@ -7,29 +7,13 @@ from typing import Any
 import numpy as np
 
 from gpattr._adapters.sklearn.parts import dense, unsupported
+from gpattr._posterior import Logarithm
 from gpattr._support.types import Array
 
 #: Both signs of 24 orders of magnitude, none a round number: a clip or a rounding will show.
 _LADDER = np.outer([-1, 1], np.geomspace(1.234e-6, 1.234e18, 200)).reshape(-1, 1)
 #: A power of two, so far out that the intercept does not disturb the slope.
 _FAR = 2.0**100
-
-
-@dataclass(frozen=True)
-class Logarithm:
-    """g = log(y - floor) / log(base)."""
-
-    floor: float
-    base: float
-
-    @property
-    def units(self) -> str:
-        name = {10.0: "log10", 2.0: "log2"}.get(self.base, "log")
-        sign = "+" if self.floor < 0 else "-"
-        return f"{name}(y {sign} {abs(self.floor):g})" if self.floor else f"{name}(y)"
-
-    def undo(self, g: Array) -> Array:
-        return self.base**g + self.floor
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,10 @@ from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.estimators import Answer, Reading, read
 from gpattr._adapters.sklearn.feature_maps import on_features, read_feature_map
 from gpattr._adapters.sklearn.parts import kind_of, require_fitted, require_width, unsupported
-from gpattr._adapters.sklearn.target import Logarithm, read_target
+from gpattr._adapters.sklearn.target import read_target
 from gpattr._adapters.sklearn.tracing import Column, Form, Trace
 from gpattr._adapters.sklearn.transformers import chain, follow
+from gpattr._posterior import Logarithm
 from gpattr._support.errors import UnsupportedModelError
 
 

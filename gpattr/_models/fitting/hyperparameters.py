@@ -34,61 +34,76 @@ _UNTUNED = 3.0
 _UNCONVERGED = 1.0
 
 
-def choose_hyperparameters(
-    kernel: Kernel, noise: float | Array | None, data: Data, *, kernel_given: bool, optimize: bool
+def unfitted_settings(
+    kernel: Kernel, noise: float | Array | None, data: Data, kernel_given: bool
 ) -> tuple[Kernel, float | Array]:
-    """The kernel and noise to condition with. What was not given is scaled from the data."""
-    if kernel_given and noise is not None and not optimize:
+    """The kernel and the noise as they were given. What was not is scaled from the data."""
+    if kernel_given and noise is not None:
         return kernel, noise
+    given = _given(kernel, noise, _data_range(kernel, data), kernel_given)
+    return kernel._with_parameters(given[:-1]), float(given[-1]) if noise is None else noise
+
+
+def prepare_search(
+    kernel: Kernel, noise: float | Array | None, data: Data, kernel_given: bool
+) -> Search:
     scaled = _data_range(kernel, data)
+    given = _given(kernel, noise, scaled, kernel_given)
+    given = np.where(given > 0, given, scaled.low)
+    bulk = _data_range(kernel, data._replace(X=_without_outliers(data.X)))
+    lengths = np.flatnonzero(lengthscale_owners(kernel) >= 0)
+    low, high = np.log(np.minimum(scaled.low, given)), np.log(np.maximum(scaled.high, given))
+    low[lengths] = np.minimum(low, np.log(bulk.low))[lengths]
+    centre, given = np.log(scaled.start), np.log(given)
+    coordinates = Coordinates(lengths, centre[lengths] + np.log(_CROSSOVER), high[lengths])
+    starts = _starts(kernel, centre, np.log(bulk.start), data.X.shape)
+    if not np.array_equal(given, centre):
+        starts.insert(0, given)
+    row_noise = noise if isinstance(noise, np.ndarray) else None
+    return Search(
+        kernel, row_noise, data, low, high, coordinates, centre, np.log(bulk.start), starts
+    )
+
+
+def _given(kernel: Kernel, noise: float | Array | None, scaled: Range, kernel_given: bool) -> Array:
     given = scaled.start.copy()
     if kernel_given:
         given[:-1] = kernel._parameters()
     if isinstance(noise, float):
         given[-1] = noise
-    row_noise = noise if isinstance(noise, np.ndarray) else None
-    if not optimize:
-        return kernel._with_parameters(given[:-1]), float(given[-1]) if noise is None else noise
-
-    given = np.where(given > 0, given, scaled.low)
-    bulk = _data_range(kernel, data._replace(X=_without_outliers(data.X)))
-    lengths = np.flatnonzero(_lengthscale_owners(kernel) >= 0)
-    low, high = np.log(np.minimum(scaled.low, given)), np.log(np.maximum(scaled.high, given))
-    low[lengths] = np.minimum(low, np.log(bulk.low))[lengths]
-    centre, given = np.log(scaled.start), np.log(given)
-    coordinates = Coordinates(lengths, centre[lengths] + np.log(_CROSSOVER), high[lengths])
-    search = Search(kernel, row_noise, data, low, high, coordinates)
-    starts = _starts(kernel, centre, np.log(bulk.start), data.X.shape)
-    if not np.array_equal(given, centre):
-        starts.insert(0, given)
-    optimum = _best_optimum(search, starts, centre)
-    _warn_if_unsettled(search, optimum)
-    return search.settings(optimum.position)
+    return given
 
 
-def _best_optimum(search: Search, starts: list[Array], centre: Array) -> Optimum:
+def best_optimum(search: Search) -> Optimum:
+    """The highest peak of the exact likelihood that the starts lead to."""
     X = search.data.X
     if len(X) <= _ALL_STARTS_ROWS:
-        best = max((search.climb(start, _COARSE) for start in starts), key=lambda s: s.value)
-        return search.climb(best.position, _FINE)
+        optima = (search.climb(start, _COARSE) for start in search.starts)
+        return search.climb(max(optima, key=lambda optimum: optimum.value).position, _FINE)
 
+    position = max([search.starts[0], *subset_optima(search)], key=search.value)
+    if len(X) > 10 * _SUBSET_ROWS:
+        order = np.random.default_rng(0).permutation(len(X))
+        nearer = search.on(order[: len(X) // 4]).score(position, _ROUGH).position
+        position = max([position, nearer], key=search.value)
+    return _with_curves_tried(search, search.score(position, _COARSE))
+
+
+def subset_optima(search: Search) -> list[Array]:
+    """Peaks of the exact likelihood on a few hundred rows, as starts for a climb on more."""
+    X = search.data.X
     order = np.random.default_rng(0).permutation(len(X))
     scattered, packed = search.on(order[:_SUBSET_ROWS]), search.on(_neighbours(X, _SUBSET_ROWS))
-    optima = [scattered.score(start, _ROUGH) for start in starts]
+    optima = [scattered.score(start, _ROUGH) for start in search.starts]
     # Starts that reach the same height have most likely found the same peak.
     found = list({np.round(optimum.value, 1): optimum.position for optimum in optima}.values())
     # Detail that looks like noise between scattered rows shows among neighbours.
-    found.append(packed.score(starts[-1], _ROUGH).position)
-    position = max([starts[0], *found], key=search.value)
-    if len(X) > 10 * _SUBSET_ROWS:
-        nearer = search.on(order[: len(X) // 4]).score(position, _ROUGH).position
-        position = max([position, nearer], key=search.value)
-    return _with_curves_tried(search, search.score(position, _COARSE), centre)
+    return [*found, packed.score(search.starts[-1], _ROUGH).position]
 
 
-def _with_curves_tried(search: Search, optimum: Optimum, centre: Array) -> Optimum:
+def _with_curves_tried(search: Search, optimum: Optimum) -> Optimum:
     """A feature may have two peaks: as a straight line, and as a curve that only all rows show."""
-    lengths = search.coordinates.lengths
+    lengths, centre = search.coordinates.lengths, search.centre
     for _ in lengths:
         relative = (optimum.position - centre)[lengths]
         curved = relative.min() + np.log(1.5)
@@ -133,7 +148,7 @@ def _data_range(kernel: Kernel, data: Data) -> Range:
     return Range.join([kernel._range(data.X, signal), noise])
 
 
-def _lengthscale_owners(kernel: Kernel) -> Indices:
+def lengthscale_owners(kernel: Kernel) -> Indices:
     """For each entry of a position, the leaf whose length scale it is, or -1."""
     owners = []
     for index, leaf in enumerate(kernel._leaves()):
@@ -144,7 +159,7 @@ def _lengthscale_owners(kernel: Kernel) -> Indices:
 
 def _starts(kernel: Kernel, centre: Array, bulk: Array, shape: tuple[int, ...]) -> list[Array]:
     """Two starts from the data's scale, then two shorter ones from its scale without outliers."""
-    owners = _lengthscale_owners(kernel)
+    owners = lengthscale_owners(kernel)
     lengths = owners >= 0
     leaves, rank = np.unique(owners[lengths], return_inverse=True)
     # Two like terms that start equal would stay equal, so each leaf starts at another scale.
@@ -166,7 +181,7 @@ def _starts(kernel: Kernel, centre: Array, bulk: Array, shape: tuple[int, ...]) 
     return starts
 
 
-def _warn_if_unsettled(search: Search, optimum: Optimum) -> None:
+def warn_if_unsettled(search: Search, optimum: Optimum) -> None:
     if optimum.value == -np.inf:
         return  # Conditioning fails next, with the remedy.
     if search.row_noise is None and optimum.position[-1] < search.low[-1] + np.log(2):

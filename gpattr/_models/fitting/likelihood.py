@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -93,9 +94,13 @@ class Likelihood:
     """
 
     def __init__(self, kernel: Kernel, noise: float | Array, data: Data) -> None:
-        L, _, self._alpha, self.value = solve(kernel, noise, data)
-        self._kernel, self._X, self._inverse = kernel, data.X, inverse_from_cholesky(L)
+        self._L, _, self._alpha, self.value = solve(kernel, noise, data)
+        self._kernel, self._X = kernel, data.X
         self._free_noise = 0.0 if isinstance(noise, np.ndarray) else noise
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return inverse_from_cholesky(self._L)
 
     def gradient(self) -> Array:
         """½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, and add nothing."""

@@ -48,7 +48,7 @@ def score(
         # step can bring an idle feature back to the crossover.
         lowest = np.minimum(down[lengths], coordinates.crossover - position[lengths])
         down[lengths] = -np.expm1(-2 * lowest) / 2
-        step = _newton_step(here.gradient, curvature, down, up)
+        step = newton_step(here.gradient, curvature, down, up)
         expected = step @ (here.gradient - curvature @ step / 2)
         if expected < tolerance * min(radius, 1):
             return position, here.value
@@ -81,7 +81,7 @@ def _corrected(information: Array, secants: list[tuple[Array, Array]]) -> Array:
     return curvature
 
 
-def _newton_step(gradient: Array, curvature: Array, down: Array, up: Array) -> Array:
+def newton_step(gradient: Array, curvature: Array, down: Array, up: Array) -> Array:
     """The peak of the quadratic model between `down` and `up`."""
     free = (curvature.diagonal() > 1e-200) & (up > down)
     # Without curvature, as for a constant target, the peak is at the edge.

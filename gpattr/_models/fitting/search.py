@@ -1,15 +1,17 @@
 """The marginal likelihood as a surface to climb."""
 
 import dataclasses
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import LinAlgError
 
 from gpattr._models.fitting.ascent import Optimum, climb
 from gpattr._models.fitting.coordinates import Coordinates
-from gpattr._models.fitting.likelihood import Data, Likelihood, blas_threads_for, solve
+from gpattr._models.fitting.likelihood import Data, Likelihood, blas_threads_for
 from gpattr._models.fitting.scoring import Derivatives, score
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
@@ -18,7 +20,15 @@ from gpattr.kernels import Kernel
 _MOST_SCORED = 128
 #: The Gram matrix cannot be factored here, or a custom kernel overflows. If that is so at every
 #: start, conditioning on the first raises the error again.
-_NO_VALUE = (LinAlgError, ValueError)
+NO_VALUE = (LinAlgError, ValueError)
+
+
+class Evaluation(Protocol):
+    """A log likelihood, exact or not, whose gradient is computed only if it is asked for."""
+
+    value: float
+
+    def gradient(self) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,11 @@ class Search:
     low: Array
     high: Array
     coordinates: Coordinates
+    #: The data's own scale, the same without outliers, and the positions to climb from.
+    centre: Array
+    bulk: Array
+    starts: list[Array]
+    likelihood: Callable[[Kernel, float | Array, Data], Evaluation] = Likelihood
 
     def settings(self, position: Array) -> tuple[Kernel, float | Array]:
         values = np.exp(position)
@@ -44,23 +59,24 @@ class Search:
 
     def value(self, position: Array) -> float:
         try:
-            with blas_threads_for(len(self.data.X)):
-                return solve(*self.settings(position), self.data).log_likelihood
-        except _NO_VALUE:
+            with blas_threads_for(len(self.data.X)), np.errstate(over="ignore", invalid="ignore"):
+                value = self.likelihood(*self.settings(position), self.data).value
+        except NO_VALUE:
             return -np.inf
+        return value if np.isfinite(value) else -np.inf
 
     def climb(self, start: Array, tolerance: float) -> Optimum:
         point = self.coordinates.from_logs(np.clip(start, self.low, self.high))
         box = self.coordinates.box(self.low, self.high)
         with blas_threads_for(len(self.data.X)):
-            optimum = climb(self._objective, point, *box, tolerance)
+            optimum = climb(self.objective, point, *box, tolerance)
         position, slopes = self.coordinates.to_logs(optimum.position)
         return Optimum(
             position, optimum.value, optimum.projected_gradient / np.maximum(np.abs(slopes), 1)
         )
 
     def score(self, start: Array, tolerance: float) -> Optimum:
-        """As `climb`, but by scoring for as long as that works."""
+        """As `climb`, but by scoring for as long as that works. For the exact likelihood only."""
         position, value = np.clip(start, self.low, self.high), None
         if len(start) <= _MOST_SCORED:
             with blas_threads_for(len(self.data.X)):
@@ -72,7 +88,7 @@ class Search:
         return Optimum(position, value, np.zeros_like(position))
 
     def _derivatives(self, position: Array, to_beat: float) -> Derivatives | None:
-        with suppress(*_NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
+        with suppress(*NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
             likelihood = Likelihood(*self.settings(position), self.data)
             if likelihood.value > to_beat:
                 found = Derivatives(
@@ -81,11 +97,16 @@ class Search:
                 return found if all(np.isfinite(part).all() for part in found) else None
         return None
 
-    def _objective(self, point: Array) -> tuple[float, Array]:
-        position, slopes = self.coordinates.to_logs(point)
-        with suppress(*_NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
-            likelihood = Likelihood(*self.settings(position), self.data)
+    def value_and_gradient(self, position: Array) -> tuple[float, Array]:
+        with suppress(*NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
+            likelihood = self.likelihood(*self.settings(position), self.data)
             gradient = likelihood.gradient()
             if np.isfinite(likelihood.value + gradient.sum()):
-                return likelihood.value, gradient * slopes
-        return -np.inf, np.zeros_like(point)
+                return likelihood.value, gradient
+        return -np.inf, np.zeros_like(position)
+
+    def objective(self, point: Array) -> tuple[float, Array]:
+        """The same in the search's coordinates."""
+        position, slopes = self.coordinates.to_logs(point)
+        value, gradient = self.value_and_gradient(position)
+        return value, gradient * slopes

@@ -1,0 +1,95 @@
+"""Choosing inducing rows by randomly pivoted Cholesky factorisation.
+
+Each row is drawn with a probability proportional to its term in the bound's trace: the variance
+that the rows chosen so far leave it, over its noise.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from gpattr._models.fitting.chunks import Chunks
+from gpattr._models.fitting.sparse_bound import JITTER
+from gpattr._support.linalg import cholesky
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+
+#: Values in the factor of the candidate rows (320 MB).
+_FACTOR_VALUES = 4 * 10**7
+#: Rows that are proposed together, so that the factor grows by matrix products.
+_PROPOSALS = 128
+#: With a trace below this, the bound is the exact likelihood to a hundredth of a unit.
+_NEGLIGIBLE_TRACE = 0.01
+
+
+def choose_inducing_rows(
+    kernel: Kernel,
+    noise: float | Array,
+    X: Array,
+    count: int,
+    rng: np.random.Generator,
+    chunks: Chunks,
+) -> Array:
+    """`count` rows of X, or fewer if those leave nothing to explain."""
+    noise = np.broadcast_to(noise, len(X))
+    diagonal = np.concatenate([kernel._diagonal(X[rows]) for rows in blocks(*X.shape)])
+    if not np.isfinite(diagonal / noise).all() or diagonal.min() < 0 or not diagonal.any():
+        raise np.linalg.LinAlgError("not positive definite on its diagonal")
+    n_rows, n_candidates = len(X), max(_FACTOR_VALUES // count, 4 * count)
+    if n_rows > n_candidates:
+        # The smallest of these are a draw without replacement, by the same weights.
+        with np.errstate(divide="ignore"):
+            waits = rng.exponential(size=n_rows) * noise / diagonal
+        pool = np.sort(np.argpartition(waits, n_candidates)[:n_candidates])
+        X, noise, diagonal = X[pool], noise[pool], diagonal[pool]
+
+    U, residual = np.empty((len(X), min(count, len(X)))), diagonal.copy()
+    pivots = np.empty(0, dtype=np.intp)
+    while (rank := len(pivots)) < U.shape[1]:
+        weights = np.where(residual > 4 * JITTER * diagonal, residual / noise, 0)
+        if rank and weights.sum() * n_rows / len(X) < _NEGLIGIBLE_TRACE:
+            break
+        proposed = rng.choice(len(X), _PROPOSALS, p=weights / weights.sum())
+        block = kernel._gram(X[proposed], X[proposed]) - U[proposed, :rank] @ U[proposed, :rank].T
+        accepted = _accepted(block, JITTER * diagonal[proposed], rng)[: U.shape[1] - rank]
+        if not len(accepted):
+            residual[proposed] = 0
+            continue
+        new = proposed[accepted]
+        root = cholesky(block[np.ix_(accepted, accepted)] + JITTER * np.diag(diagonal[new]))
+        whiten = solve_triangular(root, np.eye(len(new)), lower=True).T
+        _add_columns(kernel, X, new, whiten, rank, chunks, U, residual)
+        residual[new] = 0
+        pivots = np.r_[pivots, new]
+    return X[pivots]
+
+
+def _accepted(block: Array, jitter: Array, rng: np.random.Generator) -> Indices:
+    """Rejection sampling: a proposal passes with the share of its residual that is still left."""
+    left = block + np.diag(jitter)
+    needed, accepted = np.maximum(rng.random(len(left)) * left.diagonal(), 3 * jitter), []
+    for i in range(len(left)):
+        if left[i, i] > needed[i]:
+            accepted.append(i)
+            left[i + 1 :, i + 1 :] -= np.outer(left[i + 1 :, i], left[i + 1 :, i] / left[i, i])
+    return np.array(accepted, dtype=np.intp)
+
+
+def _add_columns(
+    kernel: Kernel,
+    X: Array,
+    new: Indices,
+    whiten: Array,
+    rank: int,
+    chunks: Chunks,
+    U_out: Array,
+    residual_out: Array,
+) -> None:
+    Z, known = X[new], U_out[new, :rank]
+
+    def add(rows: slice) -> None:
+        columns = (kernel._gram(X[rows], Z) - U_out[rows, :rank] @ known.T) @ whiten
+        U_out[rows, rank : rank + len(new)] = columns
+        residual_out[rows] -= np.einsum("nm,nm->n", columns, columns)
+
+    list(chunks.map(add, len(X), _PROPOSALS, counted=False))

@@ -1,0 +1,86 @@
+"""Titsias's collapsed bound on the marginal likelihood. docs/maths.md derives its gradient."""
+
+import numpy as np
+
+from gpattr._models.fitting.chunks import Chunks
+from gpattr._models.fitting.likelihood import Data
+from gpattr._models.fitting.low_rank import LowRank
+from gpattr._posterior import Factor
+from gpattr._support.linalg import cholesky, invert_lower, lower_root
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array
+from gpattr.kernels import Kernel
+
+#: The inducing values are taken to have noise of this share of their variance. The bound stays a
+#: bound, and K_zz can be factored at hyperparameters other than those that Z was chosen for.
+JITTER = 1e-11
+
+
+class SparseBound:
+    """log N(target; Q + Σ) - ½ trace(Σ⁻¹(K - Q)), where Q = AAᵀ, A = K_xz L⁻ᵀ and LLᵀ = K_zz."""
+
+    def __init__(
+        self, Z: Array, chunks: Chunks, kernel: Kernel, noise: float | Array, data: Data
+    ) -> None:
+        self._Z, self._kernel, self._X = Z, kernel, data.X
+        self._has_free_noise = not isinstance(noise, np.ndarray)
+        K = kernel._gram(Z, Z)
+        K.flat[:: len(Z) + 1] *= 1 + JITTER
+        self._inverse_root = inverse_root = invert_lower(cholesky(K))
+
+        def whitened(X: Array) -> Array:
+            A = kernel._gram(X, Z)
+            # In place and from the right, since a column needs only those before it.
+            for part in reversed(list(blocks(len(Z), 1, 256))):
+                A[:, part] = A[:, : part.stop] @ inverse_root[part, : part.stop].T
+            return A
+
+        self.model = LowRank(whitened, len(Z), noise, data, chunks, keep_rows=True)
+        diagonal = np.concatenate([kernel._diagonal(data.X[r]) for r in blocks(*data.X.shape)])
+        self._trace = np.sum(diagonal / noise) - np.trace(self.model.gram)
+        self.value = float(self.model.log_likelihood - self._trace / 2)
+
+    @property
+    def weights(self) -> Array:
+        """Of the kernel's functions at Z."""
+        return self.model.weights @ self._inverse_root
+
+    def factor(self) -> Factor:
+        """R with RᵀR = L⁻ᵀ(I - B⁻¹)L⁻¹: what the data takes off the full prior."""
+        # I - B⁻¹ would cancel where the data says little, so it comes from the spectrum of B - I.
+        values, vectors = np.linalg.eigh(self.model.gram)
+        values = np.maximum(values, 0)
+        root = lower_root((vectors * np.sqrt(values / (1 + values))).T)
+        return Factor(root @ self._inverse_root, -np.ones(len(root)), triangular=True)
+
+    def gradient(self) -> Array:
+        """As `Likelihood.gradient`: weights on K_xz, on K's diagonal and on K_zz."""
+        model, kernel, Z, inverse_root = self.model, self._kernel, self._Z, self._inverse_root
+        explained, weights = np.eye(len(Z)) - model.covariance, self.weights
+        gain = explained @ inverse_root
+
+        def of_chunk(rows: slice, A: Array, residual: Array) -> Array:
+            X, std = self._X[rows], model.noise_std[rows]
+            W = np.column_stack([A, residual]) @ gain_and_weights
+            W /= std[:, None]
+            return _slopes(kernel, X, Z, W) + _diagonal_slopes(kernel, X, -0.5 / std**2)
+
+        gain_and_weights = np.vstack([gain, weights])
+        slopes, noise_slope = model.slopes(of_chunk)
+        W = inverse_root.T @ ((model.gram - explained) @ inverse_root)
+        W += np.outer(weights, weights)
+        W.flat[:: len(Z) + 1] *= 1 + JITTER
+        slopes -= _slopes(kernel, Z, Z, W) / 2
+        return np.append(slopes, noise_slope + self._has_free_noise * self._trace / 2)
+
+
+def _slopes(kernel: Kernel, X: Array, Y: Array, W: Array) -> Array:
+    strips = blocks(len(X), len(Y), max(2**16, 16 * len(Y)))
+    return np.sum([kernel._sensitivity(X[rows], Y, W[rows]).sum(axis=0) for rows in strips], axis=0)
+
+
+def _diagonal_slopes(kernel: Kernel, X: Array, weights: Array) -> Array:
+    if kernel._stationary:
+        return _slopes(kernel, X[:1], X[:1], np.full((1, 1), weights.sum()))
+    parts = blocks(len(X), 1, 64)
+    return np.sum([_slopes(kernel, X[r], X[r], np.diag(weights[r])) for r in parts], axis=0)

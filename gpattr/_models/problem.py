@@ -1,0 +1,94 @@
+"""What the kernel models share before and after their own fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpattr._models.arguments import (
+    bound_kernel,
+    checked_data,
+    checked_flag,
+    checked_noise,
+    reusable_kernel,
+)
+from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_settings
+from gpattr._models.fitting.likelihood import Data
+from gpattr._models.fitting.search import Search
+from gpattr._models.trend import Trend
+from gpattr._posterior import Component, Encoding, Mixture, Noise, Posterior
+from gpattr._posterior.doubts import (
+    MOST_ROWS_FOR_DRAWS,
+    Doubts,
+    collinear_features,
+    idle_features,
+    sample_of,
+)
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model's arguments, checked against its training table."""
+
+    encoding: Encoding
+    X: Array
+    y: Array
+    kernel: Kernel
+    is_kernel_given: bool
+    noise: float | Array | None
+    mean: Any
+    optimize: bool
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, *, allow_zero_noise: bool) -> "Problem":
+        optimize = checked_flag(model.optimize, "optimize")
+        encoding, X, y = checked_data(X, y)
+        # One layout, since sums round differently in another.
+        X = np.ascontiguousarray(X)
+        noise = checked_noise(model.noise_variance, len(X), allow_zero=allow_zero_noise)
+        kernel = bound_kernel(model.kernel, encoding, X)
+        return cls(encoding, X, y, kernel, model.kernel is not None, noise, model.mean, optimize)
+
+    @cached_property
+    def trend(self) -> Trend:
+        return Trend.of(self.mean, self.X, self.y)
+
+    @cached_property
+    def data(self) -> Data:
+        return Data(self.X, self.y - self.trend.known(self.X), self.trend.columns(self.X))
+
+    def on(self, rows: Indices) -> "Problem":
+        noise = self.noise[rows] if isinstance(self.noise, np.ndarray) else self.noise
+        return replace(self, X=self.X[rows], y=self.y[rows], noise=noise)
+
+    def search(self) -> Search:
+        return prepare_search(self.kernel, self.noise, self.data, self.is_kernel_given)
+
+    def unfitted_settings(self) -> tuple[Kernel, float | Array]:
+        return unfitted_settings(self.kernel, self.noise, self.data, self.is_kernel_given)
+
+    def attributes(
+        self,
+        kernel: Kernel,
+        noise: float | Array,
+        log_likelihood: float,
+        *components: Component,
+        has_draws: bool = False,
+    ) -> dict[str, Any]:
+        """A model sets these in one step, so that an error leaves its earlier fit whole."""
+        mixture = Mixture.of(*components)
+        rows, owners = sample_of(self.X), self.encoding.owners
+        idle: tuple[int, ...] = ()
+        if self.optimize and not has_draws:
+            idle = idle_features(kernel, rows, owners, self.y.std(), Noise.of(noise))
+        is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
+        doubts = Doubts(idle, collinear_features(rows, owners), has_draws, is_large)
+        return {
+            "kernel_": reusable_kernel(kernel, self.encoding),
+            "noise_variance_": noise,
+            "log_marginal_likelihood_": float(log_likelihood),
+            "_posterior": Posterior((mixture,), self.encoding, self.trend.origin, doubts=doubts),
+        }

@@ -1,0 +1,157 @@
+"""A Gaussian process conditioned through inducing points."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from gpattr._models.arguments import verify_derivatives
+from gpattr._models.estimator import Estimator
+from gpattr._models.fitting.chunks import Chunks
+from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unsettled
+from gpattr._models.fitting.pivots import choose_inducing_rows
+from gpattr._models.fitting.search import Search
+from gpattr._models.fitting.sparse_bound import SparseBound
+from gpattr._models.fitting.stages import climb_in_stages, stage_sizes
+from gpattr._models.gaussian_process import fit_exactly
+from gpattr._models.problem import Problem
+from gpattr._posterior import Component, KernelBasis, Noise
+from gpattr._support.checks import checked_seed, positive_int
+from gpattr._support.errors import Argument, Message
+from gpattr._support.memory import require_memory
+from gpattr._support.progress import Progress
+from gpattr._support.types import Seed
+from gpattr.kernels import Kernel
+
+#: The inducing points of the first stage, which takes most of the steps.
+_COARSE = 250
+#: The bound divides by the noise, so a row without any gets this share of the variance of y.
+_LEAST_NOISE = 1e-8
+#: For the progress bar: the passes over its rows that a stage usually takes.
+_PASSES = 12
+
+
+class SparseGP(Estimator):
+    """GP regression for large tables, in time linear in the rows and in flat memory.
+
+    It maximises Titsias's variational bound. Error bars keep the full prior kernel, so they
+    include what the inducing points miss.
+
+    Parameters
+    ----------
+    kernel, noise_variance, mean, optimize
+        As in `GaussianProcess`.
+    n_inducing : int
+        M, the most rows to use as inducing points. Fitting N rows takes N·M² time. With M of N
+        or more, the model is the exact GP.
+    random_state : int, Generator or RandomState, optional
+        Seeds the choice of those rows.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+    noise_variance_ : float or (N,) array
+    inducing_points_ : (M, D) array
+        Fewer than `n_inducing` if more would add nothing.
+    log_marginal_likelihood_ : float
+        The lower bound on it.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        n_inducing: int = 1000,
+        noise_variance: Any = None,
+        mean: Any = "constant",
+        optimize: bool = True,
+        random_state: Seed = 0,
+    ) -> None:
+        super().__init__(None)
+        self.kernel = kernel
+        self.n_inducing = n_inducing
+        self.noise_variance = noise_variance
+        self.mean = mean
+        self.optimize = optimize
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "SparseGP":
+        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,).
+
+        By default a progress bar appears after two seconds, in a terminal or a notebook.
+        """
+        count = positive_int(self.n_inducing, "n_inducing")
+        rng = checked_seed(self.random_state)
+        problem = Problem.of(self, X, y, allow_zero_noise=True)
+        n = len(problem.X)
+        remedy = Message("Lower ", Argument("n_inducing"), ".")
+        size = n * (n + n // 8) if count >= n else 12 * count**2
+        require_memory(size, f"A model of {min(count, n):,} inducing points", remedy)
+        if count >= n:
+            attributes = fit_exactly(problem) | {"inducing_points_": problem.X.copy()}
+        else:
+            attributes = _fit(problem, count, rng, progress)
+        vars(self).update(attributes)
+        return self
+
+
+def _fit(
+    given: Problem, count: int, rng: np.random.Generator, progress: bool | None
+) -> dict[str, Any]:
+    problem = _with_some_noise(given, count)
+    data, sizes = problem.data, stage_sizes(len(problem.X), 5 * count)
+
+    def approximate(search: Search, position: np.ndarray, is_coarse: bool) -> Search:
+        size = min(count, _COARSE) if is_coarse else count
+        Z = choose_inducing_rows(*search.settings(position), search.data.X, size, rng, chunks)
+        return dataclasses.replace(search, likelihood=partial(SparseBound, Z, chunks))
+
+    total = _PASSES * sum(sizes) if problem.optimize else len(data.X)
+    try:
+        with Chunks(count, Progress(progress, total, "rows")) as chunks:
+            if problem.optimize:
+                search = problem.search()
+                starts = [search.starts[0], *subset_optima(search)]
+                search, optimum = climb_in_stages(search, starts, approximate, sizes, rng)
+                warn_if_unsettled(search, optimum)
+                kernel, noise = search.settings(optimum.position)
+                verify_derivatives(kernel, data.X)
+            else:
+                kernel, noise = problem.unfitted_settings()
+            Z = choose_inducing_rows(kernel, noise, data.X, count, rng, chunks)
+            bound = SparseBound(Z, chunks, kernel, noise, data)
+            factor = bound.factor()
+    except LinAlgError as error:
+        raise ValueError(
+            f"The inducing points' Gram matrix cannot be factored: it is {error}. Raise "
+            "noise_variance, or check that the kernel is positive definite and suits X's scale."
+        ) from None
+    noise = noise if given.noise is None or problem.noise is given.noise else given.noise
+    component = Component(
+        KernelBasis(kernel, Z),
+        bound.weights,
+        factor,
+        has_prior=True,
+        mean=problem.trend.fitted(bound.model.coefficients),
+        observation_noise=Noise.of(noise),
+    )
+    return problem.attributes(kernel, noise, bound.value, component) | {
+        "inducing_points_": Z.copy()
+    }
+
+
+def _with_some_noise(problem: Problem, count: int) -> Problem:
+    """Rows without noise are then all but sure to be chosen, and are fitted to four digits."""
+    noise = problem.noise
+    is_fixed = isinstance(noise, np.ndarray) or (noise is not None and not problem.optimize)
+    if not is_fixed or np.all(noise):
+        return problem
+    is_exact = np.broadcast_to(noise == 0, len(problem.X))
+    if is_exact.sum() > count:
+        finding = f"noise_variance is 0 for {is_exact.sum():,} rows, and each of those must be one"
+        remedy = f" of the {count:,} inducing points. Give them some noise, or raise "
+        raise ValueError(Message(finding, remedy, Argument("n_inducing"), "."))
+    least = _LEAST_NOISE * (problem.y.var() or 1.0)
+    return dataclasses.replace(problem, noise=np.where(is_exact, least, noise))  # type: ignore[arg-type]

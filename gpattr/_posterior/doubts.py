@@ -1,0 +1,82 @@
+"""Signs that one fit's error bars are too narrow: features switched off, and collinear ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpattr._posterior.observation import Noise
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+from gpattr.kernels._protocol import Pairs
+
+#: A feature is off if the prior lets it move F by less than this share of the std of y.
+_IDLE_SHARE = 0.005
+#: A column is nearly collinear if the other features leave less than 1% of its variance.
+_INFLATION = 100.0
+#: A feature takes part in that if its standardised coefficient is at least this.
+_PARTNER = 0.2
+#: More rows than this, or more columns, only add time.
+_MOST_ROWS, _MOST_COLUMNS = 2000, 1000
+#: Drawing hyperparameters takes minutes from here on.
+MOST_ROWS_FOR_DRAWS = 1500
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Features by position."""
+
+    idle: tuple[int, ...] = ()
+    collinear: tuple[int, ...] = ()
+    #: Whether the model already mixes draws of its hyperparameters.
+    has_draws: bool = False
+    #: Whether it has too many rows for that to be the remedy.
+    is_large: bool = False
+
+
+def idle_features(
+    kernel: Kernel, X: Array, owners: Indices, spread: float, noise: Noise | None
+) -> tuple[int, ...]:
+    """Those that the kernel acts on but that cannot move F. `owners` is -1 for mixed inputs."""
+    # An effect above the noise has been measured, however small it is.
+    least = min((_IDLE_SHARE * spread) ** 2, noise.variance if noise else np.inf)
+    rng = np.random.default_rng(0)
+    here, there = (X[rng.integers(len(X), size=128)] for _ in range(2))
+    at_start, idle = kernel._diagonal(here), []
+    for feature in np.unique(owners[owners >= 0]).tolist():
+        moved = np.where(owners == feature, there, here)
+        between = kernel._jet(Pairs.of(here, moved), 0).value
+        changes = at_start + kernel._diagonal(moved) - 2 * between
+        # A rare level moves few of the pairs, and those are the ones to judge it by.
+        changes = changes[(moved != here).any(axis=1)]
+        if changes.any() and changes.mean() < least:
+            idle.append(feature)
+    return tuple(idle)
+
+
+def collinear_features(X: Array, owners: Indices) -> tuple[int, ...]:
+    """Those that the others nearly determine, and the ones that do most of that."""
+    features = np.unique(owners[owners >= 0])
+    if len(features) < 2 or X.shape[1] > _MOST_COLUMNS:
+        return ()
+    # A category's indicators are collinear among themselves, which is no news.
+    bases = [_orthonormal(X[:, owners == feature]) for feature in features]
+    Q, owner = np.hstack(bases), np.repeat(features, [basis.shape[1] for basis in bases])
+    n, width = Q.shape
+    # With few rows to spare, chance alone makes columns collinear.
+    if n < width + 10:
+        return ()
+    inverse = np.linalg.inv(Q.T @ Q + 1e-10 * np.eye(width))
+    inflated = inverse.diagonal() * (n - width) / (n - 1) > _INFLATION
+    coefficients = inverse[inflated] / inverse.diagonal()[inflated, None]
+    return tuple(np.unique(owner[(np.abs(coefficients) >= _PARTNER).any(axis=0)]).tolist())
+
+
+def sample_of(X: Array, count: int = _MOST_ROWS) -> Array:
+    return X if len(X) <= count else X[np.random.default_rng(0).choice(len(X), count, False)]
+
+
+def _orthonormal(columns: Array) -> Array:
+    varying = columns[:, np.ptp(columns, axis=0) > 0]
+    centred = varying - varying.mean(axis=0)
+    basis, sizes, _ = np.linalg.svd(centred / np.abs(centred).max(axis=0), full_matrices=False)
+    return basis[:, sizes > 1e-8 * sizes.max(initial=0)]

@@ -1,0 +1,37 @@
+"""How a new observation y relates to the function F."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpattr._support.types import Array
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The variance that an observation adds to a component's f."""
+
+    variance: float
+    #: Whether the training rows each had their own, so that this is only their average.
+    is_average: bool = False
+
+    @classmethod
+    def of(cls, variances: float | Array) -> "Noise":
+        return cls(float(np.mean(variances)), bool(np.ptp(variances) > 1e-6 * np.max(variances)))
+
+
+@dataclass(frozen=True)
+class Logarithm:
+    """g = log(y - floor) / log(base)."""
+
+    floor: float = 0.0
+    base: float = np.e
+
+    @property
+    def units(self) -> str:
+        name = {10.0: "log10", 2.0: "log2"}.get(self.base, "log")
+        sign = "+" if self.floor < 0 else "-"
+        return f"{name}(y {sign} {abs(self.floor):g})" if self.floor else f"{name}(y)"
+
+    def undo(self, g: Array) -> Array:
+        return self.base**g + self.floor

@@ -1,0 +1,64 @@
+"""The line under a result that says why its error bars may be too narrow."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpattr._posterior import KernelBasis, Posterior
+from gpattr._posterior.doubts import (
+    MOST_ROWS_FOR_DRAWS,
+    Doubts,
+    collinear_features,
+    idle_features,
+    sample_of,
+)
+from gpattr._results.text import printable, shorten
+from gpattr._support.errors import Argument, Message
+
+_NAMES_SHOWN = 6
+
+
+def note_on(
+    posterior: Posterior, output: int, names: list[str], groups: Sequence[Sequence[int]] = ()
+) -> str:
+    """One line, or none. `groups` are the features that are reported as one."""
+    doubts = posterior.doubts or _doubts_from_centres(posterior, output)
+    is_grouped = any(set(doubts.collinear) <= set(members) for members in groups)
+    collinear = () if is_grouped else doubts.collinear
+    kinds = (doubts.idle, "the fit switched off {}"), (collinear, "{} are nearly collinear")
+    findings = [text.format(_listed(features, names)) for features, text in kinds if features]
+    if not findings:
+        return ""
+    found, grouping = f"Note: {', and '.join(findings)}", ("as one with ", Argument("groups="))
+    if doubts.has_draws:
+        return Message(found, ", so the data cannot tell them apart. Report them ", *grouping, ".")
+    remedy = Argument("GaussianProcess(n_draws=16)"), " on a sample of the rows" * doubts.is_large
+    also = (", or report the collinear ones ", *grouping) * bool(collinear)
+    return Message(found, ", so error bars may be too narrow. Fit with ", *remedy, *also, ".")
+
+
+def _listed(features: Sequence[int], names: list[str]) -> str:
+    shown = [f"'{shorten(printable(names[j]), 40)}'" for j in features[:_NAMES_SHOWN]]
+    shown += [f"{len(features) - _NAMES_SHOWN:,} more"] * (len(features) > _NAMES_SHOWN)
+    return ", ".join(shown[:-1]) + " and " * (len(shown) > 1) + shown[-1]
+
+
+def _doubts_from_centres(posterior: Posterior, output: int) -> Doubts:
+    """For a model from elsewhere, whose centres stand in for its training rows."""
+    component, *others = posterior.outputs[output].components
+    basis, owners = component.basis, posterior.encoding.owners
+    if not isinstance(basis, KernelBasis) or component.prior is None:
+        return Doubts()
+    if component.inputs is not None:
+        sources = [np.unique(owners[row != 0]) for row in component.inputs.matrix]
+        # An input that mixes features, as after PCA, says nothing of any one of them.
+        mixed = {feature for found in sources if len(found) > 1 for feature in found}
+        owners = np.array([f[0] if len(f) == 1 and f[0] not in mixed else -1 for f in sources])
+    rows = sample_of(basis.centres)
+    idle: tuple[int, ...] = ()
+    if not others:
+        noise = component.observation_noise
+        variance = component.latent.predict(rows[:256]).var() + (noise.variance if noise else 0)
+        idle = idle_features(basis.kernel, rows, owners, np.sqrt(variance), noise)
+    collinear = collinear_features(rows, owners)
+    return Doubts(idle, collinear, bool(others), basis.size > MOST_ROWS_FOR_DRAWS)

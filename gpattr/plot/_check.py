@@ -1,0 +1,72 @@
+"""The plot of a model's predictions on held-out rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpattr._results.check import Check, warn_if_miscalibrated
+from gpattr._results.text import count
+from gpattr._support.checks import positive_int, probability
+from gpattr.plot import _axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def check(
+    report: Check,
+    *,
+    output: int = 0,
+    level: float = 0.95,
+    max_points: int = 500,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each row's prediction and predictive interval against its observed y.
+
+    An interval that misses the diagonal has missed its row, and is marked. Like `gpattr.check`,
+    this warns if the coverage is far from 95%.
+
+    Parameters
+    ----------
+    report
+        From `gpattr.check`.
+    max_points : int
+        With more rows than this, a fixed random sample is drawn. The title counts all of them.
+    output, level, ax
+        As in `bar`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(report, Check):
+        raise ValueError(
+            f"report must come from gpattr.check(model, X, y); got {type(report).__name__}."
+        )
+    which, report = f"output {output}" if report.multi_output else "y", report.output(output)
+    level, most = probability(level, "level"), positive_int(max_points, "max_points")
+    rows = np.sort(np.random.default_rng(0).permutation(len(report.y))[:most])
+    y, prediction = report.y[rows], report.prediction[rows]
+    ax = _axes.prepare(ax, height=5.0)
+    title = f"{count(len(report.y), 'row')}: R² {report.r2:.3f}, RMS error {report.rmse:.4g}, "
+    if report.why_no_coverage:
+        ax.plot(y, prediction, "o", ms=3, color=_axes.LOWERS)
+        title, note = title + "coverage unknown", ""
+    else:
+        low, high = (end[rows] for end in report.interval(level))
+        is_inside, faintness = (low <= y) & (y <= high), min(0.6, 6 / np.sqrt(len(rows)))
+        for shown, mark, colour, name in (
+            (is_inside, "o", _axes.LOWERS, "inside its interval"),
+            (~is_inside, "x", _axes.RAISES, "outside"),
+        ):
+            ax.vlines(y[shown], low[shown], high[shown], color=colour, lw=0.7, alpha=faintness)
+            ax.plot(y[shown], prediction[shown], mark, ms=3.5, color=colour, label=name)
+        ax.legend(fontsize="small", loc="upper left")
+        title, note = title + f"{report.coverage_at(level):.1%} inside", _axes.interval_note(level)
+    ax.axline((y[0], y[0]), slope=1, color=_axes.NEUTRAL, lw=1, zorder=1)
+    sample = f" ({len(rows):,} rows shown)" * (len(rows) < len(report.y))
+    _axes.describe(ax, x=f"Observed {which}{sample}", y=f"Prediction{note}", title=title)
+    warn_if_miscalibrated(report)
+    return ax
