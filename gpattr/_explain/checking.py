@@ -30,16 +30,18 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
         is that of the logarithm.
     """
     posterior = to_posterior(model)
-    if posterior.units != "y" and posterior.logarithm is None:
-        raise UnsupportedModelError(
-            f"The model gives {posterior.units}, and gpattr does not know how that relates to y. "
-            "check takes a regression model with Gaussian noise."
-        )
     table, parts = Table(X, posterior.encoding), posterior.components
     shape = (len(table), *posterior.output_shape)
     y = _like_targets(as_floats(y, "y"), "y", shape).copy()
     if not len(table):
         raise ValueError("X has no rows. A check needs at least one.")
+    # A variational GPyTorch model does not hold its likelihood, so only y shows what it is for.
+    is_latent = posterior.units == "latent function" and not np.isin(y, (0, 1)).all()
+    if posterior.units != "y" and posterior.logarithm is None and not is_latent:
+        raise UnsupportedModelError(
+            f"The model gives {posterior.units}, and gpattr does not know how that relates to y. "
+            "check takes a regression model."
+        )
     given = None
     if noise_variance is not None:
         given = positive_floats(np.ravel(noise_variance), "noise_variance", allow_zero=True)
@@ -94,7 +96,10 @@ def _why_no_intervals(components: list[Component], knows_noise: bool) -> str | N
     if any(component.factor is None for component in components):
         return "the model has no posterior"
     if not knows_noise:
-        return "gpattr cannot know this model's noise on new rows. Pass noise_variance"
+        return (
+            "the model holds no Gaussian likelihood, so gpattr cannot know its noise, and takes "
+            "its function for y. Pass noise_variance"
+        )
     return None
 
 

@@ -28,6 +28,9 @@ from gpattr.kernels._protocol import draw_frequencies
 SUBSET_ROWS = 1000
 #: It climbs the likelihood of at most this many of the draws.
 _CLIMBED_DRAWS = 4
+#: With this many times an exact GP's noise, the features miss as much as the noise amounts to.
+_MOST_EXCESS = 2.0
+_OR_SPARSE = ", or use ", Argument("SparseGP"), "."
 #: For the progress bar: the passes over its rows that a stage usually takes.
 _PASSES = 16
 
@@ -101,10 +104,10 @@ class RandomFeatureGP(Estimator):
         total = n * (max(n_draws, 2) + _PASSES * n_climbed)
         with Chunks(2 * count, Progress(progress, total, "rows")) as chunks:
             features = Features(count, problem.trend.origin, rng, chunks)
-            kernel, noise = (
+            kernel, noise, excess = (
                 _fitted_settings(problem, features, n_climbed)
                 if problem.optimize
-                else problem.unfitted_settings()
+                else (*problem.unfitted_settings(), 1.0)
             )
             frequencies = np.stack(
                 [draw_frequencies(kernel, count, width, rng) for _ in range(n_draws)]
@@ -113,7 +116,16 @@ class RandomFeatureGP(Estimator):
             components, likelihoods = zip(
                 *(_condition(problem, features, V, kernel, noise) for V in frequencies), strict=True
             )
-            if n_draws == 1:
+            if excess > _MOST_EXCESS:
+                finding = (
+                    f"With {count:,} frequencies the noise is {excess:.3g} times an exact GP's, so "
+                    "they miss a part of the function, and error bars leave that out."
+                )
+                warn(
+                    Message(finding, " Raise ", Argument("n_frequencies"), *_OR_SPARSE),
+                    ConvergenceWarning,
+                )
+            elif n_draws == 1:
                 other = features.frequencies(kernel, 2)[1]
                 rival = _condition(problem, features, other, kernel, noise)[0]
                 _warn_if_draws_disagree(problem, components[0], rival)
@@ -125,8 +137,11 @@ class RandomFeatureGP(Estimator):
 
 def _fitted_settings(
     problem: Problem, features: Features, n_draws: int
-) -> tuple[Kernel, float | Array]:
-    """An exact GP's on a subset if those suit the features, and else the features' own."""
+) -> tuple[Kernel, float | Array, float]:
+    """An exact GP's on a subset if those suit the features, and else the features' own.
+
+    The last number is the noise, as a multiple of that exact GP's.
+    """
     X, y, rng = problem.X, problem.y, np.random.default_rng(0)
     rows = np.sort(rng.choice(len(X), min(len(X), SUBSET_ROWS), replace=False))
     distinct = rows[_without_repeats(X[rows], y[rows])]
@@ -139,13 +154,14 @@ def _fitted_settings(
     counted = search.on(_without_repeats(X, y)) if len(distinct) < len(rows) else search
     own = feature_search(counted, exact.position, features, n_draws)
     sizes = stage_sizes(len(own.data.X), 20 * features.count)
-    optimum = climb_in_stages(own, own.starts, lambda stage, *_: stage, sizes, rng)[1]
+    optimum = climb_in_stages(own, own.starts, lambda stage, *_: stage, sizes)[1]
     # Each free hyperparameter gains about half a unit by fitting the luck of the frequencies.
     if optimum.value <= own.value(own.starts[0]) + np.sum(own.high > own.low):
         warn_if_unsettled(subset, exact)
-        return search.settings(exact.position)
+        return *search.settings(exact.position), 1.0
     warn_if_unsettled(own, optimum)
-    return search.settings(without_factor(search, optimum.position))
+    excess = np.exp(optimum.position[-1] - exact.position[-1]) if own.row_noise is None else 1.0
+    return *search.settings(without_factor(search, optimum.position)), float(excess)
 
 
 def _without_repeats(X: Array, y: Array) -> Indices:
@@ -189,7 +205,7 @@ def _warn_if_draws_disagree(problem: Problem, own: Component, rival: Component) 
             f"One draw of {own.basis.size // 2:,} frequencies is off by about {ratio:.2g} times "
             "its error bars, which leave that error out. Raise "
         )
-        remedy = Argument("n_frequencies"), " or ", Argument("n_draws"), ", or use "
+        remedy = Argument("n_frequencies"), " or ", Argument("n_draws")
         # Without a fit nothing has failed to converge.
         category = ConvergenceWarning if problem.optimize else CalibrationWarning
-        warn(Message(finding, *remedy, Argument("SparseGP"), "."), category)
+        warn(Message(finding, *remedy, *_OR_SPARSE), category)

@@ -29,6 +29,8 @@ from gpattr.kernels import Kernel
 _COARSE = 250
 #: The bound divides by the noise, so a row without any gets this share of the variance of y.
 _LEAST_NOISE = 1e-8
+#: With a trace below this the model is the exact GP, so it takes no more inducing points.
+_NEGLIGIBLE_TRACE = 1e-3
 #: For the progress bar: the passes over its rows that a stage usually takes.
 _PASSES = 12
 
@@ -47,7 +49,7 @@ class SparseGP(Estimator):
         M, the most rows to use as inducing points. Fitting N rows takes N·M² time. With M of N
         or more, the model is the exact GP.
     random_state : int, Generator or RandomState, optional
-        Seeds the choice of those rows.
+        Seeds the choice of those rows. The hyperparameters do not depend on it.
 
     Attributes
     ----------
@@ -103,9 +105,12 @@ def _fit(
     problem = _with_some_noise(given, count)
     data, sizes = problem.data, stage_sizes(len(problem.X), 5 * count)
 
+    # Like the exact GP's, the search is the same for every seed.
+    fixed = np.random.default_rng(0)
+
     def approximate(search: Search, position: np.ndarray, is_coarse: bool) -> Search:
         size = min(count, _COARSE) if is_coarse else count
-        Z = choose_inducing_rows(*search.settings(position), search.data.X, size, rng, chunks)
+        Z = choose_inducing_rows(*search.settings(position), search.data.X, size, fixed, chunks)
         return dataclasses.replace(search, likelihood=partial(SparseBound, Z, chunks))
 
     total = _PASSES * sum(sizes) if problem.optimize else len(data.X)
@@ -114,13 +119,13 @@ def _fit(
             if problem.optimize:
                 search = problem.search()
                 starts = [search.starts[0], *subset_optima(search)]
-                search, optimum = climb_in_stages(search, starts, approximate, sizes, rng)
+                search, optimum = climb_in_stages(search, starts, approximate, sizes)
                 warn_if_unsettled(search, optimum)
                 kernel, noise = search.settings(optimum.position)
                 verify_derivatives(kernel, data.X)
             else:
                 kernel, noise = problem.unfitted_settings()
-            Z = choose_inducing_rows(kernel, noise, data.X, count, rng, chunks)
+            Z = choose_inducing_rows(kernel, noise, data.X, count, rng, chunks, _NEGLIGIBLE_TRACE)
             bound = SparseBound(Z, chunks, kernel, noise, data)
             factor = bound.factor()
     except LinAlgError as error:

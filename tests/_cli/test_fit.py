@@ -32,6 +32,8 @@ def fit(csv, tmp_path):
             "--kernel se+linear",
             gpattr.GaussianProcess(SquaredExponential(ARD) + Linear(lengthscale=ARD)),
         ),
+        ("--draws 2 --seed 3", gpattr.GaussianProcess(n_draws=2, random_state=3)),
+        ("--inducing 9 --seed 3", gpattr.SparseGP(n_inducing=9, random_state=3)),
         ("--noise-variance 900", gpattr.GaussianProcess(noise_variance=np.full(60, 900.0))),
         (
             "--model random-features --frequencies 30 --draws 2 --seed 5",
@@ -71,10 +73,19 @@ def test_repeated_rows_cannot_make_a_useless_model_look_good(fit, csv, table):
     assert "predicts unseen rows poorly" in succeeds(*fit).err
 
 
-def test_a_table_too_large_for_an_exact_gp_names_random_features(fit, csv):
-    houses(10_001).to_csv(csv, index=False)
-    assert "--model random-features" in refusal(*fit)
+def test_a_table_too_large_for_an_exact_gp_gets_a_sparse_one_unless_told_otherwise(fit, table):
+    for flags in ("--model", "exact"), ("--draws", 4):
+        assert "--model sparse" in refusal(*fit, "--max-rows", 59, *flags)
     assert not fit[-1].exists()
+    assert "exact model" in succeeds(*fit, "--max-rows", 60).out
+    outcome = succeeds(*fit, "--max-rows", 59)
+    assert "60 rows are too many" in outcome.err and "sparse model" in outcome.out
+    assert isinstance(gpattr.load(fit[-1]), gpattr.SparseGP)
+
+
+def test_intervals_that_miss_the_held_out_rows_are_reported(fit):
+    said = succeeds(*fit, "--model", "linear", "--noise-variance", 1e-3).err
+    assert "error bars are too narrow. Check --noise-variance" in said
 
 
 def test_tol_saves_a_smaller_model_within_the_tolerance(fit, csv):
@@ -109,6 +120,7 @@ def test_doubtful_columns_are_reported(fit, csv, table):
         ("--target kind", "row 1 (line 2), column 'kind'"),
         ("--target 2-3", "one column"),
         ("--frequencies 5", "does not apply to --model exact"),
+        ("--model sparse --draws 2", "does not apply to --model sparse"),
         ("--drop 2-4", "no column left"),
         ("--model random-features --kernel linear", "Linear"),
     ],

@@ -1,6 +1,7 @@
 """RandomFeatureGP, against the dense GP whose kernel its features define."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,15 @@ from scipy.stats import multivariate_normal
 import gpattr
 from gpattr import ConvergenceWarning, GaussianProcess, RandomFeatureGP
 from gpattr._models import random_features
-from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
+from gpattr._models.fitting.chunks import Chunks
+from gpattr._models.fitting.feature_likelihood import Features, feature_search, without_factor
+from gpattr._models.problem import Problem
+from gpattr._support.progress import Progress
+from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 
-pytestmark = pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::gpattr.ConvergenceWarning", "ignore::gpattr.CalibrationWarning"
+)
 
 KERNEL = SquaredExponential([1.0, 2.0], 1.5)
 
@@ -128,14 +135,14 @@ def test_time_stamps_lose_no_digits():
     assert_allclose(shifted, fixed().fit(grid, y).predict(points), rtol=1e-11)
 
 
-def test_on_few_rows_the_hyperparameters_are_those_of_the_exact_gp():
+def test_the_exact_gps_hyperparameters_stay_where_they_suit_the_features():
     model, exact = RandomFeatureGP(random_state=0).fit(X, y), GaussianProcess().fit(X, y)
     assert_allclose(model.kernel_.lengthscale, exact.kernel_.lengthscale, rtol=1e-6)
     assert model.noise_variance_ == pytest.approx(exact.noise_variance_, rel=1e-6)
 
 
 @pytest.mark.parametrize("noise", [None, np.full(5000, 0.09)], ids=["fitted", "each row"])
-def test_on_many_sorted_rows_a_subset_gives_the_hyperparameters(monkeypatch, noise):
+def test_sorted_rows_give_the_true_noise_and_function(monkeypatch, noise):
     monkeypatch.setattr(random_features, "SUBSET_ROWS", 200)
     X, y = waves(5000)
     order = X[:, 0].argsort()
@@ -158,10 +165,52 @@ def test_true_replicates_and_categories_are_used():
     assert_allclose(model.predict(frame[:2]), [hits[::2].mean(), hits[1::2].mean()], atol=0.02)
 
 
-def test_too_few_frequencies_for_the_fitted_noise_warn():
+def test_too_few_frequencies_for_a_small_table_warn():
     target = np.sin(3 * X[:, 0]) * np.cos(2 * X[:, 1]) + 0.02 * np.cos(np.arange(80) ** 2)
     with pytest.warns(ConvergenceWarning, match="Raise n_frequencies"):
         RandomFeatureGP(n_frequencies=2, random_state=0).fit(X, target)
+
+
+def rough(n, seed):
+    """Detail that an exact GP on a subset follows with little noise, and few frequencies cannot."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, size=(n, 2))
+    return X, X[:, 0] + np.sin(5 * X[:, 0]) * np.cos(4 * X[:, 1]) + 0.02 * rng.normal(size=n)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_too_few_frequencies_warn_and_still_cover_new_rows(seed, monkeypatch):
+    monkeypatch.setattr(random_features, "SUBSET_ROWS", 300)
+    with pytest.warns(ConvergenceWarning, match="times an exact GP's.*Raise n_frequencies"):
+        model = RandomFeatureGP(n_frequencies=8, random_state=seed).fit(*rough(4000, seed))
+    assert 0.92 < gpattr.check(model, *rough(2000, 9)).coverage < 0.99
+
+
+@pytest.mark.parametrize(("count", "is_off"), [(6, True), (400, False)])
+def test_one_draw_warns_when_it_is_further_from_the_exact_gp_than_its_error_bars(count, is_off):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        ours = gpattr.explain(fixed(n_frequencies=count).fit(X, y), X)
+    exact = gpattr.explain(GaussianProcess(KERNEL, noise_variance=0.1, optimize=False).fit(X, y), X)
+    assert (np.mean(((ours.mean - exact.mean) / ours.std) ** 2) > 1) == is_off == bool(caught)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [KERNEL, Matern(1.5) + 0.5 * Periodic(period=[2, 3]) * KERNEL, (RationalQuadratic() + 1) ** 2],
+    ids=repr,
+)
+def test_the_gradient_is_that_of_the_features_likelihood(kernel):
+    search = Problem.of(fixed(kernel, optimize=True), X, y, allow_zero_noise=False).search()
+    with Chunks(20, Progress(False, None)) as chunks:
+        features = Features(10, X.mean(axis=0), np.random.default_rng(0), chunks)
+        own = feature_search(search, search.starts[0], features, 2)
+        start, is_free = own.starts[0], own.high > own.low
+        steps = 1e-6 * np.eye(len(start))[is_free]
+        expected = [(own.value(start + h) - own.value(start - h)) / 2e-6 for h in steps]
+        assert_allclose(own.value_and_gradient(start)[1][is_free], expected, rtol=1e-5, atol=1e-5)
+    moved = start + 0.3 * is_free
+    assert_allclose(search.settings(without_factor(search, moved))[0](X), own.settings(moved)[0](X))
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,9 @@ OTHERS = {
     "linear regression": lambda: gpattr.BayesianLinearRegression(prior_mean=0.3).fit(X, Y),
     "random features": lambda: random_features(SE, mean="linear"),
     "marginalised": lambda: random_features(MATERN, n_draws=3),
+    "sparse": lambda: gpattr.SparseGP(
+        MATERN, n_inducing=8, noise_variance=0.05, optimize=False
+    ).fit(X, Y),
     "list of models": lambda: [model(name) for name in ("rq", "linear", "marginalised")],
 }
 NAMES = [*KERNELS, *OTHERS]

@@ -95,6 +95,8 @@ def test_every_command_and_flag_stays(release):
             assert set(then.pop("choices")) <= set(found.pop("choices")), (command, flag)
             if then["values"] is None and found["values"] == "+":  # One value is still taken.
                 found["values"] = None
+            if (flag, then["default"]) == ("--model", "exact"):  # And sparse where that refused.
+                then["default"] = None
             assert found == then, (command, flag)
 
 

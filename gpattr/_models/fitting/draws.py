@@ -20,7 +20,7 @@ _RANDOM_STARTS = 6
 #: A peak this far below the highest, in log density, holds next to nothing.
 _NEGLIGIBLE = 12.0
 _CHAINS, _WARM_UP, _ROUND = 4, 20, 60
-#: Chains run another round while R-hat is above the first, and are reported above the second.
+#: R-hat below the first is good. Above the second it is reported.
 _MIXED, _POORLY_MIXED = 1.1, 1.2
 
 
@@ -90,9 +90,10 @@ def draw_hyperparameters(
             iterate(1 / np.sqrt(1 + iteration))
         kept: list[list[Array]] = []
         # Few rows give the roughest posteriors and the cheapest steps.
-        for _ in range(6 if len(search.data.X) <= 200 else 3):
+        rounds, enough = (6, _MIXED) if len(search.data.X) <= 200 else (3, _POORLY_MIXED)
+        for _ in range(rounds):
             kept += [iterate() for _ in range(length)]
-            if (r_hat := split_r_hat(np.array(kept))) < _MIXED:
+            if (r_hat := split_r_hat(np.array(kept))) < enough:
                 break
     if r_hat > _POORLY_MIXED:
         warn(

@@ -18,8 +18,6 @@ from gpattr.kernels import Kernel
 _FACTOR_VALUES = 4 * 10**7
 #: Rows that are proposed together, so that the factor grows by matrix products.
 _PROPOSALS = 128
-#: With a trace below this, the bound is the exact likelihood to a hundredth of a unit.
-_NEGLIGIBLE_TRACE = 0.01
 
 
 def choose_inducing_rows(
@@ -29,8 +27,9 @@ def choose_inducing_rows(
     count: int,
     rng: np.random.Generator,
     chunks: Chunks,
+    enough: float = 0.0,
 ) -> Array:
-    """`count` rows of X, or fewer if those leave nothing to explain."""
+    """`count` rows of X, or fewer if those leave only rounding, or a trace of `enough`."""
     noise = np.broadcast_to(noise, len(X))
     diagonal = np.concatenate([kernel._diagonal(X[rows]) for rows in blocks(*X.shape)])
     if not np.isfinite(diagonal / noise).all() or diagonal.min() < 0 or not diagonal.any():
@@ -47,7 +46,7 @@ def choose_inducing_rows(
     pivots = np.empty(0, dtype=np.intp)
     while (rank := len(pivots)) < U.shape[1]:
         weights = np.where(residual > 4 * JITTER * diagonal, residual / noise, 0)
-        if rank and weights.sum() * n_rows / len(X) < _NEGLIGIBLE_TRACE:
+        if rank and weights.sum() * n_rows / len(X) <= enough:
             break
         proposed = rng.choice(len(X), _PROPOSALS, p=weights / weights.sum())
         block = kernel._gram(X[proposed], X[proposed]) - U[proposed, :rank] @ U[proposed, :rank].T

@@ -16,6 +16,8 @@ Approximation = Callable[[Search, Array, bool], Search]
 _FIRST_ROWS, _GROWTH = 2500, 5
 #: A subset's peak is this far below another subset's by chance, so less is not worth a step.
 _ON_A_SUBSET = 3.0
+#: If a length scale has shrunk by more than this, a stage is approximated and climbed again.
+_STILL_SUITED, _MAX_ROUNDS = 0.5, 5
 _MAX_STEPS = 30
 _DIFFERENCE = 0.02
 
@@ -33,10 +35,9 @@ def climb_in_stages(
     starts: list[Array],
     approximate: Approximation,
     sizes: list[int],
-    rng: np.random.Generator,
 ) -> tuple[Search, Optimum]:
     """The last stage, which has all rows, and its optimum. `starts` suit an exact GP."""
-    order = rng.permutation(len(search.data.X))
+    order = np.random.default_rng(0).permutation(len(search.data.X))
 
     def on(n_rows: int) -> Search:
         return search if n_rows >= len(order) else search.on(np.sort(order[:n_rows]))
@@ -47,17 +48,18 @@ def climb_in_stages(
     if optimum.value == -np.inf:
         return approximate(search, position, False), optimum
     curvature = _curvature(stage, optimum.position)
+    # The coarse model may have taken detail for noise that the full one can follow.
+    rivals = starts
     for size in sizes:
-        # The coarse model may have taken detail for noise that the full one can follow.
-        rivals = starts if size == sizes[0] else []
-        previous = _awake(search, optimum.position, size)
-        stage, position = _best_start(on(size), [previous, *rivals], approximate, False)
-        curvature = (
-            curvature * size / n_rows if position is previous else _curvature(stage, position)
-        )
+        position, curvature = _awake(search, optimum.position, size), curvature * size / n_rows
         tolerance = _tolerance(size) if size == sizes[-1] else max(_tolerance(size), _ON_A_SUBSET)
-        optimum, curvature = _refine(stage, position, curvature, tolerance)
-        n_rows = size
+        for _ in range(_MAX_ROUNDS):
+            stage, start = _best_start(on(size), [position, *rivals], approximate, False)
+            optimum, curvature = _refine(stage, start, curvature, tolerance)
+            position, rivals, n_rows = optimum.position, [], size
+            moved = np.subtract(*map(search.coordinates.from_logs, (position, start)))
+            if moved[search.coordinates.lengths].max(initial=0) < _STILL_SUITED:
+                break
     return stage, optimum
 
 
