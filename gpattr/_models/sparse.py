@@ -31,6 +31,8 @@ _COARSE = 250
 _LEAST_NOISE = 1e-8
 #: With a trace below this the model is the exact GP, so it takes no more inducing points.
 _NEGLIGIBLE_TRACE = 1e-3
+#: Other inducing rows would move the bound by more than this share of its trace.
+_LUCK = 0.005
 #: For the progress bar: the passes over its rows that a stage usually takes.
 _PASSES = 12
 
@@ -110,8 +112,12 @@ def _fit(
 
     def approximate(search: Search, position: np.ndarray, is_coarse: bool) -> Search:
         size = min(count, _COARSE) if is_coarse else count
-        Z = choose_inducing_rows(*search.settings(position), search.data.X, size, fixed, chunks)
-        return dataclasses.replace(search, likelihood=partial(SparseBound, Z, chunks))
+        Z, trace = choose_inducing_rows(
+            *search.settings(position), search.data.X, size, fixed, chunks
+        )
+        return dataclasses.replace(
+            search, likelihood=partial(SparseBound, Z, chunks), resolution=_LUCK * trace
+        )
 
     total = _PASSES * sum(sizes) if problem.optimize else len(data.X)
     try:
@@ -125,7 +131,9 @@ def _fit(
                 verify_derivatives(kernel, data.X)
             else:
                 kernel, noise = problem.unfitted_settings()
-            Z = choose_inducing_rows(kernel, noise, data.X, count, rng, chunks, _NEGLIGIBLE_TRACE)
+            Z, _ = choose_inducing_rows(
+                kernel, noise, data.X, count, rng, chunks, _NEGLIGIBLE_TRACE
+            )
             bound = SparseBound(Z, chunks, kernel, noise, data)
             factor = bound.factor()
     except LinAlgError as error:

@@ -19,6 +19,7 @@ class LowRank:
     """target = H·coefficients + A u + noise, with u ~ N(0, I) and A = features(X) of M columns.
 
     With Σ the noise, the posterior of u has the precision B = I + AᵀΣ⁻¹A and the mean `weights`.
+    With `whitening`, A is features(X)·whiteningᵀ, and is never formed.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class LowRank:
         chunks: Chunks,
         *,
         keep_rows: bool = False,
+        whitening: Array | None = None,
     ) -> None:
         n = len(data.X)
         self._features, self._size, self._data, self._chunks = features, size, data, chunks
@@ -47,6 +49,9 @@ class LowRank:
         moments = np.zeros((width, width))
         for part in chunks.map(products, n, width):
             moments += part
+        if whitening is not None:
+            moments[:size] = whitening @ moments[:size]
+            moments[:, :size] = moments[:, :size] @ whitening.T
         #: AᵀΣ⁻¹A.
         self.gram = moments[:size, :size]
         self.L = L = sound_cholesky(self.gram + np.eye(size))
@@ -58,6 +63,7 @@ class LowRank:
         self.weights = solve_triangular(
             L, V @ to_residual, lower=True, trans="T", check_finite=False
         )
+        self._feature_weights = self.weights if whitening is None else self.weights @ whitening
         log_determinant = 2 * np.log(L.diagonal()).sum() + n * np.mean(np.log(noise))
         squares = to_residual @ S @ to_residual
         self.log_likelihood = float(-(squares + log_determinant + n * np.log(2 * np.pi)) / 2)
@@ -70,11 +76,11 @@ class LowRank:
     def slopes(self, of_chunk: Callable[[slice, Array, Array], Array]) -> tuple[Array, float]:
         """The sum of `of_chunk(rows, Ã, ẽ)`, and the likelihood's slope in the log of the noise.
 
-        Ã and ẽ are A and the residual, over the noise's std. The likelihood's derivative in Ã is
-        ẽ·weightsᵀ - ÃB⁻¹.
+        Ã and ẽ are the features and the residual, over the noise's std. Without whitening, the
+        likelihood's derivative in Ã is ẽ·weightsᵀ - ÃB⁻¹.
         """
         n, size = len(self._data.X), self._size
-        to_residual = np.r_[-self.weights, -self.coefficients, 1]
+        to_residual = np.r_[-self._feature_weights, -self.coefficients, 1]
 
         def sums(rows: slice) -> tuple[Array, float]:
             kept = self._kept.pop(rows.start, None)

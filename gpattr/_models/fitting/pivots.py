@@ -14,8 +14,8 @@ from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
 
-#: Values in the factor of the candidate rows (320 MB).
-_FACTOR_VALUES = 4 * 10**7
+#: Values in the factor of the candidate rows (160 MB).
+_FACTOR_VALUES = 2 * 10**7
 #: Rows that are proposed together, so that the factor grows by matrix products.
 _PROPOSALS = 128
 
@@ -28,8 +28,8 @@ def choose_inducing_rows(
     rng: np.random.Generator,
     chunks: Chunks,
     enough: float = 0.0,
-) -> Array:
-    """`count` rows of X, or fewer if those leave only rounding, or a trace of `enough`."""
+) -> tuple[Array, float]:
+    """`count` rows of X and the trace that they leave. Fewer, if that is `enough` or rounding."""
     noise = np.broadcast_to(noise, len(X))
     diagonal = np.concatenate([kernel._diagonal(X[rows]) for rows in blocks(*X.shape)])
     if not np.isfinite(diagonal / noise).all() or diagonal.min() < 0 or not diagonal.any():
@@ -60,7 +60,7 @@ def choose_inducing_rows(
         _add_columns(kernel, X, new, whiten, rank, chunks, U, residual)
         residual[new] = 0
         pivots = np.r_[pivots, new]
-    return X[pivots]
+    return X[pivots], float(np.sum(residual / noise) * n_rows / len(X))
 
 
 def _accepted(block: Array, jitter: Array, rng: np.random.Generator) -> Indices:

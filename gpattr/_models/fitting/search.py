@@ -47,6 +47,8 @@ class Search:
     bulk: Array
     starts: list[Array]
     likelihood: Callable[[Kernel, float | Array, Data], Evaluation] = Likelihood
+    #: A gain that is too small to pursue, beside the error of an approximate likelihood.
+    resolution: float = 0.0
 
     def settings(self, position: Array) -> tuple[Kernel, float | Array]:
         values = np.exp(position)

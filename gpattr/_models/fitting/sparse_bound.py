@@ -14,6 +14,8 @@ from gpattr.kernels import Kernel
 #: The inducing values are taken to have noise of this share of their variance. The bound stays a
 #: bound, and K_zz can be factored at hyperparameters other than those that Z was chosen for.
 JITTER = 1e-11
+#: The most that a rounding error may grow on its way into B, whose eigenvalues are at least 1.
+_MOST_MAGNIFIED = 1e11
 
 
 class SparseBound:
@@ -25,19 +27,28 @@ class SparseBound:
         self._Z, self._kernel, self._X = Z, kernel, data.X
         self._has_free_noise = not isinstance(noise, np.ndarray)
         K = kernel._gram(Z, Z)
+        variances = K.diagonal().copy()
         K.flat[:: len(Z) + 1] *= 1 + JITTER
         self._inverse_root = inverse_root = invert_lower(cholesky(K))
 
-        def whitened(X: Array) -> Array:
+        diagonal = np.concatenate([kernel._diagonal(data.X[r]) for r in blocks(*data.X.shape)])
+        signal = np.sum(diagonal / noise)
+        # Whitening the rows' Gram matrix in their stead saves a third, but squares the condition.
+        condition = np.max(inverse_root**2 @ variances)
+        self._whitens_rows = len(data.X) < 4 * len(Z) or signal * condition > _MOST_MAGNIFIED
+
+        def features(X: Array) -> Array:
             A = kernel._gram(X, Z)
             # In place and from the right, since a column needs only those before it.
-            for part in reversed(list(blocks(len(Z), 1, 256))):
+            for part in reversed(list(blocks(len(Z), 1, 256)) if self._whitens_rows else []):
                 A[:, part] = A[:, : part.stop] @ inverse_root[part, : part.stop].T
             return A
 
-        self.model = LowRank(whitened, len(Z), noise, data, chunks, keep_rows=True)
-        diagonal = np.concatenate([kernel._diagonal(data.X[r]) for r in blocks(*data.X.shape)])
-        self._trace = np.sum(diagonal / noise) - np.trace(self.model.gram)
+        whitening = None if self._whitens_rows else inverse_root
+        self.model = LowRank(
+            features, len(Z), noise, data, chunks, keep_rows=True, whitening=whitening
+        )
+        self._trace = signal - np.trace(self.model.gram)
         self.value = float(self.model.log_likelihood - self._trace / 2)
 
     @property
@@ -58,14 +69,14 @@ class SparseBound:
         model, kernel, Z, inverse_root = self.model, self._kernel, self._Z, self._inverse_root
         explained, weights = np.eye(len(Z)) - model.covariance, self.weights
         gain = explained @ inverse_root
+        gain = np.vstack([gain if self._whitens_rows else inverse_root.T @ gain, weights])
 
         def of_chunk(rows: slice, A: Array, residual: Array) -> Array:
             X, std = self._X[rows], model.noise_std[rows]
-            W = np.column_stack([A, residual]) @ gain_and_weights
+            W = np.column_stack([A, residual]) @ gain
             W /= std[:, None]
             return _slopes(kernel, X, Z, W) + _diagonal_slopes(kernel, X, -0.5 / std**2)
 
-        gain_and_weights = np.vstack([gain, weights])
         slopes, noise_slope = model.slopes(of_chunk)
         W = inverse_root.T @ ((model.gram - explained) @ inverse_root)
         W += np.outer(weights, weights)

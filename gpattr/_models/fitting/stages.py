@@ -49,13 +49,15 @@ def climb_in_stages(
         return approximate(search, position, False), optimum
     curvature = _curvature(stage, optimum.position)
     # The coarse model may have taken detail for noise that the full one can follow.
-    rivals = starts
+    rivals = list(
+        {id(s): s for s in (min(starts, key=lambda start: start[-1]), starts[-1])}.values()
+    )
     for size in sizes:
         position, curvature = _awake(search, optimum.position, size), curvature * size / n_rows
         tolerance = _tolerance(size) if size == sizes[-1] else max(_tolerance(size), _ON_A_SUBSET)
         for _ in range(_MAX_ROUNDS):
             stage, start = _best_start(on(size), [position, *rivals], approximate, False)
-            optimum, curvature = _refine(stage, start, curvature, tolerance)
+            optimum, curvature = _refine(stage, start, curvature, max(tolerance, stage.resolution))
             position, rivals, n_rows = optimum.position, [], size
             moved = np.subtract(*map(search.coordinates.from_logs, (position, start)))
             if moved[search.coordinates.lengths].max(initial=0) < _STILL_SUITED:
