@@ -37,10 +37,9 @@ def _sgpr(X, y, Z, kernel, likelihood):
     bound = mlls.ExactMarginalLogLikelihood(likelihood, model)
 
     def train():
-        for _ in range(3):
-            adam.zero_grad()
-            (-bound(model(X), y)).backward()
-            adam.step()
+        adam.zero_grad()
+        (-bound(model(X), y)).backward()
+        adam.step()
 
     return model, train
 

@@ -11,10 +11,11 @@ from gpattr._models.arguments import verify_derivatives
 from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unsettled
-from gpattr._models.fitting.pivots import choose_inducing_rows
+from gpattr._models.fitting.pivots import draw_pivots
 from gpattr._models.fitting.search import Search
+from gpattr._models.fitting.selection import choose_inducing_points
 from gpattr._models.fitting.sparse_bound import SparseBound
-from gpattr._models.fitting.stages import climb_in_stages, stage_sizes
+from gpattr._models.fitting.stages import Stage, climb_in_stages, stage_sizes
 from gpattr._models.gaussian_process import fit_exactly
 from gpattr._models.problem import Problem
 from gpattr._posterior import Component, KernelBasis, Noise
@@ -22,7 +23,7 @@ from gpattr._support.checks import checked_seed, positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
-from gpattr._support.types import Seed
+from gpattr._support.types import Array, Seed
 from gpattr.kernels import Kernel
 
 #: The inducing points of the first stage, which takes most of the steps.
@@ -32,7 +33,7 @@ _LEAST_NOISE = 1e-8
 #: With a trace below this the model is the exact GP, so it takes no more inducing points.
 _NEGLIGIBLE_TRACE = 1e-3
 #: Other inducing rows would move the bound by more than this share of its trace.
-_LUCK = 0.005
+_LUCK = 0.01
 #: For the progress bar: the passes over its rows that a stage usually takes.
 _PASSES = 12
 
@@ -91,7 +92,7 @@ class SparseGP(Estimator):
         problem = Problem.of(self, X, y, allow_zero_noise=True)
         n = len(problem.X)
         remedy = Message("Lower ", Argument("n_inducing"), ".")
-        size = n * (n + n // 8) if count >= n else 12 * count**2
+        size = n * (n + n // 8) if count >= n else 24 * count**2
         require_memory(size, f"A model of {min(count, n):,} inducing points", remedy)
         if count >= n:
             attributes = fit_exactly(problem) | {"inducing_points_": problem.X.copy()}
@@ -110,11 +111,13 @@ def _fit(
     # Like the exact GP's, the search is the same for every seed.
     fixed = np.random.default_rng(0)
 
-    def approximate(search: Search, position: np.ndarray, is_coarse: bool) -> Search:
-        size = min(count, _COARSE) if is_coarse else count
-        Z, trace = choose_inducing_rows(
-            *search.settings(position), search.data.X, size, fixed, chunks
-        )
+    def approximate(search: Search, position: Array, stage: Stage) -> Search:
+        settings = search.settings(position)
+        if stage == "last":
+            Z, trace = choose_inducing_points(*settings, search.data, count, fixed, chunks)
+        else:
+            size = min(count, _COARSE) if stage == "coarse" else count
+            Z, trace = draw_pivots(*settings, search.data.X, size, fixed, chunks)
         return dataclasses.replace(
             search, likelihood=partial(SparseBound, Z, chunks), resolution=_LUCK * trace
         )
@@ -131,8 +134,8 @@ def _fit(
                 verify_derivatives(kernel, data.X)
             else:
                 kernel, noise = problem.unfitted_settings()
-            Z, _ = choose_inducing_rows(
-                kernel, noise, data.X, count, rng, chunks, _NEGLIGIBLE_TRACE
+            Z, _ = choose_inducing_points(
+                kernel, noise, data, count, rng, chunks, _NEGLIGIBLE_TRACE
             )
             bound = SparseBound(Z, chunks, kernel, noise, data)
             factor = bound.factor()

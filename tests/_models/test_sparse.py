@@ -17,6 +17,7 @@ from gpattr import GaussianProcess, SparseGP
 from gpattr._models.fitting import low_rank, pivots
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.likelihood import Data
+from gpattr._models.fitting.selection import select
 from gpattr._models.fitting.sparse_bound import SparseBound
 from gpattr._support.progress import Progress
 from gpattr.kernels import Linear, Matern, SquaredExponential
@@ -79,6 +80,20 @@ def test_the_gradient_is_that_of_the_bound(name, kept, monkeypatch):
         steps = 1e-5 * np.eye(len(start))
         expected = [(bound(start + h).value - bound(start - h).value) / 2e-5 for h in steps]
         assert_allclose(bound(start).gradient(), expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("noise", [0.05, ROW_NOISE], ids=["one", "each row"])
+def test_each_point_selected_raises_the_bound_the_most(noise):
+    expected = []
+    for _ in range(8):
+        bounds = {
+            j: titsias(KERNEL, X[[*expected, j]], noise, 0)[2]
+            for j in range(16)
+            if j not in expected
+        }
+        expected.append(max(bounds, key=bounds.get))
+    with Chunks(16, Progress(False, None)) as chunks:
+        assert_array_equal(select(KERNEL, noise, Data(X, y, X[:, :0]), X[:16], 8, chunks), expected)
 
 
 @pytest.mark.parametrize("options", [{}, {"mean": "linear"}, {"noise_variance": ROW_NOISE}])

@@ -16,8 +16,8 @@ _Result = TypeVar("_Result")
 
 #: With more basis functions than this, one chunk's products keep BLAS's own threads busy.
 _WIDEST_SHARED = 2048
-#: Values in the temporaries of all threads together (400 MB).
-_SCRATCH_VALUES = 5 * 10**7
+#: Values in the temporaries of all threads together (320 MB).
+_SCRATCH_VALUES = 4 * 10**7
 
 
 class Chunks:

@@ -1,4 +1,4 @@
-"""Choosing inducing rows by randomly pivoted Cholesky factorisation.
+"""Drawing candidates for inducing points by randomly pivoted Cholesky factorisation.
 
 Each row is drawn with a probability proportional to its term in the bound's trace: the variance
 that the rows chosen so far leave it, over its noise.
@@ -20,7 +20,7 @@ _FACTOR_VALUES = 2 * 10**7
 _PROPOSALS = 128
 
 
-def choose_inducing_rows(
+def draw_pivots(
     kernel: Kernel,
     noise: float | Array,
     X: Array,
@@ -36,10 +36,7 @@ def choose_inducing_rows(
         raise np.linalg.LinAlgError("not positive definite on its diagonal")
     n_rows, n_candidates = len(X), max(_FACTOR_VALUES // count, 4 * count)
     if n_rows > n_candidates:
-        # The smallest of these are a draw without replacement, by the same weights.
-        with np.errstate(divide="ignore"):
-            waits = rng.exponential(size=n_rows) * noise / diagonal
-        pool = np.sort(np.argpartition(waits, n_candidates)[:n_candidates])
+        pool = weighted_sample(diagonal / noise, n_candidates, rng)
         X, noise, diagonal = X[pool], noise[pool], diagonal[pool]
 
     U, residual = np.empty((len(X), min(count, len(X)))), diagonal.copy()
@@ -61,6 +58,13 @@ def choose_inducing_rows(
         residual[new] = 0
         pivots = np.r_[pivots, new]
     return X[pivots], float(np.sum(residual / noise) * n_rows / len(X))
+
+
+def weighted_sample(weights: Array, count: int, rng: np.random.Generator) -> Indices:
+    """`count` positions without replacement: the first to ring of clocks with these rates."""
+    with np.errstate(divide="ignore"):
+        waits = rng.exponential(size=len(weights)) / weights
+    return np.sort(np.argpartition(waits, count)[:count])
 
 
 def _accepted(block: Array, jitter: Array, rng: np.random.Generator) -> Indices:

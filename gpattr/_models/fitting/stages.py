@@ -1,6 +1,7 @@
 """Climbing an approximate likelihood on ever more rows, so that few steps need all of them."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from gpattr._models.fitting.scoring import newton_step
 from gpattr._models.fitting.search import NO_VALUE, Search
 from gpattr._support.types import Array
 
-#: From a search on some rows, a position, and whether a coarse model will do: the same search
-#: with an approximate likelihood that suits that position.
-Approximation = Callable[[Search, Array, bool], Search]
+Stage = Literal["coarse", "middle", "last"]
+#: From a search on some rows, a position and a stage: the same search with an approximate
+#: likelihood that suits that position.
+Approximation = Callable[[Search, Array, Stage], Search]
 
 _FIRST_ROWS, _GROWTH = 2500, 5
 #: A subset's peak is this far below another subset's by chance, so less is not worth a step.
@@ -23,11 +25,11 @@ _DIFFERENCE = 0.02
 
 
 def stage_sizes(n_rows: int, least: int) -> list[int]:
-    """The rows of each stage after the coarse one."""
+    """The rows of each stage after the coarse one: at least one middle stage, then the last."""
     sizes = [n_rows]
     while sizes[0] // _GROWTH >= max(least, _FIRST_ROWS):
         sizes.insert(0, sizes[0] // _GROWTH)
-    return sizes
+    return sizes if len(sizes) > 1 else 2 * sizes
 
 
 def climb_in_stages(
@@ -43,20 +45,21 @@ def climb_in_stages(
         return search if n_rows >= len(order) else search.on(np.sort(order[:n_rows]))
 
     n_rows = min(len(order), _FIRST_ROWS)
-    stage, position = _best_start(on(n_rows), _smoothed(search, starts), approximate, True)
+    stage, position = _best_start(on(n_rows), _smoothed(search, starts), approximate, "coarse")
     optimum = stage.climb(position, _tolerance(n_rows))
     if optimum.value == -np.inf:
-        return approximate(search, position, False), optimum
+        return approximate(search, position, "middle"), optimum
     curvature = _curvature(stage, optimum.position)
     # The coarse model may have taken detail for noise that the full one can follow.
     rivals = list(
         {id(s): s for s in (min(starts, key=lambda start: start[-1]), starts[-1])}.values()
     )
-    for size in sizes:
+    for index, size in enumerate(sizes, 1):
+        name: Stage = "last" if index == len(sizes) else "middle"
         position, curvature = _awake(search, optimum.position, size), curvature * size / n_rows
-        tolerance = _tolerance(size) if size == sizes[-1] else max(_tolerance(size), _ON_A_SUBSET)
+        tolerance = _tolerance(size) if name == "last" else max(_tolerance(size), _ON_A_SUBSET)
         for _ in range(_MAX_ROUNDS):
-            stage, start = _best_start(on(size), [position, *rivals], approximate, False)
+            stage, start = _best_start(on(size), [position, *rivals], approximate, name)
             optimum, curvature = _refine(stage, start, curvature, max(tolerance, stage.resolution))
             position, rivals, n_rows = optimum.position, [], size
             moved = np.subtract(*map(search.coordinates.from_logs, (position, start)))
@@ -84,19 +87,19 @@ def _smoothed(search: Search, starts: list[Array]) -> list[Array]:
 
 
 def _best_start(
-    search: Search, starts: list[Array], approximate: Approximation, is_coarse: bool
+    search: Search, starts: list[Array], approximate: Approximation, name: Stage
 ) -> tuple[Search, Array]:
     if len(starts) > 1:
         found = []
         for start in starts:
             try:
-                stage = approximate(search, start, is_coarse)
+                stage = approximate(search, start, name)
                 found.append((stage.value(start), stage, start))
             except NO_VALUE:
                 continue
         if found:
             return max(found, key=lambda entry: entry[0])[1:]
-    return approximate(search, starts[0], is_coarse), starts[0]
+    return approximate(search, starts[0], name), starts[0]
 
 
 def _awake(search: Search, position: Array, n_rows: int) -> Array:
@@ -125,7 +128,7 @@ def _refine(
     """Quasi-Newton steps in a trust region, from a curvature that an earlier stage has learnt."""
     coordinates, objective = search.coordinates, search.objective
     low, high = coordinates.box(search.low, search.high)
-    point, radius, gain = coordinates.from_logs(position), 1.0, np.inf
+    point, radius, gain = coordinates.from_logs(position), 0.5, np.inf
     value, gradient = objective(point)
     unsettled = gradient
     for _ in range(_MAX_STEPS if value > -np.inf else 0):
