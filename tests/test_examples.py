@@ -107,6 +107,12 @@ def test_the_page_on_plots_runs(tmp_path, monkeypatch):
     assert (tmp_path / "waterfall.pdf").stat().st_size > 1000
 
 
+def test_the_page_on_error_bars_has_a_model_that_passes_its_check():
+    report = run_page("error-bars.md")[1]["report"]
+    plt.close("all")
+    assert 0.9 < report.coverage < 0.99
+
+
 def test_the_readmes_example_recovers_the_terms_of_its_target():
     variables = run_page("../README.md")[1]
     X, result = variables["X"], variables["result"]

@@ -192,14 +192,25 @@ def _condition(
     return component, model.log_likelihood
 
 
+def _disagreement(problem: Problem, own: Component, rival: Component) -> float:
+    """Both stand for one GP, so each is off by about their distance over √2. This is in stds."""
+    rows, rng = sample_of(problem.X, 512), np.random.default_rng(0)
+    # What one input does when it alone leaves the default baseline is much like its attribution.
+    origin, moved = problem.trend.origin, np.arange(len(rows)) % rows.shape[1]
+    probes = origin + rng.random((len(rows), 1)) * (rows - origin)
+    is_moved = moved[:, None] == np.arange(rows.shape[1])
+    ends = np.where(is_moved, rows, probes), np.where(is_moved, origin, probes)
+    gaps, variances = np.zeros((2, len(rows)))
+    for sign, draw in (1, own), (-1, rival):
+        assert draw.factor is not None
+        change = draw.basis(ends[0]) - draw.basis(ends[1])
+        gaps += sign * (draw.predict(ends[0]) - draw.predict(ends[1]))
+        variances += np.sum((change @ draw.factor.matrix.T) ** 2, axis=1)
+    return float(np.sqrt(np.mean(gaps**2 / np.maximum(variances, 1e-300))))
+
+
 def _warn_if_draws_disagree(problem: Problem, own: Component, rival: Component) -> None:
-    """Both stand for one GP, so each is off by about their distance over √2."""
-    rows = sample_of(problem.X, 256)
-    # Attributions also read the model between a row and the baseline.
-    probes = np.vstack([rows, (rows + problem.trend.origin) / 2])
-    variances = own.variance(probes) + rival.variance(probes)
-    squares = (own.predict(probes) - rival.predict(probes)) ** 2
-    ratio = np.sqrt(np.mean(squares / np.maximum(variances, 1e-300)))
+    ratio = _disagreement(problem, own, rival)
     if ratio > 1:
         finding = (
             f"One draw of {own.basis.size // 2:,} frequencies is off by about {ratio:.2g} times "
