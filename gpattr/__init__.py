@@ -1,4 +1,4 @@
-"""Exact Integrated Gradients for Gaussian processes, with error bars."""
+"""Exact Integrated Gradients and Shapley values for Gaussian processes, with error bars."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from gpattr._models import (
 )
 from gpattr._results.attributions import Attributions
 from gpattr._results.importance import Importance
+from gpattr._results.interactions import Interactions
 from gpattr._storage import load, save
 from gpattr._support.errors import (
     BaselineWarning,
@@ -46,6 +47,7 @@ __all__ = [
     "FittedModel",
     "GaussianProcess",
     "Importance",
+    "Interactions",
     "NotFittedError",
     "RandomFeatureGP",
     "RoundingWarning",

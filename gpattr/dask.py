@@ -10,6 +10,7 @@ import numpy as np
 from gpattr._adapters import to_posterior
 from gpattr._explain.explainer import Explainer, assemble
 from gpattr._results.attributions import Attributions
+from gpattr._results.result import with_method
 from gpattr._results.wide import WideColumns
 from gpattr._support.checks import positive_int
 from gpattr._support.errors import import_extra
@@ -70,6 +71,7 @@ class LazyAttributions:
     ----------
     mean, prediction, base_value : Dask array
     feature_names : list of str
+    method : str
     """
 
     def __init__(self, explainer: Explainer, model: Any, points: Any, n_threads: int) -> None:
@@ -86,7 +88,7 @@ class LazyAttributions:
             meta=np.empty((0, 0), dtype=object),
             name=f"gpattr-explain-{uuid.uuid4().hex}",
         )
-        self.feature_names = self._empty.feature_names
+        self.feature_names, self.method = self._empty.feature_names, self._empty.method
         self.mean, self.prediction = self._array("mean"), self._array("prediction")
         self.base_value = self._array("base_value")
 
@@ -118,7 +120,8 @@ class LazyAttributions:
         return assemble(self._explainer, points, arrays)
 
     def __repr__(self) -> str:
-        return f"LazyAttributions(shape={self.mean.shape}, uncertainty={self.uncertainty!r})"
+        options = f"uncertainty={self.uncertainty!r}, method={self.method!r}"
+        return f"LazyAttributions(shape={self.mean.shape}, {options})"
 
     def _array(self, name: str) -> Any:
         empty = getattr(self._empty, name)
@@ -169,7 +172,8 @@ def _explain_partition(
 def _as_frame(result: Attributions) -> Any:
     names, values = zip(*WideColumns().of(result), strict=True)
     pandas = import_extra("pandas", "dask")
-    return pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)
+    frame = pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)
+    return with_method(frame, result.method)
 
 
 def _explain_piece(explainer: Explainer, points: Any, n_threads: int, place: str) -> Attributions:

@@ -43,7 +43,7 @@ cdef extern from "gpattr.h" nogil:
         WEIGHTED "GP_WEIGHTED"
 
     enum gp_rule:
-        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_N_RULES
+        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_SHAPLEY, GP_N_RULES
 
     cpdef enum Function "gp_function":
         EXP "GP_EXP"
@@ -84,7 +84,34 @@ cdef extern from "gpattr.h" nogil:
         const double *origin
         gp_factor factor
 
+    ctypedef struct gp_entry:
+        pass
+
+    ctypedef struct gp_column:
+        pass
+
+    ctypedef struct gp_game:
+        int is_fourier, n_players, n_columns, n_rates, corner_kind
+        const intptr_t *first_entry
+        const gp_entry *entries
+        const gp_column *columns
+        const double *rates
+        const double *weights
+        const double *heads
+        const double *tails
+        double variance, negligible, shape, least_step
+
+    ctypedef struct gp_quadratures:
+        const intptr_t *first_node
+        const double *nodes
+        const double *weights
+        const double *widest_spread
+
     ctypedef struct gp_batch:
+        int n_games
+        const gp_game *games
+        gp_quadratures quadratures
+        double scale
         int task, n_baselines, n_encoded, n_entries, n_columns, own_starts, tile, n_sets
         intptr_t n_points
         const double *starts
@@ -188,6 +215,51 @@ def data_term(str instruction_set, factor, A, spread_out, int task, int tile, in
     return run(rule, &model, &batch, task, tile, n_threads)
 
 
+cdef void set_points(gp_batch *out, starts, ends, weight_sets, mean_out, extra_out,
+                     unsigned char[::1] cancelled) except *:
+    memset(out, 0, sizeof(gp_batch))
+    out.n_points, out.n_baselines, out.own_starts = len(ends), starts.shape[1], len(starts) > 1
+    out.starts, out.ends, out.n_columns = doubles(starts), doubles(ends), mean_out.shape[1]
+    out.cancelled = NULL if cancelled is None else &cancelled[0]
+    if weight_sets is not None:
+        out.n_sets, out.weight_sets = weight_sets.shape[1], doubles(weight_sets)
+    out.mean_out, out.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
+
+
+cdef class Games:
+    """Packed games and the quadratures that serve them, as the structs of gpattr.h."""
+
+    cdef gp_game *games
+    cdef int n_games
+    cdef gp_quadratures quadratures
+    cdef object arrays
+
+    def __cinit__(self, games, quadratures):
+        self.arrays, self.n_games = (games, quadratures), len(games)
+        self.games = <gp_game *>PyMem_Malloc(len(games) * sizeof(gp_game))
+        if not self.games:
+            raise MemoryError
+        cdef gp_game *game = self.games
+        for given in games:
+            game.is_fourier, game.variance = given.is_fourier, given.variance
+            game.n_players, game.first_entry = len(given.first_entry) - 1, indices(given.first_entry)
+            game.entries = <const gp_entry *>indices(given.entries.view("intp"))
+            game.columns = <const gp_column *>indices(given.columns.reshape(-1))
+            game.n_columns, game.n_rates = len(given.columns), len(given.mixture.rates)
+            game.rates, game.weights = doubles(given.mixture.rates), doubles(given.mixture.weights)
+            game.heads, game.tails = doubles(given.mixture.heads), doubles(given.mixture.tails)
+            game.negligible = given.mixture.negligible
+            game.corner_kind, game.shape, game.least_step = given.corners
+            game += 1
+        self.quadratures.first_node = indices(quadratures.first_node)
+        self.quadratures.nodes = doubles(quadratures.nodes)
+        self.quadratures.weights = doubles(quadratures.weights)
+        self.quadratures.widest_spread = doubles(quadratures.widest_spread)
+
+    def __dealloc__(self):
+        PyMem_Free(self.games)
+
+
 cdef class Model:
     """A packed basis with its weights, and perhaps a packed factor, as the structs of gpattr.h."""
 
@@ -238,20 +310,22 @@ cdef class Model:
                              int n_threads, unsigned char[::1] cancelled=None):
         """Fill the outputs. Returns `Status` flags."""
         cdef gp_batch batch
-        memset(&batch, 0, sizeof(batch))
+        set_points(&batch, paths.starts, paths.ends, weight_sets, mean_out, extra_out, cancelled)
         readout = paths.readout
-        batch.n_points, batch.n_baselines = len(paths.ends), paths.starts.shape[1]
-        batch.own_starts = len(paths.starts) > 1
-        batch.starts, batch.ends = doubles(paths.starts), doubles(paths.ends)
         batch.encoded_starts = doubles(paths.encoded_starts)
         batch.encoded_ends = doubles(paths.encoded_ends)
-        batch.n_encoded, batch.n_columns = paths.encoded_ends.shape[1], readout.n_columns
+        batch.n_encoded = paths.encoded_ends.shape[1]
         batch.n_entries, batch.gains = len(readout.gains), doubles(readout.gains)
         batch.columns, batch.inputs = indices(readout.columns), indices(readout.inputs)
         batch.encoded = indices(readout.encoded)
-        batch.cancelled = NULL if cancelled is None else &cancelled[0]
-        if weight_sets is not None:
-            batch.n_sets, batch.weight_sets = weight_sets.shape[1], doubles(weight_sets)
-        batch.mean_out, batch.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
         cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_INTEGRATED_GRADIENTS]
         return run(rule, &self.model, &batch, task, tile, n_threads)
+
+    def shapley(self, Games games, double scale, starts, ends, A, weight_sets, mean_out, extra_out,
+                int task, int tile, int n_threads, unsigned char[::1] cancelled=None):
+        """Fill the outputs. `A` is that of any other games. Returns `Status` flags."""
+        cdef gp_batch batch
+        set_points(&batch, starts, ends, weight_sets, mean_out, extra_out, cancelled)
+        batch.n_games, batch.games, batch.quadratures = games.n_games, games.games, games.quadratures
+        batch.scale, batch.A = scale, doubles(A)
+        return run(&self.routines.rules[<int>GP_SHAPLEY], &self.model, &batch, task, tile, n_threads)

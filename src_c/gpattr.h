@@ -73,6 +73,43 @@ typedef struct {
     gp_factor factor;
 } gp_model;
 
+/* An input's part of a factor's exponent: -(rate + the mixture's rate * mixed) * s, where s is
+   the square of the gap in length scales or, if periodic, of its sine. */
+typedef struct {
+    intptr_t input, is_periodic;
+    double scale, rate, mixed;
+} gp_entry;
+
+/* A column of the result, and its players by their rank in a game. `second` is -1 for a Shapley
+   value, and equals `first` for a main effect. */
+typedef struct {
+    intptr_t place, first, second;
+} gp_column;
+
+/* A summand that is a product over its players, or a mixture of such. gpattr/kernels/_mixture.py
+   explains the mixture's arrays. Without one they hold a single term. */
+typedef struct {
+    int is_fourier, n_players, n_columns, n_rates;
+    const intptr_t *first_entry; /* (n_players + 1) */
+    const gp_entry *entries;
+    const gp_column *columns;
+    double variance;
+    const double *rates, *weights, *heads, *tails;
+    double negligible;
+
+    /* If not -1, the kind of its one leaf, whose corners are cheaper than its mixture. They serve
+       a point unless a player's squared step is above 0 and below least_step. */
+    int corner_kind;
+    double shape, least_step;
+} gp_game;
+
+/* Gauss-Legendre rules by rising count, as gpattr/_rules/shapley/quadrature.py makes them. */
+typedef struct {
+    const intptr_t *first_node; /* each rule's place in the next two, and then their length */
+    const double *nodes, *weights;
+    const double *widest_spread;
+} gp_quadratures;
+
 enum gp_task { GP_MEANS, GP_VARIANCES, GP_COVARIANCES, GP_BASIS, GP_WEIGHTED };
 
 typedef struct {
@@ -87,14 +124,23 @@ typedef struct {
     /* If not NULL, another thread may set it to abandon the batch. */
     const volatile unsigned char *cancelled;
 
-    /* For GP_GIVEN_A. */
+    /* For GP_GIVEN_A. GP_SHAPLEY adds it to its own, if it is not NULL. */
     const double *A; /* (n_points, n_columns, n_basis) */
 
-    /* For GP_INTEGRATED_GRADIENTS. */
-    int n_baselines, n_encoded, n_entries;
+    /* For the rules that compare points with baselines. */
+    int n_baselines;
     int own_starts;              /* whether the starts' first axis is n_points rather than 1 */
     const double *starts, *ends; /* (., n_baselines, n_inputs), (n_points, n_inputs) */
-    const double *encoded_starts, *encoded_ends; /* the same with n_encoded */
+
+    /* For GP_SHAPLEY. */
+    int n_games;
+    const gp_game *games;
+    gp_quadratures quadratures;
+    double scale; /* of the component */
+
+    /* For GP_INTEGRATED_GRADIENTS. */
+    int n_encoded, n_entries;
+    const double *encoded_starts, *encoded_ends; /* as starts and ends, with n_encoded */
     /* C[columns[e]][inputs[e]] += gains[e] * (encoded end - encoded start)[encoded[e]] */
     const intptr_t *columns, *inputs, *encoded;
     const double *gains;
@@ -122,7 +168,7 @@ enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4, GP_RO
 enum gp_function { GP_EXP, GP_EXPM1, GP_LOG1P, GP_ERFCX, GP_SIN, GP_COS };
 
 /* GP_GIVEN_A serves every rule that has no loops of its own. */
-enum gp_rule { GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_N_RULES };
+enum gp_rule { GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_SHAPLEY, GP_N_RULES };
 
 typedef struct {
     size_t (*scratch_size)(const gp_model *, const gp_batch *);

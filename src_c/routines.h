@@ -17,6 +17,7 @@ PRAGMA(GCC target(TARGET))
 
 #include "integrated_gradients/tile.h"
 #include "moments/given.h"
+#include "shapley/tile.h"
 
 /* Lets the tests compare each vector function with mpmath. */
 static void elementary(int function, intptr_t n, const double *x, double *y_out)
@@ -45,6 +46,7 @@ const gp_routines ROUTINES = {
     {
         [GP_GIVEN_A] = {given_scratch_size, run_given_tile},
         [GP_INTEGRATED_GRADIENTS] = {paths_scratch_size, run_paths_tile},
+        [GP_SHAPLEY] = {games_scratch_size, run_games_tile},
     },
     elementary,
 };

@@ -47,8 +47,9 @@ class Backend(ABC):
         vars(other).update(vars(self), _n_threads=checked_threads(n_threads))
         return other
 
-    def prepare(self, rule: Rule, component: Component) -> None:  # noqa: B027
+    def prepare(self, rule: Rule, component: Component) -> None:
         """Do now what the first use would, with its errors and warnings."""
+        rule.prepare(component)
 
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
         """With M baselines, cuts at multiples of this many points do not change a bit."""

@@ -147,6 +147,13 @@ def _explain(parser: ArgumentParser) -> None:
     )
     add("--interval", type=values.fraction, metavar="LEVEL", help="add NAME_low and NAME_high")
     add("--prob-positive", action="store_true", help="add NAME_prob_positive")
+    add(
+        "--interactions",
+        nargs="*",
+        action="extend",
+        metavar="A,B",
+        help="write Shapley interactions instead, as A:B_mean: these pairs, or all of them",
+    )
     add("--save-model", type=Path, metavar="FILE", help="save the model as --tol compressed it")
     add(
         "--scheduler",
@@ -161,7 +168,12 @@ def _explain(parser: ArgumentParser) -> None:
         choices=("beeswarm", "bar", "waterfall", "dependence"),
         help="default: bar for one row, dependence for one feature, else beeswarm",
     )
-    add("--plot-row", type=values.count, metavar="N", help="for bar and waterfall, from 1")
+    add(
+        "--plot-row",
+        type=values.count,
+        metavar="N",
+        help="for bar, waterfall or --interactions, from 1",
+    )
     add("--plot-feature", metavar="NAME", help="for dependence")
     _reading(parser)
 
@@ -181,7 +193,7 @@ def _importance(parser: ArgumentParser) -> None:
     )
     add("--draws", type=values.count, default=100, metavar="N", help="functions (default: 100)")
     add("--seed", type=values.whole, default=0, metavar="N", help="of the draws (default: 0)")
-    parser.set_defaults(uncertainty="auto", keep=[])
+    parser.set_defaults(uncertainty="auto", keep=[], interactions=None)
     _reading(parser)
 
 
@@ -198,6 +210,12 @@ def _explaining(parser: ArgumentParser) -> None:
     )
     add("--background", type=Path, metavar="TABLE", help="average over these baselines instead")
     add = section.add_argument
+    add(
+        "--method",
+        type=lambda text: text.lower().replace("_", "-"),
+        choices=("integrated-gradients", "shapley"),
+        help="shapley gives exact SHAP values (default: integrated-gradients)",
+    )
     add(
         "--group",
         "--groups",

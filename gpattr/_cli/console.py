@@ -12,6 +12,8 @@ _FLAGS = {
     "GaussianProcess(n_draws=16)": "--draws 16",
     "n_inducing": "--inducing",
     "groups=": "--group",
+    'method="integrated_gradients"': "--method integrated-gradients",
+    'uncertainty="none"': "--uncertainty none",
     "n_frequencies": "--frequencies",
     "n_draws": "--draws",
     "baseline=": "--baseline",

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpattr._cli.cluster import explain_dataset
 from gpattr._cli.console import say
-from gpattr._cli.explainers import build_explainer, input_paths, open_points
+from gpattr._cli.explainers import build_explainer, chosen_pairs, input_paths, open_points
 from gpattr._cli.figures import RowPlot
 from gpattr._cli.files.binary import ParquetTable
 from gpattr._cli.files.features import FeatureReader, Rows
@@ -21,9 +21,11 @@ from gpattr._cli.files.writers import output_format
 from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_reading, report_skipped
-from gpattr._explain.explainer import Explainer
+from gpattr._explain.explainer import Explainer, for_pairs
 from gpattr._inputs.levels import UnknownLevels
+from gpattr._results.result import method_title
 from gpattr._results.wide import WideColumns
+from gpattr._rules import IntegratedGradients
 from gpattr._storage import save
 from gpattr._support.progress import Progress
 
@@ -35,6 +37,9 @@ def run(args: Namespace) -> None:
     _check_flags(args)
     posterior, reading, reader = open_points(args)
     explainer = build_explainer(args, posterior)
+    pairs = None if args.interactions is None else chosen_pairs(args, explainer)
+    plot = RowPlot(args, explainer, pairs) if args.plot else None
+    explainer = explainer if pairs is None else for_pairs(explainer, pairs)
     columns = WideColumns(args.row_numbers, args.interval, args.prob_positive)
     if explainer.uncertainty == "none":
         reason = explainer.why_no_variance
@@ -46,7 +51,7 @@ def run(args: Namespace) -> None:
         if args.uncertainty == "auto":
             say(f"note: there are no NAME_std columns, because {reason}")
     if args.scheduler is None:
-        _run_here(args, explainer, reader, columns)
+        _run_here(args, explainer, reader, columns, plot)
     else:
         _run_on_cluster(args, explainer, reader, reading, columns)
     if args.save_model is not None:
@@ -72,10 +77,13 @@ def _check_flags(args: Namespace) -> None:
 
 
 def _run_here(
-    args: Namespace, explainer: Explainer, reader: FeatureReader, columns: WideColumns
+    args: Namespace,
+    explainer: Explainer,
+    reader: FeatureReader,
+    columns: WideColumns,
+    plot: RowPlot | None,
 ) -> None:
     form = output_format(args.output)
-    plot = RowPlot(args, explainer) if args.plot else None
     with Progress(args.progress, reader.file.n_rows, "rows", at_once=True) as bar:
 
         def watch(rows: Rows) -> None:
@@ -118,6 +126,9 @@ def _run_on_cluster(
         "background": _content_hash(background),
         "baseline": _content_hash(baseline) or args.baseline,
     }
+    # A folder from the first release has neither setting, and holds Integrated Gradients.
+    if explainer.method != IntegratedGradients.method:
+        fingerprint |= {"method": explainer.method, "interactions": args.interactions}
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
     counts = explain_dataset(
@@ -149,4 +160,5 @@ def _base_value(explainer: Explainer) -> str:
     assert explainer.base_value is not None
     values = ", ".join(f"{value:.6g}" for value in np.ravel(explainer.base_value))
     units = no_rows(explainer).units
-    return f"The prediction at the baseline is {values}{'' if units == 'y' else f', in {units}'}."
+    base = f"The prediction at the baseline is {values}{'' if units == 'y' else f', in {units}'}."
+    return f"{base} Method: {method_title(explainer.method)}."

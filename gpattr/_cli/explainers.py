@@ -18,8 +18,10 @@ from gpattr._cli.files.numbers import spells_number
 from gpattr._cli.tables import PointReading, read_options, report_notes, report_reading
 from gpattr._explain.explainer import Explainer
 from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
+from gpattr._inputs.groups import read_pairs
 from gpattr._posterior import Encoding, Posterior
 from gpattr._storage import load
+from gpattr._support.types import Indices
 
 
 def input_paths(args: Namespace) -> list[Path | None]:
@@ -63,6 +65,7 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
         _baseline(args, encoding),
         background=background,
         groups=groups,
+        method=_method(args),
         uncertainty=args.uncertainty,
         tol=args.tol,
         backend=args.backend,
@@ -72,6 +75,29 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
         exact = max(component.basis.size for component in posterior.components)
         say(f"with --tol {args.tol:g} the model has rank {explainer.rank:,} of {exact:,}")
     return explainer
+
+
+def chosen_pairs(args: Namespace, explainer: Explainer) -> Indices:
+    names, pairs = explainer.feature_names, []
+    for spec in args.interactions:
+        # A name may hold a comma, so each comma is tried as the one between the two.
+        splits = ((spec[: comma.start()], spec[comma.end() :]) for comma in re.finditer(",", spec))
+        found = ([find(side.strip(), names, "The result") for side in sides] for sides in splits)
+        if len(whole := [pair for pair in found if None not in pair]) != 1:
+            raise ValueError(f"--interactions {spec} must be two of {listed(names)}, as A,B.")
+        pairs += whole * (whole[0] not in pairs)
+    return read_pairs(pairs or None, names)
+
+
+def _method(args: Namespace) -> str:
+    if args.interactions is None:
+        return (args.method or "integrated_gradients").replace("-", "_")
+    if args.method not in (None, "shapley") or args.uncertainty == "covariance":
+        raise ValueError(
+            "--interactions gives Shapley interactions with their variances, so it does not go "
+            "with another --method or with --uncertainty covariance."
+        )
+    return "shapley"
 
 
 def _baseline_file(specs: list[str]) -> Path | None:

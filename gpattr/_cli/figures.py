@@ -40,11 +40,14 @@ def save_figure(draw: Callable[[], Any], path: Path) -> None:
 class RowPlot:
     """Picks rows as they stream past, and draws them at the end."""
 
-    def __init__(self, args: Namespace, explainer: Explainer) -> None:
+    def __init__(self, args: Namespace, explainer: Explainer, pairs: Indices | None) -> None:
         self._path, self._plot, self._explainer = args.plot, plotting(args.plot), explainer
         implied = "bar" if args.plot_row else "dependence" if args.plot_feature else None
         self._kind = args.plot_kind or implied
         self._row = (args.plot_row or 1) if self._kind in ("bar", "waterfall") else None
+        self._pairs = pairs
+        if pairs is not None and (args.plot_kind or args.plot_feature):
+            raise ValueError("--interactions has its own plot, of all rows or of --plot-row.")
         if args.plot_row and self._row is None:
             raise ValueError("--plot-row goes with --plot-kind bar or waterfall.")
         if bool(args.plot_feature) != (self._kind == "dependence"):
@@ -69,6 +72,10 @@ class RowPlot:
         if not len(self._points):
             which = f"no complete row {self._row}" if self._row else "no rows"
             raise ValueError(f"--plot: the table has {which} to draw.")
+        if self._pairs is not None:
+            matrix = self._explainer.interactions(self._points, self._pairs, progress=False)
+            save_figure(lambda: self._plot.interactions(matrix), self._path)
+            return
         result = self._explainer(self._points, progress=False)
         draw = getattr(self._plot, self._kind or ("bar" if len(result) == 1 else "beeswarm"))
         save_figure(lambda: draw(result, *self._feature), self._path)

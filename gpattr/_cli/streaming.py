@@ -38,7 +38,7 @@ def output_schema(explainer: Explainer, reader: FeatureReader, columns: WideColu
             f"The output would have two columns named {quoted(name)}. Leave it out of --keep, "
             "or rename the input's column."
         )
-    return pa.schema(fields)
+    return pa.schema(fields, metadata={"gpattr.method": explainer.method})
 
 
 def write_attributions(
@@ -121,7 +121,8 @@ class PartitionWriter:
         reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
         own = output_schema(explainer, reader, self.columns)
-        schema = pa.schema((field.name, types.get(field.name, field.type)) for field in own)
+        fields = [(field.name, types.get(field.name, field.type)) for field in own]
+        schema = pa.schema(fields, metadata=own.metadata)
         n_written = write_attributions(
             explainer, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
         )

@@ -1,5 +1,6 @@
 """The explainer: a model, a baseline and options, ready for any number of batches."""
 
+import copy
 import dataclasses
 from typing import Any, cast
 
@@ -18,20 +19,22 @@ from gpattr._inputs.baselines import (
     require_match,
 )
 from gpattr._inputs.extrapolation import warn_if_far
-from gpattr._inputs.groups import Grouping
+from gpattr._inputs.groups import Grouping, read_pairs
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
 from gpattr._posterior.compression import compress
 from gpattr._results.attributions import Attributions
 from gpattr._results.importance import Importance
-from gpattr._rules import IntegratedGradients
+from gpattr._results.interactions import Interactions
+from gpattr._rules import METHODS, ShapleyInteractions
 from gpattr._support.checks import checked_seed, one_of, positive_int, probability, refusal
 from gpattr._support.errors import UncertaintyUnavailableError
-from gpattr._support.types import Array, Seed, Uncertainty
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Array, Indices, Seed, Uncertainty
 
 
 class Explainer:
-    """Integrated Gradients attributions of a model, with their posterior.
+    """Attributions of a model, with their posterior.
 
     Parameters
     ----------
@@ -45,6 +48,8 @@ class Explainer:
         Instead of a baseline, up to 1,000 of them to average over.
     groups : mapping, optional
         ``{"name": [columns]}``, by name or position. Each is reported as one feature.
+    method : {"integrated_gradients", "shapley"}
+        "shapley" gives shap's interventional values, exactly. A group or a category is one player.
     uncertainty : {"auto", "none", "variance", "covariance"}
         "auto" is "variance" if the model has one, else "none".
     tol : float, optional
@@ -61,19 +66,22 @@ class Explainer:
         *,
         background: Any = None,
         groups: Any = None,
+        method: str = "integrated_gradients",
         uncertainty: str = "auto",
         tol: float | None = None,
         backend: str = "native",
         n_threads: int | None = None,
     ) -> None:
         one_of(uncertainty, "uncertainty", ("auto", "none", "variance", "covariance"))
+        one_of(method, "method", tuple(METHODS))
         one_of(backend, "backend", tuple(BACKENDS))
         if baseline is not None and background is not None:
             raise ValueError("Pass baseline or background, not both.")
         n_threads = checked_threads(n_threads)
         self._posterior = posterior = to_posterior(model)
         grouping = Grouping.read(groups, posterior.encoding.names)
-        self._rule = rule = IntegratedGradients(posterior.encoding, grouping)
+        self._rule = rule = METHODS[method](posterior.encoding, grouping)
+        self._wants_variance = uncertainty != "none"
         if uncertainty == "auto":
             uncertainty = "none" if self.why_no_variance else "variance"
         elif uncertainty != "none":
@@ -119,6 +127,10 @@ class Explainer:
         return self._rule.column_names(self._posterior.encoding.names)
 
     @property
+    def method(self) -> str:
+        return self._rule.method
+
+    @property
     def uncertainty(self) -> Uncertainty:
         return self._uncertainty
 
@@ -137,7 +149,8 @@ class Explainer:
     def __repr__(self) -> str:
         return (
             f"Explainer({len(self.feature_names)} features, rank={self.rank}, "
-            f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r})"
+            f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r}, "
+            f"method={self.method!r})"
         )
 
     def __call__(
@@ -169,6 +182,35 @@ class Explainer:
         result = Attributions(request, *request.run(out, progress))
         request.table.report_unknown_levels()
         return result
+
+    def interactions(
+        self,
+        X: Any,
+        pairs: Any = None,
+        *,
+        baseline: Any = None,
+        progress: bool | None = None,
+        n_threads: int | None = None,
+    ) -> Interactions:
+        """Shapley interactions at the rows of X, (P, D, D), whatever the explainer's `method`.
+
+        Each row of a point's matrix sums to that feature's Shapley value.
+
+        Parameters
+        ----------
+        pairs : list of pairs of names or positions, optional
+            Only these entries of the matrix, as (P, pairs). All of them take D²/2 columns.
+        baseline, progress, n_threads
+            As in calling the explainer.
+        """
+        chosen = read_pairs(pairs, self.feature_names)
+        request = for_pairs(self, chosen)._request(X, baseline, n_threads)  # noqa: SLF001
+        size = len(request.table) * len(chosen) * len(self._posterior.outputs)
+        what = f"The interactions of {len(request.table):,} points"
+        require_memory(4 * size, what, "Explain fewer points at a time, or choose pairs=.")
+        entries = Attributions(request, *request.run(None, progress))
+        request.table.report_unknown_levels()
+        return Interactions(entries, chosen, is_matrix=pairs is None)
 
     def joint_covariance(self, X: Any, baseline: Any = None) -> Array:
         """The covariance of the attributions between points, (P, D, P, D)."""
@@ -225,6 +267,15 @@ class Explainer:
         require_match(chosen, table)
         backend = self._backend.with_threads(n_threads)
         return Request(posterior, self._rule, backend, table, chosen, base_value, self._uncertainty)
+
+
+def for_pairs(explainer: Explainer, pairs: Indices) -> Explainer:
+    """A copy whose columns are these entries of the matrix of Shapley interactions."""
+    other, rule = copy.copy(explainer), explainer._rule  # noqa: SLF001
+    vars(other).update(_rule=ShapleyInteractions(rule.encoding, rule.grouping, pairs))
+    has_variance = explainer._wants_variance and not other.why_no_variance  # noqa: SLF001
+    vars(other).update(_uncertainty="variance" if has_variance else "none")
+    return other
 
 
 def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attributions:

@@ -74,7 +74,8 @@ def measure_importance(
     notes = [note_on(posterior, k, inputs, groups) if n_draws else "" for k in range(len(outputs))]
     of_mean, draws = (posterior.outputs_last(total / bar.done) for total in (of_mean, draws))
     names = rule.column_names(inputs)
-    return Importance(names, of_mean, draws, bar.done, posterior.units, why_no_variance, notes)
+    described = posterior.units, why_no_variance, notes, rule.method
+    return Importance(names, of_mean, draws, bar.done, *described)
 
 
 def _members(
@@ -110,7 +111,7 @@ def _add(
             values = member.departures.answers(rule, backend, batch)
             values += mean[:, :, None]
             draws_out[member.positions] += np.abs(values, out=values).sum(axis=0).T
-        if isinstance(member.departures, Expansion) and rule.n_columns > 1:
+        if isinstance(member.departures, Expansion) and rule.follows_paths and rule.n_columns > 1:
             member.n_too_long += count_too_long(member.departures, batch)
     of_mean_out += np.abs(mixture_mean).sum(axis=0)
 

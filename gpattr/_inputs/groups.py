@@ -69,3 +69,17 @@ def position_of(column: Any, names: list[str], argument: str) -> int:
         f"{argument} has the unknown column {column!r}. Use a position below {len(names)} "
         f"or one of {names}."
     )
+
+
+def read_pairs(pairs: Any, names: list[str]) -> Indices:
+    """(pairs, 2) positions among `names`. None gives every pair once, and each with itself."""
+    if pairs is None:
+        return np.column_stack(np.triu_indices(len(names)))
+
+    def is_list(item: Any) -> bool:
+        return isinstance(item, Iterable) and not isinstance(item, (str, Mapping))
+
+    listed = [list(pair) if is_list(pair) else [] for pair in pairs] if is_list(pairs) else []
+    if not listed or any(len(pair) != 2 for pair in listed):
+        raise ValueError('pairs must list pairs of features or groups, such as [("age", "dose")].')
+    return np.array([[position_of(c, names, "pairs") for c in pair] for pair in listed], np.intp)

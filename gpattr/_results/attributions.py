@@ -32,13 +32,17 @@ class Attributions(Pointwise):
         The posterior mean at each point: `base_value` plus the sum of its attributions.
     base_value : (P,) array
         The posterior mean at the baseline, or its average over the background.
+    method : {"integrated_gradients", "shapley"}
     n_outputs : int
     multi_output : bool
         Whether the arrays end in an axis for outputs.
     """
 
     def regroup(self, groups: Any) -> "Attributions":
-        """Explain the same points with other `groups`, each with its true variance."""
+        """Explain the same points with other `groups`, each with its true variance.
+
+        They are computed again, since a group's Shapley value is not the sum of its members'.
+        """
         rule = self._source.rule
         grouping = Grouping.read(groups, self.input_names)
         source = self._source.with_rule(type(rule)(rule.encoding, grouping))
@@ -84,13 +88,19 @@ class Attributions(Pointwise):
             note = ""
             if self.uncertainty != "none":
                 note = note_on(self._source.posterior, output, self.input_names, self.group_members)
-            yield PrintedTable(*_table(self[:_ROWS].output(output)), title + which, note)
+            yield PrintedTable(
+                *_table(self[:_ROWS].output(output)),
+                f"{title}{which}. Method: {self._source.rule.title}",
+                note,
+            )
 
 
 def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:
     """(2, P). Attributions are correlated, so their sum is explained afresh."""
     source = result._source  # noqa: SLF001
-    source = source.with_rule(source.rule.summed(columns))
+    if (summed := source.rule.summed(columns)) is None:
+        return result._interval_of_sum(columns, level)  # noqa: SLF001
+    source = source.with_rule(summed)
     return np.array(Attributions(source, *source.run()).interval(level))[:, :, 0]
 
 

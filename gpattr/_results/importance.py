@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._results.result import PrintedTable, Result
+from gpattr._results.result import PrintedTable, Result, method_title, with_method
 from gpattr._results.text import (
     count,
     number_format,
@@ -33,7 +33,7 @@ class Importance(Result):
         feature with a large `mean` and a small `of_mean` is one that the data cannot rule out.
     n_points : int
     units : str
-    n_outputs, multi_output
+    method, n_outputs, multi_output
         As in `Attributions`.
     has_posterior : bool
         If False the model has means only, and all but `of_mean` raise
@@ -49,10 +49,11 @@ class Importance(Result):
         units: str,
         why_no_posterior: str | None,
         notes: Sequence[str] = (),
+        method: str = "integrated_gradients",
     ) -> None:
         super().__init__(np.shape(of_mean)[1:])
         self.feature_names, self.of_mean = feature_names, of_mean
-        self.n_points, self.units = n_points, units
+        self.n_points, self.units, self.method = n_points, units, method
         self.has_posterior = why_no_posterior is None
         self._draws, self._why_no_posterior = draws, why_no_posterior
         self._notes = notes or [""] * self.n_outputs
@@ -102,7 +103,14 @@ class Importance(Result):
         names, why = self.feature_names, self._why_no_posterior
         of_mean, draws = self.of_mean[:, output], self._draws[..., output]
         return Importance(
-            names, of_mean, draws, self.n_points, self.units, why, [self._notes[output]]
+            names,
+            of_mean,
+            draws,
+            self.n_points,
+            self.units,
+            why,
+            [self._notes[output]],
+            self.method,
         )
 
     def to_frame(self, level: float = 0.95) -> Any:
@@ -118,7 +126,8 @@ class Importance(Result):
         if self.multi_output:
             columns["output"] = places[1]
         columns |= statistics_of(self, level)
-        return pandas.DataFrame({name: values.flatten() for name, values in columns.items()})
+        frame = pandas.DataFrame({name: values.flatten() for name, values in columns.items()})
+        return with_method(frame, self.method)
 
     def _tables(self) -> Iterator[PrintedTable]:
         for k in range(min(self.n_outputs, _OUTPUTS)):
@@ -154,7 +163,7 @@ def _table(result: Importance, which: str) -> tuple[list[str], list[list[str]], 
     rows = [[result.feature_names[i], *(column[i] for column in cells.values())] for i in top]
     if len(rest):
         rows.append([f"{len(rest)} smaller features", *[""] * len(cells)])
-    return ["feature", *cells], rows, caption
+    return ["feature", *cells], rows, f"{caption}. Method: {method_title(result.method)}"
 
 
 def _rank_shares(draws: Array) -> Array:

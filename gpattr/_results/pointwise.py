@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
@@ -13,7 +13,7 @@ from gpattr._inputs.groups import position_of
 from gpattr._inputs.table import Table
 from gpattr._posterior import Posterior
 from gpattr._results import distribution
-from gpattr._results.result import Result
+from gpattr._results.result import Result, with_method
 from gpattr._rules import Rule
 from gpattr._support.checks import as_floats, probability
 from gpattr._support.errors import UncertaintyUnavailableError, import_extra
@@ -69,6 +69,11 @@ class Pointwise(Result):
         """(P, D, D): between the features of each point."""
         self._require("covariance")
         return self._arrays["covariance"]
+
+    @property
+    def method(self) -> str:
+        """What made it: "integrated_gradients" or "shapley"."""
+        return self._source.rule.method
 
     @property
     def units(self) -> str:
@@ -163,6 +168,18 @@ class Pointwise(Result):
             )
         return result
 
+    def _interval_of_sum(self, columns: Sequence[int], level: float) -> Array:
+        """(2, P), from the covariance of these columns."""
+        tail, ends = (1 - probability(level, "level")) / 2, np.empty((2, *self.prediction.shape))
+        for rows, axis, shares, means, covariances in self._components("covariance", 1):
+            variance = covariances[..., columns, :][..., columns].sum(axis=(-1, -2))
+            mean, std = means[..., columns].sum(axis=-1), np.sqrt(np.maximum(variance, 0))
+            for end, sign in zip(ends, (-1, 1), strict=True):
+                end[(rows, *axis)] = sign * distribution.upper_quantile(
+                    shares, sign * mean, std, tail
+                )
+        return ends
+
     def to_frame(self) -> Any:
         """A tidy pandas table: a row for each point, feature and output, under the point's label.
 
@@ -181,7 +198,8 @@ class Pointwise(Result):
             low, high = self.interval()
             columns |= {"std": self.std.ravel(), "low": low.ravel(), "high": high.ravel()}
         index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
-        return pandas.DataFrame(columns, index=index.repeat(len(names) * self.n_outputs))
+        frame = pandas.DataFrame(columns, index=index.repeat(len(names) * self.n_outputs))
+        return with_method(frame, self.method)
 
     def _require(self, uncertainty: Uncertainty) -> None:
         if self.uncertainty not in (uncertainty, "covariance"):

@@ -4,9 +4,10 @@ import math
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpattr._results.text import html_table, printable, text_table
+from gpattr._rules import METHODS, IntegratedGradients
 from gpattr._support.errors import Message
 
 
@@ -48,3 +49,15 @@ class Result(ABC):
 def message_of(result: Result) -> Message:
     """What `print` shows, with the arguments that it names kept apart."""
     return result._message()  # noqa: SLF001
+
+
+def method_title(method: str) -> str:
+    return METHODS[method].title
+
+
+def with_method(frame: Any, method: str) -> Any:
+    """A column of text would break sums over a frame, so its attrs and its header say it."""
+    frame.attrs["method"] = method
+    # Released programs expect `melt` to find the default method's header unnamed.
+    frame.columns.name = None if method == IntegratedGradients.method else method
+    return frame

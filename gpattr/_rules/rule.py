@@ -45,6 +45,11 @@ class Rule(ABC):
     A backend does the rest.
     """
 
+    #: The name that users choose it by, and the one that results show.
+    method: ClassVar[str] = ""
+    title: ClassVar[str] = ""
+    #: Whether it integrates slopes along the way from a baseline, rather than reading values.
+    follows_paths: ClassVar[bool] = False
     #: Whether a point's columns always sum to its prediction minus its base value.
     is_complete: ClassVar[bool] = False
 
@@ -72,9 +77,16 @@ class Rule(ABC):
     def add_joint_prior(self, component: Component, batch: Batch, joint_out: Array) -> None:
         """Add B between all points to the (P, G, P, G) array."""
 
-    @abstractmethod
-    def summed(self, columns: Sequence[int]) -> "Rule":
-        """A rule whose first column is the sum of these."""
+    def prepare(self, component: Component) -> None:  # noqa: B027
+        """Refuse now a component that the rule cannot serve."""
+
+    def summed(self, columns: Sequence[int]) -> "Rule | None":
+        """A rule whose first column is the sum of these, if one can spare their covariance."""
+        return None
+
+    def places(self, count: int, rng: np.random.Generator) -> Array:
+        """Where it reads F: random shares (count, 1 or E) of the way from baseline to point."""
+        return np.clip(rng.uniform(-0.05, 1.15, (count, 1)), 0, 1)
 
     def why_no_prior(self, leaf: Kernel) -> str | None:
         """Why a kernel with this leaf has no B: a clause that follows "There is no variance: "."""

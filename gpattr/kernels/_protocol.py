@@ -25,6 +25,7 @@ from gpattr.kernels._base import Combination, Power, Product, Range, Sum
 from gpattr.kernels._dot import DotProduct, Sigmoid
 from gpattr.kernels._jet import Pairs, outer
 from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._mixture import GaussianMixture, gaussian_mixture
 from gpattr.kernels._periodic import SineOfDistance, has_one_peak
 from gpattr.kernels._radial import Radial
 from gpattr.kernels._simplify import simple_terms

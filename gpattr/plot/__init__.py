@@ -2,7 +2,8 @@
 
 from gpattr.plot._check import check
 from gpattr.plot._importance import importance
+from gpattr.plot._interactions import interactions
 from gpattr.plot._many_rows import beeswarm, dependence
 from gpattr.plot._one_row import bar, waterfall
 
-__all__ = ["bar", "beeswarm", "check", "dependence", "importance", "waterfall"]
+__all__ = ["bar", "beeswarm", "check", "dependence", "importance", "interactions", "waterfall"]

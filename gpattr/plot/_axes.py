@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpattr._results.result import method_title
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
 from gpattr.plot._text import literal
@@ -77,3 +78,7 @@ def sign_colours(values: Array) -> list[str]:
 
 def interval_note(level: float) -> str:
     return f", with {100 * level:.4g}% intervals"
+
+
+def method_note(method: str) -> str:
+    return f"\nMethod: {method_title(method)}"

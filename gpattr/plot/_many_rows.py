@@ -64,7 +64,9 @@ def beeswarm(
     if any(np.isfinite(shades).any() for _, shades in lines):
         key = ax.figure.colorbar(ax.collections[-1], ax=ax, aspect=35, label="Feature value")
         key.set_ticks([0, 1], labels=["low", "high"])
-    _axes.describe(ax, x=f"Mean attribution ({units})", title=title)
+    _axes.describe(
+        ax, x=f"Mean attribution ({units}){_axes.method_note(result.method)}", title=title
+    )
     return ax
 
 
@@ -128,7 +130,9 @@ def dependence(
     if gaps := int(np.isnan(x).sum()):
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
-    _axes.describe(ax, x=name, y=f"Attribution ({units}){note}", title=title)
+    _axes.describe(
+        ax, x=name, y=f"Attribution ({units}){note}{_axes.method_note(result.method)}", title=title
+    )
     return ax
 
 

@@ -123,7 +123,7 @@ class _Terms:
             interval=interval,
             base_value=point.base_value[0],
             units=units,
-            note=note,
+            note=note + _axes.method_note(result.method),
             title=title,
         )
 

@@ -49,9 +49,6 @@ class Multiples(Rule):
             k = component.scale**2 * component.prior(component.to_inputs(batch.points))
             joint_out += np.einsum("pq,i,j->piqj", k, self.factors, self.factors)
 
-    def summed(self, columns):
-        raise AssertionError("only plots of attributions ask for this")
-
 
 def request_for(route, fitted, points, uncertainty="covariance", **options):
     posterior = to_posterior(fitted)

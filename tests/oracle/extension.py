@@ -38,7 +38,7 @@ def kernel_function(spec):
         return lambda x, y: (
             variance * mp.exp(-2 * sum((mp.sin(rate * (x[i] - y[i])) / l) ** 2 for i, l in axes))
         )
-    f = profile(spec)[0]
+    f = (lambda q: mp.exp(-mp.sqrt(q))) if spec["name"] == "matern12" else profile(spec)[0]
     return lambda x, y: variance * f(mp.fsum((((x[i] - y[i]) / l) for i, l in axes), squared=True))
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpattr._backends.backend import Backend
 from gpattr._backends.native import _core
-from gpattr._backends.native.integrated_gradients import FusedIntegratedGradients as Fused
-from gpattr._backends.native.packed_basis import foreign_leaf
+from gpattr._backends.native.driver import Driver
+from gpattr._backends.native.integrated_gradients import IntegratedGradientsDriver
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._backends.native.processor import (
     active_instruction_set,
@@ -15,15 +15,16 @@ from gpattr._backends.native.processor import (
     openmp_thread_count,
     task_for,
 )
+from gpattr._backends.native.shapley import ShapleyDriver
 from gpattr._posterior import Component, Factor, Moments
-from gpattr._rules import Batch, IntegratedGradients, Rule
+from gpattr._rules import Batch, IntegratedGradients, Rule, Shapley
 from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
 from gpattr._support.memory import BLOCK_VALUES
 from gpattr._support.types import Array, Uncertainty
 
 #: For each rule with a folder in src_c/, the class that drives it.
-_FUSED = {IntegratedGradients: Fused}
+_DRIVERS = {IntegratedGradients.method: IntegratedGradientsDriver, Shapley.method: ShapleyDriver}
 
 
 class NativeBackend(Backend):
@@ -34,35 +35,33 @@ class NativeBackend(Backend):
     def __init__(self, n_threads: int | None = None, tol: float | None = None) -> None:
         super().__init__(n_threads, tol)
         self._models, self._choices = PreparedModels(active_instruction_set()), Cache()
-        self._drivers = {rule: driver(self._models, tol) for rule, driver in _FUSED.items()}
+        self._drivers = {name: driver(self._models, tol) for name, driver in _DRIVERS.items()}
 
     @property
     def n_threads(self) -> int:
         return self._n_threads or openmp_thread_count()
 
-    def _fused(self, rule: Rule, component: Component) -> Fused | None:
-        def choose() -> Fused | None:
-            driver = self._drivers.get(type(rule))  # type: ignore[arg-type]
-            if (
-                lacking := foreign_leaf(component.basis) if driver else type(rule).__name__
-            ) is None:
-                return driver
-            warn(
-                f"{lacking!r} has no native code, so this model runs far more slowly, in NumPy on "
-                'one thread. Pass backend="reference" to accept that.',
-                SlowPathWarning,
-            )
-            return None
+    def _driver(self, rule: Rule, component: Component) -> Driver | None:
+        def choose() -> Driver | None:
+            driver = self._drivers.get(rule.method)
+            lacking = driver.lacks(rule, component) if driver else type(rule).__name__
+            if lacking is not None:
+                warn(
+                    f"{lacking!r} has no native code, so this model runs far more slowly, in NumPy "
+                    'on one thread. Pass backend="reference" to accept that.',
+                    SlowPathWarning,
+                )
+            return driver if driver and driver.serves(rule, component) else None
 
         return self._choices.get(component, type(rule), choose)
 
     def prepare(self, rule: Rule, component: Component) -> None:
-        if self._fused(rule, component):
+        if self._driver(rule, component):
             self._models.without_factor(component)
 
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
-        if fused := self._fused(rule, component):
-            return fused.tile(rule, component, M, uncertainty != "none")
+        if driver := self._driver(rule, component):
+            return driver.tile(rule, component, M, uncertainty != "none")
         most = power_of_two(BLOCK_VALUES // max(1, rule.values_in_A(component, M)))
         return min(most, self._models.tile_of_A(rule.n_columns, component.basis.size))
 
@@ -75,19 +74,19 @@ class NativeBackend(Backend):
         launch(routine, task_for(spread_out), len(A), tile, self.n_threads)
 
     def of_basis(self, rule: Rule, component: Component, batch: Batch) -> Array:
-        if fused := self._fused(rule, component):
-            return fused.of_weights(rule, component, batch, None, self.n_threads)
+        if driver := self._driver(rule, component):
+            return driver.of_weights(rule, component, batch, None, self.n_threads)
         return super().of_basis(rule, component, batch)
 
     def of_weights(self, rule: Rule, component: Component, batch: Batch, weights: Array) -> Array:
         if weights.ndim != 2 or len(weights) != component.basis.size:
             raise ValueError("weights must have one row for each basis function.")
-        if fused := self._fused(rule, component):
-            return fused.of_weights(rule, component, batch, weights, self.n_threads)
+        if driver := self._driver(rule, component):
+            return driver.of_weights(rule, component, batch, weights, self.n_threads)
         return super().of_weights(rule, component, batch, weights)
 
     def _fill(self, rule: Rule, component: Component, batch: Batch, out: Moments) -> None:
-        if fused := self._fused(rule, component):
-            fused.fill(rule, component, batch, out, self.n_threads)
+        if driver := self._driver(rule, component):
+            driver.fill(rule, component, batch, out, self.n_threads)
         else:
             super()._fill(rule, component, batch, out)

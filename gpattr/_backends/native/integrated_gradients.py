@@ -1,34 +1,32 @@
-"""Driving src_c/integrated_gradients/, which goes from paths to moments in one pass."""
+"""Driving src_c/integrated_gradients/."""
 
+from collections.abc import Callable
 from functools import partial
-
-import numpy as np
 
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Status, Task
+from gpattr._backends.native.driver import Arrays, Driver, launch_for
+from gpattr._backends.native.packed_basis import foreign_leaf
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
-from gpattr._backends.native.processor import interruptibly, launch, task_for
-from gpattr._posterior import Component, Encoding, KernelBasis, Moments
-from gpattr._posterior.moments import check_rounding, warn_of_rounding
+from gpattr._posterior import Component, Moments
 from gpattr._rules import Batch, IntegratedGradients, Rule
 from gpattr._rules.integrated_gradients.prior import add_at_each_point
-from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
-from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import DotProduct, has_one_peak
 
 #: Path integrals in a tile of means. Ctrl-C waits for a tile.
 _MOST_INTEGRALS = 2**20
 _MANY_DOUBLE_INTEGRALS = 300
-#: Roughly the multiply-adds that take a tenth of a second.
-_LONG_WORK = 2**26
 
 
-class FusedIntegratedGradients:
+class IntegratedGradientsDriver(Driver):
     def __init__(self, models: PreparedModels, tol: float | None) -> None:
-        self._models, self._tol, self._trials = models, tol, Cache()
+        super().__init__(models, tol)
         self._n_double_integrals = 0
+
+    def lacks(self, rule: Rule, component: Component) -> object | None:
+        return foreign_leaf(component.basis)
 
     def tile(self, rule: Rule, component: Component, M: int, with_A: bool) -> int:
         basis = self._models.basis(component.basis)
@@ -39,56 +37,18 @@ class FusedIntegratedGradients:
             return 4 if with_A and M <= 32 else 1
         return self._models.tile_of_A(rule.n_columns, basis.n_basis)
 
-    def of_weights(
-        self, rule: Rule, component: Component, batch: Batch, weights: Array | None, n_threads: int
-    ) -> Array:
-        """Aᵀ `weights`, or without them A itself."""
-        mean, model = np.empty((len(batch), rule.n_columns)), self._models.without_factor(component)
-        out = np.empty((*mean.shape, component.basis.size if weights is None else weights.shape[1]))
-        task = Task.BASIS if weights is None else Task.WEIGHTED
-        if out.size:
-            arrays = None if weights is None else np.ascontiguousarray(weights), mean, out
-            self._run(model, task, rule, component, batch, arrays, n_threads)
-        return out
-
-    def fill(
-        self, rule: Rule, component: Component, batch: Batch, out: Moments, n_threads: int
-    ) -> None:
+    def _rest_of_prior(
+        self, rule: Rule, component: Component, batch: Batch
+    ) -> Callable[[Moments], None] | None:
         assert isinstance(rule, IntegratedGradients)
-        if out.spread is None:
-            model, in_numpy = self._models.without_factor(component), []
-        else:
-            in_numpy = [term for term in rule.prior_terms(component) if not has_one_peak(term)]
-            self._warn_of_double_integrals(in_numpy, batch)
-            # The core judges its rounding against the whole variance, so it must have all of it.
-            single = self._tol is not None and not in_numpy
-            single = single and self._trials.get(component, None, lambda: self._try(component))
-            model = self._models.with_factor(component, self._tol if single else None)
-        task = task_for(out.spread)
-        status = self._run(model, task, rule, component, batch, (None, *out), n_threads)
-        if in_numpy:
-            data_term = out.variances.copy()
-            for term in in_numpy:
-                add_at_each_point(term, rule.paths(component, batch), out)
-            check_rounding(out.variances, data_term)
-        elif status & Status.ROUNDED_AWAY:
-            warn_of_rounding()
+        terms = [term for term in rule.prior_terms(component) if not has_one_peak(term)]
+        self._warn_of_double_integrals(terms, batch)
 
-    def _try(self, component: Component) -> bool:
-        """Whether single precision mostly suffices, since a point that it fails is done twice."""
-        basis, factor = component.basis, component.factor
-        if factor is None or len(set(factor.signs)) != 1:
-            return False
-        if not isinstance(basis, KernelBasis):
-            return True
-        latent, rule = component.latent, IntegratedGradients(Encoding.numeric(basis.n_inputs))
-        model, failures = self._models.with_factor(latent, self._tol), 0
-        for row in np.linspace(0, basis.size - 1, 8, dtype=int):
-            batch = Batch(basis.centres[[row]], basis.centres.mean(axis=0)[None, None])
-            arrays = None, *np.empty((2, basis.n_inputs))
-            status = self._run(model, Task.VARIANCES, rule, latent, batch, arrays, 1)
-            failures += bool(status & Status.USED_DOUBLE)
-        return failures <= 2
+        def add(out: Moments) -> None:
+            for term in terms:
+                add_at_each_point(term, rule.paths(component, batch), out)
+
+        return add if terms else None
 
     def _warn_of_double_integrals(self, terms: list[Kernel], batch: Batch) -> None:
         """Say so once, when they have cost about a second."""
@@ -109,10 +69,9 @@ class FusedIntegratedGradients:
         rule: Rule,
         component: Component,
         batch: Batch,
-        arrays: tuple[Array | None, ...],
+        arrays: Arrays,
         n_threads: int,
     ) -> int:
-        """`arrays` are weight_sets, mean_out and extra_out, as in gpattr.h."""
         assert isinstance(rule, IntegratedGradients)
         paths = rule.paths(component, batch)
         if paths.ends.shape[1] != component.basis.n_inputs:
@@ -124,9 +83,7 @@ class FusedIntegratedGradients:
         work += (
             M * M * (K * rule.n_columns // 8 + 64) * (task in (Task.VARIANCES, Task.COVARIANCES))
         )
-        if min(tile, len(batch)) * work > _LONG_WORK:
-            routine = partial(interruptibly, routine)
-        status = launch(routine, task, len(batch), tile, n_threads)
+        status = launch_for(work, routine, task, len(batch), tile, n_threads)
         if status & Status.UNCONVERGED:
             raise ValueError(
                 "Quadrature cannot converge on a path from the baseline to a row of X: it crosses "

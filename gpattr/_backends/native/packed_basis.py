@@ -71,7 +71,7 @@ def foreign_leaf(basis: Basis) -> Kernel | None:
     """The first leaf that the C core cannot run, if any."""
     terms = simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
     leaves = (leaf for term in terms for leaf in term._leaves())
-    return next((k for k in leaves if not isinstance(k, Constant) and _kind(k) is None), None)
+    return next((k for k in leaves if not isinstance(k, Constant) and kind_of(k) is None), None)
 
 
 def pack_basis(basis: Basis) -> PackedBasis:
@@ -101,7 +101,7 @@ def pack_weights(weights: Array, basis: PackedBasis) -> Array:
     return aligned(np.pad(sets, [(0, 0), (0, -basis.n_rows % _core.CHUNK)]))
 
 
-def _kind(leaf: Kernel) -> tuple[int, str] | None:
+def kind_of(leaf: Kernel) -> tuple[int, str] | None:
     if type(leaf) is Matern and leaf.nu in _MATERN_KINDS:
         return _MATERN_KINDS[leaf.nu], ""
     return _KINDS.get(type(leaf))
@@ -136,7 +136,7 @@ def _term(kernel: Kernel, n_inputs: int) -> Term:
 
 
 def _leaf(leaf: Leaf, n_inputs: int) -> PackedLeaf:
-    kind, shape = _kind(leaf) or (-1, "")
+    kind, shape = kind_of(leaf) or (-1, "")
     dims, slots = leaf._active_dims(n_inputs), np.full(n_inputs, -1, dtype=np.intp)
     slots[dims] = np.arange(len(dims))
     settings = getattr(leaf, shape, 1.0), getattr(leaf, "offset", 0.0), getattr(leaf, "_width", 1.0)

@@ -86,7 +86,7 @@ class InducingDraws:
             psi = known[:, rank:].reshape(P, G, len(self._weights))
             left = np.maximum(whole - np.einsum("pgr,pgr->pg", psi, psi), 0)
             lacking = _share(left, whole.sum(axis=0))
-            if lacking.sum(axis=0).max() <= _TOLERANCE or not self._grow(batch, lacking):
+            if lacking.sum(axis=0).max() <= _TOLERANCE or not self._grow(rule, batch, lacking):
                 break
             known = self._stages[-1].extend(known, attribute(self._stages[-1].component))
         self._variances = self._variances + np.stack([whole.sum(axis=0), left.sum(axis=0)])
@@ -99,12 +99,12 @@ class InducingDraws:
         joint = (known[:, rank:] @ self._weights).reshape(P, G, self.n_draws)
         return joint + root @ self._rng.standard_normal((P, G, self.n_draws))
 
-    def _grow(self, batch: Batch, lacking: Array) -> bool:
+    def _grow(self, rule: Rule, batch: Batch, lacking: Array) -> bool:
         """Add a stage for these paths, unless there is no room or nothing more to resolve."""
         room = min(_POINTS_PER_STAGE, MOST_POINTS - len(self._weights))
         if not room:
             return False
-        kernel, points = self._basis.kernel, self._candidates(batch, lacking.sum(axis=1))
+        kernel, points = self._basis.kernel, self._candidates(rule, batch, lacking.sum(axis=1))
         known = self._basis(points) @ self._factor.matrix.T
         prior = kernel._gram(points, points)
         posterior_variance = np.maximum(prior.diagonal() + known**2 @ self._factor.signs, 0)
@@ -125,21 +125,18 @@ class InducingDraws:
         self._weights = np.vstack([self._weights, self._rng.standard_normal((count, self.n_draws))])
         return True
 
-    def _candidates(self, batch: Batch, need: Array) -> Array:
-        """Points on the paths in most need, and beside them, since slopes across a path count."""
+    def _candidates(self, rule: Rule, batch: Batch, need: Array) -> Array:
+        """Where the rule reads F for the points in most need, and beside a path, for its slopes."""
         rng, M, to_inputs = self._rng, batch.n_baselines, self._component.to_inputs
         paths = rng.choice(len(batch) * M, _CANDIDATES, p=np.repeat(need / need.sum(), M) / M)
         baselines = batch.baselines.reshape(-1, batch.points.shape[1])
-        starts, ends = (
-            to_inputs(baselines[paths % len(baselines)]),
-            to_inputs(batch.points[paths // M]),
-        )
-        t = np.clip(rng.uniform(-0.05, 1.15, (_CANDIDATES, 1)), 0, 1)
-        distance = np.sqrt(np.mean((ends - starts) ** 2, axis=0)) * 10 ** rng.uniform(
-            -2, -0.5, t.shape
-        )
-        aside = distance * rng.standard_normal(ends.shape) * (t > 0) * (t < 1)
-        return starts + t * (ends - starts) + aside
+        starts, ends = baselines[paths % len(baselines)], batch.points[paths // M]
+        t = rule.places(_CANDIDATES, rng)
+        distance = np.sqrt(np.mean((to_inputs(ends) - to_inputs(starts)) ** 2, axis=0))
+        distance = distance * 10 ** rng.uniform(-2, -0.5, (_CANDIDATES, 1))
+        is_between = ((t > 0) & (t < 1)).any(axis=1, keepdims=True)
+        aside = distance * rng.standard_normal(distance.shape) * is_between
+        return to_inputs(starts + t * (ends - starts)) + aside
 
 
 def _share(part: Array, whole: Array) -> Array:

@@ -27,7 +27,8 @@ from gpattr.kernels._protocol import simple_terms
 class IntegratedGradients(Rule):
     """L_i F = (x - b)_i ∫₀¹ ∂_i F(b + t(x - b)) dt, averaged over the baselines b."""
 
-    is_complete = True
+    method, title = "integrated_gradients", "Integrated Gradients"
+    follows_paths = is_complete = True
 
     def __init__(self, encoding: Encoding, grouping: Grouping | None = None) -> None:
         super().__init__(encoding, grouping)

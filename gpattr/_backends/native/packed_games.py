@@ -1,0 +1,116 @@
+"""A component's games in the terms of the C core."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gpattr._backends.native import _core
+from gpattr._backends.native.packed_basis import kind_of
+from gpattr._rules.shapley.game import Columns, Game
+from gpattr._rules.shapley.products import ProductGame, rate_of
+from gpattr._rules.shapley.quadrature import centred_rule, node_counts, widest_spread
+from gpattr._rules.shapley.waves import WaveGame
+from gpattr._support.types import Array, Indices
+from gpattr.kernels._protocol import GaussianMixture, Radial, SineOfDistance, gaussian_mixture
+
+#: As gp_entry in gpattr.h.
+_ENTRY = np.dtype(
+    [
+        ("input", np.intp),
+        ("is_periodic", np.intp),
+        ("scale", float),
+        ("rate", float),
+        ("mixed", float),
+    ]
+)
+_ONE_TERM = GaussianMixture(np.zeros(1), np.ones(1), np.zeros(1), np.zeros(1), 0.0)
+#: With more players than this, a mixture is cheaper than its corners.
+_MOST_CORNER_PLAYERS = 7
+#: Subtracting the kernel's values over a squared step this short still leaves 11 digits.
+_LEAST_STEP = 1e-5
+_NO_CORNERS = -1, 1.0, 0.0
+
+
+class PackedGame(NamedTuple):
+    is_fourier: bool
+    first_entry: Indices
+    entries: np.ndarray
+    columns: Indices
+    variance: float = 1.0
+    mixture: GaussianMixture = _ONE_TERM
+    corners: tuple[int, float, float] = _NO_CORNERS
+
+
+class Quadratures(NamedTuple):
+    first_node: Indices
+    nodes: Array
+    weights: Array
+    widest_spread: Array
+
+
+class PackedGames(NamedTuple):
+    games: _core.Games
+    #: Those that the core cannot run.
+    others: list[Game]
+    #: Roughly the multiply-adds for a row and a baseline, and the most players in a game.
+    work: int
+    most_players: int
+
+
+def pack_games(games: list[Game], columns: Columns) -> PackedGames:
+    packed, others, work = [], [], 0
+    for game in games:
+        places, own = columns.among(game.players)
+        if not len(places):
+            continue
+        if (found := _packed(game, np.column_stack([places, *own]), own.are_values)) is None:
+            others.append(game)
+            continue
+        packed.append(found)
+        work += 8 * (len(found.entries) + len(places)) * min(len(found.mixture.rates), 50)
+    most = max((len(game.first_entry) - 1 for game in packed), default=1)
+    return PackedGames(_core.Games(packed, _quadratures(most)), others, work, most)
+
+
+def _packed(game: Game, columns: Indices, are_values: bool) -> PackedGame | None:
+    if isinstance(game, WaveGame):
+        inputs = np.arange(game.basis.n_inputs)
+        if not game.owners.are_separate(inputs):
+            return None
+        entries = [(k, 0, 1.0, 0.0, 0.0) for k in inputs]
+        return PackedGame(True, *_by_player(entries, game.owners.of_input, game.players), columns)
+    if not isinstance(game, ProductGame) or game.own or game.polynomials or game.mixtures[1:]:
+        return None
+    K, entries = len(game.player_of_input), []
+    for leaf in *game.exponentials, *game.mixtures:
+        rates = (0.0, 1.0) if leaf in game.mixtures else (rate_of(leaf), 0.0)
+        axes = zip(leaf._active_dims(K) % K, leaf._scale(K), strict=True)
+        entries += [(k, isinstance(leaf, SineOfDistance), scale, *rates) for k, scale in axes]
+    by_player = _by_player(entries, game.player_of_input, game.players)
+    packed = PackedGame(False, *by_player, columns, game.variance)
+    for leaf in game.mixtures:
+        packed = packed._replace(mixture=gaussian_mixture(leaf) or _ONE_TERM)
+        is_alone = are_values and not game.exponentials and isinstance(leaf, Radial)
+        if is_alone and len(game.players) <= _MOST_CORNER_PLAYERS and (kind := kind_of(leaf)):
+            least_step = _LEAST_STEP / getattr(leaf, "_width", 1.0) ** 2
+            packed = packed._replace(corners=(kind[0], getattr(leaf, kind[1], 1.0), least_step))
+    return packed
+
+
+def _by_player(
+    listed: list[tuple], player_of_input: Indices, players: Indices
+) -> tuple[Indices, np.ndarray]:
+    """Where each player's entries start, and the entries. The first has those that nobody moves."""
+    entries = np.array(listed, _ENTRY)
+    ranks = np.searchsorted(players, player_of_input[entries["input"]])
+    order = np.argsort(ranks, kind="stable")
+    return np.searchsorted(ranks[order], np.arange(len(players) + 1)), entries[order]
+
+
+@lru_cache(maxsize=16)
+def _quadratures(n_players: int) -> Quadratures:
+    counts = node_counts(n_players)
+    nodes, weights = map(np.concatenate, zip(*map(centred_rule, counts), strict=True))
+    spreads = np.array([widest_spread(count) for count in counts])
+    return Quadratures(np.cumsum([0, *counts], dtype=np.intp), nodes, weights, spreads)

@@ -1,0 +1,1 @@
+"""Shapley values and interactions. docs/maths.md has the formulas."""

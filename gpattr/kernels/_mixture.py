@@ -1,0 +1,85 @@
+"""Matérn and rational quadratic kernels as sums of squared exponentials.
+
+With u = s·eᵗ drawn from a gamma distribution of shape s, Matérn's k is the mean of exp(-e⁻ᵗr²/2)
+for s = ν, and the rational quadratic's is that of exp(-eᵗr²/2) for s = α. The trapezoid rule in t
+converges geometrically.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import gammaln, loggamma
+
+from gpattr._support.types import Array
+from gpattr.kernels._base import Kernel
+from gpattr.kernels._radial import Matern, RationalQuadratic
+
+#: The trapezoid rule's relative error in the kernel's slope.
+_ALIASING = 3e-13
+#: The share of 1 - k that the terms left out at either end may carry.
+_TRUNCATION = 2e-14
+#: In t. This resolves distances from 1e-35 to 1e35 length scales.
+_RANGE = 160.0
+#: exp(-x) is below rounding from here on.
+_VANISHED = 37.0
+
+
+class GaussianMixture(NamedTuple):
+    """k = Σ weights · exp(-rates · r²), with the rates ascending."""
+
+    rates: Array
+    weights: Array
+    #: The weight before each term and after it. The first and last terms in use stand in for these.
+    heads: Array
+    tails: Array
+    #: An end that moves 1 - k by less than this times min(r², 1) is negligible.
+    negligible: float
+
+    def between(self, least_r2: float, most_r2: float) -> tuple[Array, Array]:
+        """The rates and weights that serve r = 0 and every r² in this range."""
+        rates, weights, heads, tails, negligible = self
+        first = np.argmax((heads + weights) * np.minimum(1, rates * max(most_r2, 1)) > negligible)
+        # An interaction of two short steps is of the second order in r².
+        is_last = (rates * least_r2 > _VANISHED) | (tails <= negligible * min(least_r2, 1) ** 2)
+        last = max(first, np.argmax(is_last))
+        weights = weights[first : last + 1].copy()
+        weights[0] += heads[first]
+        weights[-1] += tails[last]
+        return rates[first : last + 1], weights
+
+
+def gaussian_mixture(leaf: Kernel) -> GaussianMixture | None:
+    """For variance 1, if the leaf is such a mixture."""
+    if type(leaf) is Matern:
+        return _trapezoid(leaf.nu, -1, _TRUNCATION)
+    if type(leaf) is RationalQuadratic:
+        return _trapezoid(leaf.alpha, 1, _TRUNCATION * leaf._width**2)
+    return None
+
+
+@lru_cache(maxsize=64)
+def _trapezoid(shape: float, direction: int, negligible: float) -> GaussianMixture:
+    def excess(frequency: float) -> float:
+        """By Poisson's formula, the error is the integrand's Fourier transform at 2π/step."""
+        if shape > 1e6:  # The gamma functions would cancel, and the density is normal.
+            return -(frequency**2) / (2 * shape) - np.log(_ALIASING / 2)
+        size = loggamma(shape + 1 + 1j * frequency).real - gammaln(shape + 1)
+        return size - np.log(_ALIASING / 2)
+
+    step = 2 * np.pi / brentq(excess, 1, 100 + 10 * np.sqrt(shape))
+    count = int(min(_RANGE / step, 1000))
+    log_rates = step * np.arange(-count, count + 1)
+    t = direction * log_rates
+    rates, weights = np.exp(log_rates) / 2, np.exp(shape * (t - np.expm1(t)))
+    # Below a shape of 1 the grid misses some of the mass, and above it the constant cancels.
+    total = weights.sum() if shape > 1 else np.exp(gammaln(shape) + shape) / shape**shape / step
+    weights /= total
+    kept = weights * np.maximum(rates, 1) ** 2 > negligible / 8
+    rates, weights = rates[kept], weights[kept]
+    # What the grid misses of a small α lies at rates that are as good as 0.
+    missing = max(0.0, 1 - weights.sum()) if direction > 0 and shape < 1 else 0.0
+    heads = missing + np.r_[0, np.cumsum(weights[:-1])]
+    tails = np.r_[np.cumsum(weights[:0:-1])[::-1], 0]
+    return GaussianMixture(rates, weights, heads, tails, negligible)

@@ -1,0 +1,100 @@
+/* Shapley values or interactions for one tile of points. Each strip of A goes into the means while
+   it is in cache. */
+#pragma once
+
+#include "strip.h"
+
+static void start_group(const gp_game *game, const gp_model *model, const gp_batch *batch,
+                        point_group *group, game_workspace *w)
+{
+    w->from.at = group->starts;
+    for (size_t p = 0; p < (size_t)group->count; p++) {
+        const double *end = group->ends + p * model->n_inputs;
+        group->uses_corners[p] = suits_corners(game, model, batch, group->starts, end);
+        set_step_terms(game, group->starts, end, w->steps + p * w->n_entries);
+    }
+    /* The partner of an odd last player. */
+    for (int p = -1; game->n_players % 2 && p <= group->count; p++) {
+        factor *one = (p < 0 ? w->from.factors : w->factors + p * w->n_players) + game->n_players;
+        EACH one->half[i] = splat(0.5), one->change[i] = splat(0);
+    }
+    memset(w->columns, 0, sizeof(strip) * group->count * w->n_columns);
+    memset(w->means, 0, sizeof(vec) * group->count * w->n_columns);
+}
+
+/* Moves one point's columns for the strip at `row` into its means and any A, and zeroes them. */
+INLINE void empty_columns(const gp_game *game, const gp_model *model, int row,
+                          strip *restrict columns, vec *restrict means_out, double *A_out,
+                          size_t stride)
+{
+    const int n_rows = model->n_rows - row < STRIP_ROWS ? model->n_rows - row : STRIP_ROWS;
+    for (int set = 0; set <= game->is_fourier; set++, columns += game->n_columns) {
+        const vec *weights = (const vec *)(model->weights + set * round_up(model->n_rows, GP_CHUNK) + row);
+        for (int c = 0; c < game->n_columns; c++) {
+            const vec *found = columns[c];
+            means_out[c] += (weights[0] * found[0] + weights[1] * found[1]) +
+                            (weights[2] * found[2] + weights[3] * found[3]);
+            if (A_out) {
+                double *A = A_out + game->columns[c].place * stride + set * model->n_rows + row;
+                if (n_rows == STRIP_ROWS)
+                    EACH((unaligned_vec *)A)[i] += found[i];
+                else
+                    for (int r = 0; r < n_rows; r++)
+                        A[r] += found[r / LANES][r % LANES];
+            }
+            EACH columns[c][i] = splat(0);
+        }
+    }
+}
+
+/* `first` is the group's first point in the batch, and `in_tile` the same in the tile. */
+static void add_game(const gp_game *game, const gp_model *model, const gp_batch *batch,
+                     intptr_t first, size_t in_tile, point_group *group, game_workspace *w)
+{
+    const size_t G = batch->n_columns, stride = w->products.stride;
+    start_group(game, model, batch, group, w);
+    for (int row = 0; row < model->n_rows && !gp_is_cancelled(batch); row += STRIP_ROWS) {
+        w->from.rows = model->centres + (size_t)(row - row % GP_CHUNK) * model->n_inputs + row % GP_CHUNK;
+        add_strip(game, model, batch, group, w);
+        for (size_t p = 0; p < (size_t)group->count; p++) {
+            double *A = batch->task == GP_MEANS ? NULL : w->products.A + (in_tile + p) * G * stride;
+            empty_columns(game, model, row, w->columns + p * w->n_columns,
+                          w->means + p * w->n_columns, A, stride);
+        }
+    }
+    for (size_t p = 0; p < (size_t)group->count; p++) {
+        for (int c = 0; c < game->n_columns; c++)
+            batch->mean_out[(first + p) * G + game->columns[c].place] += total(w->means[p * w->n_columns + c]);
+        if (model->has_prior && !game->is_fourier && spread_size(batch))
+            add_game_prior(game, model, batch, group->starts, group->ends + p * model->n_inputs,
+                           &w->prior, w->products.spreads[in_tile + p]);
+    }
+}
+
+static int run_games_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
+                          intptr_t first, void *scratch)
+{
+    game_workspace w = reserve_games(model, batch, &(arena){scratch});
+    const size_t n_points = tile_size(batch, first), G = batch->n_columns;
+    const size_t K = model->n_inputs, N = model->n_basis;
+
+    memset(batch->mean_out + first * G, 0, sizeof(double) * n_points * G);
+    start_tile(batch, first, &w.products);
+    for (size_t column = 0; batch->task != GP_MEANS && column < n_points * G; column++) {
+        double *A = w.products.A + column * w.products.stride;
+        memset(A, 0, sizeof(double) * w.products.stride);
+        if (batch->A)
+            memcpy(A, batch->A + (first * G + column) * N, sizeof(double) * N);
+    }
+    const size_t most = batch->own_starts ? 1 : SHARING_POINTS;
+    for (size_t p = 0; p < n_points; p += most) {
+        point_group group = {
+            .count = n_points - p < most ? n_points - p : most,
+            .starts = batch->starts + batch->own_starts * (first + p) * batch->n_baselines * K,
+            .ends = batch->ends + (first + p) * K,
+        };
+        for (const gp_game *game = batch->games; game < batch->games + batch->n_games; game++)
+            add_game(game, model, batch, first + p, p, &group, &w);
+    }
+    return finish_tile(model, batch, blas, first, &w.products);
+}
