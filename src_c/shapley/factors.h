@@ -75,6 +75,9 @@ static void set_reference_factors(const gp_game *game, const reference *from)
         vec least = vmin(vmin(exponent[0], exponent[1]), vmin(exponent[2], exponent[3]));
         from->is_far[j] = any((mask)(least < -FAR_EXPONENT));
     }
+    factor *partner = from->factors + game->n_players;
+    if (game->n_players % 2)
+        EACH partner->half[i] = splat(0.5), partner->change[i] = splat(0);
 }
 
 /* The factor from its own distances, and its change from the larger of the two factors. */
@@ -103,34 +106,42 @@ static void set_far_factor(const gp_game *game, const reference *from, int j, co
     }
 }
 
-/* Returns the largest sum of relative slopes between the reference and `at`. */
+/* Returns the largest sum of relative slopes between the reference and `at`. `rises` has room for
+   the players. */
 static double set_factors(const gp_game *game, const reference *from, const double *at,
-                          const step_terms *steps, factor *restrict factors_out)
+                          const step_terms *steps, strip *restrict rises,
+                          factor *restrict factors_out)
 {
+    const int n = game->n_players;
+    const offset *o = from->offsets;
+    const step_terms *step = steps;
     strip spread = {0};
-    for (int j = 0; j < game->n_players; j++) {
-        strip rise = {0}, ratio, growth;
+    for (int j = 0; j < n; j++) {
+        strip rise = {0};
         EACH_ENTRY(entry, game, j) {
-            const offset *o = from->offsets + (entry - game->entries);
             const double rate = entry->rate + from->rate * entry->mixed;
-            const double a = rate * steps[entry - game->entries][0];
-            const double b = rate * steps[entry - game->entries][1];
+            const double a = -rate * (*step)[0], b = -rate * (*step)[1];
             if (entry->is_periodic)
-                EACH rise[i] -= a * o->a[i] + b * o->b[i];
+                EACH rise[i] += a * o->a[i] + b * o->b[i];
             else
-                EACH rise[i] -= a * o->a[i] + b;
+                EACH rise[i] += a * o->a[i] + b;
+            o++, step++;
         }
-        EACH spread[i] += vmin(splat(STEEPEST), vabs(rise[i]));
-        if (from->is_far[j]) {
-            set_far_factor(game, from, j, at, steps, factors_out + j);
-            continue;
-        }
-        exp_and_expm1_block(BLOCK, rise, ratio, growth);
-        EACH {
-            vec half = from->factors[j].half[i];
-            factors_out[j].half[i] = half * ratio[i];
-            factors_out[j].change[i] = (half + half) * growth[i];
+        EACH rises[j][i] = rise[i], spread[i] += vmin(splat(STEEPEST), vabs(rise[i]));
+    }
+    /* Two players at a time hide the exponential's latency. An odd last one's partner stays 1. */
+    EACH rises[n][i] = splat(0);
+    for (int j = 0; j < n; j += 2) {
+        vec ratio[WIDE], growth[WIDE];
+        exp_and_expm1_block(WIDE, (const vec *)rises + j * BLOCK, ratio, growth);
+        EACH_OF(WIDE) {
+            const vec half = from->factors[j + i / BLOCK].half[i % BLOCK];
+            factors_out[j + i / BLOCK].half[i % BLOCK] = half * ratio[i];
+            factors_out[j + i / BLOCK].change[i % BLOCK] = (half + half) * growth[i];
         }
     }
+    for (int j = 0; j < n; j++)
+        if (from->is_far[j])
+            set_far_factor(game, from, j, at, steps, factors_out + j);
     return largest_of(spread);
 }

@@ -1,94 +1,136 @@
-/* Owen's integral. With u = t - 1/2, player j's factor is m_j + u d_j: its middle and its slope. */
+/* Owen's integral. With u = t - 1/2, player j's factor is m_j (1 + u v_j), where m is the middle of
+   p and q, and v = (p - q)/m lies within ±2. So with T(u) the product of all factors,
+
+       value_j = v_j ∫ T(u) / (1 + u v_j) du.
+
+   No divisor can vanish inside the interval, however small p and q are. Prefix and suffix products
+   would need no division, but storing them takes 1.7 times as long. */
 #pragma once
 
 #include "factors.h"
 
-/* A pass takes this many pairs of nodes u and -u, and perhaps the node at 0. */
-enum { NODE_PAIRS = LANES == 8 ? 4 : 2, PASS_NODES = 2 * NODE_PAIRS + 1 };
+/* A pass takes up to this many pairs of nodes u and -u. */
+enum { NODE_PAIRS = 4 };
+/* The middles are multiplied in for this many players at a time, which keeps T from underflowing
+   on its way to a value that does not. */
+enum { RUN = 256 };
 
-/* Two players at a time make one quadratic factor, which spares a third of the products. */
+/* Where a point's values go. For means alone each row is weighted at once, and all of a strip's
+   vectors share one sum, which spares writing A. */
 typedef struct {
-    vec before[PASS_NODES], own[PASS_NODES];
-    vec m[2], d[2];
-} couple;
+    vec *values;
+    const vec *row_weights; /* NULL for A */
+} destination;
 
-/* Adds d_j Π_{l≠j} (m_l + u d_l), weighted, for vector v of the strip. Prefixes go up and suffixes
-   come down, so nothing is divided. An odd last player is coupled with a factor of 1. */
-INLINE void add_pass(int n_pairs, int has_centre, const double *u, const double *weights,
-                     double centre_weight, double weight, int n_players, const factor *point,
-                     const factor *baseline, int v, couple *restrict couples,
-                     strip *restrict values_out)
+/* Sets each player's v, and each run's product of middles. Players go two at a time, here and
+   below, so that they share a division. An odd last one has a partner whose factor is 1. */
+INLINE void set_slopes_over_middles(int n_players, const factor *point, const factor *baseline,
+                                    strip *restrict v_out, strip *restrict runs_out)
 {
-    const int n_couples = (n_players + 1) / 2, centre = 2 * n_pairs;
-    vec product[PASS_NODES];
-    EACH_OF(n_pairs) product[2 * i] = product[2 * i + 1] = splat(weight * weights[i]);
-    product[centre] = splat(weight * centre_weight);
-    for (int c = 0; c < n_couples; c++) {
-        couple *out = couples + c;
-        vec m[2], d[2];
-        EACH_OF(2) {
-            out->m[i] = m[i] = point[2 * c + i].half[v] + baseline[2 * c + i].half[v];
-            out->d[i] = d[i] = point[2 * c + i].change[v] - baseline[2 * c + i].change[v];
-        }
-        const vec level = m[0] * m[1], tilt = m[0] * d[1] + d[0] * m[1], bend = d[0] * d[1];
-        EACH_OF(n_pairs) {
-            vec even = level + u[i] * u[i] * bend;
-            out->before[2 * i] = product[2 * i];
-            out->before[2 * i + 1] = product[2 * i + 1];
-            product[2 * i] *= out->own[2 * i] = even + u[i] * tilt;
-            product[2 * i + 1] *= out->own[2 * i + 1] = even - u[i] * tilt;
-        }
-        if (has_centre) {
-            out->before[centre] = product[centre];
-            product[centre] *= out->own[centre] = level;
-        }
-    }
-    EACH_OF(centre) product[i] = splat(1);
-    product[centre] = splat(1);
-    for (int c = n_couples - 1; c >= 0; c--) {
-        const couple *in = couples + c;
-        /* The integrals of the other couples' product, and of u times it. */
-        vec level = {0}, tilt = {0};
-        if (has_centre) {
-            level = in->before[centre] * product[centre];
-            product[centre] *= in->own[centre];
-        }
-        EACH_OF(n_pairs) {
-            vec above = in->before[2 * i] * product[2 * i];
-            vec below = in->before[2 * i + 1] * product[2 * i + 1];
-            level += above + below;
-            tilt += u[i] * (above - below);
-            product[2 * i] *= in->own[2 * i];
-            product[2 * i + 1] *= in->own[2 * i + 1];
-        }
-        EACH_OF(2) values_out[2 * c + i][v] += in->d[i] * (in->m[!i] * level + in->d[!i] * tilt);
+    for (int first = 0; first < n_players; first += RUN, runs_out++) {
+        strip product;
+        EACH product[i] = splat(1);
+        for (int j = first; j < n_players && j < first + RUN; j += 2)
+            EACH {
+                vec m0 = point[j].half[i] + baseline[j].half[i];
+                vec m1 = point[j + 1].half[i] + baseline[j + 1].half[i];
+                vec both = m0 * m1, inverse = 1 / vmax(splat(1e-305), both);
+                product[i] *= both;
+                /* Where both factors are tiny, their changes cancel to rounding noise. */
+                vec v0 = (point[j].change[i] - baseline[j].change[i]) * m1 * inverse;
+                vec v1 = (point[j + 1].change[i] - baseline[j + 1].change[i]) * m0 * inverse;
+                v_out[j][i] = vmax(splat(-STEEPEST), vmin(splat(STEEPEST), v0));
+                v_out[j + 1][i] = vmax(splat(-STEEPEST), vmin(splat(STEEPEST), v1));
+            }
+        EACH(*runs_out)[i] = product[i];
     }
 }
 
-static void add_values(int n_players, const factor *point, const factor *baseline, quadrature rule,
-                       double weight, couple *couples, strip *values_out)
+/* Vectors in a pass. More hide the latency of its sums, as far as the registers go. */
+enum { ABREAST = LANES == 8 ? 2 : 1 };
+#define EACH_ABREAST _Pragma("GCC unroll 2") for (int a = 0; a < ABREAST; a++)
+
+/* Adds the nodes ±u, and the one at 0 with `centre_weight`, for the strip's vectors from `at`. */
+INLINE void add_pass(int n_pairs, const double *u, const double *weights, double centre_weight,
+                     double weight, int n_players, const strip *restrict v, const strip *runs, int at,
+                     destination out)
 {
-    int left = rule.count / 2, has_centre = rule.count % 2;
-    const double centre_weight = rule.weights[rule.count / 2];
+    vec above[ABREAST][NODE_PAIRS], below[ABREAST][NODE_PAIRS], centre[ABREAST];
+    double u2[NODE_PAIRS];
+    EACH_OF(n_pairs) u2[i] = u[i] * u[i];
+    EACH_ABREAST {
+        const vec own = out.row_weights ? weight * out.row_weights[at + a] : splat(weight);
+        centre[a] = own * centre_weight;
+        EACH_OF(n_pairs) above[a][i] = below[a][i] = own * weights[i];
+    }
+    for (int first = 0; first < n_players; first += RUN, runs++) {
+        EACH_ABREAST {
+            centre[a] *= (*runs)[at + a];
+            EACH_OF(n_pairs) above[a][i] *= (*runs)[at + a], below[a][i] *= (*runs)[at + a];
+        }
+        for (int j = first; j < n_players && j < first + RUN; j += 2)
+            EACH_ABREAST {
+                const vec one = v[j][at + a], other = v[j + 1][at + a];
+                EACH_OF(n_pairs) {
+                    vec even = 1 + u2[i] * (one * other);
+                    above[a][i] *= even + u[i] * (one + other);
+                    below[a][i] *= even - u[i] * (one + other);
+                }
+            }
+    }
+    /* A pair of nodes gives (level - v tilt) / (1 - u² v²), and the pairs add as fractions. */
+    vec level[ABREAST][NODE_PAIRS], tilt[ABREAST][NODE_PAIRS];
+    EACH_ABREAST EACH_OF(n_pairs) {
+        level[a][i] = above[a][i] + below[a][i];
+        tilt[a][i] = u[i] * (above[a][i] - below[a][i]);
+    }
+    for (int j = 0; j < n_players; j += 2) {
+        vec found[2][ABREAST];
+        EACH_ABREAST {
+            vec top[2] = {0}, bottom[2] = {splat(1), splat(1)};
+            _Pragma("GCC unroll 2") for (int k = 0; k < 2; k++) {
+                const vec own = v[j + k][at + a], square = own * own;
+                EACH_OF(n_pairs) {
+                    vec divisor = 1 - u2[i] * square, dividend = level[a][i] - own * tilt[a][i];
+                    top[k] = i ? top[k] * divisor + dividend * bottom[k] : dividend;
+                    bottom[k] = i ? bottom[k] * divisor : divisor;
+                }
+            }
+            const vec inverse = 1 / (bottom[0] * bottom[1]);
+            EACH_OF(2) found[i][a] = v[j + i][at + a] * (centre[a] + top[i] * bottom[!i] * inverse);
+        }
+        EACH_OF(2) {
+            if (out.row_weights)
+                out.values[j + i] += ABREAST == 2 ? found[i][0] + found[i][ABREAST - 1] : found[i][0];
+            else
+                EACH_ABREAST out.values[(j + i) * BLOCK + at + a] += found[i][a];
+        }
+    }
+}
+
+/* `spare` has room for twice the players, rounded up to even. */
+static void add_values(int n_players, const factor *point, const factor *baseline, quadrature rule,
+                       double weight, strip *spare, destination out)
+{
+    strip *v = spare, *runs = spare + round_up(n_players, 2);
+    set_slopes_over_middles(n_players, point, baseline, v, runs);
+    int left = rule.count / 2;
+    double centre_weight = rule.count % 2 * rule.weights[left];
     do {
         const double *u = rule.nodes + rule.count - left, *w = rule.weights + rule.count - left;
-#define PASS(n_pairs)                                                                           \
-    for (int v = 0; v < BLOCK; v++)                                                             \
-        add_pass(n_pairs, has_centre, u, w, centre_weight, weight, n_players, point, baseline, v, \
-                 couples, values_out)
-        if (left >= NODE_PAIRS)
-            PASS(NODE_PAIRS);
-        else if (NODE_PAIRS > 3 && left == 3)
-            PASS(NODE_PAIRS - 1);
-        else if (NODE_PAIRS > 2 && left == 2)
-            PASS(2);
-        else if (left == 1)
-            PASS(1);
-        else
-            PASS(0);
+#define PASS(n_pairs)                           \
+    for (int at = 0; at < BLOCK; at += ABREAST) \
+        add_pass(n_pairs, u, w, centre_weight, weight, n_players, v, runs, at, out)
+        switch (left) {
+        case 0: PASS(0); break;
+        case 1: PASS(1); break;
+        case 2: PASS(2); break;
+        case 3: PASS(3); break;
+        default: PASS(NODE_PAIRS);
+        }
 #undef PASS
         left -= NODE_PAIRS;
-        has_centre = 0;
+        centre_weight = 0;
     } while (left > 0);
 }
 

@@ -61,40 +61,60 @@ static term_range add_corners_or_set_ranges(const gp_game *game, const gp_model 
     return all;
 }
 
+/* Whether Owen's integral goes straight into the means. */
+INLINE int skips_columns(const gp_game *game, const gp_batch *batch)
+{
+    return batch->task == GP_MEANS && has_values(game) && !game->is_fourier;
+}
+
+INLINE void add_integral(const gp_game *game, const gp_batch *batch, const factor *point,
+                         const factor *baseline, double spread, double weight, size_t p,
+                         const game_workspace *w)
+{
+    const quadrature rule = quadrature_for(&batch->quadratures, game->n_players, spread, 0);
+    strip *columns = w->columns + p * w->n_columns;
+    const destination to_means = {w->means + p * w->n_columns, w->weights}, to_A = {*columns};
+    if (has_values(game))
+        add_values(game->n_players, point, baseline, rule, weight, w->spare,
+                   skips_columns(game, batch) ? to_means : to_A);
+    else
+        add_interactions(game, point, baseline, rule, weight, w->spare, columns);
+}
+
 /* Adds term c of the mixture, for the points and baselines whose ranges have it. */
 static void add_product(const gp_game *game, const gp_model *model, const gp_batch *batch,
                         const point_group *group, int c, const term_range *ranges_of_points,
                         const game_workspace *w)
 {
     const size_t K = model->n_inputs, n = group->count;
+    const size_t M = batch->n_baselines;
     double spreads[SHARING_POINTS];
     set_reference_factors(game, &w->from);
-    for (size_t p = 0; p < n; p++)
-        if (game->n_rates == 1 || has_term(ranges_of_points[p], c))
-            spreads[p] = set_factors(game, &w->from, group->ends + p * K,
-                                     w->steps + p * w->n_entries, w->factors + p * w->n_players);
-    for (size_t m = 0; m < (size_t)batch->n_baselines && !gp_is_cancelled(batch); m++) {
-        factor *baseline = m ? NULL : w->from.factors;
-        double own_spread = 0;
+    for (size_t first = 0; first < M && !gp_is_cancelled(batch); first += HELD_BASELINES) {
+        const factor *held[HELD_BASELINES] = {first ? NULL : w->from.factors};
+        double held_spreads[HELD_BASELINES] = {0};
         for (size_t p = 0; p < n; p++) {
-            const term_range range = game->n_rates == 1 ? (term_range){0, 1} : w->ranges[m * n + p];
-            if (!has_term(range, c))
+            if (game->n_rates > 1 && !has_term(ranges_of_points[p], c))
                 continue;
-            if (!baseline) {
-                step_terms *steps = w->steps + n * w->n_entries;
-                set_step_terms(game, group->starts, group->starts + m * K, steps);
-                baseline = w->factors + n * w->n_players;
-                own_spread = set_factors(game, &w->from, group->starts + m * K, steps, baseline);
+            /* If no later baselines need them, every point's factors take the same room. */
+            factor *point = w->factors + (M > HELD_BASELINES) * p * w->n_players;
+            if (!first)
+                spreads[p] = set_factors(game, &w->from, group->ends + p * K,
+                                         w->steps + p * w->n_entries, w->spare, point);
+            for (size_t b = 0, m = first; b < HELD_BASELINES && m < M; b++, m++) {
+                const term_range range = game->n_rates > 1 ? w->ranges[m * n + p] : (term_range){0, 1};
+                if (!has_term(range, c))
+                    continue;
+                if (!held[b]) {
+                    step_terms *steps = w->steps + n * w->n_entries;
+                    factor *own = w->factors + (n + b) * w->n_players;
+                    set_step_terms(game, group->starts, group->starts + m * K, steps);
+                    held_spreads[b] = set_factors(game, &w->from, group->starts + m * K, steps, w->spare, own);
+                    held[b] = own;
+                }
+                const double weight = game_weight(game, batch) * term_weight(game, range, c);
+                add_integral(game, batch, point, held[b], spreads[p] + held_spreads[b], weight, p, w);
             }
-            const quadrature rule =
-                quadrature_for(&batch->quadratures, game->n_players, spreads[p] + own_spread, 0);
-            const double weight = game_weight(game, batch) * term_weight(game, range, c);
-            const factor *point = w->factors + p * w->n_players;
-            strip *columns = w->columns + p * w->n_columns;
-            if (has_values(game))
-                add_values(game->n_players, point, baseline, rule, weight, w->couples, columns);
-            else
-                add_interactions(game, point, baseline, rule, weight, w->spare, columns);
         }
     }
 }

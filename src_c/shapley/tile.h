@@ -13,11 +13,6 @@ static void start_group(const gp_game *game, const gp_model *model, const gp_bat
         group->uses_corners[p] = suits_corners(game, model, batch, group->starts, end);
         set_step_terms(game, group->starts, end, w->steps + p * w->n_entries);
     }
-    /* The partner of an odd last player. */
-    for (int p = -1; game->n_players % 2 && p <= group->count; p++) {
-        factor *one = (p < 0 ? w->from.factors : w->factors + p * w->n_players) + game->n_players;
-        EACH one->half[i] = splat(0.5), one->change[i] = splat(0);
-    }
     memset(w->columns, 0, sizeof(strip) * group->count * w->n_columns);
     memset(w->means, 0, sizeof(vec) * group->count * w->n_columns);
 }
@@ -55,8 +50,11 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
     start_group(game, model, batch, group, w);
     for (int row = 0; row < model->n_rows && !gp_is_cancelled(batch); row += STRIP_ROWS) {
         w->from.rows = model->centres + (size_t)(row - row % GP_CHUNK) * model->n_inputs + row % GP_CHUNK;
+        w->weights = (const vec *)(model->weights + row);
         add_strip(game, model, batch, group, w);
         for (size_t p = 0; p < (size_t)group->count; p++) {
+            if (skips_columns(game, batch) && !group->uses_corners[p])
+                continue;
             double *A = batch->task == GP_MEANS ? NULL : w->products.A + (in_tile + p) * G * stride;
             empty_columns(game, model, row, w->columns + p * w->n_columns,
                           w->means + p * w->n_columns, A, stride);

@@ -6,22 +6,23 @@
 #include "prior.h"
 #include "waves.h"
 
-/* The most points that share the work on a baseline. */
-enum { SHARING_POINTS = 16 };
+/* The most points that share the work on a baseline, and the baselines whose factors stay in the
+   first-level cache while those points pass. */
+enum { SHARING_POINTS = 32, HELD_BASELINES = 4 };
 
 typedef struct {
     /* The room that one point or baseline has in each array. Players are rounded up to a couple. */
     size_t n_players, n_entries, n_columns;
     reference from;
-    /* These three have the points, and then one baseline. */
+    /* These three have the points, and then baselines. */
     step_terms *steps;
     factor *factors;
     strip *distances;
     term_range *ranges; /* (n_baselines, points) */
+    const vec *weights; /* the strip's */
     strip *columns;     /* (points, n_columns): A for one strip */
     vec *means;         /* (points, n_columns) */
-    couple *couples;
-    strip *spare; /* ratios, corners, or all that waves need */
+    strip *spare; /* slopes, corners, or all that waves need */
     prior_scratch prior;
     products products;
 } game_workspace;
@@ -38,7 +39,7 @@ static game_workspace reserve_games(const gp_model *model, const gp_batch *batch
         w.n_players = larger(w.n_players, round_up(n, 2));
         w.n_entries = larger(w.n_entries, game->first_entry[n]);
         w.n_columns = larger(w.n_columns, round_up(game->n_columns << game->is_fourier, 2));
-        n_spare = larger(n_spare, game->is_fourier ? 4 * n + 2 * game->n_columns : n);
+        n_spare = larger(n_spare, game->is_fourier ? 4 * n + 2 * game->n_columns : 2 * n + 2);
         n_spare = larger(n_spare, game->corner_kind < 0 ? 0 : 1 << n);
         n_ranges = game->n_rates > 1 ? n_points * batch->n_baselines : n_ranges;
     }
@@ -46,12 +47,11 @@ static game_workspace reserve_games(const gp_model *model, const gp_batch *batch
     w.from.factors = reserve(room, w.n_players, sizeof(factor));
     w.from.is_far = reserve(room, w.n_players, 1);
     w.steps = reserve(room, (n_points + 1) * w.n_entries, sizeof(step_terms));
-    w.factors = reserve(room, (n_points + 1) * w.n_players, sizeof(factor));
+    w.factors = reserve(room, (n_points + HELD_BASELINES) * w.n_players, sizeof(factor));
     w.distances = reserve(room, (n_ranges > 0) * (n_points + 1) * w.n_players, sizeof(strip));
     w.ranges = reserve(room, n_ranges, sizeof(term_range));
     w.columns = reserve(room, n_points * w.n_columns, sizeof(strip));
     w.means = reserve(room, n_points * w.n_columns, sizeof(vec));
-    w.couples = reserve(room, w.n_players / 2, sizeof(couple));
     w.spare = reserve(room, n_spare, sizeof(strip));
     w.prior.distances = reserve(room, w.n_players, sizeof(pair_distances));
     w.prior.factors = reserve(room, w.n_players, sizeof(pair_factor));

@@ -6,6 +6,7 @@ from scipy import stats
 
 import gpattr
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
+from tests.support.coalitions import by_enumeration
 from tests.support.numerics import allow_far_baselines, by_differences, fixed_gp, smooth_data
 
 pytestmark = allow_far_baselines
@@ -22,9 +23,12 @@ KERNELS = {
 }
 
 
-def trials(prior_covariance, baselines):
+def trials(prior_covariance, baselines, method):
     """Noisy targets, and the true attributions of the same functions, from their values alone."""
-    places, L = by_differences(baselines, POINT, 64, 1e-4)
+    if method == "shapley":
+        places, L, _ = by_enumeration(POINT, baselines)
+    else:
+        places, L = by_differences(baselines, POINT, 64, 1e-4)
     rows = np.vstack([X, places])
     readings = np.zeros((len(X) + 2, len(rows)))
     readings[: len(X), : len(X)], readings[len(X) :, len(X) :] = np.eye(len(X)), L.mean(axis=0)
@@ -35,11 +39,11 @@ def trials(prior_covariance, baselines):
     return zip(targets, draws[:, len(X) :], strict=True)
 
 
-def assert_calibrated(fit, prior_covariance, n_baselines=1):
+def assert_calibrated(fit, prior_covariance, n_baselines=1, method="integrated_gradients"):
     start = {"background": BASELINES} if n_baselines > 1 else {"baseline": BASELINES[0]}
     held, squares = np.zeros(2), 0.0
-    for y, truth in trials(prior_covariance, BASELINES[:n_baselines]):
-        result = gpattr.explain(fit(y), POINT, uncertainty="covariance", **start)
+    for y, truth in trials(prior_covariance, BASELINES[:n_baselines], method):
+        result = gpattr.explain(fit(y), POINT, method=method, uncertainty="covariance", **start)
         low, high = result.interval(0.95)
         held += (low[0] <= truth) & (truth <= high[0])
         error = truth - result.mean[0]
@@ -58,6 +62,14 @@ def test_an_exact_gp_is_calibrated(name):
 
 def test_an_average_over_a_background_is_calibrated():
     assert_calibrated(lambda y: fixed_gp(KERNELS["se"], X, y, NOISE), KERNELS["se"], 2)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n_baselines"),
+    [(KERNELS["se"], 2), (Matern(1.2, nu=0.5), 1), (KERNELS["expression"], 1)],
+)
+def test_shapley_values_are_calibrated(kernel, n_baselines):
+    assert_calibrated(lambda y: fixed_gp(kernel, X, y, NOISE), kernel, n_baselines, "shapley")
 
 
 def test_linear_regression_is_calibrated():

@@ -40,7 +40,7 @@ class ShapleyDriver(Driver):
 
     def tile(self, rule: Rule, component: Component, M: int, with_A: bool) -> int:
         games, N = self._games(rule, component), component.basis.size
-        most = self._models.tile_of_A(rule.n_columns, N) if with_A else 16
+        most = self._models.tile_of_A(rule.n_columns, N) if with_A else 32
         most = min(most, _MOST_IN_A_TILE // (rule.n_columns + games.most_players))
         return (
             1 if games.others else power_of_two(min(most, _MOST_WORK // (1 + M * N * games.work)))
