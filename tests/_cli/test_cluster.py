@@ -254,3 +254,15 @@ def test_the_command_refuses_to_continue_with_another_model_or_option(command, t
     assert main(command) == 1
     assert "changed: model)" in capsys.readouterr().err
     assert state(tmp_path / "out") == before
+
+
+def test_a_run_of_interactions_continues_only_as_such(command, model, table, tmp_path, capsys):
+    assert main([*command, "--interactions", "age,kind"]) == 0
+    expected = gpattr.Explainer(model).interactions(table, [("age", "kind")])
+    assert_close(pd.read_parquet(tmp_path / "out")["age:kind_std"], expected.std[:, 0])
+    before = state(tmp_path / "out")
+    for option in [], ["--method", "shapley"], ["--interactions"]:
+        assert main([*command, *option]) == 1
+        assert "changed: interactions" in capsys.readouterr().err
+    assert state(tmp_path / "out") == before
+    assert main([*command, "--interactions", "age,kind"]) == 0

@@ -1,5 +1,6 @@
 """SparseGP, against Titsias's formulas in dense matrices and against the exact GP."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -197,6 +198,16 @@ def test_memory_does_not_grow_with_rows_times_points(monkeypatch):
     tracemalloc.stop()
     # K_xz at once would take 80 MB.
     assert peak < 16e6
+
+
+def test_no_evaluation_waits_for_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        SparseGP(n_inducing=15).fit(X, y)
+        assert not any(type(found) is low_rank.LowRank for found in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_it_shows_progress_clones_and_saves(tmp_path, capsys):

@@ -95,7 +95,8 @@ def cells(ax):
 def test_the_plot_of_one_point_colours_only_clear_pairs(explainer):
     result = explainer.interactions([[0.0, 0.0, 0.0], [1.0, 1.0, 1.0]])
     ax = gpattr.plot.interactions(result, 1)
-    assert cells(ax)[0, 1] == cells(ax)[1, 0] == f"{result.mean[1, 0, 1]:.2f}\n± 0.00"
+    mean, std = result.mean[1, 0, 1], result.std[1, 0, 1]
+    assert cells(ax)[0, 1] == cells(ax)[1, 0] == f"{mean:.3f}\n± {std:.3f}"
     strengths = {
         (round(p.get_center()[0]), round(p.get_center()[1])): p.get_alpha() for p in ax.patches
     }

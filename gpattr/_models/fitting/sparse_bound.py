@@ -36,11 +36,13 @@ class SparseBound:
         # Whitening the rows' Gram matrix in their stead saves a third, but squares the condition.
         condition = np.max(inverse_root**2 @ variances)
         self._whitens_rows = len(data.X) < 4 * len(Z) or signal * condition > _MOST_MAGNIFIED
+        whitened = list(blocks(len(Z), 1, 256)) if self._whitens_rows else []
 
+        # This must not refer to `self`: in a cycle, each evaluation's matrices would outlive it.
         def features(X: Array) -> Array:
             A = kernel._gram(X, Z)
             # In place and from the right, since a column needs only those before it.
-            for part in reversed(list(blocks(len(Z), 1, 256)) if self._whitens_rows else []):
+            for part in reversed(whitened):
                 A[:, part] = A[:, : part.stop] @ inverse_root[part, : part.stop].T
             return A
 

@@ -11,6 +11,7 @@ from botorch.models.transforms import Normalize
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.gaussian_process import kernels
+from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -34,7 +35,10 @@ def taipei(request, data_folder):
 
 def test_means_are_shaps_on_a_fitted_table(taipei):
     model, X = taipei
-    expected = shap.ExactExplainer(model.predict, X[:10])(X[10:15], silent=True)
+    # shap takes values within 1e-5 of their size as equal, as two longitudes are until centred.
+    centre = X.mean(axis=0)
+    peer = shap.ExactExplainer(lambda Z: model.predict(Z + centre), X[:10] - centre)
+    expected = peer(X[10:15] - centre, silent=True)
     result = gpattr.explain(model, X[10:15], background=X[:10], method="shapley")
     # Prices are about 40, and shap's own sums keep 11 digits of them.
     assert_within(result.to_shap().values, expected.values, 1e-9)
@@ -87,7 +91,9 @@ def test_scikit_learns_models_match_their_own_predictions(name, backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_category_and_an_imputed_number_are_each_one_player(backend):
-    model, (frame, *_) = house_model(), houses()
+    frame, y = houses()
+    frame = frame.assign(area=frame["area"].mask(np.arange(len(y)) % 5 == 1))
+    model = house_model(numeric=make_pipeline(SimpleImputer(), StandardScaler())).fit(frame, y)
     Z, L, _ = by_enumeration(frame[:6].to_numpy(), frame[6:8].to_numpy())
     expected = L @ model.predict(pd.DataFrame(Z, columns=frame.columns).astype(frame.dtypes))
     result = gpattr.explain(
@@ -105,12 +111,10 @@ def test_each_output_of_a_botorch_model_has_its_own_posterior(backend):
     explainer = gpattr.Explainer(model, X[2], method="shapley", backend=backend)
     result, matrix = explainer(X[:2]), explainer.interactions(X[:2])
     for k in range(2):
-        posterior = model.posterior(torch.tensor(Z), output_indices=[k]).distribution
-        mean, covariance = (
-            posterior.mean.detach().numpy(),
-            posterior.covariance_matrix.detach().numpy(),
-        )
+        with torch.no_grad():
+            posterior = model.posterior(torch.tensor(Z)).distribution[:, k]
+            mean, covariance = posterior.mean.numpy(), posterior.covariance_matrix.numpy()
         for found, weights in (result, L), (matrix, pairs):
-            assert_allclose(found.mean[..., k], weights @ mean.ravel(), rtol=1e-7)
+            assert_allclose(found.mean[..., k], weights @ mean, rtol=1e-7)
             expected = (weights @ covariance * weights).sum(axis=-1)
             assert_allclose(found.output(k).variance, expected, rtol=1e-7)

@@ -155,7 +155,7 @@ def test_results_say_which_method_made_them(method, title):
 
 
 def test_it_pickles_and_runs_on_dask():
-    explainer = pickle.loads(pickle.dumps(shapley(model("custom mean"), background=X[:4])))
+    explainer = pickle.loads(pickle.dumps(shapley(model("sum"), background=X[:4])))
     expected = explainer(X)
     found = gpattr.dask.explain(explainer, dask.array.from_array(X, chunks=7)).compute()
     assert found.method == "shapley"
