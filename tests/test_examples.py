@@ -92,12 +92,19 @@ def run_page(name):
     return page, variables
 
 
-def test_the_guides_worked_case_disagrees_with_shap_as_it_says():
+def test_the_guides_worked_case_splits_as_it_says():
     page, variables = run_page("guide.md")
-    result, shap_values = variables["result"], variables["shap_values"]
-    assert_allclose(result.mean, [[2 / 3, 1 / 3]], atol=0.02)  # the noise in y
-    assert_allclose(shap_values, [[1 / 2, 1 / 2]], atol=0.02)
-    assert_allclose(attributions(page)[:, -2:], [result.mean[0], result.std[0]], atol=0.001)
+    results = variables["gradients"], variables["shapley"]
+    means, stds = np.hstack([[result.mean[0], result.std[0]] for result in results])
+    assert_allclose(means, [2 / 3, 1 / 3, 1 / 2, 1 / 2], atol=0.02)  # the noise in y
+    assert_allclose(attributions(page)[:, -4:], [means, stds], atol=0.001)
+
+
+def test_the_page_on_shapley_values_finds_the_one_pair():
+    matrix = run_page("shapley.md")[1]["matrix"]
+    plt.close("all")
+    sizes = np.abs(matrix.mean).mean(axis=0)
+    assert sizes[1, 2] > 10 * sizes[0, 1:].max()
 
 
 def test_the_page_on_plots_runs(tmp_path, monkeypatch):
