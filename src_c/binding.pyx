@@ -242,7 +242,8 @@ cdef class Games:
         cdef gp_game *game = self.games
         for given in games:
             game.is_fourier, game.variance = given.is_fourier, given.variance
-            game.n_players, game.first_entry = len(given.first_entry) - 1, indices(given.first_entry)
+            game.n_players = len(given.first_entry) - 1
+            game.first_entry = indices(given.first_entry)
             game.entries = <const gp_entry *>indices(given.entries.view("intp"))
             game.columns = <const gp_column *>indices(given.columns.reshape(-1))
             game.n_columns, game.n_rates = len(given.columns), len(given.mixture.rates)
@@ -326,6 +327,8 @@ cdef class Model:
         """Fill the outputs. `A` is that of any other games. Returns `Status` flags."""
         cdef gp_batch batch
         set_points(&batch, starts, ends, weight_sets, mean_out, extra_out, cancelled)
-        batch.n_games, batch.games, batch.quadratures = games.n_games, games.games, games.quadratures
+        batch.n_games, batch.games = games.n_games, games.games
+        batch.quadratures = games.quadratures
         batch.scale, batch.A = scale, doubles(A)
-        return run(&self.routines.rules[<int>GP_SHAPLEY], &self.model, &batch, task, tile, n_threads)
+        return run(&self.routines.rules[<int>GP_SHAPLEY], &self.model, &batch, task, tile,
+                   n_threads)

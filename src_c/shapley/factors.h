@@ -48,7 +48,8 @@ static void set_offsets_from(const gp_game *game, const reference *from)
         const gp_entry *entry = game->entries + e;
         offset *out = from->offsets + e;
         strip gap, sine, cosine;
-        EACH gap[i] = (from->at[entry->input] - input_of(from->rows, entry->input)[i]) * entry->scale;
+        EACH gap[i] =
+            (from->at[entry->input] - input_of(from->rows, entry->input)[i]) * entry->scale;
         if (!entry->is_periodic) {
             EACH out->a[i] = 2 * gap[i], out->s[i] = gap[i] * gap[i];
             continue;
@@ -102,7 +103,8 @@ static void set_far_factor(const gp_game *game, const reference *from, int j, co
     exp_and_expm1_block(BLOCK, fall, unused, change);
     EACH {
         out->half[i] = 0.5 * value[i];
-        out->change[i] = change[i] * choose((mask)(rise[i] > 0), -value[i], 2 * from->factors[j].half[i]);
+        out->change[i] = change[i] * choose((mask)(rise[i] > 0), -value[i],
+                                            2 * from->factors[j].half[i]);
     }
 }
 

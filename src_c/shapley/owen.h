@@ -52,8 +52,8 @@ enum { ABREAST = LANES == 8 ? 2 : 1 };
 
 /* Adds the nodes ±u, and the one at 0 with `centre_weight`, for the strip's vectors from `at`. */
 INLINE void add_pass(int n_pairs, const double *u, const double *weights, double centre_weight,
-                     double weight, int n_players, const strip *restrict v, const strip *runs, int at,
-                     destination out)
+                     double weight, int n_players, const strip *restrict v, const strip *runs,
+                     int at, destination out)
 {
     vec above[ABREAST][NODE_PAIRS], below[ABREAST][NODE_PAIRS], centre[ABREAST];
     double u2[NODE_PAIRS];
@@ -101,7 +101,8 @@ INLINE void add_pass(int n_pairs, const double *u, const double *weights, double
         }
         EACH_OF(2) {
             if (out.row_weights)
-                out.values[j + i] += ABREAST == 2 ? found[i][0] + found[i][ABREAST - 1] : found[i][0];
+                out.values[j + i] +=
+                    ABREAST == 2 ? found[i][0] + found[i][ABREAST - 1] : found[i][0];
             else
                 EACH_ABREAST out.values[(j + i) * BLOCK + at + a] += found[i][a];
         }

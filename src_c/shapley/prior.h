@@ -48,8 +48,9 @@ static term_range set_pair_distances(const gp_game *game, const double *end, con
             if (entry->is_periodic)
                 wide_sincos_block(gaps, sine, cosine);
             EACH {
-                vec s = i == MIXED_DIFFERENCE ? 2 * sine[TO_FIRST] * sine[TO_SECOND] * cosine[BETWEEN]
-                                              : sine[i] * sine[i];
+                vec s = i == MIXED_DIFFERENCE
+                            ? 2 * sine[TO_FIRST] * sine[TO_SECOND] * cosine[BETWEEN]
+                            : sine[i] * sine[i];
                 sums.fixed[i] += entry->rate * s;
                 sums.mixed[i] += entry->mixed ? s : splat(0);
             }
@@ -177,9 +178,11 @@ static void add_game_prior(const gp_game *game, const gp_model *model, const gp_
                 others[i] = starts + (first + i < m ? first + i : m) * K;
                 times[i] = first + i < m ? 2 : first + i == m;
             }
-            const term_range range = set_pair_distances(game, end, starts + m * K, others, w->distances);
+            const term_range range =
+                set_pair_distances(game, end, starts + m * K, others, w->distances);
             for (int c = range.first; c < range.stop; c++) {
-                double spread = set_pair_factors(game->n_players, w->distances, game->rates[c], w->factors);
+                double spread =
+                    set_pair_factors(game->n_players, w->distances, game->rates[c], w->factors);
                 quadrature rule = quadrature_for(&batch->quadratures, game->n_players, spread, 0);
                 vec weight = times * (share * term_weight(game, range, c));
                 integrate_pair_factors(game, batch, rule, weight, w, spread_out);

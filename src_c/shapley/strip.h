@@ -30,7 +30,7 @@ static term_range terms_for(const gp_game *game, const double *start, const doub
     return terms_between(game, least_step, -largest_of(nearest), largest_of(most));
 }
 
-/* Adds the points that corners serve, and sets the others' ranges. Returns all of those together. */
+/* Adds the points that corners serve, and sets the others' ranges. Returns their union. */
 static term_range add_corners_or_set_ranges(const gp_game *game, const gp_model *model,
                                             const gp_batch *batch, const point_group *group,
                                             const game_workspace *w, term_range *ranges_of_points)
@@ -39,7 +39,8 @@ static term_range add_corners_or_set_ranges(const gp_game *game, const gp_model 
     strip *baseline = w->distances + n * w->n_players;
     term_range all = {game->n_rates, 0};
     for (size_t p = 0; p < n; p++) {
-        set_mixed_distances(game, w->from.rows, group->ends + p * K, w->distances + p * w->n_players);
+        set_mixed_distances(game, w->from.rows, group->ends + p * K,
+                            w->distances + p * w->n_players);
         ranges_of_points[p] = all;
     }
     for (size_t m = 0; m < (size_t)batch->n_baselines; m++) {
@@ -102,18 +103,21 @@ static void add_product(const gp_game *game, const gp_model *model, const gp_bat
                 spreads[p] = set_factors(game, &w->from, group->ends + p * K,
                                          w->steps + p * w->n_entries, w->spare, point);
             for (size_t b = 0, m = first; b < HELD_BASELINES && m < M; b++, m++) {
-                const term_range range = game->n_rates > 1 ? w->ranges[m * n + p] : (term_range){0, 1};
+                const term_range range =
+                    game->n_rates > 1 ? w->ranges[m * n + p] : (term_range){0, 1};
                 if (!has_term(range, c))
                     continue;
                 if (!held[b]) {
                     step_terms *steps = w->steps + n * w->n_entries;
                     factor *own = w->factors + (n + b) * w->n_players;
                     set_step_terms(game, group->starts, group->starts + m * K, steps);
-                    held_spreads[b] = set_factors(game, &w->from, group->starts + m * K, steps, w->spare, own);
+                    held_spreads[b] =
+                        set_factors(game, &w->from, group->starts + m * K, steps, w->spare, own);
                     held[b] = own;
                 }
                 const double weight = game_weight(game, batch) * term_weight(game, range, c);
-                add_integral(game, batch, point, held[b], spreads[p] + held_spreads[b], weight, p, w);
+                add_integral(game, batch, point, held[b], spreads[p] + held_spreads[b],
+                             weight, p, w);
             }
         }
     }

@@ -24,7 +24,8 @@ INLINE void empty_columns(const gp_game *game, const gp_model *model, int row,
 {
     const int n_rows = model->n_rows - row < STRIP_ROWS ? model->n_rows - row : STRIP_ROWS;
     for (int set = 0; set <= game->is_fourier; set++, columns += game->n_columns) {
-        const vec *weights = (const vec *)(model->weights + set * round_up(model->n_rows, GP_CHUNK) + row);
+        const vec *weights =
+            (const vec *)(model->weights + set * round_up(model->n_rows, GP_CHUNK) + row);
         for (int c = 0; c < game->n_columns; c++) {
             const vec *found = columns[c];
             means_out[c] += (weights[0] * found[0] + weights[1] * found[1]) +
@@ -49,7 +50,8 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
     const size_t G = batch->n_columns, stride = w->products.stride;
     start_group(game, model, batch, group, w);
     for (int row = 0; row < model->n_rows && !gp_is_cancelled(batch); row += STRIP_ROWS) {
-        w->from.rows = model->centres + (size_t)(row - row % GP_CHUNK) * model->n_inputs + row % GP_CHUNK;
+        w->from.rows =
+            model->centres + (size_t)(row - row % GP_CHUNK) * model->n_inputs + row % GP_CHUNK;
         w->weights = (const vec *)(model->weights + row);
         add_strip(game, model, batch, group, w);
         for (size_t p = 0; p < (size_t)group->count; p++) {
@@ -62,7 +64,8 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
     }
     for (size_t p = 0; p < (size_t)group->count; p++) {
         for (int c = 0; c < game->n_columns; c++)
-            batch->mean_out[(first + p) * G + game->columns[c].place] += total(w->means[p * w->n_columns + c]);
+            batch->mean_out[(first + p) * G + game->columns[c].place] +=
+                total(w->means[p * w->n_columns + c]);
         if (model->has_prior && !game->is_fourier && spread_size(batch))
             add_game_prior(game, model, batch, group->starts, group->ends + p * model->n_inputs,
                            &w->prior, w->products.spreads[in_tile + p]);

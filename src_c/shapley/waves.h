@@ -27,12 +27,14 @@ static void add_wave_columns(const gp_game *game, const gp_model *model, const g
             const intptr_t k = entry->input;
             const double half_step = (end[k] - start[k]) / 2;
             const double middle = (start[k] - model->origin[k]) + half_step;
-            EACH h[i] += input_of(rows, k)[i] * half_step, phase[i] += input_of(rows, k)[i] * middle;
+            EACH h[i] += input_of(rows, k)[i] * half_step;
+            EACH phase[i] += input_of(rows, k)[i] * middle;
         }
         wide_sincos_block(h, turns[j].im, turns[j].re);
         EACH spread[i] += 2 * vabs(turns[j].im[i]);
     }
-    const quadrature rule = quadrature_for(&batch->quadratures, game->n_players, largest_of(spread), 1);
+    const quadrature rule =
+        quadrature_for(&batch->quadratures, game->n_players, largest_of(spread), 1);
     memset(sums, 0, sizeof(complex_strip) * game->n_columns);
     for (int node = rule.count / 2; node < rule.count; node++) {
         complex_strip T, all = {0};
@@ -55,9 +57,11 @@ static void add_wave_columns(const gp_game *game, const gp_model *model, const g
                 if (column.second < 0 || column.second == column.first)
                     sums[c].im[i] += im;
                 if (column.second == column.first)
-                    sums[c].re[i] += (re * (r->re[i] - all.re[i]) - im * (r->im[i] - all.im[i])) / 2;
+                    sums[c].re[i] +=
+                        (re * (r->re[i] - all.re[i]) - im * (r->im[i] - all.im[i])) / 2;
                 else if (column.second >= 0)
-                    sums[c].re[i] += (re * ratios[column.second].re[i] - im * ratios[column.second].im[i]) / 2;
+                    sums[c].re[i] +=
+                        (re * ratios[column.second].re[i] - im * ratios[column.second].im[i]) / 2;
             }
         }
     }
@@ -66,6 +70,7 @@ static void add_wave_columns(const gp_game *game, const gp_model *model, const g
     for (int c = 0; c < game->n_columns; c++)
         EACH {
             columns_out[c][i] += sine[i] * sums[c].re[i] + cosine[i] * sums[c].im[i];
-            columns_out[game->n_columns + c][i] += cosine[i] * sums[c].re[i] - sine[i] * sums[c].im[i];
+            columns_out[game->n_columns + c][i] +=
+                cosine[i] * sums[c].re[i] - sine[i] * sums[c].im[i];
         }
 }
