@@ -9,7 +9,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from gpattr._support.types import Array, Indices
 
@@ -141,6 +140,8 @@ class Chain:
 
 def split_r_hat(draws: Array) -> float:
     """The largest rank-normalised split R-hat of the P entries, for (iterations, chains, P)."""
+    from scipy.stats import rankdata  # It would nearly double the time of `import gpattr`.
+
     half = len(draws) // 2
     halves = np.concatenate([draws[:half], draws[half : 2 * half]], axis=1)
     ranks = rankdata(halves.reshape(-1, draws.shape[2]), axis=0)
