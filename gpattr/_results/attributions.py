@@ -73,10 +73,10 @@ class Attributions(Pointwise):
 
     def _tables(self) -> Iterator[PrintedTable]:
         """Only the first rows are read."""
-        title = f"Attributions of {count(len(self), 'row')}"
+        title = f"{self._source.rule.title} for {count(len(self), 'row')}"
         if len(self) > _ROWS:
             title += f" (first {_ROWS} shown)"
-        title += f" to {count(self.mean.shape[1], 'feature')}, in units of {self.units}"
+        title += f" and {count(self.mean.shape[1], 'feature')}, in units of {self.units}"
         title += ": means only" if self.uncertainty == "none" else ": mean ± std"
         baseline = self._source.baseline
         if baseline.n_baselines > 1:
@@ -88,11 +88,7 @@ class Attributions(Pointwise):
             note = ""
             if self.uncertainty != "none":
                 note = note_on(self._source.posterior, output, self.input_names, self.group_members)
-            yield PrintedTable(
-                *_table(self[:_ROWS].output(output)),
-                f"{title}{which}. Method: {self._source.rule.title}",
-                note,
-            )
+            yield PrintedTable(*_table(self[:_ROWS].output(output)), title + which, note)
 
 
 def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:

@@ -392,7 +392,8 @@ def test_tables_put_the_largest_first_and_keep_names_as_text():
     model = gpattr.BayesianLinearRegression(noise_variance=0.01).fit(frame, 3 * frame[names[-1]])
     found = pickle.loads(pickle.dumps(gpattr.Explainer(model).importance(frame)))
     lines = repr(found).splitlines()
-    assert lines[0] == "Mean |attribution| (y) over 80 points, from 100 draws"
+    caption = "Mean |attribution| (y) over 80 points, from 100 draws. Method: Integrated Gradients"
+    assert lines[0] == caption
     assert lines[2].startswith(r"<b>\x1b[31m")
     assert f"{found.mean[-1]:.3f}" in lines[2]
     assert lines[-1] == "19 smaller features"
