@@ -60,6 +60,7 @@ def test_shapley_means_against_shap_and_shapiq(race):
     problem = synthetic()
     sides = [side := ours(problem, "means"), exact_explainer(problem, side)]
     sides += peers.kernel_explainer(problem) + peers.product_kernel_explainer(problem)
+    sides[2].note = ""  # It is another quantity only beside Integrated Gradients.
     race(SECTION, "Shapley means", problem, sides)
 
 
