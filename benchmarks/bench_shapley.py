@@ -59,8 +59,9 @@ def test_shapley_means(race):
 def test_shapley_means_against_shap_and_shapiq(race):
     problem = synthetic()
     sides = [side := ours(problem, "means"), exact_explainer(problem, side)]
-    sides += peers.kernel_explainer(problem) + peers.product_kernel_explainer(problem)
-    sides[2].note = ""  # It is another quantity only beside Integrated Gradients.
+    [kernel_explainer] = peers.kernel_explainer(problem)
+    kernel_explainer.note = ""  # It is another quantity only beside Integrated Gradients.
+    sides += [kernel_explainer, *peers.product_kernel_explainer(problem)]
     race(SECTION, "Shapley means", problem, sides)
 
 
