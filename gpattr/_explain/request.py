@@ -10,7 +10,7 @@ from gpattr._backends import Backend
 from gpattr._explain.buffers import result_arrays
 from gpattr._inputs.baselines import Baseline, OwnBaselines
 from gpattr._inputs.table import Table
-from gpattr._posterior import Moments, Posterior, mixture_moments
+from gpattr._posterior import Mixture, Moments, Posterior, mixture_moments
 from gpattr._rules import Batch, Rule
 from gpattr._support.errors import RoundingWarning, overflow_error, warn
 from gpattr._support.progress import Progress
@@ -135,27 +135,38 @@ class Request:
         mean = self._moments(output, batch, "none").mean if mean is None else mean
         # Several times faster than sum(axis=1) on short rows.
         prediction = base + np.einsum("pi->p", mean)
-        if len(rows := _cancelled(prediction, mean)):
-            with single_threaded_blas():
-                at = np.vstack([batch.points[rows], _central_row(self.posterior)])
-                *direct, central = self.posterior.outputs[output].predict(at)
-            if (np.abs(prediction[rows] - direct) > 1e-3 * (np.abs(direct) + abs(central))).any():
-                warn(
-                    "Some attributions are so much larger than their prediction that rounding "
-                    "decides their sum. The prediction is right, and is not that sum. Choose a "
-                    "baseline nearer the data.",
-                    RoundingWarning,
-                )
-            prediction[rows] = direct
+        if len(rows := _dwarfed(prediction, mean)):
+            _correct(self.posterior.outputs[output], batch.points, mean, rows, prediction)
         return prediction
 
 
-def _cancelled(prediction: Array, mean: Array) -> Indices:
-    """The rows whose prediction is under a ten-thousandth of its largest attribution."""
-    size = 1e4 * np.abs(prediction)
+def _dwarfed(values: Array, mean: Array) -> Indices:
+    """The rows whose value is under a ten-thousandth of their largest attribution."""
+    size = 1e4 * np.abs(values)
     # A bound for the whole batch clears nearly every row, far faster than each row's own.
     rows = np.flatnonzero(size < max(mean.max(), -mean.min()))
     return rows[size[rows] < np.abs(mean[rows]).max(axis=1)] if len(rows) else rows
+
+
+def _correct(model: Mixture, points: Array, mean: Array, rows: Indices, sums_out: Array) -> None:
+    """Ask the model for those of these rows whose attributions also dwarf its usual values.
+
+    The others merely predict nearly zero, as a zero-mean GP does everywhere far from its data.
+    """
+    with single_threaded_blas():
+        typical = model.typical_size()
+        rows = rows[_dwarfed(np.full(len(rows), typical), mean[rows])]
+        if not len(rows):
+            return
+        direct = model.predict(points[rows])
+    if (np.abs(sums_out[rows] - direct) > 1e-3 * (np.abs(direct) + typical)).any():
+        warn(
+            "Some attributions are so much larger than their prediction that rounding decides "
+            "their sum. The prediction is right, and is not that sum. Choose a baseline nearer "
+            "the data.",
+            RoundingWarning,
+        )
+    sums_out[rows] = direct
 
 
 def _require_finite(values: Array, rows: slice) -> None:

@@ -79,6 +79,13 @@ class Component(COrdered):
             mean[rows] = self.mean(Z) + self.basis(Z) @ self.weights
         return self.shift + self.scale * mean
 
+    def typical_size(self) -> float:
+        """Roughly how large F's mean is among the data. Without centres, the weights must tell."""
+        if isinstance(self.basis, KernelBasis) and self.basis.size:
+            f = self.latent.predict(self.basis.centres[:: self.basis.size // 16 + 1])
+            return float(np.abs(self.shift + self.scale * f).mean())
+        return abs(self.shift) + abs(self.scale) * float(np.linalg.norm(self.weights))
+
     def variance(self, encoded: Array) -> Array:
         assert self.factor is not None
         variance = np.empty(len(encoded))
@@ -118,6 +125,9 @@ class Mixture(COrdered):
         for share, component in zip(self.shares, self.components, strict=True):
             mean += share * component.predict(encoded)
         return mean
+
+    def typical_size(self) -> float:
+        return float(self.shares @ [component.typical_size() for component in self.components])
 
     def variance(self, encoded: Array) -> Array:
         parts = (Moments(c.predict(encoded), c.variance(encoded)) for c in self.components)

@@ -5,8 +5,10 @@ import warnings
 import mpmath
 import numpy as np
 import pytest
+from sklearn.linear_model import BayesianRidge
 
 import gpattr
+from gpattr._posterior import Mixture
 from gpattr.kernels import Linear, Polynomial, SquaredExponential
 from tests.support.numerics import (
     BACKENDS,
@@ -85,3 +87,29 @@ def test_a_prediction_that_happens_to_be_zero_raises_no_alarm():
         middle = (low + high) / 2
         low, high = (middle, high) if model.predict([[middle]])[0] < 0 else (low, middle)
     assert_within(gpattr.explain(model, [[low]], [1.5]).prediction, 0, 1e-11)
+
+
+ODD_MODELS = {
+    "kernel": lambda y: fixed_gp(SquaredExponential(), X, y),
+    "linear": lambda y: BayesianRidge().fit(X, y),
+    "random features": lambda y: gpattr.RandomFeatureGP(optimize=False).fit(X, y),
+}
+
+
+@both_backends
+@pytest.mark.parametrize("name", ODD_MODELS)
+def test_a_model_that_is_zero_at_the_centre_of_its_data_raises_no_alarm(name, backend):
+    model = ODD_MODELS[name](np.sin(X[:, 0]))
+    for baseline in np.linspace(0.1, 1.9, 7):
+        result = gpattr.explain(model, X, [baseline], backend=backend)
+        assert_within(result.prediction, model.predict(X), 1e-12)
+
+
+def test_far_points_that_fade_to_zero_are_not_predicted_a_second_time(monkeypatch):
+    explainer = gpattr.Explainer(fixed_gp(SquaredExponential(), X, np.sin(X[:, 0])), [1.0])
+    predicted, predict = [], Mixture.predict
+    monkeypatch.setattr(
+        Mixture, "predict", lambda self, rows: predicted.extend(rows) or predict(self, rows)
+    )
+    assert_within(explainer(np.linspace(20, 40, 50)[:, None]).prediction, 0, 1e-13)
+    assert not predicted
