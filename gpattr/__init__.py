@@ -15,6 +15,9 @@ from gpattr._models import (
     SparseGP,
 )
 from gpattr._results.attributions import Attributions
+from gpattr._results.average import Average
+from gpattr._results.effect import Effect
+from gpattr._results.gradients import Gradients
 from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
 from gpattr._storage import load, save
@@ -39,13 +42,16 @@ __version__ = VERSION
 
 __all__ = [
     "Attributions",
+    "Average",
     "BaselineWarning",
     "BayesianLinearRegression",
     "CalibrationWarning",
     "ConvergenceWarning",
+    "Effect",
     "Explainer",
     "FittedModel",
     "GaussianProcess",
+    "Gradients",
     "Importance",
     "Interactions",
     "NotFittedError",

@@ -43,7 +43,7 @@ cdef extern from "gpattr.h" nogil:
         WEIGHTED "GP_WEIGHTED"
 
     enum gp_rule:
-        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_SHAPLEY, GP_N_RULES
+        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_N_RULES
 
     cpdef enum Function "gp_function":
         EXP "GP_EXP"
@@ -112,8 +112,8 @@ cdef extern from "gpattr.h" nogil:
         const gp_game *games
         gp_quadratures quadratures
         double scale
-        int task, n_baselines, n_encoded, n_entries, n_columns, own_starts, tile, n_sets
-        intptr_t n_points
+        int task, n_baselines, n_encoded, n_entries, n_columns, own_starts, tile, n_sets, at_end
+        intptr_t n_points, n_ends
         const double *starts
         const double *ends
         const double *encoded_starts
@@ -226,6 +226,15 @@ cdef void set_points(gp_batch *out, starts, ends, weight_sets, mean_out, extra_o
     out.mean_out, out.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
 
 
+cdef void set_readout(gp_batch *out, paths) except *:
+    readout = paths.readout
+    out.encoded_starts, out.encoded_ends = doubles(paths.encoded_starts), doubles(paths.encoded_ends)
+    out.n_encoded = paths.encoded_ends.shape[1]
+    out.n_entries, out.gains = len(readout.gains), doubles(readout.gains)
+    out.columns, out.inputs = indices(readout.columns), indices(readout.inputs)
+    out.encoded = indices(readout.encoded)
+
+
 cdef class Games:
     """Packed games and the quadratures that serve them, as the structs of gpattr.h."""
 
@@ -307,19 +316,24 @@ cdef class Model:
     def __dealloc__(self):
         PyMem_Free(self.memory)
 
-    def integrated_gradients(self, paths, weight_sets, mean_out, extra_out, int task, int tile,
-                             int n_threads, unsigned char[::1] cancelled=None):
-        """Fill the outputs. Returns `Status` flags."""
+    def gradients(self, paths, bint at_end, weight_sets, mean_out, extra_out, int task, int tile,
+                  int n_threads, unsigned char[::1] cancelled=None):
+        """Fill the outputs from each path's mean gradient, or that at its end. Returns `Status`."""
         cdef gp_batch batch
         set_points(&batch, paths.starts, paths.ends, weight_sets, mean_out, extra_out, cancelled)
-        readout = paths.readout
-        batch.encoded_starts = doubles(paths.encoded_starts)
-        batch.encoded_ends = doubles(paths.encoded_ends)
-        batch.n_encoded = paths.encoded_ends.shape[1]
-        batch.n_entries, batch.gains = len(readout.gains), doubles(readout.gains)
-        batch.columns, batch.inputs = indices(readout.columns), indices(readout.inputs)
-        batch.encoded = indices(readout.encoded)
+        set_readout(&batch, paths)
+        batch.at_end = at_end
         cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_INTEGRATED_GRADIENTS]
+        return run(rule, &self.model, &batch, task, tile, n_threads)
+
+    def path_pairs(self, paths, rows_out, int task, int tile, int n_threads,
+                   unsigned char[::1] cancelled=None):
+        """Add B between the last Q points and those up to each, to the (Q, G, P, G) array."""
+        cdef gp_batch batch
+        set_points(&batch, paths.starts, paths.ends, None, rows_out, rows_out, cancelled)
+        set_readout(&batch, paths)
+        batch.n_ends, batch.n_points = len(paths.ends), len(rows_out) * len(paths.ends)
+        cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_PATH_PAIRS]
         return run(rule, &self.model, &batch, task, tile, n_threads)
 
     def shapley(self, Games games, double scale, starts, ends, A, weight_sets, mean_out, extra_out,

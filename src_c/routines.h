@@ -15,6 +15,7 @@ PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function
 PRAGMA(GCC target(TARGET))
 #endif
 
+#include "integrated_gradients/joint.h"
 #include "integrated_gradients/tile.h"
 #include "moments/given.h"
 #include "shapley/tile.h"
@@ -46,6 +47,7 @@ const gp_routines ROUTINES = {
     {
         [GP_GIVEN_A] = {given_scratch_size, run_given_tile},
         [GP_INTEGRATED_GRADIENTS] = {paths_scratch_size, run_paths_tile},
+        [GP_PATH_PAIRS] = {pairs_scratch_size, run_pairs_tile},
         [GP_SHAPLEY] = {games_scratch_size, run_games_tile},
     },
     elementary,

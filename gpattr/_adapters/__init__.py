@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.training import column_ranges
 from gpattr._posterior import Mixture, Posterior
 from gpattr._posterior.doubts import Doubts
+from gpattr._posterior.quantities import Quantity
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
 
 #: The adapter for each library. It is imported only when one of that library's models arrives.
@@ -32,6 +34,11 @@ def to_posterior(model: Any) -> Posterior:
             raise NotFittedError(f"model is an unfitted {type(model).__name__}. Call fit first.")
         if isinstance(model._posterior, Posterior):
             return model._posterior
+    if is_acquisition(model):
+        raise UnsupportedModelError(
+            f"model is the acquisition function {type(model).__name__}. Pass its model, with the "
+            "function as quantity=."
+        )
     libraries = {base.__module__.partition(".")[0] for base in type(model).__mro__}
     for library, adapter in _ADAPTERS.items():
         if library in libraries:
@@ -40,6 +47,16 @@ def to_posterior(model: Any) -> Posterior:
         f"model is a {type(model).__name__}, which gpattr cannot explain. Pass a fitted gpattr, "
         "scikit-learn, GPyTorch or BoTorch model, or a list of them."
     )
+
+
+def is_acquisition(value: Any) -> bool:
+    names = ((base.__module__, base.__name__) for base in type(value).__mro__)
+    return ("botorch.acquisition.acquisition", "AcquisitionFunction") in names
+
+
+def to_quantity(acquisition: Any, posterior: Posterior) -> Quantity:
+    adapter = importlib.import_module(f"{__name__}.gpytorch.acquisition")
+    return adapter.read_acquisition(acquisition, posterior)
 
 
 def _owner_of(function: Any) -> Any:
@@ -53,7 +70,7 @@ def _owner_of(function: Any) -> Any:
         )
         raise UnsupportedModelError(
             f"A classifier's {name} returns {returns}. Pass the classifier itself to explain "
-            "its latent function or margin."
+            'its latent function or margin, with quantity="probability" for its probabilities.'
         )
     if owner is None or name not in ("predict", "decision_function", "posterior"):
         raise UnsupportedModelError(
@@ -89,7 +106,20 @@ def _mixture(members: list[Posterior]) -> Posterior:
     means = [member.training_mean for member in members if member.training_mean is not None]
     # As offsets from the first, so that equal means give that mean to the bit.
     mean = means[0] + np.mean([m - means[0] for m in means], axis=0) if means else None
-    return dataclasses.replace(first, outputs=outputs, training_mean=mean, doubts=_pooled(members))
+    ranges = [member.training_range for member in members if member.training_range is not None]
+    return dataclasses.replace(
+        first,
+        outputs=outputs,
+        training_mean=mean,
+        doubts=_pooled(members),
+        link=_agreed({member.link for member in members}),
+        output_names=_agreed({member.output_names for member in members} - {None}),
+        training_range=column_ranges(np.vstack(ranges)) if ranges else None,
+    )
+
+
+def _agreed(values: set[Any]) -> Any:
+    return values.pop() if len(values) == 1 else None
 
 
 def _pooled(members: list[Posterior]) -> Doubts | None:

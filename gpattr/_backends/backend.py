@@ -13,6 +13,7 @@ from gpattr._posterior.moments import check_rounding
 from gpattr._rules import Batch, Rule
 from gpattr._support.checks import positive_int
 from gpattr._support.memory import BLOCK_VALUES, blocks
+from gpattr._support.progress import Progress
 from gpattr._support.threads import MAX_THREADS, default_thread_count
 from gpattr._support.types import Array, Uncertainty
 
@@ -81,6 +82,14 @@ class Backend(ABC):
             result[rows] = np.tensordot(self.of_basis(rule, component, batch[rows]), weights, 1)
         return result
 
+    def summed_basis(self, rule: Rule, component: Component, batch: Batch, shares: Array) -> Array:
+        """Σ_p shares[p] A_p, (G, N)."""
+        total = np.zeros((rule.n_columns, component.basis.size))
+        most = max(BLOCK_VALUES // max(1, total.size), 4 * self.n_threads)
+        for rows in blocks(len(batch) * bool(total.size), 1, most):
+            total += np.tensordot(shares[rows], self.of_basis(rule, component, batch[rows]), 1)
+        return total
+
     def moments(
         self,
         rule: Rule,
@@ -119,7 +128,38 @@ class Backend(ABC):
         rule.add_prior(component, batch, out)
         check_rounding(out.variances, data_term)
 
-    def joint_covariance(self, rule: Rule, component: Component, batch: Batch) -> Array:
+    def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> float:
+        """Roughly what B between two points takes on one thread."""
+        return rule.seconds_for_a_pair(component, M)
+
+    def warn_if_pairs_are_slow(  # noqa: B027
+        self, rule: Rule, components: list[Component], batch: Batch
+    ) -> None:
+        """Announce a long wait for `prior_rows`, unless this backend is known to be slow."""
+
+    def _add_joint_prior(
+        self, rule: Rule, component: Component, batch: Batch, rows_out: Array
+    ) -> None:
+        rule.add_joint_prior(component, batch, rows_out)
+
+    def prior_rows(
+        self, rule: Rule, component: Component, batch: Batch, bar: Progress
+    ) -> Iterator[tuple[int, Array]]:
+        """For each point p, B between it and the points up to it: (G, p + 1, G).
+
+        The bar counts those pairs.
+        """
+        P, G = len(batch), rule.n_columns
+        for rows in self.with_threads(1).batches(P, [1], P * G * G):
+            B = np.zeros((rows.stop - rows.start, G, rows.stop, G))
+            self._add_joint_prior(rule, component, batch[: rows.stop], B)
+            for p, row in enumerate(B, rows.start):
+                yield p, row[:, : p + 1]
+                bar.advance(p + 1)
+
+    def joint_covariance(
+        self, rule: Rule, component: Component, batch: Batch, bar: Progress
+    ) -> Array:
         """The covariance between all points and columns, (P·G, P·G)."""
         factor, P, G = component.factor, len(batch), rule.n_columns
         assert factor is not None
@@ -131,7 +171,10 @@ class Backend(ABC):
         for rows in blocks(P * G, max(V.shape)):
             joint[rows] = (V[rows] * factor.signs) @ V.T
         data_term = joint.diagonal().copy()
-        rule.add_joint_prior(component, batch, joint.reshape(P, G, P, G))
+        by_points = joint.reshape(P, G, P, G)
+        for p, B in self.prior_rows(rule, component, batch, bar):
+            by_points[p, :, : p + 1] += B
+            by_points[:p, :, p] += B[:, :p].transpose(1, 2, 0)
         check_rounding(joint.diagonal(), data_term)
         np.fill_diagonal(joint, np.maximum(joint.diagonal(), 0))
         return (joint + joint.T) / 2

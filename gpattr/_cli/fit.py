@@ -55,7 +55,7 @@ def run(args: Namespace) -> None:
         if is_test is not None:
             tested = _trial(args, X, y, is_test)
             bar.advance()
-        model: FittedModel = fit_model(args, X, y)
+        model: FittedModel = fit_model(args, X, pa.table({target.name: y}))
         bar.advance()
     if args.tol is not None:
         explainer = Explainer(model, tol=args.tol, n_threads=args.threads)

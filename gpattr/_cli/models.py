@@ -41,8 +41,9 @@ def named_model(args: Namespace) -> str | None:
     return model if args.model or args.inducing or args.draws else None
 
 
-def fit_model(args: Namespace, X: pa.Table, y: Array) -> Model:
-    model = _build_model(args, X, y)
+def fit_model(args: Namespace, X: pa.Table, y: Array | pa.Table) -> Model:
+    """As a table, y gives the model its name."""
+    model = _build_model(args, X, np.ravel(y))
     if isinstance(model, BayesianLinearRegression):
         return model.fit(X, y)
     return model.fit(X, y, progress=args.progress)

@@ -14,7 +14,11 @@ from gpattr._support.types import Array, Uncertainty
 
 
 def result_arrays(
-    out: Any, shape: tuple[int, ...], uncertainty: Uncertainty, inputs: list[Table]
+    out: Any,
+    shape: tuple[int, ...],
+    uncertainty: Uncertainty,
+    inputs: list[Table],
+    with_prediction: bool,
 ) -> dict[str, Array]:
     """Arrays by name for a mean of `shape`: (P, G) or (P, G, outputs).
 
@@ -25,8 +29,9 @@ def result_arrays(
     if uncertainty != "none":
         shapes[uncertainty] = shape if uncertainty == "variance" else (P, G, G, *outputs)
     given = _by_name(out, shapes)
-    shapes["prediction"] = (P, *outputs)
-    if len(inputs) > 1 or "base_value" in given:
+    if with_prediction:
+        shapes["prediction"] = (P, *outputs)
+    if len(inputs) > 1 or (with_prediction and "base_value" in given):
         shapes["base_value"] = (P, *outputs)
     if uncertainty == "covariance" and "variance" in given:
         shapes["variance"] = shape

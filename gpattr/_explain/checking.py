@@ -71,7 +71,9 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
         "The training rows each had their own noise, and these rows are given its average. "
         "Pass noise_variance if you know theirs."
     )
-    report = Check(y, prediction, predictives, posterior.logarithm, why, caveat)
+    report = Check(
+        y, prediction, predictives, posterior.logarithm, why, caveat, posterior.output_names
+    )
     warn_if_miscalibrated(report)
     return report
 

@@ -5,11 +5,14 @@ import dataclasses
 from typing import Any, cast
 
 from gpattr._adapters import to_posterior
-from gpattr._backends import BACKENDS
+from gpattr._backends import BACKENDS, Backend
 from gpattr._backends.backend import checked_threads
 from gpattr._explain import joint
+from gpattr._explain.average import measure_average, read_weights
+from gpattr._explain.effect import measure_effect, read_grid
 from gpattr._explain.importance import measure_importance
-from gpattr._explain.request import Request, base_value_of
+from gpattr._explain.quantity import derive, read_quantity
+from gpattr._explain.request import Request, base_value_of, no_baseline
 from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
@@ -19,15 +22,27 @@ from gpattr._inputs.baselines import (
     require_match,
 )
 from gpattr._inputs.extrapolation import warn_if_far
-from gpattr._inputs.groups import Grouping, read_pairs
+from gpattr._inputs.groups import Grouping, position_of, read_pairs
+from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
+from gpattr._posterior import Posterior
 from gpattr._posterior.compression import compress
 from gpattr._results.attributions import Attributions
+from gpattr._results.average import Average
+from gpattr._results.effect import Effect
+from gpattr._results.gradients import Gradients, gradients_from
 from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
-from gpattr._rules import METHODS, ShapleyInteractions
-from gpattr._support.checks import checked_seed, one_of, positive_int, probability, refusal
+from gpattr._rules import METHODS, Gradient, PartialDependence, Rule, ShapleyInteractions
+from gpattr._support.checks import (
+    checked_flag,
+    checked_seed,
+    one_of,
+    positive_int,
+    probability,
+    refusal,
+)
 from gpattr._support.errors import UncertaintyUnavailableError
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Indices, Seed, Uncertainty
@@ -50,6 +65,11 @@ class Explainer:
         ``{"name": [columns]}``, by name or position. Each is reported as one feature.
     method : {"integrated_gradients", "shapley"}
         "shapley" gives shap's interventional values, exactly. A group or a category is one player.
+    quantity : {"mean", "std", "probability", "response"} or a BoTorch acquisition function
+        What is explained: the posterior mean or std, a classifier's probability, y for a model of
+        log(y), or an analytic acquisition's value. Only the mean has error bars.
+    output_names : str or list of str, optional
+        What to call the target, or each output, in place of any names that the model knows.
     uncertainty : {"auto", "none", "variance", "covariance"}
         "auto" is "variance" if the model has one, else "none".
     tol : float, optional
@@ -67,6 +87,8 @@ class Explainer:
         background: Any = None,
         groups: Any = None,
         method: str = "integrated_gradients",
+        quantity: Any = "mean",
+        output_names: Any = None,
         uncertainty: str = "auto",
         tol: float | None = None,
         backend: str = "native",
@@ -78,49 +100,50 @@ class Explainer:
         if baseline is not None and background is not None:
             raise ValueError("Pass baseline or background, not both.")
         n_threads = checked_threads(n_threads)
-        self._posterior = posterior = to_posterior(model)
-        grouping = Grouping.read(groups, posterior.encoding.names)
-        self._rule = rule = METHODS[method](posterior.encoding, grouping)
-        self._wants_variance = uncertainty != "none"
-        if uncertainty == "auto":
-            uncertainty = "none" if self.why_no_variance else "variance"
-        elif uncertainty != "none":
-            self._require_variance()
-        self._uncertainty = cast(Uncertainty, uncertainty)
+        exact = with_output_names(to_posterior(model), output_names)
+        grouping = Grouping.read(groups, exact.encoding.names)
+        self._rule = rule = METHODS[method](exact.encoding, grouping)
+        self._gradient, self._quantity = Gradient(exact.encoding), read_quantity(quantity, exact)
 
         self._baseline: Baseline | None = None
         if background is not None:
-            self._baseline = read_background(background, posterior.encoding)
-        elif baseline is not None or posterior.training_mean is not None:
-            self._baseline = read_baseline(baseline, posterior)
+            self._baseline = read_background(background, exact.encoding)
+        elif baseline is not None or exact.training_mean is not None:
+            self._baseline = read_baseline(baseline, exact)
         self._has_background = background is not None
         if isinstance(self._baseline, OwnBaselines):
             self._baseline.table.copy_if_small()
-        if self._baseline is not None:
-            warn_if_far(self._baseline, posterior)
 
-        self._tol = None if tol is None else probability(tol, "tol")
+        self._tol, self._model = None if tol is None else probability(tol, "tol"), exact
         if self._tol is not None:
-            self._posterior = compress(posterior, self._tol, lambda c: not rule.why_no_variance(c))
+            self._model = compress(exact, self._tol, lambda c: not rule.why_no_variance(c))
         # Compression and single precision do not both draw on the one tolerance.
-        pairs = zip(self._posterior.components, posterior.components, strict=True)
+        pairs = zip(self._model.components, exact.components, strict=True)
         spare_tol = self._tol if all(new is old for new, old in pairs) else None
         self._backend = BACKENDS[backend](n_threads, spare_tol)
-        for component in self._posterior.components:
-            self._backend.prepare(rule, component)
+        #: What the rules are applied to.
+        self._posterior = derive(self._model, self._quantity, self._backend)
+        if uncertainty not in ("auto", "none"):
+            self._require_variance()
+        self._asked = cast(Uncertainty, "variance" if uncertainty == "auto" else uncertainty)
+        self._uncertainty = self._uncertainty_for(rule)
+
         self._base_value = None
         if self._baseline is not None:
+            warn_if_far(self._baseline, exact)
             self._base_value = base_value_of(self._baseline, self._posterior)
+        for component in self._posterior.components:
+            self._backend.prepare(rule, component)
 
     @property
     def model(self) -> FittedModel:
         """The model as it is explained. Under `tol` it is the compressed one, which saves small."""
-        return FittedModel(self._posterior)
+        return FittedModel(self._model)
 
     @property
     def rank(self) -> int:
         """The number of basis functions in use: the training rows, or fewer under `tol`."""
-        return max(component.basis.size for component in self._posterior.components)
+        return max(component.basis.size for component in self._model.components)
 
     @property
     def feature_names(self) -> list[str]:
@@ -147,10 +170,11 @@ class Explainer:
         return self._rule.why_no_variance(*self._posterior.components)
 
     def __repr__(self) -> str:
+        quantity = "" if self._quantity is None else f", explaining {self._quantity.units!r}"
         return (
             f"Explainer({len(self.feature_names)} features, rank={self.rank}, "
             f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r}, "
-            f"method={self.method!r})"
+            f"method={self.method!r}{quantity})"
         )
 
     def __call__(
@@ -212,18 +236,110 @@ class Explainer:
         request.table.report_unknown_levels()
         return Interactions(entries, chosen, is_matrix=pairs is None)
 
-    def joint_covariance(self, X: Any, baseline: Any = None) -> Array:
+    def gradient(
+        self,
+        X: Any,
+        *,
+        out: Any = None,
+        progress: bool | None = None,
+        n_threads: int | None = None,
+    ) -> Gradients:
+        """The slope in each feature at the rows of X, (P, D), in the user's own units.
+
+        The baseline, the groups and the method play no part. A category has no slope, and is NaN.
+        The arguments are as in calling the explainer.
+        """
+        posterior, backend = self._on_threads(n_threads)
+        table, uncertainty = Table(X, posterior.encoding), self._uncertainty_for(self._gradient)
+        request = Request(
+            posterior, self._gradient, backend, table, *no_baseline(posterior), uncertainty
+        )
+        result = gradients_from(request, request.run(out, progress)[0])
+        table.report_unknown_levels()
+        return result
+
+    def effect(
+        self,
+        feature: int | str,
+        grid: Any = None,
+        *,
+        relative: bool = False,
+        baseline: Any = None,
+        progress: bool | None = None,
+    ) -> Effect:
+        """Partial dependence: the prediction as one feature varies, with an exact band.
+
+        The other features stay at the baseline, or are averaged over the background.
+
+        Parameters
+        ----------
+        feature : name or position
+            Among the model's own features, whatever the groups.
+        grid : list of values, optional
+            The default is a category's levels, or 50 numbers across the training rows' range.
+        relative : bool
+            Give the change from the base value. Its band leaves out the doubt about the curve's
+            level, and is often far tighter.
+        baseline, progress
+            As in calling the explainer.
+        """
+        posterior, (chosen, base_value) = self._posterior, self._read_baseline(baseline)
+        names = chosen.own_names or posterior.encoding.names
+        position = position_of(feature, names, "feature")
+        rule = PartialDependence(posterior.encoding, position, checked_flag(relative, "relative"))
+        table = read_grid(grid, position, names[position], self._model, chosen)
+        uncertainty: Uncertainty = "none" if self._uncertainty_for(rule) == "none" else "variance"
+        request = Request(posterior, rule, self._backend, table, chosen, base_value, uncertainty)
+        return measure_effect(request, position, relative, progress)
+
+    def average(
+        self,
+        X: Any,
+        weights: Any = None,
+        *,
+        baseline: Any = None,
+        random_state: Seed = 0,
+        progress: bool | None = None,
+    ) -> Average:
+        """The attributions of a cohort, (D,), with the covariance between its points.
+
+        The mean is exact. So is the std of a small cohort, and that of a large one is within 10%,
+        in time linear in the points.
+
+        Parameters
+        ----------
+        X : (P, D) array or table
+        weights : (P,) array, optional
+            They are used as given. The default is 1/P each. For the difference between two
+            cohorts, give one's rows 1/n and the other's -1/m.
+        random_state : int, Generator or None
+            For the std of a large cohort.
+        baseline, progress
+            As in calling the explainer.
+        """
+        request, rng = self._request(X, baseline), checked_seed(random_state)
+        return measure_average(request, read_weights(weights, request.table), rng, progress)
+
+    def joint_covariance(
+        self, X: Any, baseline: Any = None, *, progress: bool | None = None
+    ) -> Array:
         """The covariance of the attributions between points, (P, D, P, D)."""
         self._require_variance()
-        return joint.covariance(self._request(X, baseline))
+        return joint.covariance(self._request(X, baseline), progress)
 
     def sample(
-        self, X: Any, n_samples: int = 1, *, baseline: Any = None, random_state: Seed = None
+        self,
+        X: Any,
+        n_samples: int = 1,
+        *,
+        baseline: Any = None,
+        random_state: Seed = None,
+        progress: bool | None = None,
     ) -> Array:
         """Joint posterior draws of the attributions of all points, (n_samples, P, D)."""
         self._require_variance()
         count, rng = positive_int(n_samples, "n_samples"), checked_seed(random_state)
-        return joint.samples(self._request(X, baseline), count, rng)
+        return joint.samples(self._request(X, baseline), count, rng, progress)
 
     def importance(
         self,
@@ -255,26 +371,39 @@ class Explainer:
         if reason := self.why_no_variance:
             raise UncertaintyUnavailableError(f"There is no variance: {reason}.")
 
-    def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
-        posterior, chosen, base_value = self._posterior, self._baseline, self._base_value
-        table = Table(X, posterior.encoding)
-        if baseline is not None and self._has_background:
-            raise ValueError("This explainer has a background, so it cannot take a baseline too.")
-        if baseline is not None or chosen is None or base_value is None:
-            chosen = read_baseline(baseline, posterior)
-            warn_if_far(chosen, posterior)
-            base_value = base_value_of(chosen, posterior)
-        require_match(chosen, table)
+    def _uncertainty_for(self, rule: Rule) -> Uncertainty:
+        return "none" if rule.why_no_variance(*self._posterior.components) else self._asked
+
+    def _on_threads(self, n_threads: int | None) -> tuple[Posterior, Backend]:
+        if n_threads is None:
+            return self._posterior, self._backend
         backend = self._backend.with_threads(n_threads)
+        return derive(self._model, self._quantity, backend), backend
+
+    def _read_baseline(self, baseline: Any) -> tuple[Baseline, Array]:
+        """That of one call, and its base value."""
+        if baseline is None and self._baseline is not None and self._base_value is not None:
+            return self._baseline, self._base_value
+        if self._has_background:
+            raise ValueError("This explainer has a background, so it cannot take a baseline too.")
+        chosen = read_baseline(baseline, self._model)
+        warn_if_far(chosen, self._model)
+        return chosen, base_value_of(chosen, self._posterior)
+
+    def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
+        table = Table(X, self._posterior.encoding)
+        chosen, base_value = self._read_baseline(baseline)
+        require_match(chosen, table)
+        posterior, backend = self._on_threads(n_threads)
         return Request(posterior, self._rule, backend, table, chosen, base_value, self._uncertainty)
 
 
 def for_pairs(explainer: Explainer, pairs: Indices) -> Explainer:
     """A copy whose columns are these entries of the matrix of Shapley interactions."""
     other, rule = copy.copy(explainer), explainer._rule  # noqa: SLF001
-    vars(other).update(_rule=ShapleyInteractions(rule.encoding, rule.grouping, pairs))
-    has_variance = explainer._wants_variance and not other.why_no_variance  # noqa: SLF001
-    vars(other).update(_uncertainty="variance" if has_variance else "none")
+    rule = ShapleyInteractions(rule.encoding, rule.grouping, pairs)
+    has_variance = explainer._uncertainty_for(rule) != "none"  # noqa: SLF001
+    vars(other).update(_rule=rule, _uncertainty="variance" if has_variance else "none")
     return other
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from gpattr._backends import Backend
 from gpattr._explain.buffers import result_arrays
-from gpattr._inputs.baselines import Baseline, OwnBaselines
+from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.table import Table
-from gpattr._posterior import Mixture, Moments, Posterior, mixture_moments
+from gpattr._posterior import DerivedMean, Mixture, Moments, Posterior, mixture_moments
 from gpattr._rules import Batch, Rule
 from gpattr._support.errors import RoundingWarning, overflow_error, warn
 from gpattr._support.progress import Progress
@@ -28,6 +28,12 @@ def base_value_of(baseline: Baseline, posterior: Posterior) -> Array:
 def _central_row(posterior: Posterior) -> Array:
     mean = posterior.training_mean
     return np.zeros((1, posterior.encoding.width)) if mean is None else mean[None]
+
+
+def no_baseline(posterior: Posterior) -> tuple[Baseline, Array]:
+    """Stand-ins for a baseline and its base value, for a rule that reads neither."""
+    row = _central_row(posterior)
+    return SharedBaseline(row, row[0]), np.zeros(len(posterior.outputs))
 
 
 @dataclass(eq=False)
@@ -48,8 +54,9 @@ class Request:
         """The result's arrays by name, and its base values."""
         P, axis, uncertainty = len(self.table), self.posterior.output_shape, self.uncertainty
         has_own_baselines = isinstance(self.baseline, OwnBaselines)
-        arrays = result_arrays(out, (P, self.rule.n_columns, *axis), uncertainty, self._tables)
-        for table in self._tables:
+        shape, has_baseline = (P, self.rule.n_columns, *axis), self.rule.has_baseline
+        arrays = result_arrays(out, shape, uncertainty, self.tables, has_baseline)
+        for table in self.tables:
             table.keep()
         if (base_value := arrays.pop("base_value", None)) is None:
             base_value = np.broadcast_to(self.base_value, (P, *axis))
@@ -57,7 +64,7 @@ class Request:
             base_value[...] = self.base_value
 
         with Progress(progress, P) as bar:
-            for rows, batch in self._batches(uncertainty):
+            for rows, batch in self.batches(uncertainty):
                 for output, base in enumerate(self.base_value):
                     place = (rows, ..., output) if axis else (rows,)
                     if has_own_baselines:
@@ -65,9 +72,10 @@ class Request:
                         base = base_value[place] = self._predict(output, to_each, base)
                     moments = self._moments(output, batch, uncertainty, arrays["mean"][place])
                     found = {"mean": moments.mean}
-                    found["prediction"] = self._predict(output, batch, base, moments.mean)
-                    _require_finite(found["prediction"], rows)
-                    if not self.rule.is_complete:  # Else the prediction has summed the means.
+                    if has_baseline:
+                        found["prediction"] = self._predict(output, batch, base, moments.mean)
+                        _require_finite(found["prediction"], rows)
+                    if not self._sums_columns(output):  # Else the prediction has met every mean.
                         _require_finite(moments.mean, rows)
                     if moments.spread is not None:
                         _require_finite(moments.spread, rows)
@@ -81,7 +89,7 @@ class Request:
         return replace(self, table=self.table.take(rows), baseline=self.baseline.take(rows))
 
     def for_output(self, output: int) -> "Request":
-        one = replace(self.posterior, outputs=(self.posterior.outputs[output],), multi_output=False)
+        one = self.posterior.for_output(output)
         return replace(self, posterior=one, base_value=self.base_value[[output]])
 
     def with_rule(self, rule: Rule) -> "Request":
@@ -91,19 +99,19 @@ class Request:
         self, output: int, uncertainty: Uncertainty
     ) -> Iterator[tuple[slice, Array, Array]]:
         """For each batch: its rows, and the means and spreads of each of a mixture's components."""
-        for table in self._tables:
+        for table in self.tables:
             table.require_unedited()
-        for rows, batch in self._batches(uncertainty, len(self.posterior.outputs[output].shares)):
+        for rows, batch in self.batches(uncertainty, len(self.posterior.outputs[output].shares)):
             means, spreads = zip(*self._each_component(output, batch, uncertainty), strict=True)
             yield rows, np.array(means), np.array(spreads)
 
     @property
-    def _tables(self) -> list[Table]:
+    def tables(self) -> list[Table]:
         if isinstance(self.baseline, OwnBaselines):
             return [self.table, self.baseline.table]
         return [self.table]
 
-    def _batches(self, uncertainty: Uncertainty, n_kept: int = 0) -> Iterator[tuple[slice, Batch]]:
+    def batches(self, uncertainty: Uncertainty, n_kept: int = 0) -> Iterator[tuple[slice, Batch]]:
         """The caller holds the moments of `n_kept` components at once."""
         if len(self.table) == 1:  # Sizing the batches would add a tenth to its time.
             yield slice(0, 1), self.batch()
@@ -128,9 +136,16 @@ class Request:
         components = self._each_component(output, batch, uncertainty, mean_out)
         return mixture_moments(self.posterior.outputs[output].shares, components)
 
+    def _sums_columns(self, output: int) -> bool:
+        """A complete rule's columns give the prediction far faster than the model does.
+
+        A derived quantity's come from quadrature, and would lose a tiny probability's digits.
+        """
+        mean = self.posterior.outputs[output].components[0].mean
+        return self.rule.is_complete and not isinstance(mean, DerivedMean)
+
     def _predict(self, output: int, batch: Batch, base: Any, mean: Array | None = None) -> Array:
-        """A complete rule's columns give the prediction far faster than the model does."""
-        if not self.rule.is_complete:
+        if not self._sums_columns(output):
             return self.posterior.outputs[output].predict(batch.points)
         mean = self._moments(output, batch, "none").mean if mean is None else mean
         # Several times faster than sum(axis=1) on short rows.

@@ -84,3 +84,7 @@ def _spells_number(cell: Any) -> bool:
     except ValueError:
         return False
     return True
+
+
+def column_ranges(X: Array) -> Array:
+    return np.stack([X.min(axis=0), X.max(axis=0)])

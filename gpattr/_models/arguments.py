@@ -13,12 +13,6 @@ from gpattr.kernels import Custom, Kernel, SquaredExponential
 from gpattr.kernels._protocol import Leaf
 
 
-def checked_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, (bool, np.bool_)):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
-    return bool(value)
-
-
 def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array | None:
     """None, one variance, or one for each row."""
     if value is None:

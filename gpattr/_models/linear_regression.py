@@ -7,12 +7,15 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.optimize import minimize_scalar
 
-from gpattr._models.arguments import checked_data, checked_flag, checked_noise
+from gpattr._inputs.outputs import target_names
+from gpattr._inputs.training import column_ranges
+from gpattr._models.arguments import checked_data, checked_noise
 from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.likelihood import blas_threads_for
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
 from gpattr._models.trend import column_means
 from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Noise, Posterior
+from gpattr._support.checks import checked_flag
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -62,7 +65,8 @@ class BayesianLinearRegression(Estimator):
     def fit(self, X: Any, y: Any) -> "BayesianLinearRegression":
         """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
         centred = checked_flag(self.fit_intercept, "fit_intercept")
-        encoding, X, y = checked_data(X, y)
+        encoding, X, values = checked_data(X, y)
+        names, y = target_names(y, encoding.names), values
         n, width = X.shape
         require_memory(12 * width**2, f"A linear model of {width:,} columns", "Use fewer columns.")
         noise = checked_noise(self.noise_variance, n, allow_zero=False)
@@ -104,7 +108,13 @@ class BayesianLinearRegression(Estimator):
             intercept_=float(level - origin @ coef),
             noise_variance_=noise,
             log_marginal_likelihood_=float(log_likelihood),
-            _posterior=Posterior((Mixture.of(component),), encoding, column_means(X)),
+            _posterior=Posterior(
+                (Mixture.of(component),),
+                encoding,
+                column_means(X),
+                output_names=names,
+                training_range=column_ranges(X),
+            ),
         )
         return self
 

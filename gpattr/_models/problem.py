@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.outputs import target_names
+from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import (
     bound_kernel,
     checked_data,
-    checked_flag,
     checked_noise,
     reusable_kernel,
 )
@@ -25,6 +26,7 @@ from gpattr._posterior.doubts import (
     idle_features,
     sample_of,
 )
+from gpattr._support.checks import checked_flag
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
 
@@ -41,16 +43,19 @@ class Problem:
     noise: float | Array | None
     mean: Any
     optimize: bool
+    output_names: tuple[str] | None
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, *, allow_zero_noise: bool) -> "Problem":
         optimize = checked_flag(model.optimize, "optimize")
-        encoding, X, y = checked_data(X, y)
+        encoding, X, values = checked_data(X, y)
+        names, y = target_names(y, encoding.names), values
         # One layout, since sums round differently in another.
         X = np.ascontiguousarray(X)
         noise = checked_noise(model.noise_variance, len(X), allow_zero=allow_zero_noise)
         kernel = bound_kernel(model.kernel, encoding, X)
-        return cls(encoding, X, y, kernel, model.kernel is not None, noise, model.mean, optimize)
+        is_given = model.kernel is not None
+        return cls(encoding, X, y, kernel, is_given, noise, model.mean, optimize, names)
 
     @cached_property
     def trend(self) -> Trend:
@@ -90,5 +95,12 @@ class Problem:
             "kernel_": reusable_kernel(kernel, self.encoding),
             "noise_variance_": noise,
             "log_marginal_likelihood_": float(log_likelihood),
-            "_posterior": Posterior((mixture,), self.encoding, self.trend.origin, doubts=doubts),
+            "_posterior": Posterior(
+                (mixture,),
+                self.encoding,
+                self.trend.origin,
+                doubts=doubts,
+                output_names=self.output_names,
+                training_range=column_ranges(self.X),
+            ),
         }

@@ -1,5 +1,6 @@
 """Prior mean functions."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -23,6 +24,9 @@ class LinearMean(COrdered):
         if self.slope is None:
             return np.full(len(X), self.intercept)
         return self.intercept + (X - self.origin) @ self.slope
+
+    def slope_at(self, X: Array) -> Array:
+        return np.broadcast_to(0.0 if self.slope is None else self.slope, X.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,21 @@ class CustomMean:
                 )
 
 
-Mean: TypeAlias = LinearMean | CustomMean
+class DerivedMean(ABC):
+    """A function of another model's posterior, such as its std. Its slopes are exact."""
+
+    @abstractmethod
+    def __call__(self, X: Array) -> Array: ...
+
+    @abstractmethod
+    def slope_at(self, X: Array) -> Array: ...
+
+    @abstractmethod
+    def lengths(self, steps: Array) -> Array:
+        """How many of that model's length scales each of these (P, K) steps spans."""
+
+
+Mean: TypeAlias = LinearMean | CustomMean | DerivedMean
 
 
 def _checked(result: Array, name: str, shape: tuple[int, ...]) -> Array:

@@ -26,6 +26,8 @@ class Logarithm:
 
     floor: float = 0.0
     base: float = np.e
+    #: Whether the model's own prediction of y is its mean, rather than its median.
+    predicts_mean: bool = False
 
     @property
     def units(self) -> str:
@@ -35,3 +37,13 @@ class Logarithm:
 
     def undo(self, g: Array) -> Array:
         return self.base**g + self.floor
+
+
+@dataclass(frozen=True)
+class Link:
+    """A class's probability given F is Σ weights · Φ(rates · F). The default is the probit."""
+
+    weights: tuple[float, ...] = (1.0,)
+    rates: tuple[float, ...] = (1.0,)
+    #: Whether the outputs' probabilities are then divided by their sum.
+    is_normalised: bool = False

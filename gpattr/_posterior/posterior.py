@@ -11,7 +11,7 @@ from gpattr._posterior.doubts import Doubts
 from gpattr._posterior.encoding import AffineMap, Encoding
 from gpattr._posterior.means import LinearMean, Mean
 from gpattr._posterior.moments import Moments, check_rounding, mixture_moments
-from gpattr._posterior.observation import Logarithm, Noise
+from gpattr._posterior.observation import Link, Logarithm, Noise
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -57,6 +57,8 @@ class Component(COrdered):
     why_no_factor: str = "the model has no posterior"
     #: What a new observation adds to f, if that is known.
     observation_noise: Noise | None = None
+    #: What the model's own library adds to f's variance at each point, or None if that varies.
+    nugget: float | None = 0.0
 
     @property
     def prior(self) -> Kernel | None:
@@ -156,6 +158,12 @@ class Posterior(COrdered):
     logarithm: Logarithm | None = None
     #: What a fit of our own found in its training rows. Otherwise the centres stand in for them.
     doubts: Doubts | None = None
+    #: Set for a classifier whose probabilities follow from F.
+    link: Link | None = None
+    #: For each output, the name of its target or class, if the model knows them.
+    output_names: tuple[str, ...] | None = None
+    #: The least and the greatest of each encoded column in training (2, E), if that was kept.
+    training_range: Array | None = None
 
     @property
     def components(self) -> list[Component]:
@@ -165,6 +173,12 @@ class Posterior(COrdered):
     def output_shape(self) -> tuple[int, ...]:
         """The axis for outputs that results end in, if they have one."""
         return (len(self.outputs),) if self.multi_output else ()
+
+    def for_output(self, output: int) -> "Posterior":
+        names = self.output_names and (self.output_names[output],)
+        return replace(
+            self, outputs=(self.outputs[output],), multi_output=False, output_names=names
+        )
 
     def outputs_last(self, values: Array) -> Array:
         """(outputs, ...) -> (..., *output_shape)."""

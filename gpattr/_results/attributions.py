@@ -5,13 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.baselines import OwnBaselines
+from gpattr._inputs.baselines import Baseline, OwnBaselines
 from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import Grouping
 from gpattr._results.notes import note_on
-from gpattr._results.pointwise import Pointwise
+from gpattr._results.pointwise import Pointwise, ResultSource
 from gpattr._results.result import PrintedTable
-from gpattr._results.text import count, number_format, split_largest, value_text
+from gpattr._results.text import (
+    contents,
+    count,
+    estimate_cells,
+    estimate_format,
+    split_largest,
+    value_text,
+)
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
 
@@ -36,7 +43,22 @@ class Attributions(Pointwise):
     n_outputs : int
     multi_output : bool
         Whether the arrays end in an axis for outputs.
+    output_names : list of str or None
+        The name of each output's target or class.
     """
+
+    def __init__(self, source: ResultSource, arrays: dict[str, Array], base_value: Array) -> None:
+        super().__init__(source, arrays)
+        self.prediction, self.base_value = arrays["prediction"], base_value
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """One row; a row for each point; or the background's rows."""
+        return self._source.baseline.shown
+
+    def _part(self, source: ResultSource, index: Any) -> "Attributions":
+        arrays = {name: array[index] for name, array in self._arrays.items()}
+        return Attributions(source, arrays, self.base_value[index])
 
     def regroup(self, groups: Any) -> "Attributions":
         """Explain the same points with other `groups`, each with its true variance.
@@ -76,19 +98,21 @@ class Attributions(Pointwise):
         title = f"{self._source.rule.title} for {count(len(self), 'row')}"
         if len(self) > _ROWS:
             title += f" (first {_ROWS} shown)"
-        title += f" and {count(self.mean.shape[1], 'feature')}, in units of {self.units}"
-        title += ": means only" if self.uncertainty == "none" else ": mean ± std"
-        baseline = self._source.baseline
-        if baseline.n_baselines > 1:
-            title += f", against {baseline.n_baselines:,} background rows"
-        elif isinstance(baseline, OwnBaselines):
-            title += ", against a baseline for each row"
+        title += f" and {count(self.mean.shape[1], 'feature')}"
+        ending = contents(self.uncertainty) + against(self._source.baseline)
         for output in range(min(self.n_outputs, _OUTPUTS)):
-            which = f" (output {output} of {self.n_outputs})" if self.n_outputs > 1 else ""
+            caption = f"{title}, in units of {self._units_of(output)}{ending}{self._which(output)}"
             note = ""
             if self.uncertainty != "none":
                 note = note_on(self._source.posterior, output, self.input_names, self.group_members)
-            yield PrintedTable(*_table(self[:_ROWS].output(output)), title + which, note)
+            yield PrintedTable(*_table(self[:_ROWS].output(output)), caption, note)
+
+
+def against(baseline: Baseline) -> str:
+    """For a caption. One baseline goes without saying."""
+    if baseline.n_baselines > 1:
+        return f", against {baseline.n_baselines:,} background rows"
+    return ", against a baseline for each row" * isinstance(baseline, OwnBaselines)
 
 
 def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:
@@ -105,14 +129,12 @@ def _table(head: Attributions) -> tuple[list[str], list[list[str]]]:
     top, rest = split_largest(np.abs(head.mean).sum(axis=0), _FEATURES)
     top, names = np.sort(top), head.feature_names
     std = None if head.uncertainty == "none" else head.std
-    number = number_format(head.mean if std is None else np.maximum(np.abs(head.mean), std))
+    number = estimate_format(head.mean, std)
     inputs = _input_columns(head)
 
     rows = []
     for i in top:
-        cells = [number(mean) for mean in head.mean[:, i]]
-        if std is not None:
-            cells = [f"{cell} ± {number(s)}" for cell, s in zip(cells, std[:, i], strict=True)]
+        cells = estimate_cells(head.mean[:, i], None if std is None else std[:, i], number)
         rows.append([names[i], *(column[i] for column in inputs.values()), *cells])
     totals = {f"{len(rest)} other features": head.mean[:, rest].sum(axis=1)} if len(rest) else {}
     totals |= {"base value": head.base_value, "prediction": head.prediction}

@@ -1,6 +1,6 @@
 """How well a model predicts rows that it has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.special import bdtr, bdtrc
 
 from gpattr._posterior import Logarithm
 from gpattr._results import distribution
-from gpattr._results.result import PrintedTable, Result
+from gpattr._results.result import PrintedTable, Result, named_units
 from gpattr._results.text import count
 from gpattr._support.checks import probability
 from gpattr._support.errors import (
@@ -44,7 +44,7 @@ class Check(Result):
         there are no intervals.
     why_no_coverage : str or None
     y, prediction : (P,) array
-    n_outputs, multi_output
+    n_outputs, multi_output, output_names
         As in `Attributions`.
     """
 
@@ -56,8 +56,9 @@ class Check(Result):
         logarithm: Logarithm | None,
         why_no_coverage: str | None,
         caveat: str,
+        output_names: Sequence[str] | None = None,
     ) -> None:
-        super().__init__(y.shape[1:])
+        super().__init__(y.shape[1:], output_names)
         self.y, self.prediction, self.why_no_coverage = y, prediction, why_no_coverage
         self._predictives, self._logarithm, self._caveat = predictives, logarithm, caveat
         squared, varies = np.mean((y - prediction) ** 2, axis=0), np.ptp(y, axis=0) > 0
@@ -69,12 +70,9 @@ class Check(Result):
         """The ends of each row's central predictive interval for y."""
         if self.why_no_coverage:
             raise UncertaintyUnavailableError(f"There are no intervals: {self.why_no_coverage}.")
-        tail, upper = (1 - probability(level, "level")) / 2, distribution.upper_quantile
+        tail = (1 - probability(level, "level")) / 2
         ends = [
-            [
-                sign * upper(shares, sign * mean, std, tail)
-                for shares, mean, std in self._predictives
-            ]
+            [distribution.interval_end(*predictive, sign, tail) for predictive in self._predictives]
             for sign in (-1, 1)
         ]
         low, high = (np.transpose(end).reshape(self.y.shape) for end in ends)
@@ -87,13 +85,13 @@ class Check(Result):
         low, high = self.interval(level)
         return _plain(np.mean((low <= self.y) & (self.y <= high), axis=0))
 
-    def output(self, output: int) -> "Check":
-        """The check of one of several outputs."""
-        self._require_output(output)
+    def output(self, output: int | str) -> "Check":
+        """The check of one of several outputs, by position or by name."""
+        output = self._position_of(output)
         if not self.multi_output:
             return self
         predictives = [] if self.why_no_coverage else [self._predictives[output]]
-        rest = self._logarithm, self.why_no_coverage, self._caveat
+        rest = self._logarithm, self.why_no_coverage, self._caveat, self._name_of(output)
         return Check(self.y[:, output], self.prediction[:, output], predictives, *rest)
 
     def to_frame(self, level: float = 0.95) -> Any:
@@ -115,13 +113,18 @@ class Check(Result):
         numbers = np.column_stack([self.r2, self.rmse, self.coverage])
         rows = []
         for k, (r2, rmse, coverage) in enumerate(numbers[:_OUTPUTS]):
-            name = f"output {k}" if self.multi_output else "y"
             inside = "unknown" if self.why_no_coverage else f"{coverage:.1%}"
-            rows.append([name, f"{r2:.3f}", f"{rmse:.4g}", inside])
+            rows.append([target_of(self, k), f"{r2:.3f}", f"{rmse:.4g}", inside])
         why = self.why_no_coverage
         note = f"Coverage is unknown: {why}." if why else miscalibration(self) or self._caveat
         header = ["", "R²", "RMS error", "inside 95% intervals"]
         yield PrintedTable(header, rows, f"Check on {count(len(self.y), 'row')}", note)
+
+
+def target_of(report: Check, output: int | str) -> str:
+    k = report._position_of(output)  # noqa: SLF001
+    is_unnamed = report.multi_output and not report.output_names
+    return f"output {k}" if is_unnamed else named_units("y", report.output_names, k)
 
 
 def miscalibration(report: Check) -> str:

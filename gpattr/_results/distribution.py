@@ -42,6 +42,11 @@ def upper_quantile(shares: Array, mean: Array, std: Array, tail: float) -> Array
     return high
 
 
+def interval_end(shares: Array, mean: Array, std: Array, sign: int, tail: float) -> Array:
+    """The lower end for a sign of -1, and the upper for 1. Adding 0 avoids a negative zero."""
+    return sign * upper_quantile(shares, sign * mean, std, tail) + 0.0
+
+
 def probability_larger(shares: Array, mean: Array, covariance: Array) -> Array:
     """P(|a| > |b|) for pairs with means (C, P, 2) and covariances (C, P, 2, 2).
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._results.result import PrintedTable, Result, method_title, with_method
+from gpattr._results.result import PrintedTable, Result, method_title, named_units, with_method
 from gpattr._results.text import (
     count,
     number_format,
@@ -33,7 +33,7 @@ class Importance(Result):
         feature with a large `mean` and a small `of_mean` is one that the data cannot rule out.
     n_points : int
     units : str
-    method, n_outputs, multi_output
+    method, n_outputs, multi_output, output_names
         As in `Attributions`.
     has_posterior : bool
         If False the model has means only, and all but `of_mean` raise
@@ -50,8 +50,9 @@ class Importance(Result):
         why_no_posterior: str | None,
         notes: Sequence[str] = (),
         method: str = "integrated_gradients",
+        output_names: Sequence[str] | None = None,
     ) -> None:
-        super().__init__(np.shape(of_mean)[1:])
+        super().__init__(np.shape(of_mean)[1:], output_names)
         self.feature_names, self.of_mean = feature_names, of_mean
         self.n_points, self.units, self.method = n_points, units, method
         self.has_posterior = why_no_posterior is None
@@ -95,9 +96,9 @@ class Importance(Result):
             return np.stack([_rank_shares(own) for own in np.moveaxis(self.draws, 2, 0)], axis=2)
         return _rank_shares(self.draws)
 
-    def output(self, output: int) -> "Importance":
-        """The importance for one of several outputs."""
-        self._require_output(output)
+    def output(self, output: int | str) -> "Importance":
+        """The importance for one of several outputs, by position or by name."""
+        output = self._position_of(output)
         if not self.multi_output:
             return self
         names, why = self.feature_names, self._why_no_posterior
@@ -111,6 +112,7 @@ class Importance(Result):
             why,
             [self._notes[output]],
             self.method,
+            self._name_of(output),
         )
 
     def to_frame(self, level: float = 0.95) -> Any:
@@ -145,7 +147,8 @@ def statistics_of(result: Importance, level: float) -> dict[str, Array]:
 
 
 def _table(result: Importance, which: str) -> tuple[list[str], list[list[str]], str]:
-    caption = f"Mean |attribution| ({result.units}) over {count(result.n_points, 'point')}{which}"
+    units = named_units(result.units, result.output_names)
+    caption = f"Mean |attribution| ({units}) over {count(result.n_points, 'point')}{which}"
     columns = statistics_of(result, 0.95)
     sizes = columns.get("mean", result.of_mean)
     number = number_format(sizes)

@@ -8,8 +8,9 @@ import numpy as np
 from gpattr._results.attributions import Attributions
 from gpattr._results.notes import note_on
 from gpattr._results.pointwise import ResultSource
-from gpattr._results.result import PrintedTable, Result, with_method
-from gpattr._results.text import count, number_format, split_largest
+from gpattr._results.result import PrintedTable, Result, named_units, statistics, with_method
+from gpattr._results.rows import ByLabel
+from gpattr._results.text import contents, count, estimate_cells, estimate_format, split_largest
 from gpattr._support.errors import import_extra
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Indices, Uncertainty
@@ -31,13 +32,13 @@ class Interactions(Result):
         With chosen pairs it is (P, pairs), and holds those entries of the matrix.
     prediction, base_value : (P,) array
     feature_names : list of str
-    method, units, index, n_outputs, multi_output
+    method, units, index, n_outputs, multi_output, output_names
         As in `Attributions`.
     """
 
     def __init__(self, entries: Attributions, pairs: Indices, is_matrix: bool) -> None:
         """`entries` has a column for each of `pairs`. A matrix has those with i <= j."""
-        super().__init__(entries.mean.shape[2:])
+        super().__init__(entries.mean.shape[2:], entries.output_names)
         self._entries, self._pairs, self._is_matrix = entries, pairs, is_matrix
         self.feature_names = self._source.rule.grouping.names(entries.input_names)
         self._places = np.arange(len(pairs))
@@ -82,11 +83,16 @@ class Interactions(Result):
     def __getitem__(self, rows: Any) -> "Interactions":
         return Interactions(self._entries[rows], self._pairs, self._is_matrix)
 
+    @property
+    def loc(self) -> "ByLabel[Interactions]":
+        """Selects points by their labels in `index`."""
+        return ByLabel(self)
+
     def __array__(self, *_: Any, **__: Any) -> Array:
         return self._entries.__array__()
 
-    def output(self, output: int) -> "Interactions":
-        """The result for one of several outputs."""
+    def output(self, output: int | str) -> "Interactions":
+        """The result for one of several outputs, by position or by name."""
         return Interactions(self._entries.output(output), self._pairs, self._is_matrix)
 
     def to_frame(self) -> Any:
@@ -102,10 +108,7 @@ class Interactions(Result):
         columns = dict(zip(("feature", "other"), np.tile(names, len(self)), strict=True))
         if self.multi_output:
             columns["output"] = np.tile(np.arange(self.n_outputs), len(self) * self._places.size)
-        columns["mean"] = self.mean.ravel()
-        if self.uncertainty != "none":
-            low, high = self.interval()
-            columns |= {"std": self.std.ravel(), "low": low.ravel(), "high": high.ravel()}
+        columns |= statistics(self)
         index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
         frame = pandas.DataFrame(columns, index=index.repeat(names.shape[1]))
         return with_method(frame, self.method)
@@ -120,8 +123,7 @@ class Interactions(Result):
     def _tables(self) -> Iterator[PrintedTable]:
         """The largest entries of the first rows."""
         title = f"Shapley interactions of {count(len(self), 'row')}"
-        title += f" (first {_ROWS} shown)" * (len(self) > _ROWS) + f", in units of {self.units}"
-        title += ": means only" if self.uncertainty == "none" else ": mean ± std"
+        title += f" (first {_ROWS} shown)" * (len(self) > _ROWS)
         for output in range(min(self.n_outputs, _OUTPUTS)):
             head, note = self._entries[:_ROWS].output(output), ""
             top, rest = split_largest(np.abs(head.mean).sum(axis=0), _PAIRS)
@@ -129,19 +131,18 @@ class Interactions(Result):
             if head.uncertainty != "none":
                 stds = head.std[:, top]
                 note = note_on(self._source.posterior, output, head.input_names, head.group_members)
-            number = number_format(means if stds is None else np.maximum(np.abs(means), stds))
+            number = estimate_format(means, stds)
             rows = []
             for k, (i, j) in enumerate(self._pairs[top]):
-                cells = [number(mean) for mean in means[:, k]]
-                if stds is not None:
-                    cells = [f"{c} ± {number(s)}" for c, s in zip(cells, stds[:, k], strict=True)]
+                cells = estimate_cells(means[:, k], None if stds is None else stds[:, k], number)
                 other = "(alone)" if i == j else self.feature_names[j]
                 rows.append([self.feature_names[i], other, *cells])
             rows += [[f"{len(rest):,} smaller entries", *[""] * (1 + len(head))]] * bool(len(rest))
             points = range(len(head)) if head.index is None else head.index
-            which = f" (output {output} of {self.n_outputs})" * (self.n_outputs > 1)
+            units = named_units(self.units, self.output_names, output)
+            ending = f", in units of {units}{contents(self.uncertainty)}{self._which(output)}"
             header = ["feature", "with", *(f"row {point}" for point in points)]
-            yield PrintedTable(header, rows, title + which, note)
+            yield PrintedTable(header, rows, title + ending, note)
 
 
 def entries_of(result: Interactions) -> tuple[Attributions, Indices]:

@@ -26,7 +26,7 @@ def note_on(
     is_grouped = any(set(doubts.collinear) <= set(members) for members in groups)
     collinear = () if is_grouped else doubts.collinear
     kinds = (doubts.idle, "the fit switched off {}"), (collinear, "{} are nearly collinear")
-    findings = [text.format(_listed(features, names)) for features, text in kinds if features]
+    findings = [text.format(listed(features, names)) for features, text in kinds if features]
     if not findings:
         return ""
     found, grouping = f"Note: {', and '.join(findings)}", ("as one with ", Argument("groups="))
@@ -37,7 +37,7 @@ def note_on(
     return Message(found, ", so error bars may be too narrow. Fit with ", *remedy, *also, ".")
 
 
-def _listed(features: Sequence[int], names: list[str]) -> str:
+def listed(features: Sequence[int], names: list[str]) -> str:
     shown = [f"'{shorten(printable(names[j]), 40)}'" for j in features[:_NAMES_SHOWN]]
     shown += [f"{len(features) - _NAMES_SHOWN:,} more"] * (len(features) > _NAMES_SHOWN)
     return ", ".join(shown[:-1]) + " and " * (len(shown) > 1) + shown[-1]

@@ -1,7 +1,6 @@
 """A rule's answer at each point: a mean and a spread for each column."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
@@ -13,12 +12,13 @@ from gpattr._inputs.groups import position_of
 from gpattr._inputs.table import Table
 from gpattr._posterior import Posterior
 from gpattr._results import distribution
-from gpattr._results.result import Result, with_method
+from gpattr._results.result import Result, named_units, statistics, with_method
+from gpattr._results.rows import ByLabel, selection
 from gpattr._rules import Rule
-from gpattr._support.checks import as_floats, probability
+from gpattr._support.checks import as_floats, one_of, probability
 from gpattr._support.errors import UncertaintyUnavailableError, import_extra
 from gpattr._support.memory import blocks, require_memory
-from gpattr._support.types import Array, Indices, Uncertainty
+from gpattr._support.types import Array, Uncertainty
 
 _Self = TypeVar("_Self", bound="Pointwise")
 
@@ -42,11 +42,9 @@ class ResultSource(Protocol):
 
 
 class Pointwise(Result):
-    def __init__(self, source: ResultSource, arrays: dict[str, Array], base_value: Array) -> None:
-        super().__init__(source.posterior.output_shape)
-        self._source, self._arrays = source, arrays
-        self.mean, self.prediction = arrays["mean"], arrays["prediction"]
-        self.base_value = base_value
+    def __init__(self, source: ResultSource, arrays: dict[str, Array]) -> None:
+        super().__init__(source.posterior.output_shape, source.posterior.output_names)
+        self._source, self._arrays, self.mean = source, arrays, arrays["mean"]
 
     @property
     def uncertainty(self) -> Uncertainty:
@@ -72,7 +70,7 @@ class Pointwise(Result):
 
     @property
     def method(self) -> str:
-        """What made it: "integrated_gradients" or "shapley"."""
+        """What made it: "integrated_gradients", "shapley" or "gradient"."""
         return self._source.rule.method
 
     @property
@@ -81,7 +79,7 @@ class Pointwise(Result):
 
     @property
     def input_names(self) -> list[str]:
-        """The names of the model's features, which `data` and `baseline` follow."""
+        """The names of the model's features, which `data` follows."""
         return list(self._source.table.names)
 
     @property
@@ -93,11 +91,6 @@ class Pointwise(Result):
     def group_members(self) -> tuple[tuple[int, ...], ...]:
         """For each column of `mean`, the positions in `input_names` of the features in it."""
         return self._source.rule.grouping.members
-
-    @property
-    def baseline(self) -> np.ndarray:
-        """One row; a row for each point; or the background's rows."""
-        return self._source.baseline.shown
 
     @property
     def index(self) -> Any:
@@ -122,30 +115,36 @@ class Pointwise(Result):
         return len(self.mean)
 
     def __getitem__(self: _Self, rows: Any) -> _Self:
-        rows = _selection(rows, len(self))
+        rows = selection(rows, len(self), self.index)
         return self._part(self._source.take(rows), rows)
+
+    @property
+    def loc(self: _Self) -> ByLabel[_Self]:
+        """Selects points by their labels in `index`, as in ``result.loc[262]``."""
+        return ByLabel(self)
 
     def __array__(self, *_: Any, **__: Any) -> Array:
         # NumPy would otherwise descend for ever into result[0][0]...
         raise TypeError("A result is not an array. Use result.mean or result.std.")
 
-    def output(self: _Self, output: int) -> _Self:
-        """The result for one of several outputs."""
-        self._require_output(output)
+    def output(self: _Self, output: int | str) -> _Self:
+        """The result for one of several outputs, by position or by name."""
+        position = self._position_of(output)
         if not self.multi_output:
             return self
-        return self._part(self._source.for_output(output), (..., output))
+        return self._part(self._source.for_output(position), (..., position))
 
     def _part(self: _Self, source: ResultSource, index: Any) -> _Self:
-        arrays = {name: array[index] for name, array in self._arrays.items()}
-        return type(self)(source, arrays, self.base_value[index])
+        return type(self)(source, {name: array[index] for name, array in self._arrays.items()})
+
+    def _units_of(self, output: int) -> str:
+        return named_units(self.units, self.output_names, output)
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The ends of each attribution's central posterior interval."""
         tail = (1 - probability(level, "level")) / 2
-        upper = distribution.upper_quantile
-        low = self._summary(lambda shares, mean, std: 0 - upper(shares, -mean, std, tail))
-        return low, self._summary(lambda shares, mean, std: upper(shares, mean, std, tail))
+        end = partial(distribution.interval_end, tail=tail)
+        return self._summary(partial(end, sign=-1)), self._summary(partial(end, sign=1))
 
     def prob_positive(self) -> Array:
         """The posterior probability that each attribution is above zero."""
@@ -161,7 +160,7 @@ class Pointwise(Result):
         """For each point, the probability that |`first`'s attribution| exceeds |`second`'s|."""
         self._require("variance")
         pair = [position_of(f, self.feature_names, "prob_outweighs") for f in (first, second)]
-        result = np.empty(self.prediction.shape)
+        result = np.empty(self.mean[:, 0].shape)
         for rows, axis, shares, mean, covariance in self._components("covariance", 1):
             result[(rows, *axis)] = distribution.probability_larger(
                 shares, mean[..., pair], covariance[..., pair, :][..., pair]
@@ -170,35 +169,49 @@ class Pointwise(Result):
 
     def _interval_of_sum(self, columns: Sequence[int], level: float) -> Array:
         """(2, P), from the covariance of these columns."""
-        tail, ends = (1 - probability(level, "level")) / 2, np.empty((2, *self.prediction.shape))
+        tail, ends = (1 - probability(level, "level")) / 2, np.empty((2, *self.mean[:, 0].shape))
         for rows, axis, shares, means, covariances in self._components("covariance", 1):
             variance = covariances[..., columns, :][..., columns].sum(axis=(-1, -2))
             mean, std = means[..., columns].sum(axis=-1), np.sqrt(np.maximum(variance, 0))
             for end, sign in zip(ends, (-1, 1), strict=True):
-                end[(rows, *axis)] = sign * distribution.upper_quantile(
-                    shares, sign * mean, std, tail
-                )
+                end[(rows, *axis)] = distribution.interval_end(shares, mean, std, sign, tail)
         return ends
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, wide: str | None = None) -> Any:
         """A tidy pandas table: a row for each point, feature and output, under the point's label.
 
         The columns are feature, output (if the model has several), value and mean; then, if there
         are variances, std and the 95% interval's ends, low and high.
+
+        With `wide`, such as "mean" or "std", it holds that statistic alone, in a row for each
+        point and a column for each feature and output.
         """
         pandas = import_extra("pandas", "pandas")
-        require_memory(12 * self.mean.size, "The tidy table", "Convert result[rows], in parts.")
         names = np.array(self.feature_names, dtype=object)
+        index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
+        if wide is not None:
+            one_of(wide, "wide", ("mean", "std", "low", "high"))
+            ends = ("low", "high")
+            values = self.interval()[ends.index(wide)] if wide in ends else getattr(self, wide)
+            header = pandas.Index(names, name="feature")
+            if self.multi_output:
+                outputs = self.output_names or range(self.n_outputs)
+                header = pandas.MultiIndex.from_product(
+                    [names, outputs], names=["feature", "output"]
+                )
+            frame = pandas.DataFrame(
+                values.reshape(len(self), len(header)), index, header, copy=True
+            )
+            frame.attrs["method"] = self.method
+            return frame
+        require_memory(12 * self.mean.size, "The tidy table", "Convert result[rows], in parts.")
         columns = {"feature": np.tile(names.repeat(self.n_outputs), len(self))}
         if self.multi_output:
             columns["output"] = np.tile(np.arange(self.n_outputs), len(self) * len(names))
         columns["value"] = self.feature_values.repeat(self.n_outputs)
-        columns["mean"] = self.mean.ravel()
-        if self.uncertainty != "none":
-            low, high = self.interval()
-            columns |= {"std": self.std.ravel(), "low": low.ravel(), "high": high.ravel()}
-        index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
-        frame = pandas.DataFrame(columns, index=index.repeat(len(names) * self.n_outputs))
+        frame = pandas.DataFrame(
+            columns | statistics(self), index=index.repeat(len(names) * self.n_outputs)
+        )
         return with_method(frame, self.method)
 
     def _require(self, uncertainty: Uncertainty) -> None:
@@ -237,18 +250,7 @@ class Pointwise(Result):
                     yield piece, axis, shares, means[:, part], spreads[:, part]
 
 
-def _selection(rows: Any, length: int) -> slice | Indices:
-    """A slice or positions, either of which keeps the first axis."""
-    if isinstance(rows, slice):
-        return rows
-    if isinstance(rows, numbers.Integral) and not isinstance(rows, bool):
-        if not -length <= int(rows) < length:
-            raise IndexError(f"There is no row {rows} in a result of {length} rows.")
-        return slice(int(rows) % length, int(rows) % length + 1)
-    chosen = np.asarray(None if isinstance(rows, tuple) else rows)
-    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
-        raise IndexError(
-            "A result is indexed by rows alone: a position, a slice, positions or a mask. "
-            "Index result.mean for columns."
-        )
-    return np.arange(length)[chosen if chosen.size else []]
+def is_category(result: Pointwise, column: int) -> bool:
+    """Even if its levels are numbers."""
+    features = result._source.posterior.encoding.features  # noqa: SLF001
+    return features[result.group_members[column][0]].levels is not None

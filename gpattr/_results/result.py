@@ -2,11 +2,12 @@
 
 import math
 import numbers
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from gpattr._results.text import html_table, printable, text_table
+from gpattr._results.text import html_table, printable, shorten, text_table
 from gpattr._rules import METHODS, IntegratedGradients
 from gpattr._support.errors import Message
 
@@ -20,13 +21,32 @@ class PrintedTable(NamedTuple):
 
 
 class Result(ABC):
-    def __init__(self, output_shape: tuple[int, ...]) -> None:
-        self.n_outputs, self.multi_output = math.prod(output_shape), bool(output_shape)
+    #: The name of each output's target or class, or None.
+    output_names: list[str] | None = None
 
-    def _require_output(self, output: int) -> None:
-        count = self.n_outputs
+    def __init__(
+        self, output_shape: tuple[int, ...], output_names: Sequence[str] | None = None
+    ) -> None:
+        self.n_outputs, self.multi_output = math.prod(output_shape), bool(output_shape)
+        self.output_names = None if output_names is None else list(output_names)
+
+    def _position_of(self, output: int | str) -> int:
+        """An integer is always a position, even where the classes are integers."""
+        count, names = self.n_outputs, self.output_names or []
+        if isinstance(output, str) and output in names:
+            return names.index(output)
         if not isinstance(output, numbers.Integral) or not -count <= output < count:
-            raise ValueError(f"output must be a position below {count}; got {output!r}.")
+            others = f" or one of the names {names}" * bool(names)
+            raise ValueError(f"output must be a position below {count}{others}; got {output!r}.")
+        return int(output) % count
+
+    def _name_of(self, output: int) -> list[str] | None:
+        """`output_names` for that output alone."""
+        return self.output_names and [self.output_names[output]]
+
+    def _which(self, output: int) -> str:
+        """For a caption."""
+        return f" (output {output} of {self.n_outputs})" * (self.n_outputs > 1)
 
     @abstractmethod
     def _tables(self) -> Iterator[PrintedTable]:
@@ -51,6 +71,15 @@ def message_of(result: Result) -> Message:
     return result._message()  # noqa: SLF001
 
 
+def named_units(units: str, names: Sequence[str] | None, output: int = 0) -> str:
+    """Such as "log(mpg)" for "log(y)", or "probability of setosa" for "probability"."""
+    if not names:
+        return units
+    name = shorten(printable(names[output]), 40)
+    named, count = re.subn(r"\by\b", lambda _: name, units)
+    return named if count else f"{units} of {name}"
+
+
 def method_title(method: str) -> str:
     return METHODS[method].title
 
@@ -61,3 +90,11 @@ def with_method(frame: Any, method: str) -> Any:
     # Released programs expect `melt` to find the default method's header unnamed.
     frame.columns.name = None if method == IntegratedGradients.method else method
     return frame
+
+
+def statistics(result: Any) -> dict[str, Any]:
+    """The last columns of a tidy table, for a result that has `mean`, `std` and `interval`."""
+    found = {"mean": result.mean}
+    if result.uncertainty != "none":
+        found |= {"std": result.std} | dict(zip(("low", "high"), result.interval(), strict=True))
+    return {name: values.flatten() for name, values in found.items()}

@@ -50,6 +50,24 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def contents(uncertainty: str) -> str:
+    return ": means only" if uncertainty == "none" else ": mean ± std"
+
+
+def estimate_cells(
+    mean: Array, std: Array | None, number: Callable[[float], str] | None = None
+) -> list[str]:
+    """Each as "mean ± std", by default in a format that suits the largest."""
+    number = number or estimate_format(mean, std)
+    if std is None:
+        return list(map(number, mean))
+    return [f"{number(m)} ± {number(s)}" for m, s in zip(mean, std, strict=True)]
+
+
+def estimate_format(mean: Array, std: Array | None) -> Callable[[float], str]:
+    return number_format(mean if std is None else np.maximum(np.abs(mean), std))
+
+
 def printable(text: Any) -> str:
     """`text` on one line, with the characters that would steer a terminal written as escapes."""
     return "".join(

@@ -52,6 +52,10 @@ class Rule(ABC):
     follows_paths: ClassVar[bool] = False
     #: Whether a point's columns always sum to its prediction minus its base value.
     is_complete: ClassVar[bool] = False
+    #: Whether it compares points with baselines. If not, nothing is predicted unasked.
+    has_baseline: ClassVar[bool] = True
+    #: Whether it is asked about batches so large that NumPy is too slow.
+    needs_speed: ClassVar[bool] = True
 
     def __init__(self, encoding: Encoding, grouping: Grouping | None = None) -> None:
         self.encoding = encoding
@@ -74,8 +78,15 @@ class Rule(ABC):
         """Add each point's own B, or its diagonal, to the spread."""
 
     @abstractmethod
-    def add_joint_prior(self, component: Component, batch: Batch, joint_out: Array) -> None:
-        """Add B between all points to the (P, G, P, G) array."""
+    def add_joint_prior(self, component: Component, batch: Batch, rows_out: Array) -> None:
+        """Add B between each of the batch's last Q points and every point up to that one.
+
+        `rows_out` is (Q, G, P, G). Its blocks above the diagonal are not read.
+        """
+
+    def seconds_for_a_pair(self, component: Component, n_baselines: int) -> float:
+        """Roughly what `add_joint_prior` takes for two points."""
+        return 0.0
 
     def prepare(self, component: Component) -> None:  # noqa: B027
         """Refuse now a component that the rule cannot serve."""

@@ -18,6 +18,7 @@ from gpattr._posterior import (
     KernelBasis,
     LinearBasis,
     LinearMean,
+    Link,
     Logarithm,
     Mean,
     Mixture,
@@ -60,6 +61,9 @@ class _PosteriorWriter:
             "units": posterior.units,
             "logarithm": _as_record(posterior.logarithm),
             "doubts": _as_record(posterior.doubts),
+            "link": _as_record(posterior.link),
+            "output_names": posterior.output_names,
+            "training_range": self.array(posterior.training_range),
             "multi_output": bool(posterior.multi_output),
             "training_mean": self.array(posterior.training_mean),
             "outputs": [self.mixture(output) for output in posterior.outputs],
@@ -83,6 +87,7 @@ class _PosteriorWriter:
             "shift": float(component.shift),
             "noise": self.array(component.noise),
             "observation_noise": _as_record(component.observation_noise),
+            "nugget": "varies" if component.nugget is None else float(component.nugget),
         }
 
     def basis(self, basis: Basis) -> Record:
@@ -149,6 +154,13 @@ class _PosteriorReader:
             units=typed(record, "units", str),
             logarithm=_if_present(record, "logarithm", _logarithm),
             doubts=_if_present(record, "doubts", self.doubts),
+            link=_if_present(record, "link", _link),
+            output_names=_if_present(record, "output_names", lambda n: _names(n, len(outputs))),
+            training_range=_if_present(
+                record,
+                "training_range",
+                lambda _: self.array(record, "training_range", 2, self.encoding.width),
+            ),
         )
 
     def doubts(self, record: Record) -> Doubts:
@@ -186,6 +198,7 @@ class _PosteriorReader:
             shift=typed(record, "shift", float),
             noise=self.optional(record, "noise", basis.size),
             observation_noise=_if_present(record, "observation_noise", _noise),
+            nugget=_nugget({"nugget": 0.0} | record),
         )
 
     def basis(self, record: Record) -> Basis:
@@ -233,7 +246,27 @@ def _if_present(record: Record, key: str, read: Callable[[Record], Any]) -> Any:
 
 def _logarithm(record: Record) -> Logarithm:
     _require(typed(record, "base", float) > 1, "logarithm")
-    return Logarithm(typed(record, "floor", float), typed(record, "base", float))
+    predicts_mean = typed({"predicts_mean": False} | record, "predicts_mean", bool)
+    return Logarithm(typed(record, "floor", float), typed(record, "base", float), predicts_mean)
+
+
+def _link(record: Record) -> Link:
+    weights, rates = terms = np.array([record["weights"], record["rates"]], dtype=np.float64)
+    _require(terms.ndim == 2 and terms.size and np.isfinite(terms).all() and min(rates) > 0, "link")
+    is_normalised = typed(record, "is_normalised", bool)
+    return Link(tuple(weights.tolist()), tuple(rates.tolist()), is_normalised)
+
+
+def _names(names: Any, count: int) -> tuple[str, ...]:
+    _require(isinstance(names, list) and list(map(type, names)) == [str] * count, "output_names")
+    return tuple(names)
+
+
+def _nugget(record: Record) -> float | None:
+    if record["nugget"] == "varies":
+        return None
+    _require(typed(record, "nugget", float) >= 0, "nugget")
+    return typed(record, "nugget", float)
 
 
 def _noise(record: Record) -> Noise:

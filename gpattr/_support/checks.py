@@ -105,3 +105,9 @@ def refusal(name: str, why: str) -> ValueError:
 def _at(place: tuple[int, ...]) -> str:
     words = [f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False)]
     return " at " + ", ".join(words) if words else ""
+
+
+def checked_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)

@@ -43,7 +43,10 @@ class Progress:
             from tqdm import tqdm
 
             hidden = False if self._shown or "ipykernel" in sys.modules else None
-            units = {"unit": f" {self._unit}", "unit_scale": self._unit in ("points", "rows")}
+            units = {
+                "unit": f" {self._unit}",
+                "unit_scale": self._unit in ("points", "rows", "pairs"),
+            }
             self._bar = tqdm(total=self._total, initial=self.done, disable=hidden, **units)
 
     def __exit__(self, failure: object, *_: object) -> None:

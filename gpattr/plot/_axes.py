@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Vermilion and two blues of the Okabe-Ito palette, which colour-blind readers can tell apart.
 RAISES, LOWERS, SIZE, NEUTRAL = "#D55E00", "#0072B2", "#56B4E9", "#999999"
 COLOUR_MAP = "viridis"
+#: The whole of that palette, with grey last.
+LEVEL_COLOURS = (LOWERS, RAISES, "#009E73", "#CC79A7", "#E69F00", SIZE, "#000000", NEUTRAL)
 
 
 def prepare(ax: Axes | None, height: float = 4.0) -> Axes:
@@ -39,6 +41,12 @@ def prepare_rows(ax: Axes | None, labels: list[str]) -> Axes:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     return ax
+
+
+def name_levels(ax: Axes, labels: list[str]) -> None:
+    """At x = 0, 1, ..."""
+    crowded = len(labels) * max(map(len, labels)) > 60
+    ax.set_xticks(range(len(labels)), labels, rotation=90 * crowded, **literal(*labels))
 
 
 def describe(ax: Axes, *, x: str | None = None, y: str | None = None, title: str = "") -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._results.check import Check, warn_if_miscalibrated
+from gpattr._results.check import Check, target_of, warn_if_miscalibrated
 from gpattr._results.text import count
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def check(
     report: Check,
     *,
-    output: int = 0,
+    output: int | str = 0,
     level: float = 0.95,
     max_points: int = 500,
     ax: Axes | None = None,
@@ -45,7 +45,7 @@ def check(
         raise ValueError(
             f"report must come from gpattr.check(model, X, y); got {type(report).__name__}."
         )
-    which, report = f"output {output}" if report.multi_output else "y", report.output(output)
+    which, report = target_of(report, output), report.output(output)
     level, most = probability(level, "level"), positive_int(max_points, "max_points")
     rows = np.sort(np.random.default_rng(0).permutation(len(report.y))[:most])
     y, prediction = report.y[rows], report.prediction[rows]

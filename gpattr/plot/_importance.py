@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def importance(
     result: Importance,
     *,
-    output: int = 0,
+    output: int | str = 0,
     max_features: int = 10,
     level: float = 0.95,
     ax: Axes | None = None,

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import numbers
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpattr._results.interactions import Interactions, entries_of
-from gpattr._results.text import number_format, printable, shorten
+from gpattr._results.text import number_format
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
-from gpattr.plot._selection import sample_rows, units_of
+from gpattr.plot._selection import one_row, sample_rows, units_of
 from gpattr.plot._text import label, literal
 
 if TYPE_CHECKING:
@@ -20,9 +19,9 @@ if TYPE_CHECKING:
 
 def interactions(
     result: Interactions,
-    row: int | None = None,
+    row: Any = None,
     *,
-    output: int = 0,
+    output: int | str = 0,
     max_features: int = 8,
     level: float = 0.95,
     max_points: int = 2000,
@@ -38,8 +37,8 @@ def interactions(
     ----------
     result : Interactions
         From `Explainer.interactions`. Pairs that were not chosen stay empty.
-    row : int, optional
-        The point's position in `result`. The default is all points, or the only one.
+    row : position or label, optional
+        As in `bar`. The default is all points, or the only one.
     max_features : int
         The most features. Those in the largest pairs are kept.
     max_points : int
@@ -60,11 +59,7 @@ def interactions(
     entries, pairs = entries_of(result)
     units, entries, title = units_of(entries, output), entries.output(output), ""
     if row is not None:
-        if not isinstance(row, numbers.Integral) or not -len(result) <= row < len(result):
-            raise ValueError(f"row must be a position below {len(result):,}; got {row!r}.")
-        entries = entries[row]
-        name = row % len(result) if entries.index is None else entries.index[0]
-        title = f"Row {shorten(printable(name), 40)}"
+        entries, title = one_row(entries, row)
     elif len(entries) > 1:
         entries, title = sample_rows(entries, max_points)
 

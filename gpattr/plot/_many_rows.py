@@ -9,7 +9,9 @@ import numpy as np
 from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import position_of
 from gpattr._results.attributions import Attributions
-from gpattr._results.text import count, split_largest
+from gpattr._results.gradients import Gradients
+from gpattr._results.pointwise import Pointwise, is_category
+from gpattr._results.text import count, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
@@ -20,11 +22,14 @@ from gpattr.plot._text import label, literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+#: One for each colour of a level, so that the levels differ in grey print too.
+_MARKERS = "osD^vPX*"
+
 
 def beeswarm(
     result: Attributions,
     *,
-    output: int = 0,
+    output: int | str = 0,
     max_features: int = 10,
     max_points: int = 2000,
     ax: Axes | None = None,
@@ -34,7 +39,7 @@ def beeswarm(
     Parameters
     ----------
     result : Attributions
-    output : int
+    output : position or name
         Which output, for a model with several.
     max_features : int
         The most lines. Features that do not fit are summed in the last.
@@ -71,23 +76,23 @@ def beeswarm(
 
 
 def dependence(
-    result: Attributions,
+    result: Attributions | Gradients,
     feature: int | str = 0,
     *,
     color: int | str | None = None,
-    output: int = 0,
+    output: int | str = 0,
     max_points: int = 1000,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw one feature's attribution against its value, with an interval for each point.
+    """Draw one feature's attribution or slope against its value, with an interval for each point.
 
     Parameters
     ----------
-    result : Attributions
+    result : Attributions or Gradients
     feature : name or position
     color : name or position, optional
-        A numeric feature whose value colours the dots, to show an interaction.
+        A feature whose value or level colours the dots, to show an interaction.
     output, max_points, ax
         As in `beeswarm`.
     level : float
@@ -97,17 +102,17 @@ def dependence(
     -------
     matplotlib.axes.Axes
     """
-    result, units = one_output(result, output)
+    result, units = one_output(result, output, Pointwise)
     level = probability(level, "level")
     sample, title = sample_rows(result, max_points)
     column, cells = _column(sample, feature, "feature")
     x, categories = _positions(cells)
-    shades = None
-    if color is not None:
-        color_column, color_cells = _column(sample, color, "color")
-        shades, levels = as_codes(color_cells)
-        if levels:
-            raise ValueError(f"color must be a numeric feature, but {color!r} is a category.")
+    shown = f"Attribution ({units})"
+    if isinstance(sample, Gradients):
+        shown = f"Slope ({units} per unit)"
+        if not sample.has_slope[column]:
+            raise ValueError(f"feature {feature!r} is a category, and has no slope to draw.")
+    colouring = None if color is None else _column(sample, color, "color")
 
     ax, note = _axes.prepare(ax), ""
     ax.axhline(0, color=_axes.NEUTRAL, lw=0.8, zorder=0)
@@ -116,27 +121,55 @@ def dependence(
         opacity = np.clip(6 / np.sqrt(len(x)), 0.1, 0.7)
         ax.vlines(x, low, high, color=_axes.NEUTRAL, lw=1, alpha=opacity, zorder=1)
         note = _axes.interval_note(level).replace(" ", "\n", 1)
-    if shades is None:
+    if colouring is None:
         ax.scatter(x, sample.mean[:, column], s=12, color=_axes.LOWERS, linewidths=0)
     else:
-        _dots(ax, x, sample.mean[:, column], shades)
-        name = label(sample.feature_names[color_column], line=45)
-        ax.figure.colorbar(ax.collections[-1], ax=ax, aspect=35).set_label(name, **literal(name))
+        _coloured_dots(ax, x, sample, column, *colouring)
     if categories:
-        crowded = len(categories) * max(map(len, categories)) > 60
-        ax.set_xticks(
-            range(len(categories)), categories, rotation=90 * crowded, **literal(*categories)
-        )
+        _axes.name_levels(ax, categories)
     if gaps := int(np.isnan(x).sum()):
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
-    _axes.describe(
-        ax, x=name, y=f"Attribution ({units}){note}{_axes.method_note(result.method)}", title=title
-    )
+    _axes.describe(ax, x=name, y=f"{shown}{note}{_axes.method_note(result.method)}", title=title)
     return ax
 
 
-def _column(sample: Attributions, feature: int | str, argument: str) -> tuple[int, np.ndarray]:
+def _coloured_dots(
+    ax: Axes, x: Array, sample: Pointwise, column: int, by: int, cells: np.ndarray
+) -> None:
+    """With a colour bar for a number, and a legend for a category."""
+    y, name = sample.mean[:, column], sample.feature_names[by]
+    codes, levels = as_codes(cells)
+    if not levels and is_category(sample, by):
+        found = np.unique(codes)
+        codes, levels = np.searchsorted(found, codes).astype(float), list(map(value_text, found))
+    if not levels:
+        _dots(ax, x, y, codes)
+        name = label(name, line=45)
+        ax.figure.colorbar(ax.collections[-1], ax=ax, aspect=35).set_label(name, **literal(name))
+        return
+    # The commonest levels get a colour each, and the others share grey.
+    top, rest = split_largest(np.bincount(codes.astype(int)).astype(float), len(_MARKERS))
+    groups = [*np.sort(top), *[rest] * bool(len(rest))]
+    labels = [label(_level_text(levels[k]), line=20) for k in np.sort(top)]
+    labels += [f"{len(rest)} other levels"] * bool(len(rest)) + [label(name, line=20)]
+    marks = []
+    for group, colour, marker in zip(groups, _axes.LEVEL_COLOURS, _MARKERS, strict=False):
+        own = np.isin(codes, group)
+        marks.append(ax.scatter(x[own], y[own], s=14, color=colour, marker=marker, linewidths=0))
+    legend = ax.legend(
+        marks, [" "] * len(marks), title=" ", loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )
+    # Set afterwards, since a legend drops a label that starts with an underscore.
+    for text, words in zip([*legend.get_texts(), legend.get_title()], labels, strict=True):
+        text.set(text=words, **literal(words))
+
+
+def _level_text(level: Any) -> Any:
+    return "missing" if level is None else level
+
+
+def _column(sample: Pointwise, feature: int | str, argument: str) -> tuple[int, np.ndarray]:
     column = position_of(feature, sample.feature_names, argument)
     if len(sample.group_members[column]) > 1:
         raise ValueError(
@@ -150,7 +183,7 @@ def _positions(cells: np.ndarray) -> tuple[Array, list[str]]:
     """Places along an axis, and for a category the labels of 0, 1, ..."""
     values, levels = as_codes(cells)
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(cells)) if levels else 0
-    return values + jitter, [label("missing" if x is None else x, line=24) for x in levels]
+    return values + jitter, [label(_level_text(x), line=24) for x in levels]
 
 
 def _shades(cells: np.ndarray) -> Array:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpattr._inputs.cells import as_codes
 from gpattr._results.attributions import Attributions, interval_of_sum
-from gpattr._results.text import number_format, printable, shorten, split_largest, value_text
+from gpattr._results.text import number_format, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.types import Array, Indices
 from gpattr.plot import _axes
-from gpattr.plot._selection import fold, one_output, rest_label
+from gpattr.plot._selection import fold, one_output, one_row, rest_label
 from gpattr.plot._text import label
 
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 def bar(
     result: Attributions,
-    row: int = 0,
+    row: Any = 0,
     *,
-    output: int = 0,
+    output: int | str = 0,
     max_features: int = 10,
     level: float = 0.95,
     ax: Axes | None = None,
@@ -34,9 +34,9 @@ def bar(
     Parameters
     ----------
     result : Attributions
-    row : int
-        The point's position in `result`.
-    output : int
+    row : position or label
+        An integer is a position in `result`. For an integer label, pass ``result.loc[label]``.
+    output : position or name
         Which output, for a model with several.
     max_features : int
         The most bars. Features that do not fit are summed in the last, whose error bar is that
@@ -61,28 +61,45 @@ def bar(
 
 def waterfall(
     result: Attributions,
-    row: int = 0,
+    row: Any = 0,
     *,
-    output: int = 0,
+    output: int | str = 0,
     max_features: int = 10,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the steps from the base value to one point's prediction. Arguments are as in `bar`.
 
-    An error bar belongs to its own step, not to the running total.
+    Each step is labelled with the feature's value and its baseline, and has its own error bar.
+    The one at the prediction is that of the total change, with the covariance between the steps.
     """
     terms = _Terms.of(result, row, output, max_features, level)
     n_steps = len(terms.mean)
     totals = terms.base_value + np.r_[0, np.cumsum(terms.mean)]
-    ax = _axes.prepare_rows(ax, ["Base value", *terms.labels, "Prediction"])
+    labels = terms.labels.copy()
+    for line, note in enumerate(_baseline_notes(terms.point, terms.features)):
+        labels[line] += note
+    ax = _axes.prepare_rows(ax, ["Base value", *labels, "Prediction"])
     terms.draw(ax, 1 + np.arange(n_steps), starts=totals[:-1])
     above = np.arange(n_steps + 1)
     ax.vlines(totals, above, above + 1, color=_axes.NEUTRAL, lw=0.8, zorder=0)
     ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color=ax.xaxis.label.get_color(), ms=5)
     number = number_format(terms.mean, 3)
-    _axes.write_beside(ax, [number(totals[0]), *terms.signed_means(), number(totals[-1])])
-    _axes.describe(ax, x=f"Prediction ({terms.units}){terms.note}", title=terms.title)
+    prediction, change = (
+        terms.point.prediction[0],
+        f"Total change {_signed(number(terms.mean.sum()))}",
+    )
+    if terms.interval is not None:
+        everything = range(len(terms.point.feature_names))
+        low, high = interval_of_sum(terms.point, everything, level)[:, 0]
+        ink = ax.xaxis.label.get_color()
+        ax.plot(totals[0] + np.array([low, high]), [n_steps + 1] * 2, "|-", color=ink, lw=1, ms=7)
+        change += f", interval {_signed(number(low))} to {_signed(number(high))}"
+    _axes.write_beside(ax, [number(totals[0]), *terms.signed_means(), number(prediction)])
+    text = f"Prediction ({terms.units}){terms.note}".replace(
+        "\n", f"\n{change.replace('-', '−')}\n"
+    )
+    _axes.describe(ax, x=text, title=terms.title)
     return ax
 
 
@@ -90,6 +107,9 @@ def waterfall(
 class _Terms:
     """One point's largest attributions, and then the sum of the rest."""
 
+    point: Attributions
+    #: Those with a line of their own.
+    features: Indices
     labels: list[str]
     mean: Array
     interval: Array | None  # (2, terms)
@@ -100,31 +120,28 @@ class _Terms:
 
     @classmethod
     def of(
-        cls, result: Attributions, row: int, output: int, max_features: int, level: float
+        cls, result: Attributions, row: Any, output: int | str, max_features: int, level: float
     ) -> _Terms:
         result, units = one_output(result, output)
         level = probability(level, "level")
-        if not isinstance(row, numbers.Integral) or not -len(result) <= row < len(result):
-            raise ValueError(f"row must be a position below {len(result):,}; got {row!r}.")
-        point = result[row]
+        point, title = one_row(result, row)
         mean = point.mean[0]
         top, rest = split_largest(np.abs(mean), positive_int(max_features, "max_features"))
-        interval, note, title = None, "", ""
+        interval, note = None, ""
         if point.uncertainty != "none":
             interval, note = np.array(point.interval(level))[:, 0, top], _axes.interval_note(level)
             if len(rest):
                 interval = np.c_[interval, interval_of_sum(point, rest.tolist(), level)]
-        if len(result) > 1:
-            name = row % len(result) if point.index is None else point.index[0]
-            title = f"Row {shorten(printable(name), 40)}"
         return cls(
+            point=point,
+            features=top,
             labels=_labels(point, top) + rest_label(top, rest),
             mean=fold(mean, top, rest),
             interval=interval,
             base_value=point.base_value[0],
             units=units,
             note=note + _axes.method_note(result.method),
-            title=title,
+            title=title if len(result) > 1 or point.index is not None else "",
         )
 
     def draw(self, ax: Axes, rows: Indices, starts: Array) -> None:
@@ -134,8 +151,11 @@ class _Terms:
             _axes.draw_intervals(ax, rows, *(starts + self.interval))
 
     def signed_means(self) -> list[str]:
-        texts = map(number_format(self.mean, 3), self.mean)
-        return [text if text.startswith("-") else f"+{text}" for text in texts]
+        return list(map(_signed, map(number_format(self.mean, 3), self.mean)))
+
+
+def _signed(text: str) -> str:
+    return text if text.startswith("-") else f"+{text}"
 
 
 def _labels(point: Attributions, features: Indices) -> list[str]:
@@ -146,3 +166,19 @@ def _labels(point: Attributions, features: Indices) -> list[str]:
         label(names[i], f" = {value_text(values[i], 4)}" if len(members[i]) == 1 else "")
         for i in features
     ]
+
+
+def _baseline_notes(point: Attributions, features: Indices) -> list[str]:
+    """A line under each label. A background's is its mean, or a level if all its rows have it."""
+    rows, notes = point.baseline.reshape(-1, len(point.input_names)), []
+    for members in (point.group_members[i] for i in features):
+        cells = rows[:, members[0]]
+        values, levels = as_codes(cells)
+        if len(set(map(value_text, cells))) == 1:
+            note = f"baseline {value_text(cells[0], 4)}"
+        elif levels or np.isnan(values).all():
+            note = "baseline mixed"
+        else:
+            note = f"baseline mean {value_text(np.nanmean(values), 4)}"
+        notes.append(f"\n({note})" * (len(members) == 1))
+    return notes

@@ -83,7 +83,18 @@ INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos
     }
 }
 
-static void integrate_fourier(int n_dims, const path *path, chunk *c)
+/* At the path's end there is no averaging, and the phase has moved by 2 beta. */
+INLINE void move_to_end(vec *sinc, vec *sine, vec *cosine)
+{
+    EACH {
+        vec twice = 2 * sine[i];
+        sinc[i] = splat(1);
+        vec doubled = 1 - twice * sine[i];
+        sine[i] = twice * cosine[i], cosine[i] = doubled;
+    }
+}
+
+static void integrate_fourier(int n_dims, const path *path, int at_end, chunk *c)
 {
     /* Features may have any units, so bound the phases feature by feature. */
     double bound = 0;
@@ -100,6 +111,8 @@ static void integrate_fourier(int n_dims, const path *path, chunk *c)
             EACH beta[i] *= path->h * (0.5 * M_1_PI);
             wave_factors(beta, sinc_beta, sin_beta, cos_beta);
         }
+        if (at_end)
+            move_to_end(sinc_beta, sin_beta, cos_beta);
         EACH set_slopes(c, v + i, sinc_beta[i], sin_beta[i], cos_beta[i]);
     }
 }

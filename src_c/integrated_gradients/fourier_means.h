@@ -51,7 +51,7 @@ static void weigh_waves(const gp_model *model, int first_row, chunk *c)
 }
 
 /* Adds a chunk's frequencies to the gradients of the points in vectors v and on. */
-static void add_waves(int n_dims, const chunk *c, int v, const point_values *steps,
+INLINE void add_waves(int n_dims, int at_end, const chunk *c, int v, const point_values *steps,
                       point_values *gradients)
 {
     const double(*frequencies)[GP_CHUNK] = (const double(*)[GP_CHUNK])c->z;
@@ -63,6 +63,8 @@ static void add_waves(int n_dims, const chunk *c, int v, const point_values *ste
         EACH_POINT_VECTOR {
             vec sinc_beta[BLOCK], sin_beta[BLOCK], cos_beta[BLOCK];
             wave_factors(turns[j], sinc_beta, sin_beta, cos_beta);
+            if (at_end)
+                move_to_end(sinc_beta, sin_beta, cos_beta);
             EACH slopes[j][i] = sinc_beta[i] * (a[f + i] * cos_beta[i] + b[f + i] * sin_beta[i]);
         }
         for (int k = 0; k < n_dims; k++) {

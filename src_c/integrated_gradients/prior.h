@@ -50,7 +50,7 @@ static void add_prior(const gp_batch *batch, const gp_leaf *leaf, const endpoint
 {
     const int G = batch->n_columns, K = leaf->n_dims;
     double *across = scratch, *along = scratch + (size_t)G * K, S, T;
-    mean_curvatures(leaf, path->h, &S, &T);
+    mean_curvatures(leaf, batch->at_end ? SHORTEST_PATH : path->h, &S, &T);
     dense_C(batch, leaf, ends, across);
     for (int g = 0; g < G; g++) {
         double *row = across + (size_t)g * K;

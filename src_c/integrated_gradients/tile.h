@@ -1,7 +1,8 @@
-/* Integrated Gradients for one tile of points. Each path integral goes straight into the means
-   and A while it is in the first-level cache. */
+/* Integrated Gradients or slopes for one tile of points. Each path integral goes straight into the
+   means and A while it is in the first-level cache. */
 #pragma once
 
+#include "../gradient/slopes.h"
 #include "dot_product.h"
 #include "fourier.h"
 #include "squared_exponential.h"
@@ -31,7 +32,7 @@ INLINE int integrate_term(const gp_term *term, path *paths, const workspace *w)
     if (leaf->kind == GP_SQUARED_EXPONENTIAL)
         integrate_squared_exponential(leaf, paths, w->chunks);
     else if (leaf->kind == GP_FOURIER)
-        integrate_fourier(leaf->n_dims, paths, w->chunks);
+        integrate_fourier(leaf->n_dims, paths, 0, w->chunks);
     else if (is_radial(leaf))
         integrate_radial(leaf, paths, w->chunks);
     else
@@ -55,7 +56,10 @@ static int add_fourier_means(const gp_model *model, const gp_batch *batch, const
             return 0;
         weigh_waves(model, row, w->chunks);
         for (int p = 0; p < n_points; p += POINTS_AT_ONCE)
-            add_waves(leaf->n_dims, w->chunks, p / LANES, w->steps, w->gradients);
+            if (batch->at_end)
+                add_waves(leaf->n_dims, 1, w->chunks, p / LANES, w->steps, w->gradients);
+            else
+                add_waves(leaf->n_dims, 0, w->chunks, p / LANES, w->steps, w->gradients);
     }
     add_gradients_to_means(batch, leaf, &ends, n_points, w->gradients,
                            batch->mean_out + first * batch->n_columns);
@@ -89,7 +93,9 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
             path *paths = w->paths + p * L;
             for (int l = 0; l < L && (p == 0 || batch->own_starts); l++)
                 start_chunk(model, term->leaves + l, row, ends[p].start, w->chunks + l);
-            if (integrate_term(term, paths, w))
+            if (batch->at_end)
+                find_slopes(term, paths, w->chunks, w->leaves, w->nodes);
+            else if (integrate_term(term, paths, w))
                 return GP_UNCONVERGED;
             for (int l = 0; l < L; l++) {
                 add_to_sums(model, term->leaves + l, w->chunks + l, row, paths + l);

@@ -44,10 +44,10 @@ class Multiples(Rule):
             B = np.multiply.outer(k, np.outer(self.factors, self.factors))
             out.spread[...] += B if out.spread.ndim == 3 else np.einsum("pii->pi", B)
 
-    def add_joint_prior(self, component, batch, joint_out):
+    def add_joint_prior(self, component, batch, rows_out):
         if component.prior is not None:
             k = component.scale**2 * component.prior(component.to_inputs(batch.points))
-            joint_out += np.einsum("pq,i,j->piqj", k, self.factors, self.factors)
+            rows_out += np.einsum("pq,i,j->piqj", k[-len(rows_out) :], self.factors, self.factors)
 
 
 def request_for(route, fitted, points, uncertainty="covariance", **options):

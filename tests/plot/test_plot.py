@@ -243,7 +243,7 @@ def test_awkward_names_are_drawn_as_written_and_inside_the_figure(draw):
         (lambda r: plot.bar(r, output=1), "output must be a position below 1"),
         (lambda r: plot.bar(r, ax=[]), "ax must be one matplotlib Axes"),
         (lambda r: plot.dependence(r, "aera"), "unknown column 'aera'"),
-        (lambda r: plot.dependence(r, "area", color="kind"), "color must be a numeric feature"),
+        (lambda r: plot.dependence(r, "area", color="knid"), "color has the unknown column"),
         (lambda r: plot.dependence(r.regroup({"both": [0, 1]}), "both"), "'both' is a group"),
     ],
 )

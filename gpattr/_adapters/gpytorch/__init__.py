@@ -11,7 +11,7 @@ from gpattr._adapters.gpytorch.copying import exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import rebuild
-from gpattr._posterior import Encoding, Feature, Logarithm, Posterior
+from gpattr._posterior import Encoding, Feature, Link, Logarithm, Posterior
 from gpattr._support.errors import UnsupportedModelError, warn
 from gpattr._support.types import Array
 
@@ -21,28 +21,31 @@ _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelLi
 def convert(model: Any) -> Posterior:
     """Rebuild `model`, check the result against its own posterior, and leave it as it was."""
     with exact_settings():
-        models = [ModelParts(member) for member in _members(model)]
+        models = [ModelParts(member) for member in members_of(model)]
         encoding = _encoding(models)
         outputs = [output for parts in models for output in rebuild(parts, encoding)]
     for parts in models:
         if parts.cache_warning:
             warn(parts.cache_warning, UserWarning)
+    likelihoods = {kind(getattr(parts.model, "likelihood", None)) for parts in models}
+    is_log = all(parts.units == "log(y)" for parts in models)
     return Posterior(
         outputs=tuple(outputs),
         encoding=encoding,
         training_mean=_training_mean(models, encoding),
         multi_output=len(outputs) > 1,
         units=" or ".join(dict.fromkeys(parts.units for parts in models)),
-        logarithm=Logarithm() if all(parts.units == "log(y)" for parts in models) else None,
+        logarithm=Logarithm(predicts_mean=True) if is_log else None,
+        link=Link() if likelihoods == {"gpytorch.BernoulliLikelihood"} else None,
     )
 
 
-def _members(model: Any) -> list[Any]:
+def members_of(model: Any) -> list[Any]:
     if kind(model) not in _LISTS:
         return [model]
     if not len(model.models):
         raise UnsupportedModelError(f"The {type(model).__name__} holds no models.")
-    return [part for member in model.models for part in _members(member)]
+    return [part for member in model.models for part in members_of(member)]
 
 
 def _encoding(models: list[ModelParts]) -> Encoding:

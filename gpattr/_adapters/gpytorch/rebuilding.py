@@ -34,7 +34,7 @@ def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
     _require_memory(parts)
     categories = [i for i, feature in enumerate(encoding.features) if feature.levels]
     held = HeldModel(parts, probing.near_points(parts.rows[0], categories), categories)
-    encoded = _encoded(held.points, encoding)
+    encoded = encode(held.points, encoding)
     with running(f"{parts.name}'s own prediction"):
         own = parts.own_posterior(held.points)
         means, covariances = moments(own)
@@ -169,13 +169,14 @@ class _Builder:
                 S = parameter(q.covariance_matrix, member, 2)
             m, whitened = parameter(q.mean, member, 1), kind(strategy) == WHITENED
             L = jittered_cholesky(basis(basis.centres) + strategy.jitter_val * np.eye(basis.size))
-            return conditioning.variational(basis, mean, L, m, S, whitened=whitened)
+            latent = conditioning.variational(basis, mean, L, m, S, whitened=whitened)
+            return dataclasses.replace(latent, nugget=float(strategy.jitter_val) * whitened)
 
         X = parameter(self.parts.gp.train_inputs[0], member, 2)
         y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)
         if prior.inducing is None:
             if self.indicators:
-                encoded = _encoded(of_member(self.parts.rows, member, 2), self.encoding)
+                encoded = encode(of_member(self.parts.rows, member, 2), self.encoding)
                 X = np.hstack([X, encoded[:, self.indicator_columns]])
             L, noise = cholesky_with_noise(basis := KernelBasis(kernel, X), noise)
             return conditioning.exact(basis, mean, L, y, noise)
@@ -205,7 +206,7 @@ class _Builder:
         return AffineMap(matrix, encoded_origin, shift)
 
 
-def _encoded(rows: Array, encoding: Encoding) -> Array:
+def encode(rows: Array, encoding: Encoding) -> Array:
     pairs = zip(rows.T[..., None], encoding.features, strict=True)
     return np.hstack([x if f.levels is None else 1.0 * (x == f.levels) for x, f in pairs])
 

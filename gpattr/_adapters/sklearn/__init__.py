@@ -39,6 +39,8 @@ def convert(model: Any) -> Posterior:
         readings[0].multi_output,
         readings[0].units,
         found[0].logarithm if len({head.logarithm for head in found}) == 1 else None,
+        link=readings[0].link if len(readings) == 1 else None,
+        output_names=readings[0].classes if len(readings) == 1 else None,
     )
 
 

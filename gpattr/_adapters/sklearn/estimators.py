@@ -12,8 +12,9 @@ from sklearn.linear_model import ARDRegression, BayesianRidge
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from gpattr._adapters.sklearn import kernels
+from gpattr._adapters.sklearn.link import read_link
 from gpattr._adapters.sklearn.parts import dense, kind_of, require_fitted, unsupported
-from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean, Noise
+from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean, Link, Noise
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -43,6 +44,9 @@ class Reading:
     multi_output: bool = False
     #: The method of the whole model that returns the function explained, if one does.
     method: str | None = "predict"
+    #: For a classifier: the class that each output speaks for, and how it gives a probability.
+    classes: tuple[str, ...] | None = None
+    link: Link | None = None
 
 
 def read(estimator: Any) -> Reading:
@@ -73,7 +77,16 @@ def _exact_gp(gp: Any, row_scales: Array | None = None) -> Component:
     factor = Factor.of_exact_gp(dense(gp.L_))
     if row_scales is not None:
         factor.matrix[...] *= row_scales
-    return Component(basis, np.zeros(n), factor, has_prior=True)
+    nugget = _nugget(gp.kernel_, basis.centres[:: n // 32 + 1])
+    return Component(basis, np.zeros(n), factor, has_prior=True, nugget=nugget)
+
+
+def _nugget(kernel: Any, Z: Array) -> float | None:
+    """WhiteKernel's part in the estimator's own variance. Times a dot product, it varies."""
+    white, rounding = _white_noise(kernel, Z), 4e-15 * np.abs(kernel.diag(Z)).max()
+    if np.ptp(white) > 1e-6 * white.max() + rounding:
+        return None
+    return float(np.median(white)) if white.max() > rounding else 0.0
 
 
 def _white_noise(kernel: Any, Z: Any) -> Array:
@@ -128,8 +141,15 @@ def _classifier(gp: Any) -> Reading:
         noise = np.stack([_white_noise(binary.kernel_, Z) for binary in binaries], axis=-1)
         return Answer(mean, variance - noise, noise.max())
 
-    input_mean = dense(binaries[0].X_train_).mean(axis=0)
-    return Reading(components, ask, input_mean, "latent log-odds", several, method=None)
+    rows = dense(binaries[0].X_train_)
+    classes, link = _classes(gp), read_link(gp, binaries, rows[:: len(rows) // 8 + 1])
+    units = "latent log-odds"
+    return Reading(components, ask, rows.mean(axis=0), units, several, None, classes, link)
+
+
+def _classes(classifier: Any) -> tuple[str, ...]:
+    """Of two classes, the one function speaks for the second."""
+    return tuple(map(str, classifier.classes_[len(classifier.classes_) == 2 :]))
 
 
 def _bayesian_linear(model: Any) -> Reading:
@@ -204,6 +224,7 @@ def _support_vectors(model: Any) -> Reading:
         input_mean=None,
         units="margin" if classifies else "y",
         method=method,
+        classes=_classes(model) if classifies else None,
     )
 
 

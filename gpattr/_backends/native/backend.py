@@ -7,6 +7,7 @@ import numpy as np
 from gpattr._backends.backend import Backend
 from gpattr._backends.native import _core
 from gpattr._backends.native.driver import Driver
+from gpattr._backends.native.gradient import GradientDriver
 from gpattr._backends.native.integrated_gradients import IntegratedGradientsDriver
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._backends.native.processor import (
@@ -17,14 +18,20 @@ from gpattr._backends.native.processor import (
 )
 from gpattr._backends.native.shapley import ShapleyDriver
 from gpattr._posterior import Component, Factor, Moments
-from gpattr._rules import Batch, IntegratedGradients, Rule, Shapley
+from gpattr._rules import Batch, Gradient, IntegratedGradients, Rule, Shapley
 from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
 from gpattr._support.memory import BLOCK_VALUES
 from gpattr._support.types import Array, Uncertainty
 
 #: For each rule with a folder in src_c/, the class that drives it.
-_DRIVERS = {IntegratedGradients.method: IntegratedGradientsDriver, Shapley.method: ShapleyDriver}
+_DRIVERS = {
+    IntegratedGradients.method: IntegratedGradientsDriver,
+    Gradient.method: GradientDriver,
+    Shapley.method: ShapleyDriver,
+}
+#: Work between points that will take this many seconds is announced.
+_SLOW_IN_NUMPY, _SLOW_IN_C = 1, 60
 
 
 class NativeBackend(Backend):
@@ -45,7 +52,7 @@ class NativeBackend(Backend):
         def choose() -> Driver | None:
             driver = self._drivers.get(rule.method)
             lacking = driver.lacks(rule, component) if driver else type(rule).__name__
-            if lacking is not None:
+            if lacking is not None and rule.needs_speed:
                 warn(
                     f"{lacking!r} has no native code, so this model runs far more slowly, in NumPy "
                     'on one thread. Pass backend="reference" to accept that.',
@@ -90,3 +97,36 @@ class NativeBackend(Backend):
             driver.fill(rule, component, batch, out, self.n_threads)
         else:
             super()._fill(rule, component, batch, out)
+
+    def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> float:
+        return sum(self._seconds_for_a_pair(rule, component, M))
+
+    def _seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
+        if driver := self._driver(rule, component):
+            return driver.seconds_for_a_pair(rule, component, M)
+        return 0.0, rule.seconds_for_a_pair(component, M)
+
+    def warn_if_pairs_are_slow(self, rule: Rule, components: list[Component], batch: Batch) -> None:
+        each = [self._seconds_for_a_pair(rule, c, batch.n_baselines) for c in components]
+        in_c, in_numpy = np.sum(each, axis=0) * len(batch) * (len(batch) + 1) / 2
+        if in_numpy > _SLOW_IN_NUMPY:
+            why = f"runs in NumPy for {rule.title} on this kernel"
+        elif in_c / self.n_threads > _SLOW_IN_C:
+            why = "pairs every path with every other"
+        else:
+            return
+        seconds = float(f"{in_numpy + in_c / self.n_threads:.1g}")
+        warn(
+            f"The prior covariance between {len(batch):,} points {why}, and may take "
+            f"{seconds:,.0f} s. That grows with the square of the points and of the background's "
+            "rows. For a sum over the points, explainer.average takes linear time.",
+            SlowPathWarning,
+        )
+
+    def _add_joint_prior(
+        self, rule: Rule, component: Component, batch: Batch, rows_out: Array
+    ) -> None:
+        if driver := self._driver(rule, component):
+            driver.add_joint_prior(rule, component, batch, rows_out, self.n_threads)
+        else:
+            rule.add_joint_prior(component, batch, rows_out)

@@ -13,7 +13,7 @@ from gpattr._backends.native.prepared import PreparedModels
 from gpattr._backends.native.processor import interruptibly, launch, task_for
 from gpattr._posterior import Component, Encoding, KernelBasis, LinearMean, Moments
 from gpattr._posterior.moments import check_rounding, warn_of_rounding
-from gpattr._rules import METHODS, Batch, Rule
+from gpattr._rules import Batch, Rule
 from gpattr._support.cache import Cache
 from gpattr._support.types import Array
 
@@ -57,6 +57,15 @@ class Driver(ABC):
     ) -> int:
         """Returns `Status` flags."""
 
+    def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
+        """Roughly what B between two points takes: in C, and in NumPy."""
+        return 0.0, rule.seconds_for_a_pair(component, M)
+
+    def add_joint_prior(
+        self, rule: Rule, component: Component, batch: Batch, rows_out: Array, n_threads: int
+    ) -> None:
+        rule.add_joint_prior(component, batch, rows_out)
+
     def of_weights(
         self, rule: Rule, component: Component, batch: Batch, weights: Array | None, n_threads: int
     ) -> Array:
@@ -99,7 +108,7 @@ class Driver(ABC):
         if not isinstance(basis, KernelBasis):
             return True
         latent = replace(component.latent, mean=LinearMean())
-        rule = METHODS[rule.method](Encoding.numeric(basis.n_inputs))
+        rule = type(rule)(Encoding.numeric(basis.n_inputs))
         model, failures = self._models.with_factor(latent, self._tol), 0
         for row in np.linspace(0, basis.size - 1, 8, dtype=int):
             batch = Batch(basis.centres[[row]], basis.centres.mean(axis=0)[None, None])

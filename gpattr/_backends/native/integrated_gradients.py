@@ -9,9 +9,12 @@ from gpattr._backends.native.driver import Arrays, Driver, launch_for
 from gpattr._backends.native.packed_basis import foreign_leaf
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._posterior import Component, Moments
-from gpattr._rules import Batch, IntegratedGradients, Rule
-from gpattr._rules.integrated_gradients.prior import add_at_each_point
+from gpattr._rules import Batch, Rule
+from gpattr._rules.integrated_gradients import prior
+from gpattr._rules.paths import Paths
+from gpattr._rules.slopes import SlopeRule
 from gpattr._support.errors import SlowPathWarning, warn
+from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import DotProduct, has_one_peak
 
@@ -40,13 +43,13 @@ class IntegratedGradientsDriver(Driver):
     def _rest_of_prior(
         self, rule: Rule, component: Component, batch: Batch
     ) -> Callable[[Moments], None] | None:
-        assert isinstance(rule, IntegratedGradients)
-        terms = [term for term in rule.prior_terms(component) if not has_one_peak(term)]
+        assert isinstance(rule, SlopeRule)
+        terms = other_terms(rule, component)
         self._warn_of_double_integrals(terms, batch)
 
         def add(out: Moments) -> None:
             for term in terms:
-                add_at_each_point(term, rule.paths(component, batch), out)
+                prior.add_at_each_point(term, rule.paths(component, batch), out)
 
         return add if terms else None
 
@@ -62,6 +65,33 @@ class IntegratedGradientsDriver(Driver):
                 SlowPathWarning,
             )
 
+    def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
+        assert isinstance(rule, SlopeRule)
+        others, G = other_terms(rule, component), rule.n_columns
+        n_native = len(rule.prior_terms(component)) - len(others)
+        in_c = n_native * M * M * (5e-7 + 3e-10 * G * (G + component.basis.n_inputs))
+        return in_c, sum(prior.seconds_for_a_pair(term, M) for term in others)
+
+    def add_joint_prior(
+        self, rule: Rule, component: Component, batch: Batch, rows_out: Array, n_threads: int
+    ) -> None:
+        assert isinstance(rule, SlopeRule)
+        paths, others, M = (
+            _paths(rule, component, batch),
+            other_terms(rule, component),
+            batch.n_baselines,
+        )
+        if rows_out.shape[1:] != (rule.n_columns, len(batch), rule.n_columns) or len(
+            rows_out
+        ) > len(batch):
+            raise ValueError("rows_out must have a block for each pair of points.")
+        if len(others) < len(rule.prior_terms(component)):
+            routine = partial(self._models.without_factor(component).path_pairs, paths, rows_out)
+            work, tile = M * M * (rule.n_columns**2 + 512), max(1, 64 // M**2)
+            launch_for(work, routine, Task.BASIS, len(rows_out) * len(batch), tile, n_threads)
+        for term in others:
+            prior.add_between_points(term, paths, rows_out)
+
     def _run(
         self,
         model: _core.Model,
@@ -72,12 +102,10 @@ class IntegratedGradientsDriver(Driver):
         arrays: Arrays,
         n_threads: int,
     ) -> int:
-        assert isinstance(rule, IntegratedGradients)
-        paths = rule.paths(component, batch)
-        if paths.ends.shape[1] != component.basis.n_inputs:
-            raise ValueError("The model's inputs do not match its basis functions.")
+        assert isinstance(rule, SlopeRule)
+        paths = _paths(rule, component, batch)
         tile = self.tile(rule, component, batch.n_baselines, task != Task.MEANS)
-        routine = partial(model.integrated_gradients, paths, *arrays)
+        routine = partial(model.gradients, paths, not rule.follows_paths, *arrays)
         basis, M, K = self._models.basis(component.basis), batch.n_baselines, paths.ends.shape[1]
         work = M * basis.n_basis * (K + 16) * (64 if basis.has_expression else 1)
         work += (
@@ -91,3 +119,15 @@ class IntegratedGradientsDriver(Driver):
                 "outliers, or choose a nearer baseline."
             )
         return status
+
+
+def other_terms(rule: SlopeRule, component: Component) -> list[Kernel]:
+    """Those of the prior whose B is left to NumPy."""
+    return [term for term in rule.prior_terms(component) if not has_one_peak(term)]
+
+
+def _paths(rule: SlopeRule, component: Component, batch: Batch) -> Paths:
+    paths = rule.paths(component, batch)
+    if paths.ends.shape[1] != component.basis.n_inputs:
+        raise ValueError("The model's inputs do not match its basis functions.")
+    return paths

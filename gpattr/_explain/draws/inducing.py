@@ -44,11 +44,17 @@ class _Stage(NamedTuple):
 class InducingDraws:
     """Draws of a component's departure from its posterior mean."""
 
-    def __init__(self, component: Component, n_draws: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        component: Component,
+        n_draws: int,
+        rng: np.random.Generator,
+        tolerance: float = _TOLERANCE,
+    ) -> None:
         basis, factor = component.basis, component.factor
         assert isinstance(basis, KernelBasis) and factor is not None
         self._component, self._basis, self._factor = component, basis, factor
-        self._rng, self.n_draws = rng, n_draws
+        self._rng, self.n_draws, self._tolerance = rng, n_draws, tolerance
         self._stages: list[_Stage] = []
         self._weights = np.empty((0, n_draws))
         #: For each column, summed over points: all the variance, and that drawn point by point.
@@ -86,7 +92,7 @@ class InducingDraws:
             psi = known[:, rank:].reshape(P, G, len(self._weights))
             left = np.maximum(whole - np.einsum("pgr,pgr->pg", psi, psi), 0)
             lacking = _share(left, whole.sum(axis=0))
-            if lacking.sum(axis=0).max() <= _TOLERANCE or not self._grow(rule, batch, lacking):
+            if lacking.sum(axis=0).max() <= self._tolerance or not self._grow(rule, batch, lacking):
                 break
             known = self._stages[-1].extend(known, attribute(self._stages[-1].component))
         self._variances = self._variances + np.stack([whole.sum(axis=0), left.sum(axis=0)])

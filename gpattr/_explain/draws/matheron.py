@@ -55,8 +55,9 @@ def matheron_draws(
     for term in terms:
         if has_spectrum(term, K):
             stationary.append(term)
-        elif series := _polynomial_series(term, component, n_draws, rng):
-            prior.append(series)
+        elif root := polynomial_root(term, component, rng):
+            normal = rng.standard_normal((len(root.weights), n_draws))
+            prior.append(Series(root.component, root.weights @ normal))
         else:
             return None
 
@@ -99,10 +100,11 @@ def _whitened_gram(basis: KernelBasis, R: Array) -> Array:
     return R @ half
 
 
-def _polynomial_series(
-    term: Kernel, component: Component, n_draws: int, rng: np.random.Generator
-) -> Series | None:
-    """Exact prior draws: a polynomial is fixed by its values at as many points as it has terms."""
+def polynomial_root(term: Kernel, component: Component, rng: np.random.Generator) -> Series | None:
+    """Functions whose sum, with standard normal weights, is exactly a draw from the prior.
+
+    A polynomial is fixed by its values at as many points as it has terms.
+    """
     if not isinstance(term, (Linear, Polynomial)):
         return None
     n_inputs = component.basis.n_inputs
@@ -123,8 +125,8 @@ def _polynomial_series(
     )
     if found < rank:
         return None
-    chosen, normal = pivots[:rank] - 1, rng.standard_normal((rank, n_draws))
-    weights = solve_triangular(lower[:rank, :rank], normal, trans="T", lower=True)
+    chosen = pivots[:rank] - 1
+    weights = solve_triangular(lower[:rank, :rank], np.eye(rank), trans="T", lower=True)
     return Series(
         on_basis(component, KernelBasis(term, points[chosen])), weights / size[chosen, None]
     )

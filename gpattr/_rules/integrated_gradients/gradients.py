@@ -163,7 +163,7 @@ def fourier_slopes(basis: FourierBasis, b: Array, x: Array) -> Array:
 def mean_function_gradients(mean: Mean, b: Array, x: Array) -> Array:
     """The prior mean's own mean gradient, (J, K)."""
     if not isinstance(mean, CustomMean):
-        return np.broadcast_to(0.0 if mean.slope is None else mean.slope, b.shape)
+        return mean.slope_at(b)
     # In units of the attributions, so that one tolerance suits features of any scale.
     unit = np.where(x != b, x - b, 1e-100)
 

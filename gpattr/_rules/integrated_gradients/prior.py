@@ -9,12 +9,12 @@ from gpattr._rules.integrated_gradients.gradients import (
     split_along,
     stretch_means,
 )
-from gpattr._rules.integrated_gradients.paths import PathList, Paths
 from gpattr._rules.integrated_gradients.quadrature import (
     edges_around,
     integrate,
     kernel_edges,
 )
+from gpattr._rules.paths import PathList, Paths
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel, Linear, Polynomial, SquaredExponential
@@ -46,16 +46,21 @@ def _at_each_point(term: Kernel, paths: Paths) -> Array:
     return B
 
 
-def add_between_points(term: Kernel, paths: Paths, joint_out: Array) -> None:
-    """Add B(x, x') to the (P, G, P, G) array."""
-    M, G = paths.n_baselines, paths.readout.n_columns
-    for point, own in enumerate(_at_each_point(term, paths)):
+def add_between_points(term: Kernel, paths: Paths, rows_out: Array) -> None:
+    """Add B(x, x') as `Rule.add_joint_prior` does."""
+    M, G, skipped = paths.n_baselines, paths.readout.n_columns, len(paths) - len(rows_out)
+    for point, own in enumerate(_at_each_point(term, paths[skipped:]), skipped):
         first, second = np.mgrid[point * M : (point + 1) * M, : point * M].reshape(2, -1)
         earlier = np.zeros((point, G, G))
         _add_pairs(term, paths, first, second, earlier, second // M)
-        joint_out[point, :, point] += own
-        joint_out[point, :, :point] += earlier.transpose(1, 0, 2)
-        joint_out[:point, :, point] += earlier.transpose(0, 2, 1)
+        rows_out[point - skipped, :, point] += own
+        rows_out[point - skipped, :, :point] += earlier.transpose(1, 0, 2)
+
+
+def seconds_for_a_pair(term: Kernel, n_baselines: int) -> float:
+    """Of points. Most pairs of paths need nested quadrature."""
+    is_quick = isinstance(term, (Linear, Polynomial)) or (has_one_peak(term) and n_baselines == 1)
+    return n_baselines**2 * (3e-5 if is_quick else 1e-2)
 
 
 def _add_pairs(

@@ -1,6 +1,7 @@
 """Many one-dimensional integrals at once, each refined until its own error estimate is met."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -25,11 +26,28 @@ _RULES = np.vstack([_WEIGHTS, _w * legendre.legvander(_x, N_NODES - 1).T[-2:] * 
 Integrand = Callable[[Indices, Array], Array]
 
 
-def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0) -> Array:
+class Panels(NamedTuple):
+    which: Indices
+    left: Array
+    width: Array
+    value: Array  # (n, size)
+    error: Array
+    #: The largest error that is accepted.
+    allowed: Array
+
+
+def integrate(
+    f: Integrand,
+    edges: Array,
+    size: int,
+    floor: Array | float = 0.0,
+    judge: Callable[[Panels], Array] | None = None,
+) -> Array:
     """∫ f dt from the first to the last of each row of `edges` (J, B), as (J, size).
 
     `f(which (n,), t (n, nodes))` returns (n, nodes, size). The inner edges mark kinks and
     narrow peaks. An integral's error is judged against ∫|f| or `floor`, whichever is larger.
+    `judge` replaces the estimate of each panel's error, for a caller that knows more.
     """
     total = np.zeros((len(edges), size))
     settled_mass = np.zeros(len(edges))
@@ -50,7 +68,9 @@ def integrate(f: Integrand, edges: Array, size: int, floor: Array | float = 0.0)
             value[part], error[part] = sums[:, 0], np.abs(sums[:, 1:]).max(axis=(1, 2))
             mass[part] = sizes.max(axis=1) * width[part]
         scale = np.maximum(settled_mass + np.bincount(which, mass, len(edges)), floor)
-        unsettled = error > TOLERANCE * scale[which] + 1e-290
+        allowed = TOLERANCE * scale[which] + 1e-290
+        error = judge(Panels(which, left, width, value, error, allowed)) if judge else error
+        unsettled = error > allowed
         hopeless = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[which]
         split = unsettled & ~hopeless & (halvings < _MAX_HALVINGS)
         if (unsettled & ~split).any():

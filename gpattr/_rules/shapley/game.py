@@ -93,3 +93,7 @@ class Game(ABC):
     ) -> Array:
         """B between two points: (columns, columns) if `full`, else its diagonal."""
         raise NotImplementedError("Only a kernel has a prior.")
+
+    def seconds_for_a_prior(self, n_pairs: int) -> float:
+        """Roughly what `prior` takes for so many pairs of baselines."""
+        return 1e-3 + 1e-8 * n_pairs * 4.0 ** len(self.players)

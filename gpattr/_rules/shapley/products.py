@@ -74,6 +74,10 @@ class ProductGame(Game):
                 B += found.reshape(*B.shape, len(weights), -1).sum(axis=-1) @ weights
         return B / n_pairs
 
+    def seconds_for_a_prior(self, n_pairs: int) -> float:
+        n_terms = 60 ** len(self.mixtures)
+        return 1e-3 + 1e-7 * n_pairs * n_terms * len(self.players) ** 3
+
     @property
     def _degree(self) -> int:
         return sum(getattr(leaf, "degree", 1) for leaf in self.polynomials)

@@ -1,7 +1,6 @@
 """The rule itself: the sum of its summands' games."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -99,19 +98,21 @@ class Shapley(Rule):
                 U = self._linear(component).prior_root(stds, batch[rows])
                 out.spread[rows] += np.einsum("pik,pjk->pij" if full else "pik,pik->pi", U, U)
 
-    def add_joint_prior(self, component: Component, batch: Batch, joint_out: Array) -> None:
+    def add_joint_prior(self, component: Component, batch: Batch, rows_out: Array) -> None:
         if component.prior is None:
             return
-        summands, moves = self.summands(component), list(_moves(component, batch))
-        for p, q in combinations_with_replacement(range(len(moves) if summands.games else 0), 2):
-            B = np.zeros((self.n_columns, self.n_columns))
-            self._add_between(component, summands.games, moves[p], moves[q], B)
-            joint_out[p, :, q] += B
-            if q != p:
-                joint_out[q, :, p] += B.T
+        summands, skipped = self.summands(component), len(batch) - len(rows_out)
+        moves = list(_moves(component, batch)) if summands.games else []
+        for p, (move, row) in enumerate(zip(moves[skipped:], rows_out, strict=False), skipped):
+            for q, other in enumerate(moves[: p + 1]):
+                self._add_between(component, summands.games, move, other, row[:, q])
         if summands.slope_stds is not None:
             U = self._linear(component).prior_root(component.scale * summands.slope_stds, batch)
-            joint_out += np.tensordot(U, U, (2, 2))
+            rows_out += np.tensordot(U[skipped:], U, (2, 2))
+
+    def seconds_for_a_pair(self, component: Component, n_baselines: int) -> float:
+        games = self.summands(component).games if component.prior is not None else []
+        return sum(game.seconds_for_a_prior(n_baselines**2) for game in games)
 
     def _players(self, component: Component) -> Players:
         inputs = component.inputs

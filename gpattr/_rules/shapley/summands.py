@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from gpattr._posterior import Component, FourierBasis, KernelBasis, LinearMean
+from gpattr._posterior import Component, DerivedMean, FourierBasis, KernelBasis, LinearMean
 from gpattr._rules.shapley.enumeration import (
     MOST_PLAYERS,
     MOST_PLAYERS_OF_A_MEAN,
@@ -48,6 +48,8 @@ def summands_of(component: Component, owners: Players) -> Summands:
     basis, K = component.basis, component.basis.n_inputs
     everyone, mean = owners.moving(np.arange(K)), None
     if not isinstance(component.mean, LinearMean):
+        if isinstance(component.mean, DerivedMean):
+            require_few_players(len(everyone), MOST_PLAYERS, "a quantity other than the mean")
         require_few_players(len(everyone), MOST_PLAYERS_OF_A_MEAN, "your own mean function")
         function = component.mean
         mean = EnumeratedGame(everyone, owners, component.inputs, lambda Z: function(Z)[:, None], 1)

@@ -1,0 +1,120 @@
+"""BoTorch's analytic acquisition functions, as functions of the posterior's mean and variance."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gpytorch import settings
+
+from gpattr._adapters.gpytorch import convert, members_of, probing
+from gpattr._adapters.gpytorch.copying import copy_model, exact_settings
+from gpattr._adapters.gpytorch.parts import ModelParts
+from gpattr._adapters.gpytorch.reading import kind, running, to_array
+from gpattr._adapters.gpytorch.rebuilding import encode
+from gpattr._adapters.probe import require_match
+from gpattr._posterior import Posterior
+from gpattr._posterior.marginals import evaluate
+from gpattr._posterior.quantities import Acquisition
+from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
+
+#: Each one's units, form, and whether it is a logarithm.
+_KINDS: dict[str, tuple[str, Any, bool]] = {
+    "botorch.ExpectedImprovement": ("expected improvement", "improvement", False),
+    "botorch.LogExpectedImprovement": ("log expected improvement", "improvement", True),
+    "botorch.ProbabilityOfImprovement": ("probability of improvement", "probability", False),
+    "botorch.LogProbabilityOfImprovement": ("log probability of improvement", "probability", True),
+    "botorch.UpperConfidenceBound": ("upper confidence bound", "bound", False),
+    "botorch.PosteriorMean": ("posterior mean", "bound", False),
+    "botorch.PosteriorStandardDeviation": ("posterior std", "bound", False),
+}
+
+
+def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
+    """Rebuild it on `posterior`, and check the result against its own values."""
+    name = type(acquisition).__name__
+    if kind(acquisition) not in _KINDS:
+        known = ", ".join(key.partition(".")[2] for key in _KINDS)
+        raise UnsupportedModelError(
+            f"The acquisition function {name} is not supported. Use BoTorch's own {known}. For "
+            "one point, a Monte Carlo function such as qLogExpectedImprovement estimates its "
+            "analytic namesake."
+        )
+    (units, form, is_logarithm), sign = _KINDS[kind(acquisition)], 2.0 * acquisition.maximize - 1
+    weights, offset = _scalarisation(acquisition)
+    bound = (0.0, sign) if units == "posterior std" else (1.0, 0.0)
+    if units == "upper confidence bound":
+        bound = 1.0, float(np.sqrt(_one_number(acquisition, "beta")))
+    elif form != "bound":
+        offset -= _one_number(acquisition, "best_f")
+    if posterior.logarithm is None and posterior.units not in ("y", "latent function"):
+        raise UnsupportedModelError(f"{name} is not supported on a model of {posterior.units}.")
+    quantity = Acquisition(
+        units,
+        form,
+        tuple((sign * weights).tolist()),
+        sign * offset,
+        bound,
+        is_logarithm,
+        is_lognormal=posterior.logarithm is not None,
+        # BoTorch raises a smaller variance to the first, and GPyTorch to the second.
+        least_variance=max(1e-12, settings.min_variance.value(torch.float64)),
+    )
+    _require_match(acquisition, quantity, posterior)
+    return quantity
+
+
+def _scalarisation(acquisition: Any) -> tuple[Array, float]:
+    transform = acquisition.posterior_transform
+    if transform is None:
+        return np.ones(1), 0.0
+    if kind(transform) != "botorch.ScalarizedPosteriorTransform":
+        raise UnsupportedModelError(
+            f"{type(acquisition).__name__} with a {type(transform).__name__} is not supported. "
+            "Use a ScalarizedPosteriorTransform, or none."
+        )
+    return to_array(transform.weights.cpu()), float(transform.offset)
+
+
+def _one_number(acquisition: Any, name: str) -> float:
+    values = to_array(getattr(acquisition, name).cpu())
+    if values.size != 1 or not np.isfinite(values).all():
+        raise UnsupportedModelError(
+            f"The {type(acquisition).__name__}'s {name} must be one finite number; got {values}."
+        )
+    return values.item()
+
+
+def _require_match(acquisition: Any, quantity: Acquisition, posterior: Posterior) -> None:
+    own_model, encoding, name = (
+        convert(acquisition.model),
+        posterior.encoding,
+        type(acquisition).__name__,
+    )
+    categories = [j for j, feature in enumerate(own_model.encoding.features) if feature.levels]
+    with exact_settings():
+        rows = ModelParts(members_of(acquisition.model)[0]).rows[0]
+        # Close to a training row the variance has too few digits to compare.
+        points = probing.near_points(rows, categories)[6:]
+        with running(f"The {name}"), settings.fast_pred_var(False):
+            own = to_array(
+                copy_model(acquisition, torch.float64)(torch.from_numpy(points)[:, None])
+            )
+    encoded = encode(points, own_model.encoding)
+    if encoding.width != own_model.encoding.width or not _agree(posterior, own_model, encoded):
+        raise UnsupportedModelError(
+            f"The {name} was built on another model, or on this one before it changed. Explain "
+            "acquisition.model."
+        )
+    with np.errstate(all="ignore"):
+        rebuilt, own = evaluate(quantity, posterior, 0, encoded).value, own.ravel()
+    size = np.ptp(own) + 1e-6 * np.abs(own) if quantity.form == "bound" else np.abs(own) + 1e-6
+    require_match(name, rebuilt, own, 1e-2 * size + 1e-12)
+
+
+def _agree(first: Posterior, second: Posterior, encoded: Array) -> bool:
+    found, own = (
+        np.array([[output.predict(encoded), output.variance(encoded)] for output in model.outputs])
+        for model in (first, second)
+    )
+    return found.shape == own.shape and np.allclose(found, own, rtol=1e-6, atol=0)

@@ -1,0 +1,193 @@
+"""A weighted sum of points' attributions, with the covariance between the points."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpattr._explain.draws.inducing import InducingDraws
+from gpattr._explain.draws.residual import FREQUENCIES_PER_PASS, Residual
+from gpattr._explain.request import Request
+from gpattr._inputs.baselines import OwnBaselines
+from gpattr._inputs.table import Table
+from gpattr._posterior import Component, Mixture, Moments
+from gpattr._posterior.moments import check_rounding
+from gpattr._results.average import Average
+from gpattr._rules import Batch
+from gpattr._support.checks import as_floats
+from gpattr._support.errors import ConvergenceWarning, overflow_error, warn
+from gpattr._support.memory import blocks
+from gpattr._support.progress import Progress
+from gpattr._support.threads import single_threaded_blas
+from gpattr._support.types import Array
+
+#: The prior between every pair of points is summed if that takes no more seconds than this.
+_EXACT_SECONDS = 1.0
+#: Frequencies for all of a mixture's components: the first sample, and the most in all.
+_FIRST_SAMPLE, _MOST_SAMPLED = 2048, 2**16
+#: Standard errors of a variance. At the first, 10% of the std is five of them.
+_GOAL, _WORST = 0.04, 0.08
+#: For a kernel without a spectrum: draws that give the std to 1.6%, and the share of each
+#: point's variance that may be drawn as if it were independent of the other points'.
+_DRAWS, _LEFT_OUT = 2048, 1e-4
+
+
+def read_weights(weights: Any, table: Table) -> Array:
+    if not len(table):
+        raise ValueError("X has no rows, and an average is over them. Pass some.")
+    if weights is None:
+        return np.full(len(table), 1 / len(table))
+    values = as_floats(weights, "weights")
+    if values.shape != (len(table),):
+        raise ValueError(
+            f"weights must hold one number for each of X's {len(table):,} rows; got shape "
+            f"{values.shape}."
+        )
+    labels: Any = getattr(weights, "index", None) if table.index is not None else None
+    if (
+        hasattr(labels, "equals")
+        and not labels.equals(table.index)
+        and labels.isin(table.index).all()
+    ):
+        raise ValueError(
+            "weights has X's labels in another order. Pass weights.loc[X.index] to match them by "
+            "label, or weights.to_numpy() to match them by position."
+        )
+    return values
+
+
+def measure_average(
+    request: Request, weights: Array, rng: np.random.Generator, progress: bool | None
+) -> Average:
+    for table in request.tables:
+        table.check()
+    request.table.report_unknown_levels()
+    # Rows without weight are how one picks a cohort out of a table.
+    kept = np.flatnonzero(weights) if weights.any() else np.zeros(1, np.intp)
+    counted = request if len(kept) == len(weights) else request.take(kept)
+    # Counted now, since with some builds holding BLAS to one thread limits OpenMP too.
+    counted = replace(counted, backend=request.backend.with_threads(request.backend.n_threads))
+    cohort = _Cohort(counted, weights[kept], rng, progress)
+    with cohort.bar, single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
+        parts = [cohort.moments(mixture) for mixture in request.posterior.outputs]
+        base_value = cohort.base_value()
+    return Average(request, parts, base_value, cohort.is_exact)
+
+
+class _Cohort:
+    def __init__(
+        self, request: Request, weights: Array, rng: np.random.Generator, progress: bool | None
+    ) -> None:
+        self._request, self._rule, self._backend = request, request.rule, request.backend
+        self._weights, self._rng, self.is_exact = weights, rng, True
+        components, P, M = request.posterior.components, len(weights), request.baseline.n_baselines
+        self._sums_pairs, passes = True, len(components)
+        if request.uncertainty != "none":
+            seconds = sum(self._backend.seconds_for_a_pair(self._rule, c, M) for c in components)
+            self._sums_pairs = P == 1 or seconds * P * (P + 1) / 2 <= _EXACT_SECONDS
+            passes += len(components) + _FIRST_SAMPLE // FREQUENCIES_PER_PASS * (
+                not self._sums_pairs
+            )
+        self.bar = Progress(progress, P * passes)
+
+    def base_value(self) -> Array:
+        posterior = self._request.posterior
+        if not isinstance(self._request.baseline, OwnBaselines):
+            return self._weights.sum() * self._request.base_value
+        parts = (w @ posterior.predict(batch.baselines[:, 0]) for w, batch in self._pass())
+        return np.sum(list(parts), axis=0)
+
+    def moments(self, mixture: Mixture) -> Moments:
+        """Each component's means and variances, (C, G)."""
+        means = np.zeros((len(mixture.shares), self._rule.n_columns))
+        for mean, component in zip(means, mixture.components, strict=True):
+            for weights, batch in self._pass():
+                mean += weights @ self._backend.moments(self._rule, component, batch, "none").mean
+        _require_finite(means)
+        if self._request.uncertainty == "none":
+            return Moments(means, None)
+        return Moments(means, _require_finite(self._variances(mixture, means)))
+
+    def _pass(self) -> Iterator[tuple[Array, Batch]]:
+        """Batches of one size, so that sums come in one order."""
+        request = self._request
+        size = max(c.basis.size for c in request.posterior.components) + FREQUENCIES_PER_PASS
+        values = request.baseline.n_baselines * size * self._rule.n_columns
+        for rows in blocks(len(self._weights), 1, max(64, 2**24 // values)):
+            yield self._weights[rows], request.batch(rows)
+            self.bar.advance(rows.stop - rows.start)
+
+    def _of_basis(self, component: Component) -> Array:
+        total = np.zeros((self._rule.n_columns, component.basis.size))
+        for weights, batch in self._pass():
+            total += self._backend.summed_basis(self._rule, component, batch, weights)
+        return total
+
+    def _variances(self, mixture: Mixture, means: Array) -> Array:
+        variances, sampled = np.empty_like(means), {}
+        for k, component in enumerate(mixture.components):
+            A = self._of_basis(component)
+            if self._sums_pairs or not component.has_prior:
+                variances[k] = self._over_pairs(component, A)
+                continue
+            residual = Residual(component, A, self._of_basis, self._rng)
+            self.is_exact &= residual.is_exact
+            if residual.is_known:
+                sampled[k] = residual
+            else:
+                variances[k] = self._from_draws(component)
+
+        # Every round doubles the sample. The components' errors average out in the mixture.
+        shares, done, count = mixture.shares, 0, max(256, _FIRST_SAMPLE // len(means))
+        errors, between = np.zeros_like(means), shares @ (means - shares @ means) ** 2
+        while sampled:
+            for k, residual in sampled.items():
+                variances[k], errors[k] = residual.refine(count)
+            error, total = np.sqrt(np.abs(shares**2 @ errors)), shares @ variances + between
+            count = done = done + count
+            if not (error > _GOAL * total).any() or done * len(sampled) >= _MOST_SAMPLED:
+                if (error > _WORST * total).any():
+                    warn(
+                        f"The std of this average is known only to about "
+                        f"{np.nanmax(error / total):.0%}, because the paths span many length "
+                        "scales. Its mean is exact. Choose a nearer baseline, or fewer points.",
+                        ConvergenceWarning,
+                    )
+                break
+        return variances
+
+    def _over_pairs(self, component: Component, A: Array) -> Array:
+        factor, weights = component.factor, self._weights
+        assert factor is not None
+        data_term = (A @ factor.matrix.T) ** 2 @ factor.signs
+        variance = data_term.copy()
+        if component.has_prior:
+            batch, quiet = self._request.batch(), Progress(False, None)
+            for p, B in self._backend.prior_rows(self._rule, component, batch, quiet):
+                both_orders = weights[: p + 1] * np.r_[np.full(p, 2), 1]
+                variance += weights[p] * np.einsum("gqg,q->g", B, both_orders)
+        check_rounding(variance, data_term)
+        return np.maximum(variance, 0)
+
+    def _from_draws(self, component: Component) -> Array:
+        draws = InducingDraws(component, _DRAWS, self._rng, _LEFT_OUT)
+        total = np.zeros((self._rule.n_columns, _DRAWS))
+        for weights, batch in self._pass():
+            for rows in blocks(len(batch), total.size, 2**21):
+                answers = draws.answers(self._rule, self._backend, batch[rows])
+                total += np.tensordot(weights[rows], answers, 1)
+        if draws.independent_share > 0.1:
+            warn(
+                "This kernel's functions are drawn at inducing points, which miss "
+                f"{draws.independent_share:.0%} of a feature's variance, so this average's std may "
+                "be over 10% too small. Stationary built-in kernels have no such limit.",
+                ConvergenceWarning,
+            )
+        return np.mean(total**2, axis=1)
+
+
+def _require_finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise overflow_error()
+    return values

@@ -1,0 +1,175 @@
+"""A function of the posterior, such as its std, as a model of its own.
+
+That model has a mean function and nothing else, so every rule serves it, without error bars.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpattr._adapters import is_acquisition, to_quantity
+from gpattr._backends import Backend
+from gpattr._posterior import (
+    Component,
+    DerivedMean,
+    Encoding,
+    FourierBasis,
+    KernelBasis,
+    Mixture,
+    Posterior,
+)
+from gpattr._posterior.dual import Dual
+from gpattr._posterior.marginals import BasisSlopes, evaluate
+from gpattr._posterior.quantities import Probability, Quantity, Response, Std
+from gpattr._rules import Batch, Gradient
+from gpattr._support.errors import Argument, Message, UnsupportedModelError
+from gpattr._support.memory import blocks
+from gpattr._support.threads import single_threaded_blas
+from gpattr._support.types import Array
+from gpattr.kernels import Constant
+from gpattr.kernels._protocol import Radial, simple_terms
+
+QUANTITIES = ("mean", "std", "probability", "response")
+#: Rows that share one pass over R.
+_ROWS = 192
+_SAVE_AGAIN = "If it was loaded from a file or a pickle, convert the original model again."
+
+
+def read_quantity(quantity: Any, posterior: Posterior) -> Quantity | None:
+    """None stands for the mean."""
+    if is_acquisition(quantity):
+        found, name = to_quantity(quantity, posterior), type(quantity).__name__
+    elif not isinstance(quantity, str) or quantity not in QUANTITIES:
+        raise ValueError(
+            f"quantity must be one of {QUANTITIES}, or an analytic BoTorch acquisition function "
+            f"such as LogExpectedImprovement(model, best_f); got {quantity!r}."
+        )
+    elif quantity == "mean":
+        return None
+    else:
+        found, name = _named(quantity, posterior), Argument(f'quantity="{quantity}"')
+    for component in posterior.components if found.needs_variance else ():
+        if component.factor is None:
+            raise _refusal(name, f"it needs a variance, and {component.why_no_factor}.")
+        for leaf in component.prior._leaves() if component.prior is not None else ():
+            if leaf._why_indefinite:
+                raise _refusal(name, f"it needs a variance, and {leaf._why_indefinite}.")
+        if component.nugget is None:
+            why = "its WhiteKernel is multiplied by a kernel that varies. Add it to the rest."
+            raise _refusal(name, why)
+    return found
+
+
+def _named(quantity: str, posterior: Posterior) -> Quantity:
+    name, units = Argument(f'quantity="{quantity}"'), posterior.units
+    if quantity == "std":
+        return Std(f"std of {units}")
+    if quantity == "response":
+        if posterior.logarithm is not None:
+            return Response(posterior.logarithm)
+        why = f"that is for a model of a logarithm of y, and this one gives {units}."
+        raise _refusal(name, f"{why} {_SAVE_AGAIN}" if "log(" in units else why)
+    if posterior.link is not None:
+        return Probability(posterior.link)
+    reasons = {
+        "latent log-odds": f"gpattr does not know its link function. {_SAVE_AGAIN}",
+        "latent function": "it holds no BernoulliLikelihood. If it was trained with one, set "
+        "model.likelihood = likelihood first. Other likelihoods are not supported.",
+        "margin": "a support vector machine's probabilities come from an iteration that has no "
+        "slope. Explain its margin, or fit a GaussianProcessClassifier.",
+    }
+    raise _refusal(name, reasons.get(units, f"it gives {units}, and is no classifier."))
+
+
+def _refusal(name: str, why: str) -> UnsupportedModelError:
+    return UnsupportedModelError(Message(name, f" is not supported for this model: {why}"))
+
+
+def derive(posterior: Posterior, quantity: Quantity | None, backend: Backend) -> Posterior:
+    """The model whose prediction is the quantity."""
+    if quantity is None:
+        return posterior
+    slopes, width = _BasisSlopes(posterior, backend), posterior.encoding.width
+    nothing = KernelBasis(Constant(0.0), np.zeros((0, width))), np.zeros(0)
+    why = f"the quantity explained ({quantity.units}) is not random, so it has no error bars"
+    is_scalar = quantity.joins_outputs and posterior.multi_output
+    means = (
+        _QuantityMean(quantity, posterior, output, slopes, backend)
+        for output in range(1 if is_scalar else len(posterior.outputs))
+    )
+    return Posterior(
+        tuple(Mixture.of(Component(*nothing, mean=mean, why_no_factor=why)) for mean in means),
+        posterior.encoding,
+        posterior.training_mean,
+        posterior.multi_output and not is_scalar,
+        quantity.units,
+        output_names=None if is_scalar else posterior.output_names,
+    )
+
+
+class _BasisSlopes:
+    """`BasisSlopes`, from the backend's own loops for gradients."""
+
+    def __init__(self, posterior: Posterior, backend: Backend) -> None:
+        self._backend = backend.with_threads(1)
+        self._latents = {
+            part: (Gradient(Encoding.numeric(part.basis.n_inputs)), part.latent)
+            for part in posterior.components
+        }
+        for rule, latent in self._latents.values():
+            backend.prepare(rule, latent)
+
+    def __call__(self, component: Component, Z: Array, weights: Array) -> Array:
+        (rule, latent), slopes = self._latents[component], np.empty((*Z.shape, weights.shape[2]))
+        for rows in blocks(len(Z), Z.shape[1] * latent.basis.size, 2**17):
+            A = self._backend.of_basis(rule, latent, Batch(Z[rows], Z[None, :1]))
+            slopes[rows] = A @ weights[rows]
+        return slopes
+
+
+class _QuantityMean(DerivedMean):
+    def __init__(
+        self,
+        quantity: Quantity,
+        posterior: Posterior,
+        output: int,
+        slopes: BasisSlopes,
+        backend: Backend,
+    ) -> None:
+        self._evaluate = partial(evaluate, quantity, posterior, output)
+        self._components, self._slopes, self._backend = posterior.components, slopes, backend
+
+    def __call__(self, X: Array) -> Array:
+        return np.concatenate([X[:0, 0], *(part.value for part in self._in_blocks(X, None))])
+
+    def slope_at(self, X: Array) -> Array:
+        return np.concatenate([X[:0], *(part.slope for part in self._in_blocks(X, self._slopes))])
+
+    def _in_blocks(self, X: Array, slopes: BasisSlopes | None) -> list[Dual]:
+        def run(rows: slice) -> Dual:
+            # Callers look for overflow in the result, where they can name its row.
+            with np.errstate(all="ignore"):
+                return self._evaluate(X[rows], slopes)
+
+        parts = list(blocks(len(X), 1, _ROWS))
+        n_threads = max(1, min(self._backend.n_threads, len(parts)))
+        with single_threaded_blas(n_threads), ThreadPoolExecutor(n_threads) as pool:
+            return list((pool.map if n_threads > 1 else map)(run, parts))
+
+    def lengths(self, steps: Array) -> Array:
+        found = [np.zeros(len(steps))]
+        for component in self._components:
+            basis, inputs = component.basis, component.inputs
+            moves = steps if inputs is None else steps @ inputs.matrix.T
+            if isinstance(basis, FourierBasis):
+                found.append(np.quantile(np.abs(moves @ basis.frequencies.T), 0.7, axis=1))
+            terms = (
+                simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
+            )
+            for leaf in (leaf for term in terms for leaf in term._leaves()):
+                if isinstance(leaf, Radial):
+                    scaled = leaf._select(moves) * leaf._scale(basis.n_inputs)
+                    found.append(np.linalg.norm(scaled, axis=1) / leaf._width)
+        return np.max(found, axis=0)

@@ -1,0 +1,30 @@
+"""The names of a model's outputs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from gpattr._posterior import Posterior
+
+
+def with_output_names(posterior: Posterior, given: Any) -> Posterior:
+    if given is None:
+        return posterior
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    names, count = tuple(map(str, given if several else [given])), len(posterior.outputs)
+    if len(names) != count or len(set(names)) != count:
+        raise ValueError(
+            f"output_names must give the model's {count} output(s) a different name each; "
+            f"got {list(names)}."
+        )
+    return replace(posterior, output_names=names)
+
+
+def target_names(y: Any, features: list[str]) -> tuple[str] | None:
+    """The name of a Series, or of a table's one column, as a posterior's `output_names`.
+
+    A y that was computed from a feature inherits that feature's name, which would mislead.
+    """
+    names = list(getattr(y, "column_names", getattr(y, "columns", [getattr(y, "name", None)])))
+    is_name = len(names) == 1 and isinstance(names[0], str) and names[0] not in ("", *features)
+    return (str(names[0]),) if is_name else None

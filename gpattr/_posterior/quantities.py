@@ -1,0 +1,160 @@
+"""Functions of the posterior's mean and variance at a point. They are not random."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr, ndtr
+
+from gpattr._posterior.dual import Dual
+from gpattr._posterior.observation import Link, Logarithm
+from gpattr._support.types import Array
+
+
+class Marginals(NamedTuple):
+    """One output at P points: the mean and variance (C, P) under each of its components."""
+
+    shares: Array
+    mean: Dual
+    variance: Dual
+
+
+class Quantity(ABC):
+    """`units` says what it is measured in, with "y" for the target's name."""
+
+    units: str
+    needs_variance = True
+    #: Whether it is one number, however many outputs the model has.
+    joins_outputs = False
+
+    def reads(self, output: int, n_outputs: int) -> Sequence[int]:
+        """Which of the model's outputs one of the quantity's own depends on."""
+        return [output]
+
+    @abstractmethod
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        """(P,)."""
+
+
+@dataclass(frozen=True)
+class Std(Quantity):
+    units: str
+
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        shares, mean, variance = marginals[output]
+        gap = mean - mean.average(shares)
+        return (variance + gap * gap).average(shares).sqrt()
+
+
+@dataclass(frozen=True)
+class Probability(Quantity):
+    link: Link
+    units = "probability"
+
+    def reads(self, output: int, n_outputs: int) -> Sequence[int]:
+        return range(n_outputs) if self.link.is_normalised else [output]
+
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        chances = {k: self._chance(*own[1:]) for k, own in marginals.items()}
+        chance = chances[output]
+        if self.link.is_normalised:
+            chance = chance / reduce(add, chances.values())
+        return chance.average(marginals[output].shares)
+
+    def _chance(self, mean: Dual, variance: Dual) -> Dual:
+        """The mean of Φ(rate · F) is Φ(rate · μ/√(1 + rate² σ²))."""
+        terms = zip(self.link.weights, self.link.rates, strict=True)
+        return reduce(add, (w * _cdf(mean / (variance + rate**-2).sqrt()) for w, rate in terms))
+
+
+@dataclass(frozen=True)
+class Response(Quantity):
+    logarithm: Logarithm
+    units = "y"
+
+    @property
+    def needs_variance(self) -> bool:  # type: ignore[override]
+        return self.logarithm.predicts_mean
+
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        shares, mean, variance = marginals[output]
+        rate = np.log(self.logarithm.base)
+        exponent = mean * rate + variance * (rate**2 / 2 * self.logarithm.predicts_mean)
+        return exponent.exp().average(shares) + self.logarithm.floor
+
+
+@dataclass(frozen=True)
+class Acquisition(Quantity):
+    """A function of the μ and σ of offset + Σ weights · y, averaged over the components."""
+
+    units: str
+    form: Literal["bound", "improvement", "probability"]
+    #: One for each output. To minimise, these and the offset are negated.
+    weights: tuple[float, ...]
+    #: For an improvement or its probability, this includes minus the best value so far.
+    offset: float = 0.0
+    #: A bound is μ times the first, plus σ times the second.
+    bound: tuple[float, float] = (1.0, 0.0)
+    is_logarithm: bool = False
+    #: Whether each y is exp(F), and is taken for a Gaussian of the same mean and variance.
+    is_lognormal: bool = False
+    least_variance: float = 0.0
+    joins_outputs = True
+
+    def reads(self, output: int, n_outputs: int) -> Sequence[int]:
+        return [k for k, weight in enumerate(self.weights) if weight] or [0]
+
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        parts = [(self.weights[k], *self._moments_of_y(*own[1:])) for k, own in marginals.items()]
+        mean = reduce(add, (w * mean for w, mean, _ in parts)) + self.offset
+        variance = reduce(add, (w**2 * variance for w, _, variance in parts))
+        std, shares = variance.at_least(self.least_variance).sqrt(), marginals[min(marginals)][0]
+        if self.form == "bound":
+            return (self.bound[0] * mean + self.bound[1] * std).average(shares)
+        u = mean / std
+        logs = _log_cdf(u) if self.form == "probability" else _log_improvement(u) + std.log()
+        if not self.is_logarithm:
+            return logs.exp().average(shares)
+        largest = logs.value.max(axis=0)
+        return (logs - largest).exp().average(shares).log() + largest
+
+    def _moments_of_y(self, mean: Dual, variance: Dual) -> tuple[Dual, Dual]:
+        if not self.is_lognormal:
+            return mean, variance
+        mean = (mean + 0.5 * variance).exp()
+        return mean, mean * mean * variance.through(
+            np.expm1(variance.value), np.exp(variance.value)
+        )
+
+
+def _log_density(u: Array) -> Array:
+    return -0.5 * (u * u + np.log(2 * np.pi))
+
+
+def _mills_ratio(u: Array) -> Array:
+    """Φ(u)/φ(u). It overflows to infinity above u = 37."""
+    return np.sqrt(np.pi / 2) * erfcx(-u / np.sqrt(2))
+
+
+def _cdf(u: Dual) -> Dual:
+    return u.through(ndtr(u.value), np.exp(_log_density(u.value)))
+
+
+def _log_cdf(u: Dual) -> Dual:
+    return u.through(log_ndtr(u.value), 1 / _mills_ratio(u.value))
+
+
+def _log_improvement(u: Dual) -> Dual:
+    """log h, where h = φ(u) + u Φ(u) has the derivative Φ(u). Below 0 its two terms cancel."""
+    above, below = np.maximum(u.value, 0), np.minimum(u.value, 0)
+    h = np.exp(_log_density(above)) + above * ndtr(above)
+    # h/φ loses u² roundings as written, and from 50 on six terms of its series are exact.
+    ratio, inverse_square = _mills_ratio(below), np.minimum(below, -50) ** -2
+    series = np.polyval([-10395, 945, -105, 15, -3, 1, 0], inverse_square)
+    h_over_density = np.where(below > -50, 1 + below * ratio, series)
+    value = np.where(u.value > 0, np.log(h), _log_density(below) + np.log(h_over_density))
+    return u.through(value, np.where(u.value > 0, ndtr(above) / h, ratio / h_over_density))

@@ -1,0 +1,101 @@
+"""A few numbers with their posterior, which do not belong to single points."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpattr._posterior import Moments, Posterior, mixture_moments
+from gpattr._results import distribution
+from gpattr._results.result import Result, named_units, statistics, with_method
+from gpattr._results.text import contents
+from gpattr._rules import Rule
+from gpattr._support.checks import probability
+from gpattr._support.errors import UncertaintyUnavailableError, import_extra
+from gpattr._support.types import Array, Uncertainty
+
+_Self = TypeVar("_Self", bound="Estimates")
+
+
+class Estimates(Result):
+    """For each output, `parts` has the means and variances (C, n) under each of its components."""
+
+    #: Attributes that end in the axis for outputs.
+    _PER_OUTPUT: tuple[str, ...] = ("base_value",)
+
+    def __init__(
+        self, posterior: Posterior, rule: Rule, parts: list[Moments], base_value: Array
+    ) -> None:
+        super().__init__(posterior.output_shape, posterior.output_names)
+        self._posterior, self._parts = posterior, parts
+        self._why_no_variance = rule.why_no_variance(*posterior.components)
+        self.method, self.units = rule.method, posterior.units
+        self.base_value = posterior.outputs_last(np.array(base_value))
+
+    @property
+    def uncertainty(self) -> Uncertainty:
+        """What was computed beside the means: "none" or "variance"."""
+        return "none" if self._parts[0].spread is None else "variance"
+
+    @property
+    def mean(self) -> Array:
+        pairs = zip(self._posterior.outputs, self._parts, strict=True)
+        return self._posterior.outputs_last(np.array([m.shares @ part.mean for m, part in pairs]))
+
+    @property
+    def variance(self) -> Array:
+        def mixed(shares: Array, mean: Array, std: Array) -> Array:
+            return mixture_moments(shares, map(Moments, mean.copy(), std**2)).variances
+
+        return self._summary(mixed)
+
+    @property
+    def std(self) -> Array:
+        return np.sqrt(self.variance)
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The ends of each central posterior interval."""
+        tail = (1 - probability(level, "level")) / 2
+        end = partial(distribution.interval_end, tail=tail)
+        return self._summary(partial(end, sign=-1)), self._summary(partial(end, sign=1))
+
+    def prob_positive(self) -> Array:
+        """The posterior probability that each is above zero."""
+        return self._summary(partial(distribution.probability_above, threshold=0.0))
+
+    def output(self: _Self, output: int | str) -> _Self:
+        """The result for one of several outputs, by position or by name."""
+        k = self._position_of(output)
+        if not self.multi_output:
+            return self
+        one = copy.copy(self)
+        Result.__init__(one, (), self._name_of(k))
+        vars(one).update(_posterior=self._posterior.for_output(k), _parts=[self._parts[k]])
+        vars(one).update({name: getattr(self, name)[k] for name in self._PER_OUTPUT})
+        return one
+
+    def _summary(self, of: Callable[[Array, Array, Array], Array]) -> Array:
+        if self.uncertainty == "none":
+            why = self._why_no_variance or 'it was not computed. Leave out uncertainty="none"'
+            raise UncertaintyUnavailableError(f"There is no variance: {why}.")
+        pairs = zip(self._posterior.outputs, self._parts, strict=True)
+        found = [of(m.shares, part.mean, np.sqrt(part.variances)) for m, part in pairs]
+        return self._posterior.outputs_last(np.array(found))
+
+    def _shown(self, output: int) -> tuple[Array, Array | None, str]:
+        """One output's means, its stds if it has any, and the end of its caption."""
+        one, units = self.output(output), named_units(self.units, self.output_names, output)
+        std = None if self.uncertainty == "none" else one.std
+        return one.mean, std, f", in units of {units}{contents(self.uncertainty)}"
+
+    def _columns(self, **labels: np.ndarray) -> dict[str, np.ndarray]:
+        columns = {name: values.repeat(self.n_outputs) for name, values in labels.items()}
+        if self.multi_output:
+            columns["output"] = np.tile(np.arange(self.n_outputs), len(self.mean))
+        return columns | statistics(self)
+
+    def _frame(self, **labels: np.ndarray) -> Any:
+        frame = import_extra("pandas", "pandas").DataFrame(self._columns(**labels))
+        return with_method(frame, self.method)

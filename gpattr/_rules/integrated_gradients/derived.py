@@ -1,0 +1,73 @@
+"""Mean gradients of a function of the posterior, such as its std, by adaptive quadrature.
+
+Near a noise-free training row the std has a kink and few digits, and a probability of improvement
+may rise from 0 to 1 between two nodes. So each panel must also account for the change between its
+two ends, and is excused the rounding that is measured in it.
+"""
+
+import numpy as np
+
+from gpattr._posterior import DerivedMean
+from gpattr._rules.integrated_gradients.quadrature import Panels, integrate, periodic_edges
+from gpattr._support.errors import RoundingWarning, warn
+from gpattr._support.types import Array, Indices
+
+#: The longest first panel, in length scales.
+_LONGEST = 4
+#: The last Legendre coefficients overstate a smooth error, and a kink shows in the panel's ends.
+_OVERSTATED = 1e3
+#: Two triples of places in a panel. Each is so close that its second difference is rounding.
+_TRIPLES = np.add.outer([0.3, 0.7], [-1e-5, 0, 1e-5]).ravel()
+_SECOND_DIFFERENCE = np.array([1.0, -2.0, 1.0])
+#: One sample of the rounding may be several times below its usual size.
+_MARGIN = 16
+#: Of a value: rounding that comes in steps too wide for a triple to see.
+_COARSE_ROUNDING = 1e-11
+_WORST_MISS = 1e-4
+
+
+def derived_gradients(mean: DerivedMean, b: Array, x: Array) -> Array:
+    """(J, K)."""
+    step, (before, after) = x - b, np.split(mean(np.vstack([b, x])), 2)
+    # A column that moves alone has the whole change.
+    attributions = (after - before)[:, None] * (step != 0)
+    several = np.count_nonzero(step, axis=1) > 1
+    if several.any():
+        attributions[several] = _integrated(mean, b[several], step[several])
+    miss = np.abs(attributions.sum(axis=1) - (after - before))
+    size = np.abs(attributions).sum(axis=1) + 1e-6 * (np.abs(before) + np.abs(after))
+    if (miss > _WORST_MISS * size + 1e-290).any():
+        warn(
+            "Rounding in the model's variance is so large that some attributions miss the change "
+            f"in the quantity by {np.max(miss / (size + 1e-290)):.0e} of their size. This happens "
+            "near the rows of a model with almost no noise. Fit it with more.",
+            RoundingWarning,
+        )
+    return attributions / np.where(step != 0, step, 1)
+
+
+def _integrated(mean: DerivedMean, b: Array, step: Array) -> Array:
+    def places(which: Indices, t: Array) -> Array:
+        return (b[which, None] + t[..., None] * step[which, None]).reshape(-1, b.shape[1])
+
+    def values(which: Indices, t: Array) -> Array:
+        return mean(places(which, t)).reshape(t.shape)
+
+    def slopes(which: Indices, t: Array) -> Array:
+        return mean.slope_at(places(which, t)).reshape(*t.shape, -1) * step[which, None]
+
+    def judge(panels: Panels) -> Array:
+        which, left, width = panels.which, panels.left[:, None], panels.width[:, None]
+        start, end = values(which, left + width * [0, 1]).T
+        miss = np.abs(panels.value.sum(axis=1) - (end - start)) - _COARSE_ROUNDING * np.abs(end)
+        error = np.maximum(panels.error / _OVERSTATED, miss)
+        if (failed := error > panels.allowed).any():
+            which, t = which[failed], (left + width * _TRIPLES)[failed]
+            samples = np.dstack([values(which, t), slopes(which, t) * width[failed, None]])
+            bends = _SECOND_DIFFERENCE @ samples.reshape(len(t), 2, 3, -1)
+            # A kink may lie inside one triple, and rounding is in both.
+            error[failed] -= _MARGIN * np.abs(bends).max(axis=2).min(axis=1)
+        return error
+
+    edges = periodic_edges(_LONGEST / 8 / np.maximum(mean.lengths(step), 1))
+    return integrate(slopes, edges, b.shape[1], judge=judge)
