@@ -43,6 +43,18 @@ def build_parser() -> ArgumentParser:
             "rank the features by mean absolute attribution, with intervals",
             "houses.gpattr houses.csv --plot importance.png",
         ),
+        (
+            "average",
+            _average,
+            "explain a cohort: the rows' average attributions, with their true error bars",
+            "houses.gpattr flats.csv --background houses-sample.csv",
+        ),
+        (
+            "effect",
+            _effect,
+            "show what one feature does to the prediction, with an exact band",
+            "houses.gpattr --feature age --plot age.png",
+        ),
     ):
         command = commands.add_parser(
             name,
@@ -154,6 +166,7 @@ def _explain(parser: ArgumentParser) -> None:
         metavar="A,B",
         help="write Shapley interactions instead, as A:B_mean: these pairs, or all of them",
     )
+    add("--gradient", action="store_true", help="write slopes instead, per unit of each feature")
     add("--save-model", type=Path, metavar="FILE", help="save the model as --tol compressed it")
     add(
         "--scheduler",
@@ -181,34 +194,57 @@ def _explain(parser: ArgumentParser) -> None:
 def _importance(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL POINTS [options]"
     _explaining(parser)
+    add = _summarising(parser, with_plot=True)
+    add("--draws", type=values.count, default=100, metavar="N", help="functions (default: 100)")
+    add("--seed", type=values.whole, default=0, metavar="N", help="of the draws (default: 0)")
+    parser.set_defaults(uncertainty="auto")
+    _reading(parser)
+
+
+def _average(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL POINTS [options]"
+    _explaining(parser)
+    add = _summarising(parser, with_plot=False)
+    add("--weights", metavar="COLUMN", help="used as given, and may be negative (default: 1/rows)")
+    add("--seed", type=values.whole, default=0, metavar="N", help="for a large cohort's std")
+    add("--uncertainty", choices=("auto", "none"), default="auto", help="none is far faster")
+    _reading(parser)
+
+
+def _effect(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL --feature COLUMN [options]"
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="from gpattr fit or gpattr.save")
+    add("--feature", required=True, metavar="COLUMN", help="the one that varies")
+    add("--grid", **_several("VALUE"), help="default: its levels, or 50 values across its range")
+    add("--relative", action="store_true", help="give the change from the base value")
+    _asking(parser.add_argument_group("the other features, and what is predicted"))
+    _summarising(parser, with_plot=True)
+    parser.set_defaults(uncertainty="auto", points=None, group=[], method=None)
+    _reading(parser)
+
+
+def _summarising(parser: ArgumentParser, with_plot: bool) -> Any:
+    """For a command that prints a table. Returns what adds more flags beside these."""
     add = parser.add_argument_group("the output").add_argument
     add("-o", "--output", type=Path, metavar="OUT", help="also write it as .csv, .tsv or .parquet")
-    add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
+    if with_plot:
+        add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
     add(
         "--interval",
         type=values.fraction,
         default=0.95,
         metavar="LEVEL",
-        help="of the intervals in OUT and the plot (default: 0.95)",
+        help=f"of the intervals in OUT{' and the plot' * with_plot} (default: 0.95)",
     )
-    add("--draws", type=values.count, default=100, metavar="N", help="functions (default: 100)")
-    add("--seed", type=values.whole, default=0, metavar="N", help="of the draws (default: 0)")
-    parser.set_defaults(uncertainty="auto", keep=[], interactions=None)
-    _reading(parser)
+    parser.set_defaults(keep=[], interactions=None, plot=None)
+    return add
 
 
 def _explaining(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="from gpattr fit or gpattr.save")
     parser.add_argument("points", type=Path, metavar="POINTS", help=_TABLE)
     section = parser.add_argument_group("the attributions")
-    add = section.add_mutually_exclusive_group().add_argument
-    add(
-        "--baseline",
-        **_several("SPEC"),
-        help="what rows are compared with: NAME=VALUE ..., a value for each feature, or a table "
-        "of one row (default, also for features not named: the training mean)",
-    )
-    add("--background", type=Path, metavar="TABLE", help="average over these baselines instead")
     add = section.add_argument
     add(
         "--method",
@@ -224,6 +260,27 @@ def _explaining(parser: ArgumentParser) -> None:
         help="report these features as one",
     )
     add("--drop", **_several(), help="columns to pass over, where features match by order")
+    _asking(section)
+
+
+def _asking(section: Any) -> None:
+    add = section.add_mutually_exclusive_group().add_argument
+    add(
+        "--baseline",
+        **_several("SPEC"),
+        help="what rows are compared with: NAME=VALUE ..., a value for each feature, or a table "
+        "of one row (default, also for features not named: the training mean)",
+    )
+    add("--background", type=Path, metavar="TABLE", help="average over these baselines instead")
+    add = section.add_argument
+    add(
+        "--quantity",
+        type=str.lower,
+        choices=("mean", "std", "probability", "response"),
+        default="mean",
+        help="explain the model's std, a classifier's probability, or y for a model of log(y)",
+    )
+    add("--target-names", **_several("NAME"), help="what to call the model's outputs")
     _tolerance(add, "go faster")
     add("--backend", choices=("native", "reference"), default="native", help="reference is NumPy")
 

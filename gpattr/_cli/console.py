@@ -18,6 +18,10 @@ _FLAGS = {
     "n_draws": "--draws",
     "baseline=": "--baseline",
     "background=": "--background",
+    "grid=": "--grid",
+    'quantity="std"': "--quantity std",
+    'quantity="probability"': "--quantity probability",
+    'quantity="response"': "--quantity response",
 }
 
 

@@ -21,11 +21,12 @@ from gpattr._cli.files.writers import output_format
 from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_reading, report_skipped
-from gpattr._explain.explainer import Explainer, for_pairs
+from gpattr._explain.explainer import Explainer, for_gradients, for_pairs
 from gpattr._inputs.levels import UnknownLevels
-from gpattr._results.result import method_title
+from gpattr._posterior import Posterior
+from gpattr._results.result import method_title, named_units
 from gpattr._results.wide import WideColumns
-from gpattr._rules import IntegratedGradients
+from gpattr._rules import Gradient, IntegratedGradients
 from gpattr._storage import save
 from gpattr._support.progress import Progress
 
@@ -37,6 +38,8 @@ def run(args: Namespace) -> None:
     _check_flags(args)
     posterior, reading, reader = open_points(args)
     explainer = build_explainer(args, posterior)
+    if args.gradient:
+        explainer = _for_gradients(explainer, posterior)
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
     plot = RowPlot(args, explainer, pairs) if args.plot else None
     explainer = explainer if pairs is None else for_pairs(explainer, pairs)
@@ -58,7 +61,19 @@ def run(args: Namespace) -> None:
         save(explainer.model, args.save_model)
 
 
+def _for_gradients(explainer: Explainer, posterior: Posterior) -> Explainer:
+    if categories := [f.name for f in posterior.encoding.features if f.levels is not None]:
+        say(f"note: a category has no slope, so the columns of {listed(categories)} hold NaN")
+    return for_gradients(explainer)
+
+
 def _check_flags(args: Namespace) -> None:
+    if args.gradient:
+        for flag in ("baseline", "background", "group", "method", "interactions"):
+            if getattr(args, flag) or (flag == "interactions" and args.interactions == []):
+                raise ValueError(f"--gradient gives slopes at each row, so --{flag} plays no part.")
+        if args.plot and not args.plot_feature:
+            raise ValueError("With --gradient, --plot draws one feature. Add --plot-feature.")
     outputs = [args.plot, args.save_model]
     if args.plot is None and (args.plot_kind or args.plot_row or args.plot_feature):
         raise ValueError("Name the picture's file with --plot, such as --plot picture.png.")
@@ -129,6 +144,8 @@ def _run_on_cluster(
     # A folder from the first release has neither setting, and holds Integrated Gradients.
     if explainer.method != IntegratedGradients.method:
         fingerprint |= {"method": explainer.method, "interactions": args.interactions}
+    if args.quantity != "mean":
+        fingerprint["quantity"] = args.quantity
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
     counts = explain_dataset(
@@ -157,8 +174,12 @@ def _content_hash(path: Path | None) -> str | None:
 
 
 def _base_value(explainer: Explainer) -> str:
+    empty = no_rows(explainer)
+    units = named_units(empty.units, None if empty.multi_output else empty.output_names)
+    if explainer.method == Gradient.method:
+        return f"They are slopes, in {units} per unit of each feature."
     assert explainer.base_value is not None
     values = ", ".join(f"{value:.6g}" for value in np.ravel(explainer.base_value))
-    units = no_rows(explainer).units
-    base = f"The prediction at the baseline is {values}{'' if units == 'y' else f', in {units}'}."
+    values += f", in {units}" * (empty.units != "y")
+    base = f"The prediction at the baseline is {values}."
     return f"{base} Method: {method_title(explainer.method)}."

@@ -1,4 +1,4 @@
-"""The explainer that the flags of ``gpattr explain`` and ``gpattr importance`` describe."""
+"""The explainer that a command's flags describe."""
 
 import dataclasses
 import os
@@ -66,6 +66,8 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
         background=background,
         groups=groups,
         method=_method(args),
+        quantity=args.quantity,
+        output_names=args.target_names or None,
         uncertainty=args.uncertainty,
         tol=args.tol,
         backend=args.backend,

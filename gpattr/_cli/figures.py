@@ -78,4 +78,11 @@ class RowPlot:
             return
         result = self._explainer(self._points, progress=False)
         draw = getattr(self._plot, self._kind or ("bar" if len(result) == 1 else "beeswarm"))
-        save_figure(lambda: draw(result, *self._feature), self._path)
+
+        def titled() -> Any:
+            ax = draw(result, *self._feature)
+            if self._row is not None:
+                ax.set_title(f"Row {self._row}", fontsize="medium")
+            return ax
+
+        save_figure(titled, self._path)

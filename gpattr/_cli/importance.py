@@ -8,15 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpattr._cli.console import with_flags
-from gpattr._cli.explainers import build_explainer, input_paths, open_points
-from gpattr._cli.figures import plotting, save_figure
+from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
-from gpattr._cli.files.writers import output_format, table_writer
-from gpattr._cli.paths import check_outputs
+from gpattr._cli.summaries import check_summary_outputs, report
 from gpattr._cli.tables import report_reading
 from gpattr._results.importance import Importance, statistics_of
-from gpattr._results.result import message_of
 from gpattr._support.progress import Progress
 
 #: Rows between two steps of the progress bar.
@@ -24,23 +20,13 @@ _STEP_ROWS = 4096
 
 
 def run(args: Namespace) -> None:
-    check_outputs([args.output, args.plot], input_paths(args))
-    form = args.output and output_format(args.output)
-    if form == "npy":
-        raise ValueError("A .npy file cannot hold the features' names. Write .csv or .parquet.")
-    plot = args.plot and plotting(args.plot)
+    check_summary_outputs(args)
     posterior, _, reader = open_points(args)
     result = build_explainer(args, posterior).importance(
         _matrices(reader, args.progress), n_draws=args.draws, random_state=args.seed, progress=False
     )
     report_reading(reader)
-    if plot:
-        save_figure(lambda: plot.importance(result, level=args.interval), args.plot)
-    if form:
-        table = _as_table(result, args.interval)
-        with table_writer(args.output, form, table.schema) as write:
-            write([column.combine_chunks() for column in table.columns])
-    print(with_flags(message_of(result)))
+    report(args, result, _as_table(result, args.interval))
 
 
 def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,36 @@ from gpattr._posterior.moments import check_rounding
 from gpattr._results.average import Average
 from gpattr._rules import Batch
 from gpattr._support.checks import as_floats
-from gpattr._support.errors import ConvergenceWarning, overflow_error, warn
+from gpattr._support.errors import (
+    Argument,
+    ConvergenceWarning,
+    Message,
+    SlowPathWarning,
+    UnsupportedModelError,
+    overflow_error,
+    warn,
+)
 from gpattr._support.memory import blocks
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 
 #: The prior between every pair of points is summed if that takes no more seconds than this.
-_EXACT_SECONDS = 1.0
+_EXACT_SECONDS = 0.5
 #: Frequencies for all of a mixture's components: the first sample, and the most in all.
-_FIRST_SAMPLE, _MOST_SAMPLED = 2048, 2**16
+_FIRST_SAMPLE, _MOST_SAMPLED = 4096, 2**19
+_TRIAL_PATHS = 32
+#: For the progress bar: the passes over the points that a sample takes.
+_USUAL_PASSES = 12
 #: Standard errors of a variance. At the first, 10% of the std is five of them.
 _GOAL, _WORST = 0.04, 0.08
+#: Past this many seconds, summing the pairs of a kernel without a spectrum is refused.
+_MOST_SECONDS = 3600
 #: For a kernel without a spectrum: draws that give the std to 1.6%, and the share of each
 #: point's variance that may be drawn as if it were independent of the other points'.
 _DRAWS, _LEFT_OUT = 2048, 1e-4
+#: The share of the cohort's own variance that those draws may miss.
+_MOST_MISSED = 0.1
 
 
 def read_weights(weights: Any, table: Table) -> Array:
@@ -86,9 +102,7 @@ class _Cohort:
         if request.uncertainty != "none":
             seconds = sum(self._backend.seconds_for_a_pair(self._rule, c, M) for c in components)
             self._sums_pairs = P == 1 or seconds * P * (P + 1) / 2 <= _EXACT_SECONDS
-            passes += len(components) + _FIRST_SAMPLE // FREQUENCIES_PER_PASS * (
-                not self._sums_pairs
-            )
+            passes += len(components) + (0 if self._sums_pairs else _USUAL_PASSES)
         self.bar = Progress(progress, P * passes)
 
     def base_value(self) -> Array:
@@ -118,25 +132,40 @@ class _Cohort:
             yield self._weights[rows], request.batch(rows)
             self.bar.advance(rows.stop - rows.start)
 
-    def _of_basis(self, component: Component) -> Array:
+    def of_basis(self, component: Component) -> Array:
         total = np.zeros((self._rule.n_columns, component.basis.size))
         for weights, batch in self._pass():
             total += self._backend.summed_basis(self._rule, component, batch, weights)
         return total
 
+    def trials(self, component: Component) -> Array:
+        """As if the points' terms never cancelled."""
+        A = self._backend.of_basis(self._rule, component, self._trial_points)
+        return np.abs(self._weights).sum() * A
+
+    @cached_property
+    def _trial_points(self) -> Batch:
+        """A few points, each as likely as its weight is large."""
+        sizes, M = np.cumsum(np.abs(self._weights)), self._request.baseline.n_baselines
+        count = min(max(2, _TRIAL_PATHS // M), len(sizes))
+        steps = (np.arange(count) + self._rng.random()) / count
+        return self._request.take(np.searchsorted(sizes[:-1], steps * sizes[-1])).batch()
+
     def _variances(self, mixture: Mixture, means: Array) -> Array:
         variances, sampled = np.empty_like(means), {}
         for k, component in enumerate(mixture.components):
-            A = self._of_basis(component)
+            A = self.of_basis(component)
             if self._sums_pairs or not component.has_prior:
                 variances[k] = self._over_pairs(component, A)
                 continue
-            residual = Residual(component, A, self._of_basis, self._rng)
-            self.is_exact &= residual.is_exact
+            residual = Residual(component, A, self, self._rng)
             if residual.is_known:
-                sampled[k] = residual
+                sampled[k], self.is_exact = residual, self.is_exact and residual.is_exact
+            elif (drawn := self._from_draws(component)) is not None:
+                variances[k], self.is_exact = drawn, False
             else:
-                variances[k] = self._from_draws(component)
+                self._announce_pairs(component)
+                variances[k] = self._over_pairs(component, A)
 
         # Every round doubles the sample. The components' errors average out in the mixture.
         shares, done, count = mixture.shares, 0, max(256, _FIRST_SAMPLE // len(means))
@@ -167,24 +196,36 @@ class _Cohort:
             for p, B in self._backend.prior_rows(self._rule, component, batch, quiet):
                 both_orders = weights[: p + 1] * np.r_[np.full(p, 2), 1]
                 variance += weights[p] * np.einsum("gqg,q->g", B, both_orders)
+                self.bar.advance()
         check_rounding(variance, data_term)
         return np.maximum(variance, 0)
 
-    def _from_draws(self, component: Component) -> Array:
+    def _from_draws(self, component: Component) -> Array | None:
+        """None if the inducing points miss so much that it could matter."""
         draws = InducingDraws(component, _DRAWS, self._rng, _LEFT_OUT)
         total = np.zeros((self._rule.n_columns, _DRAWS))
         for weights, batch in self._pass():
             for rows in blocks(len(batch), total.size, 2**21):
                 answers = draws.answers(self._rule, self._backend, batch[rows])
                 total += np.tensordot(weights[rows], answers, 1)
-        if draws.independent_share > 0.1:
-            warn(
-                "This kernel's functions are drawn at inducing points, which miss "
-                f"{draws.independent_share:.0%} of a feature's variance, so this average's std may "
-                "be over 10% too small. Stationary built-in kernels have no such limit.",
-                ConvergenceWarning,
-            )
-        return np.mean(total**2, axis=1)
+                if draws.independent_share > _MOST_MISSED:
+                    return None
+        # By Cauchy-Schwarz, what they miss adds at most this, however it is correlated.
+        variance, missed = np.mean(total**2, axis=1), (self._weights**2).sum() * draws.left_out
+        return None if (missed > _MOST_MISSED * variance).any() else variance
+
+    def _announce_pairs(self, component: Component) -> None:
+        P, M = len(self._weights), self._request.baseline.n_baselines
+        seconds = self._backend.seconds_for_a_pair(self._rule, component, M) * P * (P + 1) / 2
+        finding = (
+            f"gpattr knows no spectrum for this kernel, and inducing points cannot resolve it on "
+            f"these rows. So the std of their average needs every pair of the {P:,}, which may "
+            f"take {float(f'{seconds:.1g}'):,.0f} s. Average fewer rows, or pass "
+        )
+        message = Message(finding, Argument('uncertainty="none"'), " for the mean alone.")
+        if seconds > _MOST_SECONDS:
+            raise UnsupportedModelError(message)
+        warn(message, SlowPathWarning)
 
 
 def _require_finite(values: Array) -> Array:

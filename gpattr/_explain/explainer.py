@@ -407,6 +407,19 @@ def for_pairs(explainer: Explainer, pairs: Indices) -> Explainer:
     return other
 
 
+class _SlopeExplainer(Explainer):
+    def __call__(self, X: Any, **options: Any) -> Any:  # type: ignore[override]
+        return self.gradient(X, **options)
+
+
+def for_gradients(explainer: Explainer) -> Explainer:
+    """A copy whose call gives slopes, for code that maps an explainer over many tables."""
+    other, rule = object.__new__(_SlopeExplainer), explainer._gradient  # noqa: SLF001
+    uncertainty = explainer._uncertainty_for(rule)  # noqa: SLF001
+    vars(other).update(vars(explainer), _rule=rule, _uncertainty=uncertainty)
+    return other
+
+
 def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attributions:
     """The result for X, from arrays that copies of the explainer have computed."""
     return Attributions(explainer._request(X), arrays, arrays.pop("base_value"))  # noqa: SLF001

@@ -29,11 +29,13 @@ from gpattr._support.memory import blocks
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 from gpattr.kernels import Constant
-from gpattr.kernels._protocol import Radial, simple_terms
+from gpattr.kernels._protocol import DotProduct, Leaf, has_one_peak, simple_terms
 
 QUANTITIES = ("mean", "std", "probability", "response")
 #: Rows that share one pass over R.
 _ROWS = 192
+#: The longest first panel among the data, in length scales.
+_LONGEST = 4
 _SAVE_AGAIN = "If it was loaded from a file or a pickle, convert the original model again."
 
 
@@ -158,18 +160,28 @@ class _QuantityMean(DerivedMean):
         with single_threaded_blas(n_threads), ThreadPoolExecutor(n_threads) as pool:
             return list((pool.map if n_threads > 1 else map)(run, parts))
 
-    def lengths(self, steps: Array) -> Array:
-        found = [np.zeros(len(steps))]
-        for component in self._components:
-            basis, inputs = component.basis, component.inputs
-            moves = steps if inputs is None else steps @ inputs.matrix.T
-            if isinstance(basis, FourierBasis):
-                found.append(np.quantile(np.abs(moves @ basis.frequencies.T), 0.7, axis=1))
-            terms = (
-                simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
-            )
-            for leaf in (leaf for term in terms for leaf in term._leaves()):
-                if isinstance(leaf, Radial):
-                    scaled = leaf._select(moves) * leaf._scale(basis.n_inputs)
-                    found.append(np.linalg.norm(scaled, axis=1) / leaf._width)
-        return np.max(found, axis=0)
+    def is_too_long(self, middles: Array, steps: Array) -> np.ndarray:
+        return np.any([_is_too_long(part, middles, steps) for part in self._components], axis=0)
+
+
+def _is_too_long(component: Component, middles: Array, steps: Array) -> np.ndarray:
+    """A stretch may span a few length scales, or not quite reach the nearest centre."""
+    basis, inputs, found = component.basis, component.inputs, np.zeros(len(steps), dtype=bool)
+    moves = steps if inputs is None else steps @ inputs.matrix.T
+    if isinstance(basis, FourierBasis):
+        return np.quantile(np.abs(moves @ basis.frequencies.T), 0.7, axis=1) > _LONGEST
+    if not isinstance(basis, KernelBasis):
+        return found
+    K = basis.n_inputs
+    for leaf in (leaf for term in simple_terms(basis.kernel, K) for leaf in term._leaves()):
+        if not isinstance(leaf, Leaf) or isinstance(leaf, DotProduct):
+            continue
+        lengths = np.linalg.norm(leaf._select(moves) * leaf._scale(K), axis=1)
+        long = np.flatnonzero(lengths > _LONGEST * getattr(leaf, "_width", 1.0))
+        for part in blocks(len(long), basis.size):
+            rows, nearest2 = long[part], 0.0
+            if has_one_peak(leaf):
+                distances2 = leaf._distance2(component.to_inputs(middles[rows]), basis.centres)
+                nearest2 = distances2.min(axis=1, initial=np.inf)
+            found[rows] |= lengths[rows] ** 2 > 3 * nearest2
+    return found

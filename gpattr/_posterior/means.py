@@ -68,8 +68,8 @@ class DerivedMean(ABC):
     def slope_at(self, X: Array) -> Array: ...
 
     @abstractmethod
-    def lengths(self, steps: Array) -> Array:
-        """How many of that model's length scales each of these (P, K) steps spans."""
+    def is_too_long(self, middles: Array, steps: Array) -> np.ndarray:
+        """Whether a peak could hide between two dozen nodes on each of these (P, K) stretches."""
 
 
 Mean: TypeAlias = LinearMean | CustomMean | DerivedMean

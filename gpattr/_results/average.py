@@ -1,7 +1,6 @@
 """The attributions of a cohort."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -49,13 +48,8 @@ class Average(Estimates):
         self.n_points, self.is_exact = len(source.table), is_exact
         self.prediction = self.base_value + self.mean.sum(axis=0)
 
-    def to_frame(self) -> Any:
-        """A tidy pandas table, with a row for each feature and output.
-
-        The columns are feature, output (if there are several) and mean; then, if there are
-        variances, std and the 95% interval's ends, low and high.
-        """
-        return self._frame(feature=np.array(self.feature_names, dtype=object))
+    def _labels(self) -> dict[str, np.ndarray]:
+        return {"feature": np.array(self.feature_names, dtype=object)}
 
     def _tables(self) -> Iterator[PrintedTable]:
         title = f"{self._title} averaged over {count(self.n_points, 'row')}"

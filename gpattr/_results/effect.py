@@ -1,7 +1,6 @@
 """What one feature does to the prediction."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -55,13 +54,8 @@ class Effect(Estimates):
         self.grid = source.table.values()[:, 0]
         self.baseline_values = source.baseline.shown.reshape(-1, len(features))[:, position]
 
-    def to_frame(self) -> Any:
-        """A tidy pandas table, with a row for each value and output.
-
-        The columns are feature, value, output (if there are several) and mean; then, if there are
-        variances, std and the 95% interval's ends, low and high.
-        """
-        return self._frame(feature=np.full(len(self.grid), self.feature, object), value=self.grid)
+    def _labels(self) -> dict[str, np.ndarray]:
+        return {"feature": np.full(len(self.grid), self.feature, object), "value": self.grid}
 
     def _tables(self) -> Iterator[PrintedTable]:
         count, M = len(self.grid), len(self.baseline_values)

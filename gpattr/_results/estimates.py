@@ -1,6 +1,7 @@
 """A few numbers with their posterior, which do not belong to single points."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -90,12 +91,23 @@ class Estimates(Result):
         std = None if self.uncertainty == "none" else one.std
         return one.mean, std, f", in units of {units}{contents(self.uncertainty)}"
 
-    def _columns(self, **labels: np.ndarray) -> dict[str, np.ndarray]:
-        columns = {name: values.repeat(self.n_outputs) for name, values in labels.items()}
-        if self.multi_output:
-            columns["output"] = np.tile(np.arange(self.n_outputs), len(self.mean))
-        return columns | statistics(self)
+    @abstractmethod
+    def _labels(self) -> dict[str, np.ndarray]:
+        """The first columns of its table, with an entry for each mean."""
 
-    def _frame(self, **labels: np.ndarray) -> Any:
-        frame = import_extra("pandas", "pandas").DataFrame(self._columns(**labels))
+    def to_frame(self) -> Any:
+        """A tidy pandas table, with a row for each entry of `mean`.
+
+        The columns are feature, value (for an effect), output (if there are several) and mean;
+        then, if there are variances, std and the 95% interval's ends, low and high.
+        """
+        frame = import_extra("pandas", "pandas").DataFrame(tidy_columns(self))
         return with_method(frame, self.method)
+
+
+def tidy_columns(result: Estimates, level: float = 0.95) -> dict[str, np.ndarray]:
+    labels = result._labels()  # noqa: SLF001
+    columns = {name: values.repeat(result.n_outputs) for name, values in labels.items()}
+    if result.multi_output:
+        columns["output"] = np.tile(np.arange(result.n_outputs), len(result.mean))
+    return columns | statistics(result, level)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gpattr._results.text import html_table, printable, shorten, text_table
-from gpattr._rules import METHODS, IntegratedGradients
+from gpattr._rules import METHODS, Gradient, IntegratedGradients
 from gpattr._support.errors import Message
 
 
@@ -81,7 +81,7 @@ def named_units(units: str, names: Sequence[str] | None, output: int = 0) -> str
 
 
 def method_title(method: str) -> str:
-    return METHODS[method].title
+    return (METHODS | {Gradient.method: Gradient})[method].title
 
 
 def with_method(frame: Any, method: str) -> Any:
@@ -92,9 +92,11 @@ def with_method(frame: Any, method: str) -> Any:
     return frame
 
 
-def statistics(result: Any) -> dict[str, Any]:
+def statistics(result: Any, level: float = 0.95) -> dict[str, Any]:
     """The last columns of a tidy table, for a result that has `mean`, `std` and `interval`."""
     found = {"mean": result.mean}
     if result.uncertainty != "none":
-        found |= {"std": result.std} | dict(zip(("low", "high"), result.interval(), strict=True))
+        found |= {"std": result.std} | dict(
+            zip(("low", "high"), result.interval(level), strict=True)
+        )
     return {name: values.flatten() for name, values in found.items()}

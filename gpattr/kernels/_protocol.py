@@ -16,7 +16,7 @@ A `Leaf`:
     inputs       `_active_dims(K)`, `_select(X)`, `_scale(K)`, `_PER_FEATURE`
     names        `_labelled(labels, shown)`
 A `Radial` leaf, in r² and for variance 1:
-    profile      `_psi(r2)`, `_fall(r2)`, `_width`
+    profile      `_distance2(X, Y)`, `_psi(r2)`, `_fall(r2)`, `_width`
 A `Custom` leaf:
     checking     `_verify(X)`
 """
@@ -28,6 +28,6 @@ from gpattr.kernels._leaf import Leaf
 from gpattr.kernels._mixture import GaussianMixture, gaussian_mixture
 from gpattr.kernels._periodic import SineOfDistance, has_one_peak
 from gpattr.kernels._radial import Radial
-from gpattr.kernels._simplify import simple_terms
+from gpattr.kernels._simplify import multiplied_out, simple_terms
 from gpattr.kernels._spectrum import draw_frequencies, peak_variance
 from gpattr.kernels._weighted_spectrum import has_spectrum, weighted_frequencies

@@ -1,5 +1,8 @@
 """Rewriting a kernel as the sum of terms that are cheapest to integrate."""
 
+import math
+from itertools import product
+
 import numpy as np
 
 from gpattr.kernels._base import Constant, Kernel, Power, Product, Sum
@@ -7,10 +10,31 @@ from gpattr.kernels._dot import Linear, Polynomial
 from gpattr.kernels._periodic import Periodic
 from gpattr.kernels._radial import RationalQuadratic, SquaredExponential
 
+#: A product of sums is multiplied out into at most this many products.
+_MOST_PRODUCTS = 64
+
 
 def simple_terms(kernel: Kernel, n_inputs: int) -> list[Kernel]:
     """Terms whose sum is `kernel`. None holds a `Periodic`."""
     return _simplified(kernel, n_inputs)._terms()
+
+
+def multiplied_out(kernel: Kernel) -> list[list[Kernel]] | None:
+    """The factors of each product in a sum that equals the kernel. None if there are too many."""
+    if isinstance(kernel, (Sum, Product)):
+        parts = list(kernel.parts)
+    elif isinstance(kernel, Power) and kernel.exponent in range(1, _MOST_PRODUCTS):
+        parts = [kernel.base] * int(kernel.exponent)
+    else:
+        return [[kernel]]
+    sums = [found for part in parts if (found := multiplied_out(part)) is not None]
+    if len(sums) < len(parts):
+        return None
+    if isinstance(kernel, Sum):
+        return [factors for own in sums for factors in own]
+    if math.prod(map(len, sums)) > _MOST_PRODUCTS:
+        return None
+    return [[factor for factors in choice for factor in factors] for choice in product(*sums)]
 
 
 def _simplified(kernel: Kernel, n_inputs: int) -> Kernel:

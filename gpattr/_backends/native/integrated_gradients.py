@@ -67,10 +67,10 @@ class IntegratedGradientsDriver(Driver):
 
     def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
         assert isinstance(rule, SlopeRule)
-        others, G = other_terms(rule, component), rule.n_columns
+        others, G, K = other_terms(rule, component), rule.n_columns, component.basis.n_inputs
         n_native = len(rule.prior_terms(component)) - len(others)
-        in_c = n_native * M * M * (5e-7 + 3e-10 * G * (G + component.basis.n_inputs))
-        return in_c, sum(prior.seconds_for_a_pair(term, M) for term in others)
+        in_c = n_native * M * M * (5e-7 + 3e-10 * G * (G + K))
+        return in_c, sum(prior.seconds_for_a_pair(term, M, K) for term in others)
 
     def add_joint_prior(
         self, rule: Rule, component: Component, batch: Batch, rows_out: Array, n_threads: int

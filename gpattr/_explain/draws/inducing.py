@@ -66,6 +66,11 @@ class InducingDraws:
         whole, left = self._variances
         return float(_share(left, whole).max())
 
+    @property
+    def left_out(self) -> Array:
+        """For each column, that variance summed over the points."""
+        return self._variances[1]
+
     def answers(self, rule: Rule, backend: Backend, batch: Batch) -> Array:
         """(P, G, n_draws)."""
         G = rule.n_columns

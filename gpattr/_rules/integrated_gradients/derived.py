@@ -8,12 +8,10 @@ two ends, and is excused the rounding that is measured in it.
 import numpy as np
 
 from gpattr._posterior import DerivedMean
-from gpattr._rules.integrated_gradients.quadrature import Panels, integrate, periodic_edges
+from gpattr._rules.integrated_gradients.quadrature import MAX_PANELS, Panels, integrate
 from gpattr._support.errors import RoundingWarning, warn
 from gpattr._support.types import Array, Indices
 
-#: The longest first panel, in length scales.
-_LONGEST = 4
 #: The last Legendre coefficients overstate a smooth error, and a kink shows in the panel's ends.
 _OVERSTATED = 1e3
 #: Two triples of places in a panel. Each is so close that its second difference is rounding.
@@ -69,5 +67,22 @@ def _integrated(mean: DerivedMean, b: Array, step: Array) -> Array:
             error[failed] -= _MARGIN * np.abs(bends).max(axis=2).min(axis=1)
         return error
 
-    edges = periodic_edges(_LONGEST / 8 / np.maximum(mean.lengths(step), 1))
-    return integrate(slopes, edges, b.shape[1], judge=judge)
+    return integrate(slopes, _first_edges(mean, b, step), b.shape[1], judge=judge)
+
+
+def _first_edges(mean: DerivedMean, b: Array, step: Array) -> Array:
+    """Halve each path until no peak can lie unseen between a panel's nodes."""
+    which, left, width = np.arange(len(b)), np.zeros(len(b)), 1.0
+    owners, places = [which, which], [left, left + 1]
+    while len(which) and width > 1e-12:
+        middles = b[which] + (left + width / 2)[:, None] * step[which]
+        split = mean.is_too_long(middles, width * step[which])
+        split &= (np.bincount(which[split], minlength=len(b)) <= MAX_PANELS // 16)[which]
+        which, left, width = which[split], left[split], width / 2
+        owners.append(which)
+        places.append(left + width)
+        which, left = np.r_[which, which], np.r_[left, left + width]
+    order = np.lexsort((place := np.concatenate(places), owner := np.concatenate(owners)))
+    owner, edges = owner[order], np.ones((len(b), np.bincount(owner).max()))
+    edges[owner, np.arange(len(owner)) - np.searchsorted(owner, owner)] = place[order]
+    return edges

@@ -57,10 +57,10 @@ def add_between_points(term: Kernel, paths: Paths, rows_out: Array) -> None:
         rows_out[point - skipped, :, :point] += earlier.transpose(1, 0, 2)
 
 
-def seconds_for_a_pair(term: Kernel, n_baselines: int) -> float:
+def seconds_for_a_pair(term: Kernel, n_baselines: int, n_inputs: int) -> float:
     """Of points. Most pairs of paths need nested quadrature."""
     is_quick = isinstance(term, (Linear, Polynomial)) or (has_one_peak(term) and n_baselines == 1)
-    return n_baselines**2 * (3e-5 if is_quick else 1e-2)
+    return n_baselines**2 * (3e-5 if is_quick else 1e-4 * (n_inputs**2 + 8))
 
 
 def _add_pairs(

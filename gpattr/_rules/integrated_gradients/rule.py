@@ -72,4 +72,5 @@ class IntegratedGradients(SlopeRule):
             prior.add_between_points(term, self.paths(component, batch), rows_out)
 
     def seconds_for_a_pair(self, component: Component, n_baselines: int) -> float:
-        return sum(prior.seconds_for_a_pair(t, n_baselines) for t in self.prior_terms(component))
+        terms, K = self.prior_terms(component), component.basis.n_inputs
+        return sum(prior.seconds_for_a_pair(term, n_baselines, K) for term in terms)

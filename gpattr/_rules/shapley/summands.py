@@ -1,9 +1,7 @@
 """Cutting a component into summands, and choosing the game that serves each."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -21,16 +19,12 @@ from gpattr._support.types import Array, Indices
 from gpattr.kernels import Constant, Kernel, Linear, Polynomial, SquaredExponential
 from gpattr.kernels._protocol import (
     Leaf,
-    Power,
     Product,
     SineOfDistance,
-    Sum,
     gaussian_mixture,
+    multiplied_out,
     simple_terms,
 )
-
-#: A product of sums is multiplied out into at most this many products.
-_MOST_PRODUCTS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +68,7 @@ def _games(term: Kernel, players: Indices, component: Component, owners: Players
     assert isinstance(component.basis, KernelBasis)
     centres, K = component.basis.centres, component.basis.n_inputs
     is_separate = owners.are_separate(_inputs(term, K))
-    products = _multiplied_out(term) if is_separate else None
+    products = multiplied_out(term) if is_separate else None
     games = [_product_game(factors, centres, owners) for factors in products or ()]
     factored = [game for game in games if game is not None]
     # Each mixture multiplies the work by about 100, so corners are cheaper than a second one.
@@ -91,24 +85,6 @@ def _games(term: Kernel, players: Indices, component: Component, owners: Players
     require_few_players(len(players), MOST_PLAYERS, f"a {names} kernel, which {why},")
     function = partial(term._gram, Y=centres)
     return [EnumeratedGame(players, owners, component.inputs, function, len(centres), term)]
-
-
-def _multiplied_out(kernel: Kernel) -> list[list[Kernel]] | None:
-    """The factors of each product in a sum that equals the kernel. None if there are too many."""
-    if isinstance(kernel, (Sum, Product)):
-        parts = list(kernel.parts)
-    elif isinstance(kernel, Power) and kernel.exponent in range(1, _MOST_PRODUCTS):
-        parts = [kernel.base] * int(kernel.exponent)
-    else:
-        return [[kernel]]
-    sums = [found for part in parts if (found := _multiplied_out(part)) is not None]
-    if len(sums) < len(parts):
-        return None
-    if isinstance(kernel, Sum):
-        return [factors for own in sums for factors in own]
-    if math.prod(map(len, sums)) > _MOST_PRODUCTS:
-        return None
-    return [[factor for factors in choice for factor in factors] for choice in product(*sums)]
 
 
 def _product_game(factors: list[Kernel], centres: Array, owners: Players) -> ProductGame | None:

@@ -1,0 +1,33 @@
+"""What the commands that print one small table share."""
+
+from argparse import Namespace
+from typing import Any
+
+import pyarrow as pa
+
+from gpattr._cli.console import with_flags
+from gpattr._cli.explainers import input_paths
+from gpattr._cli.figures import plotting, save_figure
+from gpattr._cli.files.writers import output_format, table_writer
+from gpattr._cli.paths import check_outputs
+from gpattr._results.result import Result, message_of
+
+
+def check_summary_outputs(args: Namespace) -> None:
+    check_outputs([args.output, args.plot], input_paths(args))
+    if args.output and output_format(args.output) == "npy":
+        raise ValueError("A .npy file cannot hold the features' names. Write .csv or .parquet.")
+    if args.plot:
+        plotting(args.plot)
+
+
+def report(args: Namespace, result: Result, columns: Any) -> None:
+    """Draw it with the plot that has the command's name, write its columns, and print it."""
+    if args.plot:
+        draw = getattr(plotting(args.plot), args.command)
+        save_figure(lambda: draw(result, level=args.interval), args.plot)
+    if args.output:
+        table = pa.table(columns)
+        with table_writer(args.output, output_format(args.output), table.schema) as write:
+            write([column.combine_chunks() for column in table.columns])
+    print(with_flags(message_of(result)))
