@@ -39,20 +39,26 @@ class Average(Estimates):
     _PER_OUTPUT = ("base_value", "prediction")
 
     def __init__(
-        self, source: ResultSource, parts: list[Moments], base_value: Array, is_exact: bool
+        self,
+        source: ResultSource,
+        parts: list[Moments],
+        base_value: Array,
+        weights: Array,
+        is_exact: bool,
     ) -> None:
         super().__init__(source.posterior, source.rule, parts, base_value)
         self._input_names, self._groups = source.table.names, source.rule.grouping.members
         self._title, self._against = source.rule.title, against(source.baseline)
         self.feature_names = source.rule.column_names(self._input_names)
         self.n_points, self.is_exact = len(source.table), is_exact
+        self._kind = "averaged" if np.isclose(weights.sum(), 1) else "summed with weights"
         self.prediction = self.base_value + self.mean.sum(axis=0)
 
     def _labels(self) -> dict[str, np.ndarray]:
         return {"feature": np.array(self.feature_names, dtype=object)}
 
     def _tables(self) -> Iterator[PrintedTable]:
-        title = f"{self._title} averaged over {count(self.n_points, 'row')}"
+        title = f"{self._title} {self._kind} over {count(self.n_points, 'row')}"
         ending = " (to 10%)" * (not self.is_exact) + self._against
         for output in range(min(self.n_outputs, _OUTPUTS)):
             one, note = self.output(output), ""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gpattr._results.text import html_table, printable, shorten, text_table
-from gpattr._rules import METHODS, Gradient, IntegratedGradients
+from gpattr._rules import METHODS, IntegratedGradients
 from gpattr._support.errors import Message
 
 
@@ -81,7 +81,7 @@ def named_units(units: str, names: Sequence[str] | None, output: int = 0) -> str
 
 
 def method_title(method: str) -> str:
-    return (METHODS | {Gradient.method: Gradient})[method].title
+    return METHODS[method].title
 
 
 def with_method(frame: Any, method: str) -> Any:

@@ -107,11 +107,12 @@ def dependence(
     sample, title = sample_rows(result, max_points)
     column, cells = _column(sample, feature, "feature")
     x, categories = _positions(cells)
-    shown = f"Attribution ({units})"
-    if isinstance(sample, Gradients):
-        shown = f"Slope ({units} per unit)"
-        if not sample.has_slope[column]:
-            raise ValueError(f"feature {feature!r} is a category, and has no slope to draw.")
+    if not isinstance(sample, Gradients):
+        shown, method = f"Attribution ({units})", _axes.method_note(result.method)
+    elif sample.has_slope[column]:
+        shown, method = f"Slope ({units} per unit)", ""
+    else:
+        raise ValueError(f"feature {feature!r} is a category, and has no slope to draw.")
     colouring = None if color is None else _column(sample, color, "color")
 
     ax, note = _axes.prepare(ax), ""
@@ -130,7 +131,7 @@ def dependence(
     if gaps := int(np.isnan(x).sum()):
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
-    _axes.describe(ax, x=name, y=f"{shown}{note}{_axes.method_note(result.method)}", title=title)
+    _axes.describe(ax, x=name, y=f"{shown}{note}{method}", title=title)
     return ax
 
 

@@ -84,21 +84,21 @@ def waterfall(
     above = np.arange(n_steps + 1)
     ax.vlines(totals, above, above + 1, color=_axes.NEUTRAL, lw=0.8, zorder=0)
     ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color=ax.xaxis.label.get_color(), ms=5)
-    number = number_format(terms.mean, 3)
-    prediction, change = (
-        terms.point.prediction[0],
-        f"Total change {_signed(number(terms.mean.sum()))}",
-    )
+    change = f"Total change {_signed(value_text(terms.mean.sum(), 3))}"
     if terms.interval is not None:
-        everything = range(len(terms.point.feature_names))
-        low, high = interval_of_sum(terms.point, everything, level)[:, 0]
+        low, high = interval_of_sum(terms.point, range(len(terms.point.feature_names)), level)[:, 0]
         ink = ax.xaxis.label.get_color()
         ax.plot(totals[0] + np.array([low, high]), [n_steps + 1] * 2, "|-", color=ink, lw=1, ms=7)
-        change += f", interval {_signed(number(low))} to {_signed(number(high))}"
-    _axes.write_beside(ax, [number(totals[0]), *terms.signed_means(), number(prediction)])
-    text = f"Prediction ({terms.units}){terms.note}".replace(
-        "\n", f"\n{change.replace('-', '−')}\n"
+        texts = map(number_format(np.array([low, high]), 3), (terms.mean.sum(), low, high))
+        change = "Total change {}, interval {} to {}".format(*map(_signed, texts))
+    # A small probability would be 0.00 among the steps' decimals.
+    start, end = (
+        number_format(np.minimum(np.abs(terms.mean).max(), 10 * abs(value) or np.inf), 3)(value)
+        for value in (terms.base_value, terms.point.prediction[0])
     )
+    _axes.write_beside(ax, [start, *terms.signed_means(), end])
+    first_line, method = f"Prediction ({terms.units}){terms.note}".rsplit("\n", 1)
+    text = "\n".join([first_line, change.replace("-", "−"), method])
     _axes.describe(ax, x=text, title=terms.title)
     return ax
 
