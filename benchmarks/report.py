@@ -16,6 +16,7 @@ taken against the NumPy reference, or for another quantity against that quantity
 _COMPARISONS = (
     "Peers",
     "Shapley values",
+    "Other questions",
     "Compression",
     "Fitting",
     "Threads",

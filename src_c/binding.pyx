@@ -65,7 +65,7 @@ cdef extern from "gpattr.h" nogil:
         double value
 
     ctypedef struct gp_term:
-        int n_leaves, n_nodes, has_one_peak
+        int n_leaves, n_nodes, has_one_peak, has_joint_prior
         const gp_leaf *leaves
         const gp_node *nodes
 
@@ -228,7 +228,8 @@ cdef void set_points(gp_batch *out, starts, ends, weight_sets, mean_out, extra_o
 
 cdef void set_readout(gp_batch *out, paths) except *:
     readout = paths.readout
-    out.encoded_starts, out.encoded_ends = doubles(paths.encoded_starts), doubles(paths.encoded_ends)
+    out.encoded_starts = doubles(paths.encoded_starts)
+    out.encoded_ends = doubles(paths.encoded_ends)
     out.n_encoded = paths.encoded_ends.shape[1]
     out.n_entries, out.gains = len(readout.gains), doubles(readout.gains)
     out.columns, out.inputs = indices(readout.columns), indices(readout.inputs)
@@ -295,6 +296,7 @@ cdef class Model:
         for given in basis.terms:
             term.n_leaves, term.n_nodes = len(given.leaves), len(given.nodes)
             term.has_one_peak, term.leaves, term.nodes = given.has_one_peak, leaf, node
+            term.has_joint_prior = given.has_joint_prior
             term += 1
             for part in given.leaves:
                 leaf.kind, leaf.n_dims, leaf.scale = part.kind, len(part.dims), doubles(part.scale)

@@ -47,6 +47,7 @@ typedef struct {
 typedef struct {
     int n_leaves, n_nodes;
     int has_one_peak; /* it is one radial leaf that falls steadily */
+    int has_joint_prior; /* GP_PATH_PAIRS serves it */
     const gp_leaf *leaves;
     const gp_node *nodes;
 } gp_term;

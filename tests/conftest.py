@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 def data_folder():
     folder = os.environ.get("GPATTR_DATA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("Set GPATTR_DATA to a folder of UCI data sets; docs/data.md lists the files.")
+        pytest.skip("Set GPATTR_DATA to a folder of UCI data sets; docs/paper.md lists the files.")
     return Path(folder)
 
 

@@ -120,6 +120,27 @@ def test_the_page_on_error_bars_has_a_model_that_passes_its_check():
     assert 0.9 < report.coverage < 0.99
 
 
+def test_the_page_of_questions_recovers_the_terms_of_its_target():
+    variables = run_page("questions.md")[1]
+    X, slopes, change = (variables[name] for name in ("X", "slopes", "change"))
+    assert np.all(np.abs(slopes.mean[:, 0] - np.cos(X[:, 0])) < 3 * slopes.std[:, 0])
+    true_change = np.sin(change.grid) - np.sin(X[:, 0].mean())
+    assert np.all(np.abs(change.mean - true_change) < 3 * change.std) and change.std.max() < 0.2
+
+
+def test_the_worked_examples_give_their_figures(tmp_path, monkeypatch):
+    pytest.importorskip("botorch")
+    monkeypatch.chdir(tmp_path)
+    page, found = run_page("examples.md")
+    plt.close("all")
+    assert plt.imread("report.png")[..., :3].std() > 0.05 and "17 ± 3" in page
+    assert_allclose([found["report"].r2, found["report"].coverage], [0.52, 0.95], atol=0.02)
+    # Another processor draws other hyperparameters.
+    assert_allclose([found["contrast"].mean[-1], found["contrast"].std[-1]], [17, 3], atol=1)
+    own = found["acquisition"](found["candidate"][None]).item()
+    assert_allclose(found["why"][2].prediction, own, rtol=1e-8)
+
+
 def test_the_readmes_example_recovers_the_terms_of_its_target():
     variables = run_page("../README.md")[1]
     X, result = variables["X"], variables["result"]

@@ -323,7 +323,10 @@ class Explainer:
     def joint_covariance(
         self, X: Any, baseline: Any = None, *, progress: bool | None = None
     ) -> Array:
-        """The covariance of the attributions between points, (P, D, P, D)."""
+        """The covariance of the attributions between points, (P, D, P, D).
+
+        Its time grows with the square of the points. For a sum over them, use `average`.
+        """
         self._require_variance()
         return joint.covariance(self._request(X, baseline), progress)
 

@@ -68,7 +68,6 @@ def effect(
     ax.axhline(zero, color=_axes.NEUTRAL, lw=0.8, ls="--", zorder=0)
     shown = "Change from the base value" if result.relative else "Prediction"
     note = _axes.interval_note(level).replace(" ", "\n", 1) * has_band
-    others = f"averaged over {M:,} background rows" if M > 1 else "at the baseline"
-    title = f"Partial dependence, with the other features {others}"
+    title = "Partial dependence " + (f"over {M:,} background rows" if M > 1 else "at the baseline")
     _axes.describe(ax, x=label(result.feature, line=60), y=f"{shown} ({units}){note}", title=title)
     return ax

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpattr._inputs.cells import as_codes
 from gpattr._results.attributions import Attributions, interval_of_sum
+from gpattr._results.pointwise import is_category
 from gpattr._results.text import number_format, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.types import Array, Indices
@@ -76,9 +77,8 @@ def waterfall(
     terms = _Terms.of(result, row, output, max_features, level)
     n_steps = len(terms.mean)
     totals = terms.base_value + np.r_[0, np.cumsum(terms.mean)]
-    labels = terms.labels.copy()
-    for line, note in enumerate(_baseline_notes(terms.point, terms.features)):
-        labels[line] += note
+    labels = [_label_with_baseline(terms.point, i) for i in terms.features]
+    labels += terms.labels[len(labels) :]
     ax = _axes.prepare_rows(ax, ["Base value", *labels, "Prediction"])
     terms.draw(ax, 1 + np.arange(n_steps), starts=totals[:-1])
     above = np.arange(n_steps + 1)
@@ -168,17 +168,18 @@ def _labels(point: Attributions, features: Indices) -> list[str]:
     ]
 
 
-def _baseline_notes(point: Attributions, features: Indices) -> list[str]:
-    """A line under each label. A background's is its mean, or a level if all its rows have it."""
-    rows, notes = point.baseline.reshape(-1, len(point.input_names)), []
-    for members in (point.group_members[i] for i in features):
-        cells = rows[:, members[0]]
-        values, levels = as_codes(cells)
-        if len(set(map(value_text, cells))) == 1:
-            note = f"baseline {value_text(cells[0], 4)}"
-        elif levels or np.isnan(values).all():
-            note = "baseline mixed"
+def _label_with_baseline(point: Attributions, feature: int) -> str:
+    """A background shows its mean, or a level if all its rows have it."""
+    name, members = point.feature_names[feature], point.group_members[feature]
+    if len(members) > 1:
+        return label(name)
+    cells = point.baseline.reshape(-1, len(point.input_names))[:, members[0]]
+    value, start, kind = point.feature_values[0, feature], cells[0], "baseline"
+    if len({value_text(cell, 15) for cell in cells}) > 1:
+        if is_category(point, feature) or as_codes(cells)[1]:
+            start = "mixed"
         else:
-            note = f"baseline mean {value_text(np.nanmean(values), 4)}"
-        notes.append(f"\n({note})" * (len(members) == 1))
-    return notes
+            start, kind = np.nanmean(as_codes(cells)[0]), "baseline mean"
+    # Dates and coordinates differ only in their later digits.
+    digits = next((n for n in range(4, 11) if value_text(value, n) != value_text(start, n)), 4)
+    return f"{label(name, f' = {value_text(value, digits)}')}\n({kind} {value_text(start, digits)})"

@@ -17,8 +17,8 @@ static void set_direct_offsets(const gp_leaf *leaf, const path *path, chunk *c)
         for (int k = 0; k < leaf->n_dims; k++) {
             const intptr_t dim = leaf->dims[k];
             EACH {
-                vec z = c->across[k][v + i] = (c->raw[dim][v + i] - path->end[dim]) * leaf->scale[k];
-                r2[i] += z * z;
+                vec z = (c->raw[dim][v + i] - path->end[dim]) * leaf->scale[k];
+                c->across[k][v + i] = z, r2[i] += z * z;
             }
         }
         EACH c->q2[v + i] = r2[i];
@@ -26,7 +26,8 @@ static void set_direct_offsets(const gp_leaf *leaf, const path *path, chunk *c)
 }
 
 /* The slope is psi (z - h e). A last block of one more vector is rounded up to two blocks. */
-INLINE void radial_block(int width, int v, int kind, const gp_leaf *leaf, const path *path, chunk *c)
+INLINE void radial_block(int width, int v, int kind, const gp_leaf *leaf, const path *path,
+                         chunk *c)
 {
     const double h = path->h;
     vec r2[WIDE] = {0}, k[BLOCK], psi[WIDE];
@@ -91,8 +92,8 @@ static void expression_slopes(const gp_term *term, const path *paths, chunk *chu
     }
 }
 
-static void find_slopes(const gp_term *term, const path *paths, chunk *chunks, leaf_state *leaves,
-                        node_state *nodes)
+APART void find_slopes(const gp_term *term, const path *paths, chunk *chunks, leaf_state *leaves,
+                       node_state *nodes)
 {
     const gp_leaf *leaf = term->leaves;
     if (term->n_nodes)

@@ -51,8 +51,8 @@ static void weigh_waves(const gp_model *model, int first_row, chunk *c)
 }
 
 /* Adds a chunk's frequencies to the gradients of the points in vectors v and on. */
-INLINE void add_waves(int n_dims, int at_end, const chunk *c, int v, const point_values *steps,
-                      point_values *gradients)
+INLINE void add_slopes(int at_end, int n_dims, const chunk *c, int v, const point_values *steps,
+                       point_values *gradients)
 {
     const double(*frequencies)[GP_CHUNK] = (const double(*)[GP_CHUNK])c->z;
     const double *a = (const double *)c->I, *b = (const double *)c->J;
@@ -74,6 +74,15 @@ INLINE void add_waves(int n_dims, int at_end, const chunk *c, int v, const point
             EACH_POINT_VECTOR gradients[k][v + j] = sums[j];
         }
     }
+}
+
+APART void add_waves(int at_end, int n_dims, const chunk *c, int v, const point_values *steps,
+                     point_values *gradients)
+{
+    if (at_end)
+        add_slopes(1, n_dims, c, v, steps, gradients);
+    else
+        add_slopes(0, n_dims, c, v, steps, gradients);
 }
 
 static void add_gradients_to_means(const gp_batch *batch, const gp_leaf *leaf,

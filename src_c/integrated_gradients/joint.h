@@ -1,177 +1,36 @@
-/* The prior covariance between two points' attributions, for every term that has one peak.
+/* The prior covariance between two points' attributions, for each term that `has_joint_prior`.
 
-   The batch's "points" are pairs: each of the last few of its n_ends ends, with each of them all. */
+   The batch's "points" are pairs: each of the last few of its n_ends ends, with every end. */
 #pragma once
 
-#include "../moments/tile.h"
-#include "prior.h"
-#include "two_paths.h"
-
-typedef struct {
-    double *e, *n, *rho; /* (n_inputs) */
-    double *own;         /* (n_columns, 3): the first path's C times each of those */
-    vec *other;          /* (3, width): the same for the second path */
-    vec *other_C;        /* (n_inputs, width), transposed */
-    vec *sums;           /* (n_columns, width) */
-    double *one_path;    /* (n_columns, n_columns + n_inputs + 1) */
-    size_t width;        /* vectors in n_columns */
-} pair_scratch;
-
-static pair_scratch reserve_pair(const gp_model *model, const gp_batch *batch, arena *room)
-{
-    const size_t K = model->n_inputs, G = batch->n_columns, width = round_up(G, LANES) / LANES;
-    pair_scratch w = {.width = width};
-    w.e = reserve(room, K, sizeof(double));
-    w.n = reserve(room, K, sizeof(double));
-    w.rho = reserve(room, K, sizeof(double));
-    w.own = reserve(room, 3 * G, sizeof(double));
-    w.other = reserve(room, 3 * width, sizeof(vec));
-    w.other_C = reserve(room, K * width, sizeof(vec));
-    w.sums = reserve(room, G * width, sizeof(vec));
-    w.one_path = reserve(room, G * (G + K + 1), sizeof(double));
-    return w;
-}
+#include "expression_pair.h"
 
 static size_t pairs_scratch_size(const gp_model *model, const gp_batch *batch)
 {
     arena room = {0};
     reserve_pair(model, batch, &room);
+    reserve_expression_pair(model, batch, &room);
     return room.bytes;
-}
-
-/* Takes z's part along a unit vector out of it, and returns that part. The second pass removes
-   what rounding left. */
-INLINE double remove_along(double *restrict z, const double *restrict unit, int n)
-{
-    double whole = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        const double along = dot(z, unit, n);
-        for (int k = 0; k < n; k++)
-            z[k] -= along * unit[k];
-        whole += along;
-    }
-    return whole;
-}
-
-/* Sets n and rho, given e. */
-static mean_hessian hessian_between(const gp_leaf *leaf, const endpoints *own,
-                                    const endpoints *other, double other_h, const pair_scratch *w)
-{
-    const int K = leaf->n_dims;
-    int starts_differ = 0, ends_differ = 0;
-    for (int k = 0; k < K; k++) {
-        const intptr_t dim = leaf->dims[k];
-        w->n[k] = (own->end[dim] - own->start[dim]) * leaf->scale[k];
-        w->rho[k] = (own->start[dim] - other->start[dim]) * leaf->scale[k];
-        starts_differ |= w->rho[k] != 0, ends_differ |= own->end[dim] != other->end[dim];
-    }
-    parallelogram P = {.other_h = other_h, .ux = remove_along(w->n, w->e, K)};
-    P.uy = sqrt(dot(w->n, w->n, K));
-    /* What is left of a parallel path is rounding, and has no direction. */
-    P.uy = P.uy > 1e-15 * fabs(P.ux) + SHORTEST_PATH ? P.uy : 0 * P.uy;
-    P.ux = P.uy == 0 && fabs(P.ux) < SHORTEST_PATH ? SHORTEST_PATH : P.ux;
-    P.h = sqrt(P.ux * P.ux + P.uy * P.uy);
-    const double inverse = P.uy > 0 ? 1 / P.uy : 0;
-    for (int k = 0; k < K; k++)
-        w->n[k] *= inverse;
-    if (starts_differ && ends_differ) {
-        P.x = remove_along(w->rho, w->e, K), P.y = remove_along(w->rho, w->n, K);
-        P.rho2 = dot(w->rho, w->rho, K);
-    }
-    if (!(P.h + other_h + fabs(P.x) + fabs(P.y) + sqrt(P.rho2) < LONGEST_PATH))
-        return (mean_hessian){NAN, NAN};
-    return mean_hessian_over(leaf, &P, !(starts_differ && ends_differ));
-}
-
-/* Adds share * C H C' to the sums. */
-static void add_hessian(const gp_batch *batch, const gp_leaf *leaf, const endpoints *own,
-                        mean_hessian H, double share, const pair_scratch *w)
-{
-    const size_t G = batch->n_columns, width = w->width;
-    vec *restrict other = w->other, *restrict sums = w->sums;
-    for (size_t v = 0; v < width; v++) {
-        vec e = {0}, n = {0}, rho = {0};
-        for (int k = 0; k < leaf->n_dims; k++) {
-            const vec column = w->other_C[k * width + v];
-            e += column * w->e[k], n += column * w->n[k], rho += column * w->rho[k];
-        }
-        other[v] = H.ee * e + H.en * n + H.e_rho * rho;
-        other[width + v] = H.en * e + H.nn * n + H.n_rho * rho;
-        other[2 * width + v] = H.e_rho * e + H.n_rho * n + H.rho_rho * rho;
-    }
-    memset(w->own, 0, sizeof(double) * 3 * G);
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        const intptr_t k = leaf->slots[batch->inputs[entry]], g = batch->columns[entry];
-        if (k < 0)
-            continue;
-        const double C = share * leaf->scale[k] * entry_of_C(batch, own, entry);
-        w->own[3 * g] += C * w->e[k], w->own[3 * g + 1] += C * w->n[k];
-        w->own[3 * g + 2] += C * w->rho[k];
-        for (size_t v = 0; v < width; v++)
-            sums[g * width + v] += C * H.psi * w->other_C[k * width + v];
-    }
-    for (size_t g = 0; g < G; g++)
-        for (size_t v = 0; v < width; v++)
-            sums[g * width + v] -= w->own[3 * g] * other[v] + w->own[3 * g + 1] * other[width + v] +
-                                   w->own[3 * g + 2] * other[2 * width + v];
-}
-
-/* A path with itself has a form in which nothing cancels, however long it is. */
-static void add_one_path(const gp_batch *batch, const gp_leaf *leaf, const endpoints *ends,
-                         const path *line, const pair_scratch *w)
-{
-    const size_t G = batch->n_columns;
-    gp_batch whole = *batch;
-    whole.task = GP_COVARIANCES;
-    memset(w->one_path, 0, sizeof(double) * G * G);
-    add_prior(&whole, leaf, ends, line, w->one_path + G * G, w->one_path);
-    mirror_lower_triangle(w->one_path, G);
-    for (size_t g = 0; g < G; g++)
-        for (size_t f = 0; f < G; f++)
-            ((double *)(w->sums + g * w->width))[f] += w->one_path[g * G + f];
-}
-
-static void add_point_pair(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
-                           intptr_t point, intptr_t other_point, const pair_scratch *w)
-{
-    const int M = batch->n_baselines;
-    for (int m = 0; m < M && !gp_is_cancelled(batch); m++) {
-        const endpoints other = find_endpoints(model, batch, other_point, m);
-        path line = {.e = w->e};
-        measure_path(leaf, other.start, other.end, &line);
-        normalise_path(leaf, &line);
-        if (M == 1 && point == other_point) {
-            add_one_path(batch, leaf, &other, &line, w);
-            return;
-        }
-        memset(w->other_C, 0, sizeof(vec) * leaf->n_dims * w->width);
-        for (int entry = 0; entry < batch->n_entries; entry++) {
-            const intptr_t k = leaf->slots[batch->inputs[entry]];
-            if (k >= 0)
-                ((double *)(w->other_C + k * w->width))[batch->columns[entry]] +=
-                    leaf->scale[k] * entry_of_C(batch, &other, entry);
-        }
-        for (int baseline = 0; baseline < M; baseline++) {
-            const endpoints own = find_endpoints(model, batch, point, baseline);
-            const mean_hessian H = hessian_between(leaf, &own, &other, line.h, w);
-            add_hessian(batch, leaf, &own, H, leaf->variance / M / M, w);
-        }
-    }
 }
 
 static int run_pairs_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
                           intptr_t first, void *scratch)
 {
-    const pair_scratch w = reserve_pair(model, batch, &(arena){scratch});
+    arena room = {scratch};
+    const pair_scratch w = reserve_pair(model, batch, &room);
+    expression_pair nested = reserve_expression_pair(model, batch, &room);
     const intptr_t G = batch->n_columns, P = batch->n_ends, n_earlier = P - batch->n_points / P;
     for (intptr_t pair = first; pair < first + tile_size(batch, first); pair++) {
-        const intptr_t row = pair / P, other = pair % P;
-        if (other > n_earlier + row)
+        const intptr_t row = pair / P, point = n_earlier + row, other = pair % P;
+        if (other > point)
             continue;
         memset(w.sums, 0, sizeof(vec) * G * w.width);
         for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
             if (term->has_one_peak)
-                add_point_pair(model, batch, term->leaves, n_earlier + row, other, &w);
+                add_radial_pair(model, batch, term->leaves, point, other, &w);
+            else if (term->has_joint_prior &&
+                     add_expression_pair(model, term, point, other, &nested, &w))
+                return GP_UNCONVERGED;
         for (intptr_t g = 0; g < G; g++) {
             double *out = batch->extra_out + ((row * G + g) * P + other) * G;
             for (intptr_t f = 0; f < G; f++)

@@ -56,10 +56,7 @@ static int add_fourier_means(const gp_model *model, const gp_batch *batch, const
             return 0;
         weigh_waves(model, row, w->chunks);
         for (int p = 0; p < n_points; p += POINTS_AT_ONCE)
-            if (batch->at_end)
-                add_waves(leaf->n_dims, 1, w->chunks, p / LANES, w->steps, w->gradients);
-            else
-                add_waves(leaf->n_dims, 0, w->chunks, p / LANES, w->steps, w->gradients);
+            add_waves(batch->at_end, leaf->n_dims, w->chunks, p / LANES, w->steps, w->gradients);
     }
     add_gradients_to_means(batch, leaf, &ends, n_points, w->gradients,
                            batch->mean_out + first * batch->n_columns);

@@ -13,7 +13,13 @@ typedef struct {
     double h;       /* |u| */
     double other_h; /* |u'| */
     double rho2;
+    int share_an_end;
 } parallelogram;
+
+INLINE int is_in_range(const parallelogram *P)
+{
+    return P->h + P->other_h + fabs(P->x) + fabs(P->y) + sqrt(P->rho2) < LONGEST_PATH;
+}
 
 /* The mean Hessian is psi I, less these times the outer products of e, n and rho. */
 typedef struct {
@@ -46,7 +52,8 @@ INLINE void integrate_segments(stretch_routine *routine, const gp_leaf *leaf, in
         }
         routine(leaf, given, from, length, q2, m);
         for (int j = first, lane = 0; j < count && lane < LANES; j++, lane += 2)
-            EACH_OF(N_MOMENTS) moments_out[j][i] = m[i][lane] + (odd >> i & 1 ? -1 : 1) * m[i][lane + 1];
+            EACH_OF(N_MOMENTS)
+                moments_out[j][i] = m[i][lane] + (odd >> i & 1 ? -1 : 1) * m[i][lane + 1];
     }
 }
 
@@ -177,11 +184,7 @@ INLINE void line_integrands(const gp_leaf *leaf, const void *unused, const vec *
     vec k[BLOCK];
     radial_profile(leaf->kind, leaf->shape, r2, k, out[0]);
     EACH {
-        vec x = matern_rate(leaf->kind) * vsqrt(r2[i]);
-        out[1][i] = leaf->kind == GP_SQUARED_EXPONENTIAL ? out[0][i]
-                    : leaf->kind == GP_MATERN52          ? 5 * out[0][i] / (1 + x)
-                    : leaf->kind == GP_MATERN32          ? 3 * out[0][i] / x
-                        : out[0][i] * (2 * leaf->shape + 2) / (2 * leaf->shape + r2[i]);
+        out[1][i] = radial_bend(leaf, r2[i], out[0][i]);
         out[2][i] = out[1][i] * xi[i];
         out[3][i] = out[2][i] * xi[i];
     }
@@ -198,6 +201,8 @@ INLINE double nearest(double low, double high) { return low > 0 ? low : high < 0
 /* How long a panel may be that passes a centre at this squared distance. */
 static double longest_panel(const gp_leaf *leaf, double r2, double whole)
 {
+    if (leaf->kind == GP_PERIODIC)
+        return 8 * leaf->width;
     /* Where psi is below e^-50 there is nothing to resolve. */
     if (leaf->kind == GP_SQUARED_EXPONENTIAL)
         return r2 > 100 ? INFINITY : 3;
@@ -221,7 +226,8 @@ static int is_one_panel(const gp_leaf *leaf, const parallelogram *P, double from
     for (int end = 0; end < 2; end++) {
         double x = P->x - end * P->other_h, along = x * c + P->y * s, across = x * s - P->y * c;
         along = nearest(along + from * P->h, along + to * P->h);
-        if ((to - from) * P->h > longest_panel(leaf, along * along + across * across + P->rho2, P->h))
+        const double r2 = along * along + across * across + P->rho2;
+        if ((to - from) * P->h > longest_panel(leaf, r2, P->h))
             return 0;
     }
     const double first = P->x + from * P->ux, last = P->x + to * P->ux;
@@ -257,9 +263,11 @@ static void add_by_panels(const gp_leaf *leaf, const parallelogram *P, double fr
 /* The edges' integrals cancel by about their length times their distance, over the area. */
 static const double MOST_CANCELLATION = 300;
 
-static mean_hessian mean_hessian_over(const gp_leaf *leaf, const parallelogram *P, int share_an_end)
+static mean_hessian mean_hessian_over(const gp_leaf *leaf, const parallelogram *P)
 {
-    if (share_an_end)
+    if (!is_in_range(P))
+        return (mean_hessian){NAN, NAN};
+    if (P->share_an_end)
         return by_fans(leaf, P);
     const double sides = P->h + P->other_h, farthest = fabs(P->x) + fabs(P->y) + sides;
     if (sides * farthest < MOST_CANCELLATION * P->uy * P->other_h && sides > 1e-30)

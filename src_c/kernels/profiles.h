@@ -89,3 +89,14 @@ INLINE void dot_profile(const gp_leaf *leaf, const vec *t, vec *f_out, vec *slop
         slope_out[i] = 4 * decay[i] * inverse * inverse;
     }
 }
+
+/* chi = -psi'(r)/r, for a leaf with one peak. The floor is as in `matern_profile`. */
+INLINE vec radial_bend(const gp_leaf *leaf, vec r2, vec psi)
+{
+    if (leaf->kind == GP_SQUARED_EXPONENTIAL)
+        return psi;
+    if (leaf->kind == GP_RATIONAL_QUADRATIC)
+        return psi * (2 * leaf->shape + 2) / (2 * leaf->shape + r2);
+    const vec x = matern_rate(leaf->kind) * vsqrt(r2);
+    return leaf->kind == GP_MATERN52 ? 5 * psi / (1 + x) : 3 * psi / vmax(splat(1e-125), x);
+}

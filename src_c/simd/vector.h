@@ -9,6 +9,8 @@ typedef int64_t mask __attribute__((vector_size(8 * LANES)));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 
 #define INLINE static inline __attribute__((always_inline))
+/* For a loop that would lose its registers to the code around it. */
+#define APART static __attribute__((noinline))
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* A multiply-add takes four cycles, so each step runs on a block of four independent vectors. */

@@ -60,6 +60,8 @@ def test_the_waterfall_shows_baselines_and_the_rows_label():
     ax = plot.waterfall(gpattr.explain(MODEL, X[1:2].assign(metres=800.0, kind="a"), start))
     assert {"metres = 800\n(baseline 1234)", "kind = a\n(baseline c)"} <= set(ticks(ax))
     assert ax.get_title() == "Row case 1"
+    ax = plot.waterfall(gpattr.explain(MODEL, start.assign(metres=1234.25), start))
+    assert "metres = 1234.2\n(baseline 1234)" in ticks(ax)
     background = pd.concat([start, start.assign(metres=1236.0, kind="b")])
     ax = plot.waterfall(gpattr.explain(MODEL, X, background=background), "case 7")
     assert ax.get_title() == "Row case 7"
@@ -87,10 +89,12 @@ def test_a_category_colours_the_dots_and_has_a_legend():
 
 def test_rare_levels_share_a_colour_even_if_they_are_numbers():
     rows = pd.DataFrame({"x": np.arange(40.0), "code": pd.Categorical(np.arange(40) % 11)})
-    result = gpattr.explain(gpattr.BayesianLinearRegression().fit(rows, np.arange(40)), rows)
+    result = gpattr.explain(gpattr.BayesianLinearRegression().fit(rows, np.sin(rows["x"])), rows)
     ax = plot.dependence(result, "x", color="code")
     assert [t.get_text() for t in ax.get_legend().get_texts()] == [*"0123456", "4 other levels"]
     assert sum(len(own.get_offsets()) for own in dots(ax)) == 40
+    result = gpattr.explain(result._source.posterior, rows, background=rows)
+    assert "code = 0\n(baseline mixed)" in ticks(plot.waterfall(result))
 
 
 def test_an_effect_is_a_sorted_curve_in_its_band_or_a_dot_for_each_level():

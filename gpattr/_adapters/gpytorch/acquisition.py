@@ -49,6 +49,7 @@ def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
         offset -= _one_number(acquisition, "best_f")
     if posterior.logarithm is None and posterior.units not in ("y", "latent function"):
         raise UnsupportedModelError(f"{name} is not supported on a model of {posterior.units}.")
+    dtype = next(acquisition.model.parameters()).dtype
     quantity = Acquisition(
         units,
         form,
@@ -58,7 +59,7 @@ def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
         is_logarithm,
         is_lognormal=posterior.logarithm is not None,
         # BoTorch raises a smaller variance to the first, and GPyTorch to the second.
-        least_variance=max(1e-12, settings.min_variance.value(torch.float64)),
+        least_variance=max(1e-12, settings.min_variance.value(dtype)),
     )
     _require_match(acquisition, quantity, posterior)
     return quantity
@@ -96,7 +97,8 @@ def _require_match(acquisition: Any, quantity: Acquisition, posterior: Posterior
         rows = ModelParts(members_of(acquisition.model)[0]).rows[0]
         # Close to a training row the variance has too few digits to compare.
         points = probing.near_points(rows, categories)[6:]
-        with running(f"The {name}"), settings.fast_pred_var(False):
+        floor = settings.min_variance(double_value=quantity.least_variance)
+        with running(f"The {name}"), settings.fast_pred_var(False), floor:
             own = to_array(
                 copy_model(acquisition, torch.float64)(torch.from_numpy(points)[:, None])
             )

@@ -6,7 +6,7 @@ from functools import partial
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Status, Task
 from gpattr._backends.native.driver import Arrays, Driver, launch_for
-from gpattr._backends.native.packed_basis import foreign_leaf
+from gpattr._backends.native.packed_basis import foreign_leaf, has_joint_prior
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._posterior import Component, Moments
 from gpattr._rules import Batch, Rule
@@ -66,29 +66,31 @@ class IntegratedGradientsDriver(Driver):
             )
 
     def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
-        assert isinstance(rule, SlopeRule)
-        others, G, K = other_terms(rule, component), rule.n_columns, component.basis.n_inputs
-        n_native = len(rule.prior_terms(component)) - len(others)
-        in_c = n_native * M * M * (5e-7 + 3e-10 * G * (G + K))
+        (native, others), G, K = (
+            _pair_terms(rule, component),
+            rule.n_columns,
+            component.basis.n_inputs,
+        )
+        each = (5e-7 if has_one_peak(term) else 3e-4 * len([*term._leaves()]) for term in native)
+        in_c = M * M * (sum(each) + 3e-10 * len(native) * G * (G + K))
         return in_c, sum(prior.seconds_for_a_pair(term, M, K) for term in others)
 
     def add_joint_prior(
         self, rule: Rule, component: Component, batch: Batch, rows_out: Array, n_threads: int
     ) -> None:
         assert isinstance(rule, SlopeRule)
-        paths, others, M = (
-            _paths(rule, component, batch),
-            other_terms(rule, component),
-            batch.n_baselines,
-        )
-        if rows_out.shape[1:] != (rule.n_columns, len(batch), rule.n_columns) or len(
-            rows_out
-        ) > len(batch):
+        paths, (native, others) = _paths(rule, component, batch), _pair_terms(rule, component)
+        (Q, *block), G = rows_out.shape, rule.n_columns
+        if block != [G, len(batch), G] or len(batch) < Q:
             raise ValueError("rows_out must have a block for each pair of points.")
-        if len(others) < len(rule.prior_terms(component)):
+        if native:
             routine = partial(self._models.without_factor(component).path_pairs, paths, rows_out)
-            work, tile = M * M * (rule.n_columns**2 + 512), max(1, 64 // M**2)
-            launch_for(work, routine, Task.BASIS, len(rows_out) * len(batch), tile, n_threads)
+            # An expression's time depends on the paths, so it must always be open to Ctrl-C.
+            is_quick, M = all(map(has_one_peak, native)), batch.n_baselines
+            work, tile = (M * M * (G * G + 512), max(1, 64 // M**2)) if is_quick else (2**40, 1)
+            _require_converged(
+                launch_for(work, routine, Task.BASIS, Q * len(batch), tile, n_threads)
+            )
         for term in others:
             prior.add_between_points(term, paths, rows_out)
 
@@ -111,18 +113,29 @@ class IntegratedGradientsDriver(Driver):
         work += (
             M * M * (K * rule.n_columns // 8 + 64) * (task in (Task.VARIANCES, Task.COVARIANCES))
         )
-        status = launch_for(work, routine, task, len(batch), tile, n_threads)
-        if status & Status.UNCONVERGED:
-            raise ValueError(
-                "Quadrature cannot converge on a path from the baseline to a row of X: it crosses "
-                "thousands of the kernel's periods or millions of its length scales. Check X for "
-                "outliers, or choose a nearer baseline."
-            )
-        return status
+        return _require_converged(launch_for(work, routine, task, len(batch), tile, n_threads))
+
+
+def _require_converged(status: int) -> int:
+    if status & Status.UNCONVERGED:
+        raise ValueError(
+            "Quadrature cannot converge on a path from the baseline to a row of X: it crosses "
+            "thousands of the kernel's periods or millions of its length scales. Check X for "
+            "outliers, or choose a nearer baseline."
+        )
+    return status
+
+
+def _pair_terms(rule: Rule, component: Component) -> tuple[list[Kernel], list[Kernel]]:
+    """Those whose B between two points is in C, and the others."""
+    assert isinstance(rule, SlopeRule)
+    terms, K = rule.prior_terms(component), component.basis.n_inputs
+    native = [term for term in terms if has_joint_prior(term, K)]
+    return native, [term for term in terms if term not in native]
 
 
 def other_terms(rule: SlopeRule, component: Component) -> list[Kernel]:
-    """Those of the prior whose B is left to NumPy."""
+    """Those of the prior whose B at one point is left to NumPy."""
     return [term for term in rule.prior_terms(component) if not has_one_peak(term)]
 
 

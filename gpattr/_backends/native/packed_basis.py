@@ -20,6 +20,7 @@ from gpattr.kernels import (
 )
 from gpattr.kernels._protocol import (
     Combination,
+    DotProduct,
     Leaf,
     Power,
     Sigmoid,
@@ -56,6 +57,7 @@ class Term(NamedTuple):
     leaves: list[PackedLeaf]
     nodes: list[tuple[int, int, int, float]]
     has_one_peak: bool = False
+    has_joint_prior: bool = False
 
 
 class PackedBasis(NamedTuple):
@@ -107,8 +109,15 @@ def kind_of(leaf: Kernel) -> tuple[int, str] | None:
     return _KINDS.get(type(leaf))
 
 
+def has_joint_prior(term: Kernel, n_inputs: int) -> bool:
+    """Whether C has its B between two paths. A lone dot product's is as quick in NumPy."""
+    waves = (leaf for leaf in term._leaves() if isinstance(leaf, SineOfDistance))
+    is_lone = isinstance(term, (Constant, DotProduct))
+    return not is_lone and all(len(leaf._active_dims(n_inputs)) == 1 for leaf in waves)
+
+
 def _term(kernel: Kernel, n_inputs: int) -> Term:
-    term = Term([], [], has_one_peak(kernel))
+    term = Term([], [], has_one_peak(kernel), has_joint_prior(kernel, n_inputs))
 
     def add(operation: int, left: int = 0, right: int = 0, value: float = 0.0) -> int:
         term.nodes.append((operation, left, right, value))

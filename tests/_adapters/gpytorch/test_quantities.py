@@ -112,6 +112,15 @@ def test_a_bernoulli_likelihood_gives_its_own_probability():
         gpattr.Explainer(model.model, quantity="probability")
 
 
+@pytest.mark.filterwarnings("ignore:Negative variance values")
+def test_an_acquisition_keeps_the_floor_that_single_precision_puts_under_its_variance():
+    X, Y = data(outputs=1, dtype=torch.float32)
+    model = SingleTaskGP(X, 1e-3 * Y)
+    acquisition = analytic.UpperConfidenceBound(model, 4.0)
+    result = gpattr.explain(model, X[:3], quantity=acquisition)
+    assert_within(result.prediction, acquisition(X[:3, None]).detach().numpy(), 1e-8)
+
+
 def test_a_jump_in_the_probability_between_two_nodes_is_found():
     # With almost no noise it rises from 0 to 1 within 1e-3 of the path, where x + y passes 0.9.
     X = torch.tensor(np.random.default_rng(0).uniform(size=(40, 2)))

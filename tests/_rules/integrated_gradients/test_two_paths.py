@@ -8,11 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpattr
-from gpattr.kernels import Matern, Periodic, RationalQuadratic, SquaredExponential
+from gpattr.kernels import (
+    Linear,
+    Matern,
+    Periodic,
+    Polynomial,
+    RationalQuadratic,
+    SquaredExponential,
+)
 from tests.support.numerics import (
     NATIVE_ROUTES,
     allow_far_baselines,
     assert_within,
+    cauchy_kernel,
     covariance_scale,
     fixed_gp,
     make_explainer,
@@ -27,6 +35,13 @@ KERNELS = {
     "matern 3/2": Matern(nu=1.5),
     "heavy tail": RationalQuadratic(alpha=0.05),
     "light tail": RationalQuadratic(alpha=20.0),
+}
+EXPRESSIONS = {
+    "periodic": Periodic([0.8, 2.0], period=[2.5, 40.0]),
+    "seasonal": Matern(3.0, features=[0]) * Periodic(period=2.0, features=[0]) + Matern(),
+    "rough product": Matern(nu=1.5) * RationalQuadratic([1.0, 3.0], 2.0),
+    "times a polynomial": (SquaredExponential() + 0.5) * Polynomial(2, 0.7, features=[1]),
+    "power": (Matern(2.0) + Linear(0.3, lengthscale=9.0, offset=4.0)) ** 2.5,
 }
 #: Two starts, and then two ends.
 SHAPES = {
@@ -44,8 +59,8 @@ SHAPES = {
 
 
 def assert_same_prior(kernel, starts, ends, isa):
-    """The one training row is so far away that the joint covariance is the prior's."""
-    fitted = fixed_gp(kernel, np.full((1, starts.shape[1]), 1e7), [0.0])
+    """The one training row is so noisy that the joint covariance is the prior's."""
+    fitted = fixed_gp(kernel, np.zeros((1, starts.shape[1])), [0.0], noise=1e30)
     native, reference = (
         make_explainer(route, fitted).joint_covariance(ends, starts) for route in (isa, "reference")
     )
@@ -57,6 +72,13 @@ def assert_same_prior(kernel, starts, ends, isa):
 def test_every_way_that_two_paths_can_meet(name, isa):
     for shape in SHAPES.values():
         assert_same_prior(KERNELS[name], *np.reshape(shape, (2, 2, 2)), isa)
+
+
+@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+@pytest.mark.parametrize("name", EXPRESSIONS)
+def test_products_and_powers_wherever_short_paths_meet(name, isa):
+    for shape in list(SHAPES.values())[:-2]:
+        assert_same_prior(EXPRESSIONS[name], *np.reshape(shape, (2, 2, 2)), isa)
 
 
 @pytest.mark.native
@@ -82,13 +104,14 @@ def test_a_background_is_the_average_of_its_rows_on_any_threads():
 
 
 @pytest.mark.parametrize(
-    ("kernel", "method"), [(Periodic(), "integrated_gradients"), (Matern(), "shapley")]
+    ("kernel", "method"), [(cauchy_kernel(), "integrated_gradients"), (Matern(), "shapley")]
 )
 def test_pairs_that_stay_in_numpy_are_announced_before_the_work(kernel, method):
     X, y = smooth_data(200, 3)
-    explainer = gpattr.Explainer(fixed_gp(kernel, X[:9], y[:9]), method=method)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*has no native code")
+        explainer = gpattr.Explainer(fixed_gp(kernel, X[:9], y[:9]), method=method)
         explainer.joint_covariance(X[:3])
         with pytest.raises(gpattr.SlowPathWarning, match="between 200 points runs in NumPy"):
             explainer.joint_covariance(X)

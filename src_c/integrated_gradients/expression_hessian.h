@@ -1,0 +1,194 @@
+/* The mixed Hessian of a product, sum or power of leaves, at fixed x in each lane, integrated along
+   the path of y.
+
+   With xi a leaf's place along that path and e its direction, every leaf has
+
+       dk/dx = slope (a + xi e),    dk/dy = slope (b + turn xi e),
+       d2k/dxdy = isotropic I + bend (a + xi e)(b + turn xi e)'.
+
+   A radial leaf has b = -a, the perpendicular to x, and a turn of -1. A dot product has a at the
+   start of y, b = x, and no turn. So the expression's Hessian needs one integral for each leaf,
+   and four for each pair of leaves: of their weight times 1, xi', xi and xi xi'. */
+#pragma once
+
+#include "expression.h"
+
+typedef struct {
+    vec xi, slope, isotropic, bend;
+    vec first;          /* the derivative of the expression so far in this leaf */
+    vec a_size, b_size; /* which turn an error in a weight into one in B */
+    double h;
+} leaf_jet;
+
+typedef struct {
+    vec value;
+    int first_leaf, stop_leaf; /* its leaves are consecutive */
+} node_jet;
+
+typedef struct {
+    leaf_state *states; /* (leaves): origin, rate and q2, as in expression.h */
+    leaf_jet *jets;     /* (BLOCK, leaves) */
+    vec *values;        /* (BLOCK, leaves) */
+    node_jet *nodes;
+    vec *second;         /* (leaves, leaves): the expression's second derivatives */
+    vec *panel, *totals; /* (leaves + 4 leaves^2) the integrals */
+} hessian_scratch;
+
+INLINE size_t n_integrals(size_t n_leaves) { return n_leaves * (1 + 4 * n_leaves); }
+
+/* One leaf at a block of places. Its jets and values lie `stride` apart. */
+static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const vec *t, int stride,
+                          leaf_jet *jets, vec *values_out)
+{
+    vec x[BLOCK], r2[BLOCK], k[BLOCK], slope[BLOCK], bend[BLOCK] = {0}, isotropic[BLOCK];
+    EACH x[i] = state->origin + state->rate * t[i], r2[i] = state->q2 + x[i] * x[i];
+    if (!is_radial(leaf)) {
+        const int degree = (int)leaf->shape;
+        dot_profile(leaf, x, k, slope);
+        if (degree > 1)
+            EACH bend[i] = degree * (degree - 1.0) * whole_power(x[i], degree - 2);
+        EACH x[i] = jets->h * t[i], isotropic[i] = slope[i];
+    } else if (leaf->kind == GP_PERIODIC) {
+        /* It has one input, so -k'' is its whole Hessian. */
+        const double rate = 4 / (leaf->shape * leaf->shape);
+        vec sine[BLOCK], cosine[BLOCK];
+        wide_sincos_block(x, sine, cosine);
+        EACH r2[i] = -0.5 * rate * sine[i] * sine[i];
+        exp_block(r2, k);
+        EACH {
+            vec steepness = rate * sine[i] * cosine[i];
+            slope[i] = rate * over_argument(sine[i], x[i]) * cosine[i] * k[i];
+            isotropic[i] = (rate * (1 - 2 * sine[i] * sine[i]) - steepness * steepness) * k[i];
+        }
+    } else {
+        radial_profile(leaf->kind, leaf->shape, r2, k, slope);
+        EACH isotropic[i] = slope[i], bend[i] = radial_bend(leaf, r2[i], slope[i]);
+    }
+    EACH {
+        leaf_jet *jet = jets + i * stride;
+        jet->xi = x[i], jet->slope = leaf->variance * slope[i];
+        jet->isotropic = leaf->variance * isotropic[i], jet->bend = leaf->variance * bend[i];
+        values_out[i * stride] = leaf->variance * k[i];
+    }
+}
+
+static void scale_derivatives(const node_jet *node, vec factor, int L, leaf_jet *jets, vec *second)
+{
+    for (int l = node->first_leaf; l < node->stop_leaf; l++) {
+        jets[l].first *= factor;
+        for (int m = node->first_leaf; m < node->stop_leaf; m++)
+            second[l * L + m] *= factor;
+    }
+}
+
+/* The expression's first and second derivatives in its leaves. Each leaf occurs once. */
+static void differentiate(const gp_term *term, const vec *values, leaf_jet *jets,
+                          const hessian_scratch *w)
+{
+    const int L = term->n_leaves;
+    vec *second = w->second;
+    for (int n = 0, n_seen = 0; n < term->n_nodes; n++) {
+        const gp_node *step = term->nodes + n;
+        if (step->operation == GP_CONSTANT || step->operation == GP_LEAF) {
+            const int is_leaf = step->operation == GP_LEAF;
+            w->nodes[n] = (node_jet){is_leaf ? values[n_seen] : splat(step->value), n_seen,
+                                     n_seen + is_leaf};
+            if (is_leaf)
+                jets[n_seen].first = splat(1), second[n_seen * (L + 1)] = splat(0), n_seen++;
+            continue;
+        }
+        const node_jet *left = w->nodes + step->left, *right = w->nodes + step->right;
+        if (step->operation == GP_POWER) {
+            const double p = step->value;
+            const vec slope = p * any_power(left->value, p - 1);
+            const vec bend = p * (p - 1) * any_power(left->value, p - 2);
+            for (int l = left->first_leaf; l < left->stop_leaf; l++)
+                for (int m = left->first_leaf; m < left->stop_leaf; m++)
+                    second[l * L + m] =
+                        slope * second[l * L + m] + bend * jets[l].first * jets[m].first;
+            for (int l = left->first_leaf; l < left->stop_leaf; l++)
+                jets[l].first *= slope;
+            w->nodes[n] = (node_jet){any_power(left->value, p), left->first_leaf, left->stop_leaf};
+            continue;
+        }
+        const int is_product = step->operation == GP_MULTIPLY;
+        for (int l = left->first_leaf; l < left->stop_leaf; l++)
+            for (int m = right->first_leaf; m < right->stop_leaf; m++)
+                second[l * L + m] = second[m * L + l] =
+                    is_product ? jets[l].first * jets[m].first : splat(0);
+        if (is_product) {
+            scale_derivatives(left, right->value, L, jets, second);
+            scale_derivatives(right, left->value, L, jets, second);
+        }
+        const vec value = is_product ? left->value * right->value : left->value + right->value;
+        w->nodes[n] = (node_jet){value, left->first_leaf, right->stop_leaf};
+    }
+}
+
+/* Adds a block of places to the panel. Writes a blend of all the integrands at each, whose
+   smoothness stands for theirs, and their size. */
+static void add_hessians(const gp_term *term, const vec *t, const double *weights,
+                         const hessian_scratch *w, vec *blend_out, vec *size_out)
+{
+    const int L = term->n_leaves;
+    for (int l = 0; l < L; l++)
+        set_leaf_jets(term->leaves + l, w->states + l, t, L, w->jets + l, w->values + l);
+    for (int place = 0; place < BLOCK; place++) {
+        leaf_jet *jets = w->jets + place * L;
+        differentiate(term, w->values + place * L, jets, w);
+        vec blend = {0}, size = {0}, *pairs = w->panel + L;
+        for (int l = 0; l < L; l++) {
+            const vec isotropic = jets[l].first * jets[l].isotropic;
+            w->panel[l] += weights[place] * isotropic;
+            blend += isotropic, size += vabs(isotropic);
+            for (int m = 0; m < L; m++, pairs += 4) {
+                vec weight = w->second[l * L + m] * jets[l].slope * jets[m].slope;
+                if (l == m)
+                    weight += jets[l].first * jets[l].bend;
+                const vec turned = is_radial(term->leaves + m) ? -jets[m].xi : splat(0);
+                const vec a = w->jets[l].a_size, b = w->jets[m].b_size;
+                blend += weight * (a + jets[l].xi) * (b + 0.7 * turned);
+                size += vabs(weight) * (a + vabs(jets[l].xi)) * (b + vabs(turned));
+                weight *= weights[place];
+                pairs[0] += weight, pairs[1] += weight * turned;
+                pairs[2] += weight * jets[l].xi, pairs[3] += weight * jets[l].xi * turned;
+            }
+        }
+        blend_out[place] = blend, size_out[place] = size;
+    }
+}
+
+/* Sets the totals, as `walk` does. Below `floor`, sizes are not resolved. */
+static int integrate_hessians(const gp_term *term, double floor, const hessian_scratch *w,
+                              vec *size_out)
+{
+    const size_t count = n_integrals(term->n_leaves);
+    vec t = {0}, length = splat(1), size_so_far = splat(floor);
+    memset(w->totals, 0, sizeof(vec) * count);
+    for (int panels = 0; any((mask)(t < 1)); panels++) {
+        if (panels == MOST_PANELS)
+            return GP_UNCONVERGED;
+        length = vmin(length, safe_length(term, w->states, t));
+        vec size = {0}, nulls[2] = {0}, at[BLOCK], blends[BLOCK], sizes[BLOCK];
+        memset(w->panel, 0, sizeof(vec) * count);
+        for (int node = 0; node < FINE_NODES; node += BLOCK) {
+            const double *weights = GAUSS_WEIGHTS + FINE_RULE_START + node;
+            EACH at[i] = t + length * GAUSS_NODES[FINE_RULE_START + node + i];
+            add_hessians(term, at, weights, w, blends, sizes);
+            EACH {
+                size += weights[i] * sizes[i], nulls[0] += NULL_RULES[node + i] * blends[i];
+                nulls[1] += NULL_RULES[FINE_NODES + node + i] * blends[i];
+            }
+        }
+        mask rejected = (mask)(length * (vabs(nulls[0]) + vabs(nulls[1])) >
+                               PANEL_TOLERANCE * (size_so_far + length * size) + 1e-290);
+        vec taken = choose(rejected, splat(0), length);
+        for (size_t j = 0; j < count; j++)
+            w->totals[j] += taken * w->panel[j];
+        size_so_far += taken * size;
+        t = choose((mask)(taken >= 1 - t), splat(1), t + taken);
+        length *= choose(rejected, splat(0.25), splat(3));
+    }
+    *size_out = size_so_far;
+    return 0;
+}
