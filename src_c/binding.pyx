@@ -115,6 +115,7 @@ cdef extern from "gpattr.h" nogil:
         int task, n_baselines, n_encoded, n_entries, n_columns, own_starts, tile, n_sets, at_end
         intptr_t n_points, n_ends
         const double *starts
+        const double *shares
         const double *ends
         const double *encoded_starts
         const double *encoded_ends
@@ -215,11 +216,14 @@ def data_term(str instruction_set, factor, A, spread_out, int task, int tile, in
     return run(rule, &model, &batch, task, tile, n_threads)
 
 
-cdef void set_points(gp_batch *out, starts, ends, weight_sets, mean_out, extra_out,
+cdef void set_points(gp_batch *out, starts, shares, ends, weight_sets, mean_out, extra_out,
                      unsigned char[::1] cancelled) except *:
     memset(out, 0, sizeof(gp_batch))
     out.n_points, out.n_baselines, out.own_starts = len(ends), starts.shape[1], len(starts) > 1
     out.starts, out.ends, out.n_columns = doubles(starts), doubles(ends), mean_out.shape[1]
+    if shares.shape != (out.n_baselines,):
+        raise ValueError("The C core needs a share for each baseline.")
+    out.shares = doubles(shares)
     out.cancelled = NULL if cancelled is None else &cancelled[0]
     if weight_sets is not None:
         out.n_sets, out.weight_sets = weight_sets.shape[1], doubles(weight_sets)
@@ -322,7 +326,8 @@ cdef class Model:
                   int n_threads, unsigned char[::1] cancelled=None):
         """Fill the outputs from each path's mean gradient, or that at its end. Returns `Status`."""
         cdef gp_batch batch
-        set_points(&batch, paths.starts, paths.ends, weight_sets, mean_out, extra_out, cancelled)
+        set_points(&batch, paths.starts, paths.shares, paths.ends,
+                   weight_sets, mean_out, extra_out, cancelled)
         set_readout(&batch, paths)
         batch.at_end = at_end
         cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_INTEGRATED_GRADIENTS]
@@ -332,17 +337,18 @@ cdef class Model:
                    unsigned char[::1] cancelled=None):
         """Add B between the last Q points and those up to each, to the (Q, G, P, G) array."""
         cdef gp_batch batch
-        set_points(&batch, paths.starts, paths.ends, None, rows_out, rows_out, cancelled)
+        set_points(&batch, paths.starts, paths.shares, paths.ends,
+                   None, rows_out, rows_out, cancelled)
         set_readout(&batch, paths)
         batch.n_ends, batch.n_points = len(paths.ends), len(rows_out) * len(paths.ends)
         cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_PATH_PAIRS]
         return run(rule, &self.model, &batch, task, tile, n_threads)
 
-    def shapley(self, Games games, double scale, starts, ends, A, weight_sets, mean_out, extra_out,
-                int task, int tile, int n_threads, unsigned char[::1] cancelled=None):
+    def shapley(self, Games games, double scale, starts, shares, ends, A, weight_sets, mean_out,
+                extra_out, int task, int tile, int n_threads, unsigned char[::1] cancelled=None):
         """Fill the outputs. `A` is that of any other games. Returns `Status` flags."""
         cdef gp_batch batch
-        set_points(&batch, starts, ends, weight_sets, mean_out, extra_out, cancelled)
+        set_points(&batch, starts, shares, ends, weight_sets, mean_out, extra_out, cancelled)
         batch.n_games, batch.games = games.n_games, games.games
         batch.quadratures = games.quadratures
         batch.scale, batch.A = scale, doubles(A)

@@ -131,6 +131,7 @@ typedef struct {
     /* For the rules that compare points with baselines. */
     int n_baselines;
     int own_starts;              /* whether the starts' first axis is n_points rather than 1 */
+    const double *shares;        /* (n_baselines), summing to 1 */
     const double *starts, *ends; /* (., n_baselines, n_inputs), (n_points, n_inputs) */
 
     /* For GP_SHAPLEY. */

@@ -10,6 +10,7 @@ import numpy as np
 from gpattr._inputs.training import column_ranges
 from gpattr._posterior import Mixture, Posterior
 from gpattr._posterior.doubts import Doubts
+from gpattr._posterior.joining import on_one_encoding
 from gpattr._posterior.quantities import Quantity
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
 
@@ -87,7 +88,7 @@ def _mixture(members: list[Posterior]) -> Posterior:
     first = members[0]
     for position, member in enumerate(members):
         for what, same in (
-            ("features", member.encoding.features == first.encoding.features),
+            ("features", member.encoding.names == first.encoding.names),
             ("number of outputs", len(member.outputs) == len(first.outputs)),
             ("units", member.units == first.units),
         ):
@@ -96,6 +97,7 @@ def _mixture(members: list[Posterior]) -> Posterior:
                     f"model[{position}] differs from model[0] in its {what}. The models of a "
                     "mixture must be fitted to the same columns and the same target."
                 )
+    first, *_ = members = on_one_encoding(members)
     outputs = tuple(
         Mixture(
             tuple(component for output in alike for component in output.components),

@@ -13,6 +13,8 @@ _FLAGS = {
     "n_inducing": "--inducing",
     "groups=": "--group",
     'method="integrated_gradients"': "--method integrated-gradients",
+    'method="shapley"': "--method shapley",
+    "background_weights": "--background-weights",
     'uncertainty="none"': "--uncertainty none",
     "n_frequencies": "--frequencies",
     "n_draws": "--draws",

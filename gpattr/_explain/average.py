@@ -10,7 +10,7 @@ import numpy as np
 from gpattr._explain.draws.inducing import InducingDraws
 from gpattr._explain.draws.residual import FREQUENCIES_PER_PASS, Residual
 from gpattr._explain.request import Request
-from gpattr._inputs.baselines import OwnBaselines
+from gpattr._inputs.baselines import OwnBaselines, require_same_order
 from gpattr._inputs.table import Table
 from gpattr._posterior import Component, Mixture, Moments
 from gpattr._posterior.moments import check_rounding
@@ -60,16 +60,7 @@ def read_weights(weights: Any, table: Table) -> Array:
             f"weights must hold one number for each of X's {len(table):,} rows; got shape "
             f"{values.shape}."
         )
-    labels: Any = getattr(weights, "index", None) if table.index is not None else None
-    if (
-        hasattr(labels, "equals")
-        and not labels.equals(table.index)
-        and labels.isin(table.index).all()
-    ):
-        raise ValueError(
-            "weights has X's labels in another order. Pass weights.loc[X.index] to match them by "
-            "label, or weights.to_numpy() to match them by position."
-        )
+    require_same_order(weights, "weights", table)
     return values
 
 

@@ -8,8 +8,17 @@ import numpy as np
 
 from gpattr._explain.request import Request
 from gpattr._inputs.baselines import Baseline, OwnBaselines
+from gpattr._inputs.cells import numbers_of
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Encoding, KernelBasis, Moments, Posterior
+from gpattr._posterior import (
+    AffineMap,
+    Component,
+    Encoding,
+    KernelBasis,
+    MixingMap,
+    Moments,
+    Posterior,
+)
 from gpattr._results.effect import Effect
 from gpattr._support.errors import Argument, Message
 from gpattr._support.progress import Progress
@@ -50,37 +59,46 @@ def _range_of(
 ) -> tuple[float, float]:
     """That of the training rows if the model can tell it, and else the background's."""
     encoding, column = model.encoding, model.encoding.spans[position].start
+    feature = encoding.features[position]
     if model.training_range is not None:
         values = model.training_range[:, column]
     else:
         values = np.concatenate([_among_centres(c, encoding, column) for c in model.components])
-    if not len(values):
-        rows, accepts_gaps = (
-            baseline.for_rows(slice(None))[0],
-            encoding.features[position].accepts_gaps,
-        )
-        values = rows[rows[:, column + 1] == 0, column] if accepts_gaps else rows[:, column]
-        if len(np.unique(values)) < 2:
+    values = feature.all_warps[0].inverse(values)
+    if not np.isfinite(values).any():
+        values = numbers_of(baseline.shown.reshape(-1, len(encoding.features))[:, position])
+        if len(np.unique(values[np.isfinite(values)])) < 2:
             why = f"The model does not keep the range of {name!r} in its training rows. Pass "
             raise ValueError(Message(why, Argument("grid="), " with the values to try."))
+    values = values[np.isfinite(values)]
     return values.min(), values.max()
 
 
 def _among_centres(component: Component, encoding: Encoding, column: int) -> Array:
     """An encoded column's values at the centres. It is empty if the input map has lost them."""
     basis, inputs = component.basis, component.inputs
-    if not isinstance(basis, KernelBasis) or inputs is None:
-        return basis.centres[:, column] if isinstance(basis, KernelBasis) else np.empty(0)
+    if not isinstance(basis, KernelBasis):
+        return np.empty(0)
+    if inputs is None:
+        return basis.centres[:, column]
+    centres = basis.centres
+    if isinstance(inputs, MixingMap):
+        # Those inputs that no mixer has a part in.
+        last, E = inputs.last, encoding.width
+        plain = ~last.matrix[:, E:].any(axis=1)
+        inputs = AffineMap(last.matrix[plain, :E], last.origin[:E], last.shift[plain])
+        centres = centres[:, plain]
     # A missing number is then read as the value that was put in its place.
     matrix = inputs.matrix.copy()
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
-        matrix[:, span][:, 1:] *= feature.levels is not None
+        if feature.levels is None and feature.accepts_gaps:
+            matrix[:, span.stop - 1] = 0
     sizes = np.linalg.norm(matrix, axis=0)
     matrix, wanted = matrix / np.where(sizes > 0, sizes, 1), np.arange(encoding.width) == column
     weights = np.linalg.lstsq(matrix.T, wanted, rcond=None)[0]
     if not np.allclose(weights @ matrix, wanted, atol=1e-8):
         return np.empty(0)
-    return (basis.centres - inputs(np.zeros(encoding.width))) @ weights / sizes[column]
+    return (centres - inputs(np.zeros(encoding.width))) @ weights / sizes[column]
 
 
 def measure_effect(

@@ -61,6 +61,8 @@ class Explainer:
         in any feature that a mapping leaves out.
     background : (M, D) array or table, optional
         Instead of a baseline, up to 1,000 of them to average over.
+    background_weights : (M,) array, optional
+        How much each row of the background counts. The result of ``shap.kmeans`` brings its own.
     groups : mapping, optional
         ``{"name": [columns]}``, by name or position. Each is reported as one feature.
     method : {"integrated_gradients", "shapley"}
@@ -85,6 +87,7 @@ class Explainer:
         baseline: Any = None,
         *,
         background: Any = None,
+        background_weights: Any = None,
         groups: Any = None,
         method: str = "integrated_gradients",
         quantity: Any = "mean",
@@ -99,6 +102,8 @@ class Explainer:
         one_of(backend, "backend", tuple(BACKENDS))
         if baseline is not None and background is not None:
             raise ValueError("Pass baseline or background, not both.")
+        if background is None and background_weights is not None:
+            raise ValueError("background_weights weigh the rows of a background. Pass one too.")
         n_threads = checked_threads(n_threads)
         exact = with_output_names(to_posterior(model), output_names)
         grouping = Grouping.read(groups, exact.encoding.names)
@@ -107,7 +112,7 @@ class Explainer:
 
         self._baseline: Baseline | None = None
         if background is not None:
-            self._baseline = read_background(background, exact.encoding)
+            self._baseline = read_background(background, background_weights, exact.encoding)
         elif baseline is not None or exact.training_mean is not None:
             self._baseline = read_baseline(baseline, exact)
         self._has_background = background is not None

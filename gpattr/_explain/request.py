@@ -22,7 +22,7 @@ def base_value_of(baseline: Baseline, posterior: Posterior) -> Array:
     """(outputs,). With a baseline for each point it is `_central_row`'s, and theirs follow."""
     rows = _central_row(posterior) if isinstance(baseline, OwnBaselines) else baseline.encoded
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
-        return posterior.predict(rows).mean(axis=0)
+        return np.average(posterior.predict(rows), axis=0, weights=baseline.weights)
 
 
 def _central_row(posterior: Posterior) -> Array:
@@ -48,7 +48,9 @@ class Request:
     uncertainty: Uncertainty
 
     def batch(self, rows: slice = slice(None)) -> Batch:
-        return Batch(self.table.encode(rows), self.baseline.for_rows(rows))
+        needs_rates = not (self.rule.has_baseline or self.table.encoding.is_plain)
+        points, rates = self.table.encode(rows), self.table.rates(rows) if needs_rates else None
+        return Batch(points, self.baseline.for_rows(rows), self.baseline.weights, rates)
 
     def run(self, out: Any = None, progress: bool | None = False) -> tuple[dict[str, Array], Array]:
         """The result's arrays by name, and its base values."""

@@ -41,7 +41,7 @@ class PointStream:
             for start in range(-len(held), len(table), size):
                 held = np.vstack([held, table.encode(slice(max(start, 0), start + size))])
                 if len(held) == size:
-                    yield Batch(held, baselines)
+                    yield Batch(held, baselines, self.request.baseline.weights)
                     held = held[:0]
             if (request := next(self._requests, None)) is None:
                 break
@@ -51,7 +51,7 @@ class PointStream:
                 )
             self.request = request
         if len(held):
-            yield Batch(held, baselines)
+            yield Batch(held, baselines, self.request.baseline.weights)
 
 
 def _with_rows(X: Any, request_for: Callable[[Any], Request]) -> Iterator[Request]:

@@ -10,7 +10,7 @@ import numpy as np
 from gpattr._inputs.reading import as_mapping
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Feature, Posterior
-from gpattr._support.checks import is_missing, is_number
+from gpattr._support.checks import checked_weights, is_missing, is_number
 from gpattr._support.errors import Argument, Message
 from gpattr._support.types import Array
 
@@ -26,6 +26,8 @@ class SharedBaseline:
     cells: np.ndarray  # (D,), or (M, D) for a background
     #: The names of its columns, if the model has none and so matched them by position.
     own_names: list[str] | None = None
+    #: (M,), summing to 1. None means that the rows count equally.
+    weights: Array | None = None
 
     @property
     def shown(self) -> np.ndarray:
@@ -47,7 +49,7 @@ class OwnBaselines:
     """One row for each point."""
 
     table: Table
-    n_baselines = 1
+    n_baselines, weights = 1, None
 
     @property
     def own_names(self) -> list[str] | None:
@@ -75,7 +77,11 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
             # A row of the user's table may hold the target and more, as X may.
             named = {name: named[name] for name in encoding.names}
         encoded = _from_mapping(named, posterior)
-        return SharedBaseline(encoded[None], _decoded(encoded, encoding))
+        cells = _decoded(encoded, encoding)
+        for position, feature in enumerate(encoding.features):
+            if feature.warps and is_number(named.get(feature.name)):
+                cells[position] = named[feature.name]  # A clip or a rounding has lost it.
+        return SharedBaseline(encoded[None], cells)
     if is_number(baseline):
         baseline = [baseline] * len(encoding.features)
     table = Table(baseline, encoding, "baseline")
@@ -85,7 +91,27 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
     return OwnBaselines(table)
 
 
-def read_background(background: Any, encoding: Encoding) -> SharedBaseline:
+def read_background(background: Any, weights: Any, encoding: Encoding) -> SharedBaseline:
+    if (type(background).__module__.partition(".")[0], type(background).__name__) == (
+        "shap",
+        "DenseData",
+    ):
+        if weights is not None:
+            raise ValueError(
+                "The result of shap.kmeans has its own weights. Leave out background_weights."
+            )
+        rows, names = (
+            background.data.T if background.transposed else background.data,
+            background.group_names,
+        )
+        # For an array it makes up the names "0", "1" and so on.
+        is_named = all(isinstance(name, str) for name in names) and list(names) != list(
+            map(str, range(len(names)))
+        )
+        background, weights = (
+            dict(zip(names, rows.T, strict=True)) if is_named else rows,
+            background.weights,
+        )
     table = Table(background, encoding, "background")
     if not 1 <= len(table) <= MAX_BACKGROUND_ROWS:
         raise ValueError(
@@ -93,7 +119,28 @@ def read_background(background: Any, encoding: Encoding) -> SharedBaseline:
             f"{MAX_BACKGROUND_ROWS:,}. A random sample of 20 to 100 rows is usually enough."
         )
     table.report_unknown_levels()
-    return SharedBaseline(table.encode().copy(), table.values(), table.own_names)
+    encoded, cells = table.encode().copy(), table.values()
+    if weights is None:
+        return SharedBaseline(encoded, cells, table.own_names)
+    require_same_order(weights, "background_weights", table)
+    shares = checked_weights(weights, "background_weights", len(table))
+    return SharedBaseline(
+        encoded[shares > 0], cells[shares > 0], table.own_names, shares[shares > 0]
+    )
+
+
+def require_same_order(weights: Any, name: str, table: Table) -> None:
+    """Weights match by position, so refuse a Series whose labels say otherwise."""
+    labels: Any = getattr(weights, "index", None) if table.index is not None else None
+    if (
+        hasattr(labels, "equals")
+        and not labels.equals(table.index)
+        and labels.isin(table.index).all()
+    ):
+        raise ValueError(
+            f"{name} has {table.name}'s labels in another order. Pass {name}.loc[{table.name}.index] "
+            f"to match them by label, or {name}.to_numpy() to match them by position."
+        )
 
 
 def require_match(baseline: Baseline, table: Table) -> None:
@@ -127,6 +174,10 @@ def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
     if posterior.training_mean is not None:
         encoded[:] = posterior.training_mean
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
+        if feature.warps:
+            # The mean after a transform need not be what it makes of any one value.
+            gaps = encoded[span][-1] * feature.accepts_gaps
+            encoded[span] = feature.blend(feature.value_of(encoded[span]), gaps)
         if feature.name in values:
             cell = np.empty((1, 1), dtype=object)
             cell[0, 0] = feature.gap if is_missing(values[feature.name]) else values[feature.name]
@@ -148,8 +199,7 @@ def _cell(feature: Feature, encoded: Array) -> Any:
     if feature.ignored:
         return np.nan
     if feature.levels is None:
-        present = 1 - encoded[1] if feature.accepts_gaps else 1
-        return encoded[0] / present if present > 0 else np.nan
+        return feature.value_of(encoded)
     pairs = zip(feature.levels, encoded.tolist(), strict=False)
     shares = {level: share for level, share in pairs if share}
     if list(shares.values()) != [1]:

@@ -14,11 +14,15 @@ from gpattr._support.types import Array, Indices
 _SHARE_ROUNDING = 1e-6
 
 
+class CellTypeError(ValueError, TypeError):
+    """A cell that is neither a number nor text. scikit-learn expects the second type."""
+
+
 class BadCell(Exception):
     """A cell that cannot be encoded. The table knows its column and row, and reports it."""
 
-    def __init__(self, position: int, found: str, remedy: str) -> None:
-        self.position, self.found, self.remedy = position, found, remedy
+    def __init__(self, position: int, found: str, remedy: str, kind: type = ValueError) -> None:
+        self.position, self.found, self.remedy, self.kind = position, found, remedy, kind
 
 
 def objects_of(cells: np.ndarray) -> np.ndarray:
@@ -52,6 +56,9 @@ def numbers_of(cells: np.ndarray) -> Array:
             numbers[position] = np.nan
         elif is_number(cell):
             numbers[position] = cell
+        elif isinstance(cell, (Mapping, list, set)):
+            remedy = "Each cell of this argument must be a string or a number, and here a number."
+            raise BadCell(position, repr(cell), remedy, CellTypeError)
         else:
             remedy = "The model needs a number there. Convert the column to numbers first."
             raise BadCell(position, repr(cell), remedy)

@@ -28,6 +28,12 @@ MOST_COPIED = 2**22
 _OBJECT_SIZE = 8
 
 
+class WidthError(ValueError):
+    def __init__(self, message: str, found: int = 0) -> None:
+        super().__init__(message)
+        self.found = found
+
+
 class Table:
     """A view of the user's rows, encoded a batch at a time. `keep` makes it safe to hold."""
 
@@ -82,8 +88,9 @@ class Table:
 
     def _require_width(self, found: int, what: str = "columns") -> None:
         if found != len(self.names):
-            raise ValueError(
-                f"{self.name} has {found} {what}, but the model has {len(self.names)} features."
+            raise WidthError(
+                f"{self.name} has {found} {what}, but the model has {len(self.names)} features.",
+                found,
             )
 
     def keep(self) -> None:
@@ -186,7 +193,8 @@ class Table:
                 else:
                     fill_levels(feature, self._levels[position], self._cells(position, rows), own)
             except BadCell as bad:
-                raise self._error(bad.found, position, numbers[bad.position], bad.remedy) from None
+                place = position, numbers[bad.position]
+                raise self._error(bad.found, *place, bad.remedy, bad.kind) from None
         return encoded
 
     @cached_property
@@ -233,8 +241,9 @@ class Table:
 
     def _fill_numbers(self, position: int, rows: slice, encoded_out: Array) -> None:
         numbers = numbers_of(self._cells(position, rows))
-        if self.encoding.features[position].accepts_gaps:
-            encoded_out[:, 1] = missing = np.isnan(numbers)
+        feature, missing = self.encoding.features[position], np.zeros(len(numbers), dtype=bool)
+        if feature.accepts_gaps:
+            encoded_out[:, -1] = missing = np.isnan(numbers)
             numbers[missing] = 0
         if not np.isfinite(numbers).all():
             is_bad = np.isnan if np.isnan(numbers).any() else np.isinf
@@ -243,7 +252,26 @@ class Table:
             others = self._count(is_bad, position) - 1
             place = f"{first}, and {others} more" if others else first
             raise self._error(what, position, place, "Fill or drop these rows first.")
-        encoded_out[:, 0] = numbers
+        for column, warp in zip(encoded_out.T, feature.all_warps, strict=False):
+            column[...] = np.where(missing, 0, warp(numbers)) if warp.steps else numbers
+            if warp.steps and len(outside := np.flatnonzero(~np.isfinite(column))):
+                remedy = f"The model's transform of it ({warp}) has no value there."
+                row = range(self._length)[rows][outside[0]]
+                raise self._error(f"{numbers[outside[0]]:g}", position, row, remedy)
+
+    def rates(self, rows: slice) -> Array:
+        """(p, E): each encoded column's slope in its feature. It is NaN where there is none."""
+        rates = np.zeros((len(range(self._length)[rows]), self.encoding.width))
+        for position, feature in enumerate(self.encoding.features):
+            own = rates[:, self.encoding.spans[position]]
+            if feature.levels is not None:
+                own[...] = np.nan
+            elif not feature.ignored:
+                numbers = numbers_of(self._cells(position, rows))
+                for column, warp in zip(own.T, feature.all_warps, strict=False):
+                    slopes = warp.slope(numbers)
+                    column[...] = np.where(np.isfinite(slopes + numbers), slopes, np.nan)
+        return rates
 
     def _count(self, is_bad: np.ufunc, position: int) -> int:
         count = 0
@@ -256,9 +284,11 @@ class Table:
                 ) from None
         return count
 
-    def _error(self, found: str, position: int, row: int | str, remedy: str) -> ValueError:
+    def _error(
+        self, found: str, position: int, row: int | str, remedy: str, kind: type = ValueError
+    ) -> ValueError:
         column = repr(self.names[position]) if self.encoding.named or self.own_names else position
-        return ValueError(f"{self.name} has {found} in column {column} (row {row}). {remedy}")
+        return kind(f"{self.name} has {found} in column {column} (row {row}). {remedy}")
 
 
 def with_names_of(X: Any, encoding: Encoding) -> Encoding:

@@ -27,7 +27,13 @@ def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
         encoding = Encoding(tuple(map(_feature_of, names, columns.values())), named)
     table = Table(X, encoding) if encoding.features else None
     if table is None or not len(table):
-        raise ValueError("X is empty. A fit needs at least one row and one column.")
+        shape = (0, len(columns)) if matrix is None else matrix.shape
+        found = f"{shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required"
+        raise ValueError(f"X is empty: it has {'no rows' if shape[1] else found}.")
+    if y is None:
+        raise ValueError("A fit requires y to be passed, but the target y is None.")
+    if any(getattr(getattr(part, "dtype", None), "kind", "") == "c" for part in (matrix, y)):
+        raise ValueError("Complex data not supported: X and y must hold real numbers.")
     target = as_floats(y, "y")
     if target.shape not in ((len(table),), (len(table), 1)):
         raise ValueError(

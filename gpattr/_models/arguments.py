@@ -1,6 +1,7 @@
 """Checking a model's arguments against its training table."""
 
 import dataclasses
+import sys
 from typing import Any, cast
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from gpattr._inputs.training import training_data
 from gpattr._posterior import Encoding
 from gpattr._support.checks import positive_floats
+from gpattr._support.errors import warn
 from gpattr._support.types import Array
 from gpattr.kernels import Custom, Kernel, SquaredExponential
 from gpattr.kernels._protocol import Leaf
@@ -28,7 +30,13 @@ def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array
 
 def checked_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
     """`training_data`, less values whose squares, times a fit's bounds, would leave float64."""
+    is_column = isinstance(y, np.ndarray) and y.ndim == 2
     encoding, X, y = training_data(X, y)
+    if is_column and "sklearn" in sys.modules:
+        from gpattr._models.sklearn_errors import DataConversionWarning
+
+        found = "A column-vector y was passed when a 1d array was expected. It is read as one."
+        warn(found, DataConversionWarning)
     sizes = np.append(np.maximum(X.max(axis=0), -X.min(axis=0)), np.abs(y).max())
     places = [*(f"X's column {name!r}" for name in input_names(encoding)), "y"]
     for place, size in zip(places, sizes, strict=True):

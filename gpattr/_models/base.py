@@ -1,10 +1,12 @@
 """What every fitted model can do."""
 
+import importlib
+import sys
 from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.table import Table
+from gpattr._inputs.table import Table, WidthError
 from gpattr._posterior import Posterior
 from gpattr._support.errors import NotFittedError, UncertaintyUnavailableError
 from gpattr._support.memory import blocks, require_memory
@@ -21,7 +23,10 @@ class FittedModel:
 
     def _fitted(self) -> Posterior:
         if self._posterior is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
+            kind = NotFittedError
+            if "sklearn" in sys.modules:
+                kind = importlib.import_module("gpattr._models.sklearn_errors").NotFittedError
+            raise kind(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
         return self._posterior
 
     @property
@@ -54,7 +59,12 @@ class FittedModel:
         lacking = [part.why_no_factor for part in posterior.components if part.factor is None]
         if (return_std or return_cov) and lacking:
             raise UncertaintyUnavailableError(f"There is no variance: {lacking[0]}.")
-        table, outputs = Table(X, posterior.encoding), posterior.outputs
+        try:
+            table, outputs = Table(X, posterior.encoding), posterior.outputs
+        except WidthError as error:
+            # scikit-learn's users, and its checks, know it in these words.
+            usual = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise ValueError(f"{error} (X has {error.found} features, but {usual}.)") from None
         size = len(table) * len(outputs) * (1 + bool(return_std))
         require_memory(size, f"Predicting {len(table):,} points", "Pass fewer rows at a time.")
         table.report_unknown_levels()

@@ -1,5 +1,7 @@
 """scikit-learn's conventions for an estimator, without importing it."""
 
+import copy
+import dataclasses
 import inspect
 import reprlib
 from typing import Any, TypeVar
@@ -7,7 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpattr._models.base import FittedModel
-from gpattr._support.checks import as_floats
+from gpattr._support.checks import as_floats, checked_weights
+from gpattr.kernels import Kernel
+from gpattr.kernels._protocol import Combination
 
 _Model = TypeVar("_Model", bound="Estimator")
 
@@ -24,15 +28,21 @@ class Estimator(FittedModel):
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self: _Model, **params: Any) -> _Model:
-        """Change constructor arguments. They take effect at the next `fit`."""
-        known = list(self._defaults())
-        for name in params:
+        """Change constructor arguments. They take effect at the next `fit`.
+
+        ``kernel__nu`` is an argument of the kernel. In a sum or a product, ``kernel__k1`` is the
+        first part, and ``kernel__k2__nu`` an argument of the second.
+        """
+        known, changed = list(self._defaults()), {}
+        for key in sorted(params, key=lambda key: key.count("__")):
+            name, *path = key.split("__")
             if name not in known:
                 raise ValueError(f"{type(self).__name__} has no argument {name!r}. It has {known}.")
-        vars(self).update(params)
+            changed[name] = _with(changed.get(name, getattr(self, name)), path, params[key], key)
+        vars(self).update(changed)
         return self
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the variance of y that the predictions at X account for."""
         predicted, actual = np.asarray(self.predict(X)), as_floats(y, "y")
         if len(predicted) == 0 or actual.shape not in (predicted.shape, (len(predicted), 1)):
@@ -40,8 +50,28 @@ class Estimator(FittedModel):
                 f"y must have one value for each row of X, and at least one; got shape "
                 f"{actual.shape} for {len(predicted)} rows."
             )
-        error = np.mean((actual.ravel() - predicted) ** 2)
-        return float(1 - error / actual.var() if np.ptp(actual) > 0 else error == 0)
+        actual, weights = actual.ravel(), None
+        if sample_weight is not None:
+            weights = checked_weights(sample_weight, "sample_weight", len(actual))
+        error = np.average((actual - predicted) ** 2, weights=weights)
+        spread = np.average((actual - np.average(actual, weights=weights)) ** 2, weights=weights)
+        varies = np.ptp(actual if weights is None else actual[weights > 0]) > 0
+        return float(1 - error / spread if varies else error == 0)
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn may pass to `score`, when its metadata routing is on."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=None)
+        return copy.deepcopy(vars(self).get("_metadata_request", request))
+
+    def set_score_request(self: _Model, *, sample_weight: bool | str | None = None) -> _Model:
+        """Say whether scikit-learn should route weights to `score`, or under which name."""
+        request = self.get_metadata_routing()
+        request.score.add_request(param="sample_weight", alias=sample_weight)
+        vars(self)["_metadata_request"] = request
+        return self
 
     def __repr__(self) -> str:
         brief = reprlib.Repr()
@@ -61,3 +91,21 @@ class Estimator(FittedModel):
         from sklearn.utils import RegressorTags, Tags, TargetTags
 
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
+
+def _with(kernel: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy with `value` at the end of this path of names."""
+    if not path:
+        return value
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"{key} needs a kernel to change. Pass one, such as kernel=Matern().")
+    name, *rest = path
+    parts = {field.name: getattr(kernel, field.name) for field in dataclasses.fields(kernel)}
+    if isinstance(kernel, Combination):
+        parts = {f"k{place}": part for place, part in enumerate(kernel.parts, 1)}
+    if name not in parts:
+        raise ValueError(f"{key}: {kernel!r} has no {name!r}. It has {list(parts)}.")
+    changed = {name: _with(parts[name], rest, value, key)}
+    if isinstance(kernel, Combination):
+        return type(kernel)(tuple((parts | changed).values()))
+    return dataclasses.replace(kernel, **changed)

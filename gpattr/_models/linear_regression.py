@@ -141,7 +141,9 @@ class _Problem:
     def best_noise(self, variance: float) -> float:
         """The noise of greatest likelihood, for targets of this variance."""
         if self.freedom == 0:
-            raise ValueError("One row cannot give both intercept and noise. Pass noise_variance.")
+            raise ValueError(
+                "One row cannot give both intercept and noise. With 1 sample, pass noise_variance."
+            )
         # The likelihood can have two peaks, so a grid picks the higher before it is refined.
         highest = max(1.0, float(self.b @ self.b) / variance)
         grid = np.arange(np.log(_NOISE_FLOOR), np.log(highest) + 1).tolist()

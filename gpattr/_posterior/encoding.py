@@ -1,7 +1,8 @@
 """From the user's D features, through E encoded columns, to a model's K inputs.
 
-Encoding is fixed and is applied only at a path's ends. Everything after it is affine, so a
-straight path stays straight: one-hot encoders, imputers, scalers and PCA all have this form.
+Encoding is fixed and is applied only at a path's ends. It covers levels, gaps, and transforms of
+single numbers. What follows is most often affine, as scalers and PCA are, and then a straight path
+stays straight.
 """
 
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from gpattr._posterior.c_order import COrdered
+from gpattr._posterior.warps import Warp
 from gpattr._support.types import Array, Indices
 
 
@@ -22,7 +24,7 @@ class Feature:
     ======== =========================================================== ======================
     Kind     Encoded as                                                  Then, if `accepts_gaps`
     ======== =========================================================== ======================
-    number   its value, or 0 where it is missing                         1 where it is missing
+    number   its value under each of `all_warps`, or 0 if it is missing  1 where it is missing
     category an indicator for each of `levels`; None is the missing one  1 for any other level
     ignored  nothing, whatever it holds; its attribution is 0
     ======== =========================================================== ======================
@@ -34,6 +36,30 @@ class Feature:
     ignored: bool = False
     #: scikit-learn tells NaN from None among labels. This is which of them the missing level is.
     gap_marker: Literal["any", "nan", "none"] = field(default="any", compare=False)
+    #: For a number that the model reads through transforms, one for each. Else it is empty.
+    warps: tuple[Warp, ...] = ()
+
+    @classmethod
+    def number(cls, name: str, warps: tuple[Warp, ...], accepts_gaps: bool = False) -> "Feature":
+        """The identity comes first, since values are read back from the first."""
+        ordered = tuple(sorted(warps, key=lambda warp: bool(warp.steps)))
+        return cls(name, accepts_gaps=accepts_gaps, warps=() if ordered == (Warp(),) else ordered)
+
+    @property
+    def all_warps(self) -> tuple[Warp, ...]:
+        return self.warps or (Warp(),)
+
+    def value_of(self, encoded: Array) -> float:
+        """A number in the user's units, from its columns. They may be a blend with its gap."""
+        present = 1 - encoded[-1] if self.accepts_gaps else 1
+        return float(self.all_warps[0].inverse(encoded[0] / present)) if present > 0 else np.nan
+
+    def blend(self, value: float, gaps: float = 0.0) -> Array:
+        """A number's columns, where it has this value but for a share of gaps."""
+        present = [
+            (1 - gaps) * warp(np.float64(value)) if gaps < 1 else 0 for warp in self.all_warps
+        ]
+        return np.array([*present, *[gaps] * self.accepts_gaps], dtype=np.float64)
 
     @property
     def gap(self) -> float | None:
@@ -44,11 +70,11 @@ class Feature:
     def width(self) -> int:
         if self.ignored:
             return 0
-        return (1 if self.levels is None else len(self.levels)) + self.accepts_gaps
+        return len(self.all_warps if self.levels is None else self.levels) + self.accepts_gaps
 
     @property
     def is_plain(self) -> bool:
-        return self.levels is None and not self.accepts_gaps and not self.ignored
+        return self.levels is None and not (self.accepts_gaps or self.ignored or self.warps)
 
 
 @dataclass(frozen=True)
@@ -84,6 +110,10 @@ class Encoding:
     def is_plain(self) -> bool:
         return all(feature.is_plain for feature in self.features)
 
+    @cached_property
+    def has_warps(self) -> bool:
+        return any(feature.warps for feature in self.features)
+
 
 @dataclass(frozen=True, eq=False)
 class AffineMap(COrdered):
@@ -102,3 +132,14 @@ class AffineMap(COrdered):
         flat = (encoded - self.origin).reshape(-1, len(self.origin))
         inputs = np.add((self._sparse @ flat.T).T, self.shift, order="C")
         return inputs.reshape(*encoded.shape[:-1], len(self.shift))
+
+    @property
+    def pattern(self) -> Array:
+        """(K, E): not 0 where an input depends on an encoded column."""
+        return self.matrix
+
+    def after(self, selection: Array) -> "AffineMap":
+        """The map for rows of which `selection`, all 0 and 1, makes this one's first columns."""
+        n = len(selection)
+        matrix = np.hstack([self.matrix[:, :n] @ selection, self.matrix[:, n:]])
+        return AffineMap(matrix, np.r_[self.origin[:n] @ selection, self.origin[n:]], self.shift)

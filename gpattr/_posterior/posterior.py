@@ -8,8 +8,9 @@ import numpy as np
 from gpattr._posterior.basis import Basis, KernelBasis
 from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.doubts import Doubts
-from gpattr._posterior.encoding import AffineMap, Encoding
+from gpattr._posterior.encoding import Encoding
 from gpattr._posterior.means import LinearMean, Mean
+from gpattr._posterior.mixing import InputMap
 from gpattr._posterior.moments import Moments, check_rounding, mixture_moments
 from gpattr._posterior.observation import Link, Logarithm, Noise
 from gpattr._support.linalg import invert_lower
@@ -48,7 +49,7 @@ class Component(COrdered):
     factor: Factor | None = None
     has_prior: bool = False
     mean: Mean = field(default_factory=LinearMean)
-    inputs: AffineMap | None = None
+    inputs: InputMap | None = None
     scale: float = 1.0
     shift: float = 0.0
     #: For an exact GP only: the (N,) variances for which RᵀR = (K + diag(noise))⁻¹.

@@ -21,7 +21,8 @@ class Gradients(Pointwise):
     """The posterior of the slopes ∂F/∂x of D features at P points.
 
     Each is in the units of the model's output for one unit of its own feature, as the user gave
-    it. A category has no slope, nor has a missing value, and every statistic of those is NaN.
+    it. A category has no slope, nor has a missing value or one at which the model's transform
+    jumps. Every statistic of those is NaN.
     A model with several outputs adds a last axis to each array. `result[rows]` selects points.
 
     Attributes
@@ -96,11 +97,9 @@ def gradients_from(source: ResultSource, arrays: dict[str, Array]) -> Gradients:
     """The result, with NaN in place of the rule's zeros where there is no slope."""
     table, encoding = source.table, source.posterior.encoding
     for rows in blocks(len(table) * (not encoding.is_plain), encoding.width):
-        encoded = table.encode(rows)
-        for i, (feature, span) in enumerate(zip(encoding.features, encoding.spans, strict=True)):
-            if feature.is_plain or feature.ignored:
-                continue
-            lacks = (feature.levels is not None) | (encoded[:, span.stop - 1] == 1)
+        rates = table.rates(rows)
+        for i, span in enumerate(encoding.spans):
+            lacks = np.isnan(rates[:, span]).any(axis=1)
             for name, array in arrays.items():
                 array[rows][lacks, i] = np.nan
                 if name == "covariance":

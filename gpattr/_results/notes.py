@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpattr._posterior import KernelBasis, Posterior
+from gpattr._posterior import KernelBasis, MixingMap, Posterior
 from gpattr._posterior.doubts import (
     MOST_ROWS_FOR_DRAWS,
     Doubts,
@@ -47,7 +47,11 @@ def _doubts_from_centres(posterior: Posterior, output: int) -> Doubts:
     """For a model from elsewhere, whose centres stand in for its training rows."""
     component, *others = posterior.outputs[output].components
     basis, owners = component.basis, posterior.encoding.owners
-    if not isinstance(basis, KernelBasis) or component.prior is None:
+    if (
+        not isinstance(basis, KernelBasis)
+        or component.prior is None
+        or isinstance(component.inputs, MixingMap)
+    ):
         return Doubts()
     if component.inputs is not None:
         sources = [np.unique(owners[row != 0]) for row in component.inputs.matrix]

@@ -58,11 +58,12 @@ class PartialDependence(Rule):
         self, component: Component, batch: Batch, function: Callable[[Array], Array], size: int = 1
     ) -> Array:
         """The rule on a function of the inputs that has `size` values a row, for each point."""
-        (baselines,), found = batch.baselines, []
+        (baselines,), shares, found = batch.baselines, batch.shares, []
 
         def average(encoded: Array) -> Array:
-            parts = (component.to_inputs(encoded[rows]) for rows in blocks(len(encoded), size))
-            return np.sum([function(Z).sum(axis=0) for Z in parts], axis=0) / len(encoded)
+            parts = blocks(len(encoded), size)
+            found = [shares[rows] @ function(component.to_inputs(encoded[rows])) for rows in parts]
+            return np.sum(found, axis=0)
 
         for value in batch.points:
             moved = baselines.copy()

@@ -1,6 +1,6 @@
 """Slopes at a point, in the units of the user's own features."""
 
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,24 +15,17 @@ from gpattr.kernels._protocol import Pairs
 
 
 class Gradient(SlopeRule):
-    """L_i F = ∂F/∂x_i. A category has no slope, and its column is 0."""
+    """L_i F = ∂F/∂x_i. Where there is no slope, as for a category, the column is 0."""
 
     method, title = "gradient", "Slopes"
     has_baseline = False
 
-    @cached_property
-    def _rates(self) -> Array:
-        """(E,): how fast each encoded column moves with its feature's value."""
-        rates = np.zeros(self.encoding.width)
-        for feature, span in zip(self.encoding.features, self.encoding.spans, strict=True):
-            rates[span][:1] = feature.levels is None
-        return rates
-
     def paths(self, component: Component, batch: Batch) -> Paths:
         """Only their ends count. The start is a place among the data from which to measure."""
         start = self._cache.get(component.basis, "middle", lambda: _middle(component.basis))
-        ends, rates = component.to_inputs(batch.points), np.tile(self._rates, (len(batch), 1))
-        return Paths(start, ends, 0 * self._rates[None, None], rates, self.readout(component))
+        rates = np.ones(batch.points.shape) if batch.rates is None else np.nan_to_num(batch.rates)
+        ends, zeros = component.to_inputs(batch.points), np.zeros((1, 1, rates.shape[1]))
+        return Paths(start, ends, zeros, rates, self.readout(component), np.ones(1))
 
     def of_basis(self, component: Component, batch: Batch) -> Array:
         paths, basis = self.paths(component, batch), component.basis
@@ -59,9 +52,9 @@ class Gradient(SlopeRule):
         assert out.spread is not None
         for term in self.prior_terms(component) if terms is None else terms:
             # A stationary kernel's is the same at every point.
-            step = self.width(component) ** 2 * (not term._stationary)
-            for rows in blocks(len(batch), step):
-                points = batch[rows][:1] if term._stationary else batch[rows]
+            is_constant = term._stationary and batch.rates is None
+            for rows in blocks(len(batch), self.width(component) ** 2 * (not is_constant)):
+                points = batch[rows][:1] if is_constant else batch[rows]
                 B = self._between(term, component, points, points)
                 out.spread[rows] += B if out.spread.ndim == 3 else np.einsum("pii->pi", B)
 
@@ -74,7 +67,9 @@ class Gradient(SlopeRule):
         """B = C (∂_k ∂'_l k) Cᵀ, (P, G, G)."""
         paths = self.paths(component, second)
         H = term._jet(Pairs.of(component.to_inputs(first.points), paths.ends), 2).dxy
-        return paths.read(paths.read(H.swapaxes(1, 2)).swapaxes(1, 2))
+        first_paths = self.paths(component, first)
+        own = np.broadcast_to(first_paths.encoded_ends, paths.encoded_ends.shape)
+        return replace(paths, encoded_ends=own).read(paths.read(H.swapaxes(1, 2)).swapaxes(1, 2))
 
 
 def _middle(basis: Basis) -> Array:

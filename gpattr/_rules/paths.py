@@ -5,7 +5,7 @@ reported columns is a linear function of it, attribution = C ḡ. For a plain mo
 scalers, PCA, categories and groups only change C.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -71,6 +71,7 @@ class Paths:
     encoded_starts: Array  # (1 or P, M, E)
     encoded_ends: Array  # (P, E)
     readout: Readout
+    shares: Array  # (M,)
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -78,11 +79,14 @@ class Paths:
     def __getitem__(self, rows: slice) -> "Paths":
         own = rows if len(self.starts) == len(self) else slice(None)
         starts, encoded_starts = self.starts[own], self.encoded_starts[own]
-        return Paths(starts, self.ends[rows], encoded_starts, self.encoded_ends[rows], self.readout)
+        ends, encoded_ends = self.ends[rows], self.encoded_ends[rows]
+        return Paths(starts, ends, encoded_starts, encoded_ends, self.readout, self.shares)
 
     def from_baselines(self, which: slice) -> "Paths":
         starts, encoded_starts = self.starts[:, which], self.encoded_starts[:, which]
-        return Paths(starts, self.ends, encoded_starts, self.encoded_ends, self.readout)
+        return replace(
+            self, starts=starts, encoded_starts=encoded_starts, shares=self.shares[which]
+        )
 
     @property
     def n_baselines(self) -> int:
@@ -95,7 +99,7 @@ class Paths:
 
     def _coefficients(self) -> Array:
         step = self.encoded_ends[:, None] - self.encoded_starts
-        return step[:, :, self.readout.encoded] * (self.readout.gains / self.n_baselines)
+        return step[:, :, self.readout.encoded] * np.outer(self.shares, self.readout.gains)
 
     def read(self, gradients: Array) -> Array:
         """Apply C and average the baselines: (P·M, K, ...) -> (P, G, ...)."""
@@ -112,5 +116,7 @@ class Paths:
         step = self.encoded_ends[points] - self.encoded_starts[own]
         C = np.zeros((len(which), readout.n_columns, self.ends.shape[1]))
         entries = (np.arange(len(which))[:, None], readout.columns, readout.inputs)
-        np.add.at(C, entries, step[:, readout.encoded] * (readout.gains / self.n_baselines))
+        np.add.at(
+            C, entries, step[:, readout.encoded] * np.outer(self.shares[baselines], readout.gains)
+        )
         return PathList(self.starts[own], self.ends[points], C)

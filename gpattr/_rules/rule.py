@@ -20,13 +20,25 @@ class Batch:
 
     points: Array  # (P, E)
     baselines: Array  # (P, M, E), or (1, M, E) if all points share them
+    #: (M,), summing to 1. None means that the baselines count equally.
+    weights: Array | None = None
+    #: (P, E): each encoded column's slope in its own feature. None means 1.
+    rates: Array | None = None
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, rows: slice) -> "Batch":
         is_shared = len(self.baselines) != len(self)
-        return Batch(self.points[rows], self.baselines if is_shared else self.baselines[rows])
+        baselines = self.baselines if is_shared else self.baselines[rows]
+        rates = None if self.rates is None else self.rates[rows]
+        return Batch(self.points[rows], baselines, self.weights, rates)
+
+    @property
+    def shares(self) -> Array:
+        """(M,): each baseline's part in the average."""
+        M = self.n_baselines
+        return np.full(M, 1 / M) if self.weights is None else self.weights
 
     @property
     def n_baselines(self) -> int:

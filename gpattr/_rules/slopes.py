@@ -21,6 +21,9 @@ class SlopeRule(Rule):
     @abstractmethod
     def paths(self, component: Component, batch: Batch) -> Paths: ...
 
+    def prepare(self, component: Component) -> None:
+        self.readout(component)
+
     def why_no_prior(self, leaf: Kernel) -> str | None:
         return leaf._why_not_smooth
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpattr._posterior import Encoding, Feature
 from gpattr._storage.container import Record, typed
+from gpattr._storage.input_maps import read_warp, write_warp
 from gpattr._support.checks import is_number
 from gpattr._support.errors import UnsupportedModelError, import_extra
 
@@ -42,6 +43,7 @@ def write_encoding(encoding: Encoding) -> Record:
             "accepts_gaps": bool(feature.accepts_gaps),
             "ignored": bool(feature.ignored),
             **({} if feature.gap_marker == "any" else {"gap_marker": feature.gap_marker}),
+            **({"warps": list(map(write_warp, feature.warps))} if feature.warps else {}),
         }
         for feature in encoding.features
     ]
@@ -58,9 +60,14 @@ def read_encoding(record: Record) -> Encoding:
             accepts_gaps=typed(feature, "accepts_gaps", bool),
             ignored=typed(feature, "ignored", bool),
             gap_marker=_GAP_MARKERS[feature.get("gap_marker", "any")],
+            warps=tuple(map(read_warp, feature.get("warps", ()))),
         )
         for feature in record["features"]
     )
+    if any(
+        feature.warps and (feature.ignored or feature.levels is not None) for feature in features
+    ):
+        raise ValueError("a feature that is no number has a transform")
     return Encoding(features, typed(record, "named", bool))
 
 

@@ -15,19 +15,23 @@ from gpattr._posterior import (
     Component,
     Factor,
     FourierBasis,
+    InputMap,
     KernelBasis,
     LinearBasis,
     LinearMean,
     Link,
     Logarithm,
     Mean,
+    MixingMap,
     Mixture,
     Noise,
     Posterior,
 )
 from gpattr._posterior.doubts import Doubts
+from gpattr._posterior.mixing import Stage
 from gpattr._storage.container import Record, Writer, numbered, typed
 from gpattr._storage.encoding import read_encoding, write_encoding
+from gpattr._storage.input_maps import read_mixer, write_mixer
 from gpattr._storage.kernels import cannot_store, read_kernel, write_kernel
 from gpattr._support.types import Array
 
@@ -106,7 +110,12 @@ class _PosteriorWriter:
             "triangular": bool(factor.triangular),
         }
 
-    def input_map(self, inputs: AffineMap) -> Record:
+    def input_map(self, inputs: InputMap) -> Record:
+        if isinstance(inputs, MixingMap):
+            stages = [
+                {"reads": self.input_map(reads), **write_mixer(m)} for reads, m in inputs.stages
+            ]
+            return {"stages": stages, "last": self.input_map(inputs.last), "cause": inputs.cause}
         return {
             "matrix": self.array(inputs.matrix),
             "origin": self.array(inputs.origin),
@@ -220,8 +229,20 @@ class _PosteriorReader:
         matrix = self.array(record, "matrix", len(signs), len(signs) if triangular else None)
         return Factor(matrix, signs, triangular)
 
-    def input_map(self, record: Record) -> AffineMap:
-        origin = self.array(record, "origin", self.encoding.width)
+    def input_map(self, record: Record) -> InputMap:
+        width, stages = self.encoding.width, []
+        if "stages" not in record:
+            return self.affine_map(record, width)
+        for stage in typed(record, "stages", list):
+            reads = self.affine_map(stage["reads"], width)
+            stages.append(Stage(reads, read_mixer(stage, len(reads.shift))))
+            width += len(stages[-1].mixer.pattern(len(reads.shift)))
+        _require(stages, "stages")
+        last = self.affine_map(record["last"], width)
+        return MixingMap(tuple(stages), last, typed(record, "cause", str))
+
+    def affine_map(self, record: Record, width: int) -> AffineMap:
+        origin = self.array(record, "origin", width)
         shift = self.array(record, "shift", None)
         return AffineMap(self.array(record, "matrix", len(shift), len(origin)), origin, shift)
 

@@ -111,3 +111,16 @@ def checked_flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
+
+
+def checked_weights(value: Any, name: str, n_rows: int) -> Array:
+    """Shares that sum to 1, one for each row."""
+    weights = as_floats(value, name)
+    if weights.shape != (n_rows,):
+        raise refusal(
+            name, f"must have one number for each of {n_rows:,} rows; got {weights.shape}."
+        )
+    if (weights < 0).any() or not weights.any():
+        raise refusal(name, "must not be negative, nor all 0.")
+    weights /= weights.max()
+    return weights / weights.sum()

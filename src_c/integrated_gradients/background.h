@@ -21,7 +21,7 @@ static void add_path_pairs(const gp_batch *batch, const gp_leaf *leaf, const pat
                           const chunk *c, int v, const background_scratch *w, double *spread_out)
 {
     const int G = batch->n_columns, K = leaf->n_dims, full = batch->task == GP_COVARIANCES;
-    const double h = other->h, share = leaf->variance / batch->n_baselines / batch->n_baselines;
+    const double h = other->h, share = leaf->variance;
     vec p = c->inward[v], inner = vmax(splat(0), p), middle[N_MOMENTS], m[N_MOMENTS];
     integrate_fan(leaf, splat(0), inner, c->q2[v], middle);
     integrate_fan(leaf, vabs(p), h - 2 * inner, c->q2[v], m);

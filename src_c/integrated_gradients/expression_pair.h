@@ -140,8 +140,7 @@ static vec factor_panel(const expression_pair *w, vec *left, vec *right)
 }
 
 /* Adds s in [from, to]. Returns GP_UNCONVERGED or 0. */
-static int add_outer_panels(expression_pair *w, double from, double to, double share,
-                            const pair_scratch *out)
+static int add_outer_panels(expression_pair *w, double from, double to, const pair_scratch *out)
 {
     const size_t L = w->term->n_leaves, G = w->batch->n_columns, count = L * 2;
     const double length = to - from;
@@ -176,8 +175,8 @@ static int add_outer_panels(expression_pair *w, double from, double to, double s
     const double error = fabs(total(nulls[0])) + fabs(total(nulls[1]));
     const int is_rough = length * error > PANEL_TOLERANCE * w->C_size * total(size) + 1e-290;
     if (length >= 0x1p-40 && (!is_short || is_rough))
-        return add_outer_panels(w, from, from + length / 2, share, out) |
-               add_outer_panels(w, from + length / 2, to, share, out);
+        return add_outer_panels(w, from, from + length / 2, out) |
+               add_outer_panels(w, from + length / 2, to, out);
     for (size_t l = 0; l < L; l++)
         w->isotropic[l] += length * total(w->panel_isotropic[l]);
     for (size_t g = 0; g < G; g++)
@@ -185,7 +184,7 @@ static int add_outer_panels(expression_pair *w, double from, double to, double s
             vec sum = {0};
             for (size_t j = 0; j < NODE_VECTORS * count; j++)
                 sum += w->left[j * G + g] * w->right[j * G + f];
-            ((double *)(out->sums + g * out->width))[f] += share * length * total(sum);
+            ((double *)(out->sums + g * out->width))[f] += length * total(sum);
         }
     return 0;
 }
@@ -242,19 +241,18 @@ static int add_expression_pair(const gp_model *model, const gp_term *term, intpt
 {
     const gp_batch *batch = w->batch;
     const size_t M = batch->n_baselines;
-    const double share = 1.0 / M / M;
     w->term = term;
     for (size_t pair = 0; pair < M * M && !gp_is_cancelled(batch); pair++) {
         w->own = find_endpoints(model, batch, point, pair / M);
         w->other = find_endpoints(model, batch, other_point, pair % M);
         if (!start_paths(w, out))
             out->sums[0] = splat(NAN);
-        else if (add_outer_panels(w, 0, 1, share, out))
+        else if (add_outer_panels(w, 0, 1, out))
             return GP_UNCONVERGED;
         for (int l = 0; l < term->n_leaves; l++) {
             set_other_C(batch, term->leaves + l, &w->other, out);
             const mean_hessian H = {.psi = w->isotropic[l]};
-            add_hessian(batch, term->leaves + l, &w->own, H, share, out);
+            add_hessian(batch, term->leaves + l, &w->own, H, 1, out);
         }
     }
     return 0;

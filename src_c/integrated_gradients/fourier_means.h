@@ -94,7 +94,7 @@ static void add_gradients_to_means(const gp_batch *batch, const gp_leaf *leaf,
         const double *gradient = (const double *)gradients[batch->inputs[entry]];
         const double *end = first->encoded_end + batch->encoded[entry];
         const double start = first->encoded_start[batch->encoded[entry]];
-        const double gain = batch->gains[entry] * leaf->variance / batch->n_baselines;
+        const double gain = batch->gains[entry] * leaf->variance * first->share;
         double *mean = means_out + batch->columns[entry];
         for (int p = 0; p < n_points; p++)
             mean[p * G] += gain * (end[p * E] - start) * gradient[p];

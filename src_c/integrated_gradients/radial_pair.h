@@ -150,7 +150,7 @@ static void add_radial_pair(const gp_model *model, const gp_batch *batch, const 
         for (int baseline = 0; baseline < M; baseline++) {
             const endpoints own = find_endpoints(model, batch, point, baseline);
             const parallelogram P = lay_out(leaf, &own, &other, line.h, w);
-            add_hessian(batch, leaf, &own, mean_hessian_over(leaf, &P), leaf->variance / M / M, w);
+            add_hessian(batch, leaf, &own, mean_hessian_over(leaf, &P), leaf->variance, w);
         }
     }
 }

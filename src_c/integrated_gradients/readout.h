@@ -6,6 +6,7 @@
 /* The ends of the path from one baseline to one point. */
 typedef struct {
     const double *start, *end, *encoded_start, *encoded_end;
+    double share; /* the baseline's part in the average */
 } endpoints;
 
 INLINE endpoints find_endpoints(const gp_model *model, const gp_batch *batch, intptr_t point,
@@ -15,13 +16,14 @@ INLINE endpoints find_endpoints(const gp_model *model, const gp_batch *batch, in
     return (endpoints){batch->starts + start * model->n_inputs,
                        batch->ends + point * model->n_inputs,
                        batch->encoded_starts + start * batch->n_encoded,
-                       batch->encoded_ends + point * batch->n_encoded};
+                       batch->encoded_ends + point * batch->n_encoded, batch->shares[baseline]};
 }
 
 INLINE double entry_of_C(const gp_batch *batch, const endpoints *ends, int entry)
 {
     intptr_t encoded = batch->encoded[entry];
-    return batch->gains[entry] * (ends->encoded_end[encoded] - ends->encoded_start[encoded]);
+    const double step = ends->encoded_end[encoded] - ends->encoded_start[encoded];
+    return ends->share * batch->gains[entry] * step;
 }
 
 /* `cosine_weights` is NULL but for Fourier features. */
@@ -58,14 +60,13 @@ INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const endpoi
                         const path *path, double *totals, double *mean_out)
 {
     const int K = leaf->n_dims;
-    const double share = leaf->variance / batch->n_baselines;
     for (int k = 0; k <= K; k += LANES)
         *(unaligned_vec *)(totals + k) = totals_of(path->sums + k);
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];
         if (k < 0)
             continue;
-        double gradient = share * leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
+        double gradient = leaf->variance * leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
         mean_out[batch->columns[entry]] += entry_of_C(batch, ends, entry) * gradient;
     }
 }
@@ -77,10 +78,9 @@ INLINE void add_to_basis(const gp_model *model, const gp_batch *batch, const gp_
                          size_t stride)
 {
     const int n_vectors = c->n_used;
-    const double share = leaf->variance / batch->n_baselines;
     for (int entry = 0; entry < batch->n_entries; entry++) {
         intptr_t k = leaf->slots[batch->inputs[entry]];
-        double factor = k < 0 ? 0 : share * leaf->scale[k] * entry_of_C(batch, ends, entry);
+        double factor = k < 0 ? 0 : leaf->variance * leaf->scale[k] * entry_of_C(batch, ends, entry);
         if (factor == 0)
             continue;
         const vec *direction = c->directions[k];

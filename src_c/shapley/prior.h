@@ -168,7 +168,7 @@ static void add_game_prior(const gp_game *game, const gp_model *model, const gp_
                            double *spread_out)
 {
     const size_t M = batch->n_baselines, K = model->n_inputs;
-    const double share = game->variance * (batch->scale / M) * (batch->scale / M);
+    const double share = game->variance * batch->scale * batch->scale;
     memset(w->sums, 0, sizeof(vec) * game->n_columns);
     for (size_t m = 0; m < M && !gp_is_cancelled(batch); m++)
         for (size_t first = 0; first <= m; first += LANES) {
@@ -176,7 +176,8 @@ static void add_game_prior(const gp_game *game, const gp_model *model, const gp_
             vec times;
             EACH_OF(LANES) {
                 others[i] = starts + (first + i < m ? first + i : m) * K;
-                times[i] = first + i < m ? 2 : first + i == m;
+                times[i] = first + i < m ? 2 * batch->shares[first + i]
+                                         : (first + i == m) * batch->shares[m];
             }
             const term_range range =
                 set_pair_distances(game, end, starts + m * K, others, w->distances);
@@ -184,7 +185,7 @@ static void add_game_prior(const gp_game *game, const gp_model *model, const gp_
                 double spread =
                     set_pair_factors(game->n_players, w->distances, game->rates[c], w->factors);
                 quadrature rule = quadrature_for(&batch->quadratures, game->n_players, spread, 0);
-                vec weight = times * (share * term_weight(game, range, c));
+                vec weight = times * (share * batch->shares[m] * term_weight(game, range, c));
                 integrate_pair_factors(game, batch, rule, weight, w, spread_out);
             }
         }

@@ -10,9 +10,9 @@ typedef struct {
     char uses_corners[SHARING_POINTS];
 } point_group;
 
-INLINE double game_weight(const gp_game *game, const gp_batch *batch)
+INLINE double game_weight(const gp_game *game, const gp_batch *batch, size_t baseline)
 {
-    return game->variance * batch->scale / batch->n_baselines;
+    return game->variance * batch->scale * batch->shares[baseline];
 }
 
 /* The terms that a point and a baseline need, from each player's squared distances to the strip. */
@@ -49,7 +49,7 @@ static term_range add_corners_or_set_ranges(const gp_game *game, const gp_model 
             const strip *point = w->distances + p * w->n_players;
             term_range *range = w->ranges + m * n + p;
             if (group->uses_corners[p]) {
-                add_corners(game, point, baseline, game_weight(game, batch), w->spare,
+                add_corners(game, point, baseline, game_weight(game, batch, m), w->spare,
                             w->columns + p * w->n_columns);
                 *range = (term_range){0, 0};
                 continue;
@@ -115,7 +115,7 @@ static void add_product(const gp_game *game, const gp_model *model, const gp_bat
                         set_factors(game, &w->from, group->starts + m * K, steps, w->spare, own);
                     held[b] = own;
                 }
-                const double weight = game_weight(game, batch) * term_weight(game, range, c);
+                const double weight = game_weight(game, batch, m) * term_weight(game, range, c);
                 add_integral(game, batch, point, held[b], spreads[p] + held_spreads[b],
                              weight, p, w);
             }
@@ -133,8 +133,8 @@ static void add_strip(const gp_game *game, const gp_model *model, const gp_batch
         for (size_t p = 0; p < (size_t)group->count; p++)
             for (size_t m = 0; m < (size_t)batch->n_baselines; m++)
                 add_wave_columns(game, model, batch, w->from.rows, group->starts + m * K,
-                                 group->ends + p * K, game_weight(game, batch), spare, spare + n,
-                                 spare + 2 * n, w->columns + p * w->n_columns);
+                                 group->ends + p * K, game_weight(game, batch, m), spare,
+                                 spare + n, spare + 2 * n, w->columns + p * w->n_columns);
         return;
     }
     term_range all = {0, 1}, ranges_of_points[SHARING_POINTS];

@@ -63,6 +63,7 @@ class NativeBackend(Backend):
         return self._choices.get(component, type(rule), choose)
 
     def prepare(self, rule: Rule, component: Component) -> None:
+        rule.prepare(component)
         if self._driver(rule, component):
             self._models.without_factor(component)
 

@@ -33,7 +33,7 @@ class ShapleyDriver(Driver):
 
     def lacks(self, rule: Rule, component: Component) -> object | None:
         others = self._games(rule, component).others
-        return getattr(component.basis, "kernel", "random features after PCA") if others else None
+        return getattr(component.basis, "kernel", "this preprocessing") if others else None
 
     def serves(self, rule: Rule, component: Component) -> bool:
         return True
@@ -88,7 +88,7 @@ class ShapleyDriver(Driver):
                 A = rule.of_basis(component, part, games.others)
             outputs = weight_sets, mean[rows], None if extra is None else extra[rows]
             routine = partial(
-                model.shapley, games.games, component.scale, starts, ends, A, *outputs
+                model.shapley, games.games, component.scale, starts, batch.shares, ends, A, *outputs
             )
             status |= launch_for(work, routine, task, len(part), tile, n_threads)
             if A is not None:

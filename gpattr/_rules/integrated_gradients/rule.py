@@ -28,7 +28,9 @@ class IntegratedGradients(SlopeRule):
 
     def paths(self, component: Component, batch: Batch) -> Paths:
         starts, ends = component.to_inputs(batch.baselines), component.to_inputs(batch.points)
-        return Paths(starts, ends, batch.baselines, batch.points, self.readout(component))
+        return Paths(
+            starts, ends, batch.baselines, batch.points, self.readout(component), batch.shares
+        )
 
     def of_basis(self, component: Component, batch: Batch) -> Array:
         basis, paths, M = component.basis, self.paths(component, batch), batch.n_baselines
@@ -39,7 +41,7 @@ class IntegratedGradients(SlopeRule):
             for baselines in blocks(M, size // M):
                 part = paths[rows].from_baselines(baselines)
                 mean_gradients = gradients.basis_gradients(basis, self.terms(basis), *part.flat())
-                A[rows] += part.read(mean_gradients) * (part.n_baselines / M)
+                A[rows] += part.read(mean_gradients)
         return A
 
     def of_weights(self, component: Component, batch: Batch) -> Array:

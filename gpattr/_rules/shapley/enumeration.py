@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import beta
 
-from gpattr._posterior import AffineMap
+from gpattr._posterior import InputMap
 from gpattr._rules.shapley.game import Columns, Game, Move, Players
 from gpattr._support.errors import Argument, Message, UnsupportedModelError
 from gpattr._support.memory import blocks
@@ -25,7 +25,7 @@ _CORNERS = 2**9
 class EnumeratedGame(Game):
     players: Indices
     owners: Players
-    inputs: AffineMap | None
+    inputs: InputMap | None
     #: From (P, K) inputs to (P, N) values.
     function: Callable[[Array], Array]
     size: int
@@ -73,7 +73,7 @@ class EnumeratedGame(Game):
             baseline, coalition = np.divmod(np.arange(block.start, block.stop), 1 << n)
             is_in = (coalition[:, None] >> np.arange(n + 1) & 1).astype(bool)
             corners = np.where(is_in[:, bit], move.point, move.baselines[baseline])
-            coefficients = _coefficients(is_in[:, :n].T, columns) / len(move.starts)
+            coefficients = _coefficients(is_in[:, :n].T, columns) * move.shares[baseline]
             yield corners if self.inputs is None else self.inputs(corners), coefficients
 
 
@@ -99,11 +99,11 @@ def _coefficients(is_in: np.ndarray, columns: Columns) -> Array:
     return found
 
 
-def require_few_players(n_players: int, most: int, what: str) -> None:
+def require_few_players(n_players: int, most: int, what: str, has_alternative: bool = True) -> None:
     if n_players > most:
         finding = (
             f"Exact Shapley values of {what} need every coalition of its {n_players:,} features, "
             f"and the limit is {most}. Join features into fewer players with "
         )
-        remedy = Argument("groups="), ", or use ", Argument('method="integrated_gradients"'), "."
-        raise UnsupportedModelError(Message(finding, *remedy))
+        other = (", or use ", Argument('method="integrated_gradients"')) * has_alternative
+        raise UnsupportedModelError(Message(finding, Argument("groups="), *other, "."))

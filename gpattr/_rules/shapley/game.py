@@ -41,7 +41,8 @@ class Players:
     """Who moves each encoded column, and so each of a component's inputs."""
 
     of_encoded: Indices  # (E,)
-    #: (K, E): the slopes of the inputs, or None if they are the encoded columns.
+    #: (K, E): the inputs' slopes, or None if they are the encoded columns. After a step that is
+    #: not linear, it only marks what each input depends on.
     matrix: Array | None
 
     def moving(self, inputs: Indices) -> Indices:
@@ -69,10 +70,12 @@ class Move(NamedTuple):
     baselines: Array  # (M, E)
     end: Array  # (K,)
     starts: Array  # (M, K)
+    shares: Array  # (M,)
 
     @classmethod
-    def of(cls, component: Component, point: Array, baselines: Array) -> "Move":
-        return cls(point, baselines, component.to_inputs(point), component.to_inputs(baselines))
+    def of(cls, component: Component, point: Array, baselines: Array, shares: Array) -> "Move":
+        end, starts = component.to_inputs(point), component.to_inputs(baselines)
+        return cls(point, baselines, end, starts, shares)
 
 
 class Game(ABC):

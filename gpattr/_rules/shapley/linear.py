@@ -29,7 +29,7 @@ class LinearGame:
     def of_slopes(self, slopes: Array, batch: Batch) -> Array:
         """(P, columns, N), for N functions with these slopes (K, N) in the inputs."""
         slopes = slopes if self.matrix is None else self.matrix.T @ slopes
-        steps = (batch.points[:, None] - batch.baselines).mean(axis=1)
+        steps = batch.shares @ (batch.points[:, None] - batch.baselines)
         gains = steps.T[:, :, None] * slopes[:, None]
         summed = self.membership @ gains.reshape(len(gains), gains[0].size)
         return summed.reshape(len(summed), *gains.shape[1:]).swapaxes(0, 1)

@@ -42,17 +42,17 @@ class ProductGame(Game):
     own: tuple[tuple[int, Kernel], ...]
 
     def of_basis(self, active: Indices, columns: Columns, move: Move) -> Array:
-        M, N = len(move.starts), len(self.centres)
+        N = len(self.centres)
         A = np.zeros((len(columns.first), N))
-        for start in move.starts:
+        for start, share in zip(move.starts, move.shares, strict=True):
             for rows in blocks(N, self._values_in_a_pair(active, columns)):
                 centres = self.centres[rows]
                 ends = (np.broadcast_to(z, centres.shape) for z in (start, move.end))
                 sides = Sides(tuple(ends), (centres,))  # type: ignore[arg-type]
                 for weights, table, n_nodes in self._products(active, sides):
                     found = owen.integrate(table, columns, n_nodes)
-                    A[:, rows] += weights @ found.reshape(len(A), len(weights), -1)
-        return A / M
+                    A[:, rows] += share * weights @ found.reshape(len(A), len(weights), -1)
+        return A
 
     def prior(
         self, active: Indices, columns: Columns, move: Move, other: Move, full: bool
@@ -66,13 +66,14 @@ class ProductGame(Game):
                 tuple(np.broadcast_arrays(side.starts[which], side.end))
                 for side, which in ((move, own), (other, others))
             )
+            shares = move.shares[own] * other.shares[others]
             for weights, table, n_nodes in self._products(active, Sides(first, second)):  # type: ignore[arg-type]
                 if full:
                     found = owen.integrate_covariance(table, n_nodes)[:count, :count]
                 else:
                     found = owen.integrate(table, columns, n_nodes)
-                B += found.reshape(*B.shape, len(weights), -1).sum(axis=-1) @ weights
-        return B / n_pairs
+                B += found.reshape(*B.shape, len(weights), -1) @ shares @ weights
+        return B
 
     def seconds_for_a_prior(self, n_pairs: int) -> float:
         n_terms = 60 ** len(self.mixtures)

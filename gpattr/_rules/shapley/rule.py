@@ -116,7 +116,7 @@ class Shapley(Rule):
 
     def _players(self, component: Component) -> Players:
         inputs = component.inputs
-        return Players(self._player_of_encoded, None if inputs is None else inputs.matrix)
+        return Players(self._player_of_encoded, None if inputs is None else inputs.pattern)
 
     def _linear(self, component: Component) -> LinearGame:
         return self._cache.get(
@@ -166,4 +166,4 @@ class ShapleyInteractions(Shapley):
 
 def _moves(component: Component, batch: Batch) -> Iterator[Move]:
     for p, point in enumerate(batch.points):
-        yield Move.of(component, point, batch.baselines[p % len(batch.baselines)])
+        yield Move.of(component, point, batch.baselines[p % len(batch.baselines)], batch.shares)

@@ -5,7 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from gpattr._posterior import Component, DerivedMean, FourierBasis, KernelBasis, LinearMean
+from gpattr._posterior import (
+    Component,
+    DerivedMean,
+    FourierBasis,
+    KernelBasis,
+    LinearMean,
+    Mean,
+    MixingMap,
+)
 from gpattr._rules.shapley.enumeration import (
     MOST_PLAYERS,
     MOST_PLAYERS_OF_A_MEAN,
@@ -41,12 +49,19 @@ class Summands:
 def summands_of(component: Component, owners: Players) -> Summands:
     basis, K = component.basis, component.basis.n_inputs
     everyone, mean = owners.moving(np.arange(K)), None
+    if isinstance(component.inputs, MixingMap):
+        what = f"a model whose columns are mixed by {component.inputs.cause.split(',')[0]}"
+        require_few_players(len(everyone), MOST_PLAYERS, what, has_alternative=False)
+        game = partial(EnumeratedGame, everyone, owners, component.inputs)
+        whole = game(basis, basis.size, component.prior)
+        return Summands([whole], mean=game(partial(_as_column, component.mean), 1))
     if not isinstance(component.mean, LinearMean):
         if isinstance(component.mean, DerivedMean):
             require_few_players(len(everyone), MOST_PLAYERS, "a quantity other than the mean")
         require_few_players(len(everyone), MOST_PLAYERS_OF_A_MEAN, "your own mean function")
-        function = component.mean
-        mean = EnumeratedGame(everyone, owners, component.inputs, lambda Z: function(Z)[:, None], 1)
+        mean = EnumeratedGame(
+            everyone, owners, component.inputs, partial(_as_column, component.mean), 1
+        )
     if isinstance(basis, FourierBasis):
         return Summands([WaveGame(everyone, owners, basis)], mean=mean)
     if not isinstance(basis, KernelBasis):
@@ -62,6 +77,10 @@ def summands_of(component: Component, owners: Players) -> Summands:
     if not variances.any():
         return Summands(games, mean=mean)
     return Summands(games, (basis.centres * variances).T, np.sqrt(variances), mean)
+
+
+def _as_column(mean: Mean, Z: Array) -> Array:
+    return mean(Z)[:, None]
 
 
 def _games(term: Kernel, players: Indices, component: Component, owners: Players) -> list[Game]:

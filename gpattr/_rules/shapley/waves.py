@@ -29,7 +29,7 @@ class WaveGame(Game):
         moving = np.flatnonzero(np.isin(owner, active))
         slots = np.searchsorted(active, owner[moving])
         A = np.zeros((len(columns.first), V.shape[1]), dtype=complex)
-        for baseline, start in zip(move.baselines, move.starts, strict=True):
+        for baseline, start, share in zip(move.baselines, move.starts, move.shares, strict=True):
             sine, cosine, _ = self.basis.waves(start[None], self.basis.origin)
             turns = np.zeros((len(active), V.shape[1]))
             np.add.at(turns, slots, V[moving] * (move.point - baseline)[moving, None])
@@ -40,5 +40,5 @@ class WaveGame(Game):
                 )
                 spread = np.minimum(np.abs(theta), STEEPEST).sum(axis=0).max()
                 found = owen.integrate(table[:, None], columns, nodes_needed(len(active), spread))
-                A[:, part] += found * (cosine + 1j * sine)[:, part]
-        return np.hstack([A.imag, A.real]) / len(move.starts)
+                A[:, part] += share * found * (cosine + 1j * sine)[:, part]
+        return np.hstack([A.imag, A.real])
