@@ -19,7 +19,8 @@ from gpattr._support.types import Array
 
 Record: TypeAlias = dict[str, Any]
 
-VERSION = 1
+#: The newest that is read. A file gets the lowest that can hold its model.
+VERSION = 2
 MAX_HEADER_BYTES = 2**26
 MAX_ARRAY_BYTES = 2**36
 
@@ -58,6 +59,7 @@ class Writer:
     """Collects arrays, which the header refers to by number, and then writes the file."""
 
     def __init__(self) -> None:
+        self.version = 1
         self._arrays: list[tuple[Array, _ArrayForm]] = []
         self._numbers: dict[tuple[int, bool], int] = {}
 
@@ -87,7 +89,7 @@ class Writer:
             raise UnsupportedModelError(
                 f"The model is too large to save: {_LIMITS}. Compress it with Explainer's tol=."
             )
-        yield _PREFIX.pack(_MAGIC, VERSION, len(text), array_bytes)
+        yield _PREFIX.pack(_MAGIC, self.version, len(text), array_bytes)
         yield text
         for array, form in self._arrays:
             for piece in form.pieces(array):

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpattr._posterior import Encoding, Feature
 from gpattr._storage.container import Record, typed
-from gpattr._storage.input_maps import read_warp, write_warp
+from gpattr._storage.input_maps import read_warps, write_warp
 from gpattr._support.checks import is_number
 from gpattr._support.errors import UnsupportedModelError, import_extra
 
@@ -60,7 +60,7 @@ def read_encoding(record: Record) -> Encoding:
             accepts_gaps=typed(feature, "accepts_gaps", bool),
             ignored=typed(feature, "ignored", bool),
             gap_marker=_GAP_MARKERS[feature.get("gap_marker", "any")],
-            warps=tuple(map(read_warp, feature.get("warps", ()))),
+            warps=read_warps(feature) if "warps" in feature else (),
         )
         for feature in record["features"]
     )

@@ -7,23 +7,54 @@ import numpy as np
 from gpattr._posterior.mixing import Mixer, Monomials, UnitLength, Warps
 from gpattr._posterior.warps import KINDS, Warp
 from gpattr._storage.container import Record, typed
+from gpattr._support.errors import UnsupportedModelError
 
 _ORDERS = {"1": 1.0, "2": 2.0, "inf": np.inf}
 
 
 def write_warp(warp: Warp) -> list[Any]:
-    return [[kind, list(parameters)] for kind, parameters in warp.steps]
+    steps = [[kind, list(map(float, parameters))] for kind, parameters in warp.steps]
+    try:
+        _read_warp(steps)
+    except ValueError as error:
+        raise UnsupportedModelError(f"The model cannot be saved: {error}. Fit it again.") from None
+    return steps
 
 
-def read_warp(steps: Any) -> Warp:
-    warp = Warp()
-    for kind, stored in steps:
-        values, count = np.array(stored, dtype=np.float64), KINDS[kind].n_parameters
-        fits = values.size == count if count is not None else values.size and values.size % 2 == 0
-        if values.ndim != 1 or not fits or not np.isfinite(values).all():
+def read_warps(record: Record) -> tuple[Warp, ...]:
+    if not typed(record, "warps", list):
+        raise ValueError("its list of warps is empty")
+    return tuple(map(_read_warp, record["warps"]))
+
+
+def _read_warp(steps: Any) -> Warp:
+    if type(steps) is not list or not all(type(s) is list and len(s) == 2 for s in steps):
+        raise ValueError("a warp is not a list of steps, each a kind and its parameters")
+    for kind, parameters in steps:
+        if type(kind) is not str or kind not in KINDS:
+            raise ValueError(f"it has a transform of the unknown kind {kind!r}")
+        if not _are_valid(kind, parameters):
             raise ValueError(f"the parameters of its {kind} transform are not valid")
-        warp = warp.then(kind, *values)
-    return warp
+    return Warp(tuple((kind, tuple(map(float, parameters))) for kind, parameters in steps))
+
+
+def _are_valid(kind: str, parameters: Any) -> bool:
+    if type(parameters) is not list or not all(type(p) in (int, float) for p in parameters):
+        return False
+    values, count = np.array(parameters, dtype=np.float64), KINDS[kind].n_parameters
+    if not np.isfinite(values).all():
+        return False
+    if count is None:
+        if not len(values) or len(values) % 2:
+            return False
+        # Interpolation is silently wrong among unsorted knots. Percentiles may dip by rounding.
+        table = values.reshape(2, -1)
+        return bool(np.all(np.diff(table) >= -1e-12 * np.abs(table).max(axis=1, keepdims=True)))
+    if len(values) != count:
+        return False
+    if kind == "clip":
+        return bool(values[0] <= values[1])
+    return kind not in ("kumaraswamy", "soft_round") or bool(np.all(values > 0))
 
 
 def write_mixer(mixer: Mixer) -> Record:
@@ -35,12 +66,18 @@ def write_mixer(mixer: Mixer) -> Record:
 
 
 def read_mixer(record: Record, n_inputs: int) -> Mixer:
-    if record["kind"] == "unit_length":
-        return UnitLength(_ORDERS[record["order"]])
-    if record["kind"] == "warps" and len(warps := typed(record, "warps", list)) == n_inputs:
-        return Warps(tuple(map(read_warp, warps)))
-    if record["kind"] == "monomials":
-        powers = np.array(record["powers"], dtype=np.float64)
-        if powers.shape[1:] == (n_inputs,) and np.all((powers >= 0) & (powers % 1 == 0)):
-            return Monomials(powers)
-    raise ValueError("a step of its input map does not fit the rest of the model")
+    kind = typed(record, "kind", str)
+    if kind == "unit_length":
+        if n_inputs and typed(record, "order", str) in _ORDERS:
+            return UnitLength(_ORDERS[record["order"]])
+    elif kind == "warps":
+        if len(warps := read_warps(record)) == n_inputs:
+            return Warps(warps)
+    elif kind == "monomials":
+        rows = typed(record, "powers", list)
+        is_table = rows and all(type(row) is list and len(row) == n_inputs for row in rows)
+        if is_table and all(type(power) is int and power >= 0 for row in rows for power in row):
+            return Monomials(np.array(rows, dtype=np.float64))
+    else:
+        raise ValueError(f"its input map has a stage of the unknown kind {kind!r}")
+    raise ValueError(f"the {kind} stage of its input map does not fit the rest of the model")

@@ -37,6 +37,10 @@ from gpattr._support.types import Array
 
 
 def write_posterior(posterior: Posterior, writer: Writer) -> Record:
+    mixes = any(isinstance(component.inputs, MixingMap) for component in posterior.components)
+    if mixes or posterior.encoding.has_warps:
+        # A reader of version 1 would pass over the warps, and give wrong numbers.
+        writer.version = max(writer.version, 2)
     return _PosteriorWriter(writer).posterior(posterior)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import gpattr
 from gpattr import kernels
@@ -17,17 +18,22 @@ from gpattr._posterior import (
     AffineMap,
     Component,
     Encoding,
+    Feature,
     FourierBasis,
     KernelBasis,
     LinearMean,
     Mixture,
     Posterior,
 )
+from gpattr._posterior.warps import KINDS, Warp
 from gpattr._storage import container
-from tests.formats.models import LEVELS, MODELS, answers, points, training_table
+from tests.formats.models import BY_VERSION, LEVELS, MODELS, STEPS, answers, points, training_table
 from tests.support import ROOT
 
+pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
+
 FORMATS = ROOT / "tests/formats"
+VERSION_OF = {name: version for version, models in BY_VERSION.items() for name in models}
 
 
 @pytest.fixture
@@ -50,9 +56,9 @@ def assert_same_bits(found, expected):
 # Our own models
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", VERSION_OF)
 def test_a_reload_gives_the_same_bits_and_the_same_file(name, path):
-    model, X = MODELS[name](), points()
+    model, X = BY_VERSION[VERSION_OF[name]][name](), points()
     loaded = reloaded(model, path)
     assert_same_bits(answers(loaded, X), answers(model, X))
     assert_array_equal(loaded.predict(X), model.predict(X))
@@ -291,8 +297,18 @@ gpattr.save(model, sys.argv[2])
 # The format
 
 
-@pytest.mark.parametrize("version", range(1, container.VERSION + 1))
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("name", "version"), VERSION_OF.items())
+def test_a_file_has_the_lowest_version_that_can_hold_its_model(name, version, path):
+    gpattr.save(BY_VERSION[version][name](), path)
+    assert int.from_bytes(path.read_bytes()[8:12], "little") == version
+
+
+def test_the_kept_files_cover_every_version_and_every_kind_of_step():
+    assert list(BY_VERSION) == list(range(1, container.VERSION + 1))
+    assert KINDS.keys() == {*STEPS, "kumaraswamy"}
+
+
+@pytest.mark.parametrize(("name", "version"), VERSION_OF.items())
 def test_files_of_every_version_still_give_their_answers(version, name):
     file = FORMATS / f"version-{version}" / f"{name}.gpattr"
     expected = json.loads(file.with_suffix(".json").read_text())
@@ -312,7 +328,7 @@ def packed(header, data, version=1, sizes=None):
 
 
 def unpacked(name):
-    content = (FORMATS / "version-1" / f"{name}.gpattr").read_bytes()
+    content = (FORMATS / f"version-{VERSION_OF[name]}" / f"{name}.gpattr").read_bytes()
     end = 24 + int.from_bytes(content[12:16], "little")
     return json.loads(content[24:end]), content[end:-32]
 
@@ -403,13 +419,13 @@ def entries(node):
             yield from entries(value)
 
 
-@pytest.mark.parametrize("name", ["sparse", "random_features"])
+@pytest.mark.parametrize("name", ["sparse", "random_features", "mixed"])
 def test_a_wrong_entry_under_a_good_checksum_is_refused_or_leaves_a_working_model(name, path):
     header, data = unpacked(name)
     for node, key in list(entries(header)):
         right = node[key]
         for node[key] in (None, -1, 0, 1, 2, "x", [], {}):
-            path.write_bytes(packed(header, data))
+            path.write_bytes(packed(header, data, VERSION_OF[name]))
             try:
                 posterior = gpattr.load(path)._posterior
             except ValueError as error:
@@ -426,3 +442,125 @@ def test_a_model_of_a_later_kind_loads_as_a_fitted_model(path):
     model, known = gpattr.load(path), gpattr.load(FORMATS / "version-1/exact.gpattr")
     assert type(model) is gpattr.FittedModel
     assert_same_bits(answers(model, points()), answers(known, points()))
+
+
+# Warps and stages
+
+
+def steps_by_the_manual(steps, x):
+    def quantile(*table):
+        return np.interp(x, *np.reshape(table, (2, -1)))
+
+    formulas = {
+        "affine": lambda centre, factor, shift: (x - centre) * factor + shift,
+        "box_cox": lambda power: stats.boxcox(x, power),
+        "yeo_johnson": lambda power: stats.yeojohnson(x, power),
+        "quantile": quantile,
+        "normal_quantile": lambda *table: stats.norm.ppf(quantile(*table)),
+        "kumaraswamy": lambda a, b: 1 - (1 - x**a) ** b,
+        "soft_round": lambda width: x // 1 + (1 + np.tanh((x % 1 - 0.5) / width)) / 2,
+    }
+    for kind, parameters in steps:
+        x = formulas[kind](*parameters) if kind in formulas else getattr(np, kind)(x, *parameters)
+    return x
+
+
+def stage_by_the_manual(stage, u):
+    if stage["kind"] == "monomials":
+        return np.prod(u[:, None] ** np.array(stage["powers"]), axis=2)
+    if stage["kind"] == "unit_length":
+        return u / np.linalg.norm(u, float(stage["order"]), axis=1)[:, None]
+    return np.column_stack(list(map(steps_by_the_manual, stage["warps"], u.T)))
+
+
+@pytest.mark.parametrize("name", BY_VERSION[2])
+def test_warps_and_stages_mean_what_the_manual_says(name):
+    (header, data), X = unpacked(name), points()
+    record, shapes = header["posterior"], [array["shape"] for array in header["arrays"]]
+    flat = np.split(np.frombuffer(data, "<f8"), np.cumsum([np.prod(s) for s in shapes])[:-1])
+    arrays = list(map(np.reshape, flat, shapes))
+
+    def affine(entry, row):
+        return (row - arrays[entry["origin"]]) @ arrays[entry["matrix"]].T + arrays[entry["shift"]]
+
+    *numbers, kind = record["features"]
+    columns = [
+        steps_by_the_manual(steps, X[feature["name"]].to_numpy())
+        for feature in numbers
+        for steps in feature.get("warps", [[]])
+    ]
+    row = np.column_stack([*columns, *(X["kind"] == level for level in kind["levels"])])
+    (inputs,) = record["input_maps"]
+    for stage in inputs.get("stages", ()):
+        row = np.hstack([row, stage_by_the_manual(stage, affine(stage["reads"], row))])
+    gaps = affine(inputs.get("last", inputs), row)[:, None] - arrays[record["bases"][0]["centres"]]
+    weights = arrays[record["outputs"][0]["components"][0]["weights"]]
+    expected = np.exp(-(gaps**2).sum(axis=2) / 2 / 1.5**2) @ weights
+    assert_allclose(gpattr.load(FORMATS / f"version-2/{name}.gpattr").predict(X), expected, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("warps", "words"),
+    [
+        *((warps, "warps is not a valid list") for warps in (None, {}, "")),
+        ([], "list of warps is empty"),
+        *(([warp], "not a list of steps") for warp in (None, {}, "", ["log"], [["log"]])),
+        ([[["logit", []]]], "unknown kind 'logit'"),
+        ([[[["log"], []]]], "unknown kind"),
+        ([[], []], "does not fit"),
+        *(
+            ([[[kind, parameters]]], f"its {kind} transform are not valid")
+            for kind, parameters in [
+                ("log", [2]),
+                ("log", {}),
+                *(("box_cox", p) for p in ([], 1, ["1"], [True], [None], [[1]], [np.inf])),
+                *(("quantile", p) for p in ([], [0, 1, 0], [1, 0, 0, 1], [0, 1, 1, 0])),
+                ("clip", [1, 0]),
+                ("kumaraswamy", [1, 0]),
+                ("soft_round", [0]),
+            ]
+        ),
+    ],
+)
+def test_a_damaged_warp_is_refused_with_its_cause(warps, words, path):
+    header, data = unpacked("warped")
+    header["posterior"]["features"][1]["warps"] = warps
+    assert words in refusal(path, packed(header, data, version=2))
+
+
+def test_the_slow_path_of_a_loaded_model_names_the_step_that_mixes():
+    with pytest.warns(gpattr.SlowPathWarning, match="'PolynomialFeatures' has no native code"):
+        gpattr.Explainer(gpattr.load(FORMATS / "version-2/mixed.gpattr"), method="shapley")
+
+
+def test_a_category_with_a_warp_is_refused(path):
+    header, data = unpacked("warped")
+    header["posterior"]["features"][2]["warps"] = [[["log", []]]]
+    assert "no number has a transform" in refusal(path, packed(header, data, version=2))
+
+
+@pytest.mark.parametrize(
+    ("place", "change", "words"),
+    [
+        (0, {"kind": "splines"}, "unknown kind 'splines'"),
+        *(
+            (0, {"powers": powers}, "monomials stage")
+            for powers in ([], [1, 1], [[1]] * 2, [[1, 1], [2]], [[1, -1]] * 2, [[1, 0.5]] * 2)
+        ),
+        (0, {"powers": [[1, 1]]}, "origin does not fit"),
+        (1, {"order": "3"}, "unit_length stage"),
+        (4, {"warps": [[]]}, "warps stage"),
+        (4, {"warps": [[], [["log", [1]]]]}, "log transform are not valid"),
+    ],
+)
+def test_a_damaged_stage_is_refused_with_its_cause(place, change, words, path):
+    header, data = unpacked("mixed")
+    header["posterior"]["input_maps"][0]["stages"][place] |= change
+    assert words in refusal(path, packed(header, data, version=2))
+
+
+def test_a_warp_that_could_not_be_loaded_is_not_saved(path):
+    feature = Feature.number("x", (Warp().then("box_cox", np.nan),))
+    posterior = Posterior(gp()._posterior.outputs, Encoding((feature,)), None)
+    with pytest.raises(gpattr.UnsupportedModelError, match="box_cox transform"):
+        gpattr.save(gpattr.FittedModel(posterior), path)

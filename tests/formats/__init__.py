@@ -1,6 +1,7 @@
 """What users stored with each release, and the answers that it must always give.
 
 After a change of the model file format, `python -m tests.formats files` adds files of the new
-version. At a release, `python -m tests.formats release COMMIT` adds its pickles, a half-finished
-cluster run and its public interface. What is kept here never changes.
+version, for the models that `BY_VERSION` lists under it.
+At a release, `python -m tests.formats release COMMIT` adds its pickles, a half-finished cluster
+run and its public interface. What is kept here never changes.
 """

@@ -6,7 +6,7 @@ from pathlib import Path
 import gpattr
 from gpattr._storage.container import VERSION
 from tests.formats import cluster, interface
-from tests.formats.models import MODELS, answers, points
+from tests.formats.models import BY_VERSION, answers, points
 from tests.formats.pickles import PICKLED
 
 
@@ -18,7 +18,7 @@ def write_answers(model, path):
 def files():
     folder = Path(__file__).with_name(f"version-{VERSION}")
     folder.mkdir()  # Fails for a version that is kept already.
-    for name, make in MODELS.items():
+    for name, make in BY_VERSION[VERSION].items():
         gpattr.save(model := make(), folder / f"{name}.gpattr")
         write_answers(model, folder / f"{name}.json")
 

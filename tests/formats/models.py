@@ -8,6 +8,7 @@ import pandas as pd
 
 import gpattr
 from gpattr import kernels as k
+from gpattr._adapters import to_posterior
 from gpattr._posterior import (
     AffineMap,
     Component,
@@ -16,9 +17,12 @@ from gpattr._posterior import (
     Feature,
     KernelBasis,
     LinearMean,
+    MixingMap,
     Mixture,
     Posterior,
 )
+from gpattr._posterior.mixing import Monomials, Stage, UnitLength, Warps
+from gpattr._posterior.warps import Warp
 from gpattr.kernels._dot import Sigmoid
 from gpattr.kernels._periodic import SineOfDistance
 
@@ -96,11 +100,66 @@ def means_only():
     return _imported(kernel, why_no_factor="a support vector machine has no posterior")
 
 
+#: A step of every kind, with parameters that suit inputs near 1.5.
+STEPS = {
+    **dict.fromkeys(("log", "log1p", "exp", "expm1", "sqrt", "cbrt", "arcsinh", "round"), ()),
+    **dict.fromkeys(("quantile", "normal_quantile"), (0, 1, 4, 0, 0.5, 1)),
+    "affine": (0.5, 2, -1),
+    "box_cox": (0.3,),
+    "yeo_johnson": (1.4,),
+    "clip": (1.2, 1.6),
+    "soft_round": (0.2,),
+}
+
+
+def _on_inputs(features, inputs):
+    """Bayesian regression on four bumps in two inputs."""
+    rng, encoding = np.random.default_rng(2), Encoding(features, named=True)
+    basis = KernelBasis(k.SquaredExponential(1.5), rng.normal(size=(4, 2)))
+    factor = Factor(rng.normal(size=(2, 4)), np.ones(2))
+    component = Component(basis, rng.normal(size=4), factor=factor, inputs=inputs)
+    training_mean = np.r_[[0.5] * (encoding.width - 3), 0.25, 0.25, 0.5]
+    return gpattr.FittedModel(Posterior((Mixture.of(component),), encoding, training_mean))
+
+
+def _projection(n_rows, width):
+    rng = np.random.default_rng(width)
+    matrix = rng.normal(size=(n_rows, width)) / width
+    return AffineMap(matrix, rng.normal(size=width) / 9, rng.normal(size=n_rows))
+
+
+def warped():
+    lifted = Warp().then("affine", 0, 0.25, 1.5)
+    warps = (Warp(), *(lifted.then(kind, *parameters) for kind, parameters in STEPS.items()))
+    squeezed = Warp().then("affine", -2, 0.25, 0).then("kumaraswamy", 1.5, 0.7)
+    features = (
+        Feature.number("age", warps),
+        Feature.number("höhe", (squeezed,)),
+        Feature("kind", ("a", "b", "c")),
+    )
+    return _on_inputs(features, _projection(2, len(warps) + 4))
+
+
+def mixed():
+    features = Feature("age"), Feature("höhe"), Feature("kind", ("a", "b", "c"))
+    mixers = (
+        Monomials(np.array([[1.0, 1.0], [0.0, 2.0]])),
+        *map(UnitLength, (1.0, 2.0, np.inf)),
+        Warps((Warp().then("arcsinh"), Warp())),
+    )
+    stages = tuple(Stage(_projection(2, 5 + 2 * i), mixer) for i, mixer in enumerate(mixers))
+    return _on_inputs(features, MixingMap(stages, _projection(2, 15), "PolynomialFeatures"))
+
+
 MODELS = {make.__name__: make for make in (exact, random_features, linear, sparse, means_only)}
+#: For each version of the format, the models that need it.
+BY_VERSION = {1: MODELS, 2: {"warped": warped, "mixed": mixed}}
 
 
 def answers(model, X, baseline=None):
     """Everything that a user reads from a model, as arrays by name."""
-    result = gpattr.explain(model, X, baseline)
+    mixes = any(isinstance(part.inputs, MixingMap) for part in to_posterior(model).components)
+    method = "shapley" if mixes else "integrated_gradients"
+    result = gpattr.explain(model, X, baseline, method=method)
     found = {name: getattr(result, name) for name in ("mean", "prediction", "base_value")}
     return found if result.uncertainty == "none" else {**found, "variance": result.variance}

@@ -10,7 +10,7 @@ from gpattr._backends.native._core import Task
 from gpattr._backends.native.driver import Arrays, Driver, launch_for
 from gpattr._backends.native.packed_games import PackedGames, pack_games
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
-from gpattr._posterior import Component, Moments
+from gpattr._posterior import Component, MixingMap, Moments
 from gpattr._rules import Batch, Rule, Shapley
 from gpattr._support.cache import Cache
 from gpattr._support.memory import BLOCK_VALUES, blocks
@@ -32,8 +32,11 @@ class ShapleyDriver(Driver):
         return self._packed.get(games, None, lambda: pack_games(games.games, rule.columns))
 
     def lacks(self, rule: Rule, component: Component) -> object | None:
-        others = self._games(rule, component).others
-        return getattr(component.basis, "kernel", "this preprocessing") if others else None
+        if not self._games(rule, component).others:
+            return None
+        if isinstance(component.inputs, MixingMap):
+            return component.inputs.cause.split(",")[0]
+        return getattr(component.basis, "kernel", "random features after PCA")
 
     def serves(self, rule: Rule, component: Component) -> bool:
         return True
