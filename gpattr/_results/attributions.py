@@ -12,6 +12,7 @@ from gpattr._results.notes import note_on
 from gpattr._results.pointwise import Pointwise, ResultSource
 from gpattr._results.result import PrintedTable
 from gpattr._results.text import (
+    background_rows,
     contents,
     count,
     estimate_cells,
@@ -55,6 +56,12 @@ class Attributions(Pointwise):
     def baseline(self) -> np.ndarray:
         """One row; a row for each point; or the background's rows."""
         return self._source.baseline.shown
+
+    @property
+    def background_weights(self) -> Array | None:
+        """The share of each row of `baseline`, or None without weights. No row has a share of 0."""
+        weights = self._source.baseline.weights
+        return None if weights is None else weights.copy()
 
     def _part(self, source: ResultSource, index: Any) -> "Attributions":
         arrays = {name: array[index] for name, array in self._arrays.items()}
@@ -111,7 +118,7 @@ class Attributions(Pointwise):
 def against(baseline: Baseline) -> str:
     """For a caption. One baseline goes without saying."""
     if baseline.n_baselines > 1:
-        return f", against {baseline.n_baselines:,} background rows"
+        return f", against {background_rows(baseline.n_baselines, baseline.weights)}"
     return ", against a baseline for each row" * isinstance(baseline, OwnBaselines)
 
 

@@ -9,7 +9,7 @@ from gpattr._results.estimates import Estimates
 from gpattr._results.notes import note_on
 from gpattr._results.pointwise import ResultSource
 from gpattr._results.result import PrintedTable
-from gpattr._results.text import estimate_cells, value_text
+from gpattr._results.text import background_rows, estimate_cells, value_text
 from gpattr._support.types import Array
 
 #: The most values and outputs that are printed.
@@ -35,6 +35,8 @@ class Effect(Estimates):
         The prediction at the baseline, or its average over the background.
     baseline_values : (M,) array
         The feature's own value at the baseline, or in each row of the background.
+    background_weights : (M,) array or None
+        The share of each of those rows, if the background has weights.
     method, units, n_outputs, multi_output, output_names
         As in `Attributions`.
     """
@@ -53,6 +55,8 @@ class Effect(Estimates):
         self.is_category = features[position].levels is not None
         self.grid = source.table.values()[:, 0]
         self.baseline_values = source.baseline.shown.reshape(-1, len(features))[:, position]
+        weights = source.baseline.weights
+        self.background_weights = None if weights is None else weights.copy()
 
     def _labels(self) -> dict[str, np.ndarray]:
         return {"feature": np.full(len(self.grid), self.feature, object), "value": self.grid}
@@ -61,7 +65,8 @@ class Effect(Estimates):
         count, M = len(self.grid), len(self.baseline_values)
         title = f"Partial dependence on {self.feature}"
         title += f" ({_LINES} of {count:,} values shown)" * (count > _LINES)
-        title += f", over {M:,} background rows" if M > 1 else ", at the baseline"
+        over = background_rows(M, self.background_weights)
+        title += f", over {over}" if M > 1 else ", at the baseline"
         shown = np.linspace(0, count - 1, min(count, _LINES)).round().astype(int)
         for output in range(min(self.n_outputs, _OUTPUTS)):
             one, (mean, std, ending) = self.output(output), self._shown(output)

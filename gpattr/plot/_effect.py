@@ -8,7 +8,7 @@ import numpy as np
 
 from gpattr._inputs.cells import numbers_of
 from gpattr._results.effect import Effect
-from gpattr._results.text import value_text
+from gpattr._results.text import background_rows, value_text
 from gpattr._support.checks import probability
 from gpattr.plot import _axes
 from gpattr.plot._selection import units_of
@@ -68,6 +68,7 @@ def effect(
     ax.axhline(zero, color=_axes.NEUTRAL, lw=0.8, ls="--", zorder=0)
     shown = "Change from the base value" if result.relative else "Prediction"
     note = _axes.interval_note(level).replace(" ", "\n", 1) * has_band
-    title = "Partial dependence " + (f"over {M:,} background rows" if M > 1 else "at the baseline")
+    over = background_rows(M, result.background_weights)
+    title = "Partial dependence " + (f"over {over}" if M > 1 else "at the baseline")
     _axes.describe(ax, x=label(result.feature, line=60), y=f"{shown} ({units}){note}", title=title)
     return ax

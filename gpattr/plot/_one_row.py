@@ -179,7 +179,10 @@ def _label_with_baseline(point: Attributions, feature: int) -> str:
         if is_category(point, feature) or as_codes(cells)[1]:
             start = "mixed"
         else:
-            start, kind = np.nanmean(as_codes(cells)[0]), "baseline mean"
+            numbers, weights = as_codes(cells)[0], point.background_weights
+            present = ~np.isnan(numbers)
+            shares = None if weights is None else weights[present]
+            start, kind = np.average(numbers[present], weights=shares), "baseline mean"
     # Dates and coordinates differ only in their later digits.
     digits = next((n for n in range(4, 11) if value_text(value, n) != value_text(start, n)), 4)
     return f"{label(name, f' = {value_text(value, digits)}')}\n({kind} {value_text(start, digits)})"
