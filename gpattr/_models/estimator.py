@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import inspect
 import reprlib
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +34,8 @@ class Estimator(FittedModel):
         ``kernel__nu`` is an argument of the kernel. In a sum or a product, ``kernel__k1`` is the
         first part, and ``kernel__k2__nu`` an argument of the second.
         """
-        known, changed = list(self._defaults()), {}
+        known = list(self._defaults())
+        changed: dict[str, Any] = {}
         for key in sorted(params, key=lambda key: key.count("__")):
             name, *path = key.split("__")
             if name not in known:
@@ -43,7 +45,10 @@ class Estimator(FittedModel):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of the variance of y that the predictions at X account for."""
+        """R², the share of the variance of y that the predictions at X account for.
+
+        `sample_weight` says how much each row counts. The default is equally.
+        """
         predicted, actual = np.asarray(self.predict(X)), as_floats(y, "y")
         if len(predicted) == 0 or actual.shape not in (predicted.shape, (len(predicted), 1)):
             raise ValueError(
@@ -93,19 +98,30 @@ class Estimator(FittedModel):
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
 
 
-def _with(kernel: Any, path: list[str], value: Any, key: str) -> Any:
-    """A copy with `value` at the end of this path of names."""
+def _with(whole: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy of a kernel, or of its parameters, with `value` at the end of this path of names."""
     if not path:
         return value
-    if not isinstance(kernel, Kernel):
-        raise ValueError(f"{key} needs a kernel to change. Pass one, such as kernel=Matern().")
-    name, *rest = path
-    parts = {field.name: getattr(kernel, field.name) for field in dataclasses.fields(kernel)}
-    if isinstance(kernel, Combination):
-        parts = {f"k{place}": part for place, part in enumerate(kernel.parts, 1)}
+    (name, *rest), parts = path, _parts_of(whole, key)
     if name not in parts:
-        raise ValueError(f"{key}: {kernel!r} has no {name!r}. It has {list(parts)}.")
-    changed = {name: _with(parts[name], rest, value, key)}
-    if isinstance(kernel, Combination):
-        return type(kernel)(tuple((parts | changed).values()))
-    return dataclasses.replace(kernel, **changed)
+        raise ValueError(f"{key}: {whole!r} has no {name!r}. It has {list(parts)}.")
+    part = _with(parts[name], rest, value, key)
+    if isinstance(whole, Mapping):
+        return parts | {name: part}
+    if isinstance(parts[name], Kernel) and not isinstance(part, Kernel):
+        raise ValueError(f"{key} must be a kernel, such as Matern() or Constant(); got {part!r}.")
+    if isinstance(whole, Combination):
+        return type(whole)(tuple((parts | {name: part}).values()))
+    return dataclasses.replace(whole, **{name: part})
+
+
+def _parts_of(whole: Any, key: str) -> dict[str, Any]:
+    if isinstance(whole, Combination):
+        return {f"k{place}": part for place, part in enumerate(whole.parts, 1)}
+    if isinstance(whole, Kernel):
+        return {field.name: getattr(whole, field.name) for field in dataclasses.fields(whole)}
+    if isinstance(whole, Mapping):
+        return dict(whole)
+    if whole is None and key.split("__")[:-1] == ["kernel"]:
+        raise ValueError(f"{key} needs a kernel to change. Pass one, such as kernel=Matern().")
+    raise ValueError(f"{key} names a part of {whole!r}, which has none. Set it as a whole.")

@@ -142,7 +142,8 @@ class _Problem:
         """The noise of greatest likelihood, for targets of this variance."""
         if self.freedom == 0:
             raise ValueError(
-                "One row cannot give both intercept and noise. With 1 sample, pass noise_variance."
+                "One row cannot give both intercept and noise, and X has 1 sample. "
+                "Pass noise_variance."
             )
         # The likelihood can have two peaks, so a grid picks the higher before it is refined.
         highest = max(1.0, float(self.b @ self.b) / variance)
