@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpattr._cli import values
+from gpattr._cli.prefixes import CommandParser
 from gpattr._support.version import VERSION
 
 _TABLE = "CSV or other delimited text, a workbook, Parquet (a file or a folder), or .npy"
@@ -22,7 +23,9 @@ def build_parser() -> ArgumentParser:
         "file or a value, 2 wrong usage, 130 interrupted.",
     )
     parser.add_argument("--version", action="version", version=f"gpattr {VERSION}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        dest="command", required=True, metavar="COMMAND", parser_class=CommandParser
+    )
     for name, add_flags, summary, example in (
         ("demo", _demo, "fit a simulated problem and attribute a million points", "--points 10000"),
         (
@@ -89,6 +92,12 @@ def _fit(parser: ArgumentParser) -> None:
     add("--features", **_several(), help="use only these columns (default: all the others)")
     add("--categorical", **_several(), help="take these as categories, whatever they hold")
     add(
+        "--impute",
+        action="store_true",
+        help="fill a feature's gaps with its mean or commonest category, as the model then will",
+    )
+    add("--log-target", action="store_true", help="fit the natural logarithm of the target")
+    add(
         "--holdout",
         type=values.share,
         default=0.2,
@@ -115,7 +124,7 @@ def _fit(parser: ArgumentParser) -> None:
         "--noise-variance",
         type=values.positive,
         metavar="V",
-        help="known variance of the target's noise (default: fitted)",
+        help="known variance of the target's noise, after any --log-target (default: fitted)",
     )
     add("--frequencies", type=values.count, metavar="M", help="random features (default: 100)")
     add("--inducing", type=values.count, metavar="M", help="a sparse GP's points (default: 1,000)")
@@ -273,6 +282,11 @@ def _asking(section: Any) -> None:
     )
     add("--background", type=Path, metavar="TABLE", help="average over these baselines instead")
     add = section.add_argument
+    add(
+        "--background-weights",
+        metavar="COLUMN",
+        help="the background's column of weights, such as counts (default: equal weights)",
+    )
     add(
         "--quantity",
         type=str.lower,

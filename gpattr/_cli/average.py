@@ -22,7 +22,8 @@ def run(args: Namespace) -> None:
         raise ValueError(f"--weights takes one column, not {len(reader.keep)}.")
     features, explainer = posterior.encoding.features, build_explainer(args, posterior)
     wanted = [*features, *(Feature(reader.file.names[j]) for j in reader.keep)]
-    reader = FeatureReader(reader.file, wanted, [*reader.columns, *reader.keep])
+    columns = [*reader.columns, *reader.keep]
+    reader = FeatureReader(reader.file, wanted, columns, gap_advice=reader.gap_advice)
     parts, n_rows = [], 0
     for rows in reader:
         parts.append(rows.matrix())

@@ -146,6 +146,8 @@ def _run_on_cluster(
         fingerprint |= {"method": explainer.method, "interactions": args.interactions}
     if args.quantity != "mean":
         fingerprint["quantity"] = args.quantity
+    if args.background_weights is not None:  # The background's hash covers their values.
+        fingerprint["background-weights"] = args.background_weights
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
     counts = explain_dataset(

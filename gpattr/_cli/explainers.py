@@ -7,17 +7,16 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gpattr._adapters import to_posterior
+from gpattr._cli.background import read_background, read_baseline
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, read_value
 from gpattr._cli.files.names import find, listed, select
 from gpattr._cli.files.numbers import spells_number
-from gpattr._cli.tables import PointReading, read_options, report_notes, report_reading
+from gpattr._cli.tables import PointReading, read_options, report_notes
 from gpattr._explain.explainer import Explainer
-from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
 from gpattr._inputs.groups import read_pairs
 from gpattr._posterior import Encoding, Posterior
 from gpattr._storage import load
@@ -52,18 +51,12 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
     }
     if len(groups) < len(args.group):
         raise ValueError("--group: two groups have one name. Give each its own.")
-    background = None
-    if args.background is not None:
-        background = _read_rows(args.background, args, encoding, MAX_BACKGROUND_ROWS)
-        if not 1 <= len(background) <= MAX_BACKGROUND_ROWS:
-            raise ValueError(
-                f"--background {args.background} must have from 1 to {MAX_BACKGROUND_ROWS:,} rows. "
-                "A random sample of 20 to 100 is usually enough."
-            )
+    background, weights = read_background(args, encoding)
     explainer = Explainer(
         posterior,
         _baseline(args, encoding),
         background=background,
+        background_weights=weights,
         groups=groups,
         method=_method(args),
         quantity=args.quantity,
@@ -112,13 +105,7 @@ def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[A
     if specs in ([], ["mean"]):
         return None
     if path := _baseline_file(specs):
-        rows = _read_rows(path, args, encoding, 1)
-        if len(rows) != 1:
-            raise ValueError(
-                f"--baseline {path} must have exactly one row. To average over several, pass "
-                "--background instead."
-            )
-        return rows
+        return read_baseline(path, args, encoding)
 
     if all("=" in spec for spec in specs):
         # A comma ends a pair only if another follows, so that a value may hold one.
@@ -141,18 +128,3 @@ def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[A
             )
         given = list(zip(features, texts, strict=True))
     return {f.name: read_value(f, text, "--baseline") for f, text in given if not f.ignored}
-
-
-def _read_rows(path: Path, args: Namespace, encoding: Encoding, limit: int) -> NDArray[Any]:
-    """The rows of a small table, stopping once there are more than `limit`."""
-    # Where the header is, and what it says, is known only of POINTS.
-    options = dataclasses.replace(read_options(args), header=None, names=(), sheet=None)
-    reader = PointReading(options).open(path, encoding)
-    report_notes(reader.file)
-    matrix = np.empty((0, len(encoding.features)))
-    for rows in reader:
-        matrix = np.concatenate([matrix, rows.matrix()])
-        if len(matrix) > limit:
-            break
-    report_reading(reader)
-    return matrix

@@ -2,6 +2,7 @@
 
 import warnings
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import as_table, infer_features, match_columns
 from gpattr._cli.holdout import POOR_R2, choose_test_rows
+from gpattr._cli.imputing import accepting_gaps, fill_value, filled, gaps_in, with_gaps
 from gpattr._cli.models import fit_model, named_model
 from gpattr._cli.paths import check_outputs, require_distinct
 from gpattr._cli.tables import read_options, report_notes, report_reading
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
-from gpattr._posterior import Feature
+from gpattr._posterior import Feature, Logarithm
 from gpattr._results.check import Check, miscalibration
 from gpattr._results.notes import note_on
 from gpattr._results.text import printable
@@ -31,6 +33,9 @@ from gpattr._storage import save
 from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
+
+_IMPUTE = "To keep them, pass --impute, which fills in the mean or the commonest category."
+_POSITIVE = "--log-target needs every target above 0. Fix the value, or fit without that flag."
 
 
 def run(args: Namespace) -> None:
@@ -40,7 +45,6 @@ def run(args: Namespace) -> None:
     files = [open_file(path, read_options(args), [args.target]) for path in args.data]
     report_notes(*files)
     (*features, target), (*columns, y) = _read(files, args)
-    X = as_table(features, columns)
     if args.model is None:
         args.model = "exact" if len(y) <= args.max_rows else "sparse"
         if args.model == "sparse":
@@ -53,9 +57,9 @@ def run(args: Namespace) -> None:
     ):
         tested = None
         if is_test is not None:
-            tested = _trial(args, X, y, is_test)
+            tested = _trial(args, features, columns, y, is_test)
             bar.advance()
-        model: FittedModel = fit_model(args, X, pa.table({target.name: y}))
+        model = _fit(args, features, columns, y, target.name)
         bar.advance()
     if args.tol is not None:
         explainer = Explainer(model, tol=args.tol, n_threads=args.threads)
@@ -63,14 +67,20 @@ def run(args: Namespace) -> None:
     save(model, args.output)
 
     names = [f.name + (f" ({len(f.levels)} categories)" if f.levels else "") for f in features]
-    print(f"Fitted {printable(target.name)} on {len(y):,} rows with the {args.model} model.")
+    name = printable(target.name)
+    fitted = f"log({name})" if args.log_target else name
+    print(f"Fitted {fitted} on {len(y):,} rows with the {args.model} model.")
     print(f"Features: {printable(', '.join(names))}")
+    if args.impute:
+        _print_filled(features, columns)
     if note := note_on(to_posterior(model), 0, [feature.name for feature in features]):
         print(with_flags(note))
     if tested is not None:
-        _print_trial(tested, args)
+        _print_trial(tested, args, name)
     elif args.holdout:
         say("warning: there are too few rows to hold some out, so the model is untested")
+    if args.log_target:
+        print(f"Attributions will be in {fitted}, or with --quantity response in {name}.")
     if args.tol is not None:
         print(f"With --tol {args.tol:g} the model has rank {explainer.rank:,}.")
     print(f"Saved {printable(args.output)}")
@@ -103,22 +113,26 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
     report_notes(*files)
     if not found:
         raise ValueError(f"{data} has no column left to predict the target from.")
-    found[target] = Feature(first.names[target])
+    features = [*found.values(), Feature(first.names[target])]
+    wanted = [*map(with_gaps, found.values()), features[-1]] if args.impute else features
     batches, n_rows = [], 0
     for file in files:
-        reader = FeatureReader(file, list(found.values()), [positions[file][j] for j in found])
+        own = [positions[file][j] for j in (*found, target)]
+        reader = FeatureReader(file, wanted, own, gap_advice=dict.fromkeys(own[:-1], _IMPUTE))
         for rows in reader:
+            if args.log_target:
+                reader.require_last(rows, rows.features[-1] > 0, _POSITIVE)
             batches.append(rows.features)
             check_size(n_rows := n_rows + len(rows.positions))
         report_reading(reader)
     if n_rows < 2:
         raise ValueError(f"{data} has {n_rows} complete row(s), and a fit needs 2 or more.")
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
-    for feature, column in zip(list(found.values())[:-1], columns, strict=False):
+    for feature, column in zip(features[:-1], columns, strict=False):
         if feature.levels is None and n_rows > 20 and np.all(np.diff(column) == 1):
             name = quoted(feature.name)
             say(f"warning: column {name} counts the rows. If it is an identifier, --drop {name}")
-    return list(found.values()), columns
+    return features, columns
 
 
 def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], list[int]]:
@@ -141,18 +155,56 @@ def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], l
     return targets[0], inputs, categorical
 
 
-def _trial(args: Namespace, X: pa.Table, y: Array, is_test: NDArray[np.bool_]) -> Check:
+def _fit(
+    args: Namespace, features: list[Feature], columns: list[NDArray[Any]], y: Array, name: str = "y"
+) -> FittedModel:
+    """A model that takes the table's own cells. Its fills come from these rows alone."""
+    if args.impute:
+        fills = [fill_value(f.name, column) for f, column in zip(features, columns, strict=True)]
+        columns = list(map(filled, columns, fills))
+    target = pa.table({name: np.log(y) if args.log_target else y})
+    model = fit_model(args, as_table(features, columns), target)
+    if not (args.impute or args.log_target):
+        return model
+    posterior = to_posterior(model)
+    if args.impute:
+        posterior = accepting_gaps(posterior, fills)
+    if args.log_target:
+        posterior = replace(posterior, logarithm=Logarithm(), units=Logarithm().units)
+    # An estimator's class would promise that its arguments repeat the fit.
+    return FittedModel(posterior)
+
+
+def _trial(
+    args: Namespace,
+    features: list[Feature],
+    columns: list[NDArray[Any]],
+    y: Array,
+    is_test: NDArray[np.bool_],
+) -> Check:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The fit that is saved gives the warnings that count.
-        model = fit_model(args, X.filter(~is_test), y[~is_test])
-        return check(model, X.filter(is_test), y[is_test])
+        model = _fit(args, features, [column[~is_test] for column in columns], y[~is_test])
+        unseen = as_table(features, [column[is_test] for column in columns])
+        return check(model, unseen, y[is_test])
 
 
-def _print_trial(report: Check, args: Namespace) -> None:
+def _print_filled(features: list[Feature], columns: list[NDArray[Any]]) -> None:
+    gaps = np.array([gaps_in(column) for column in columns])
+    counts = zip(features, gaps.sum(axis=1), strict=True)
+    each = ", ".join(f"{printable(feature.name)} ({n:,})" for feature, n in counts if n)
+    found = f"Filled {gaps.sum():,} missing cell(s) in {gaps.any(axis=0).sum():,} row(s): {each}"
+    print(found if each else "No cell was missing.")
+    print("The model fills any gap with the feature's training mean or commonest category.")
+
+
+def _print_trial(report: Check, args: Namespace, target: str) -> None:
     print(
         f"On {len(report.y):,} held-out rows that a trial fit did not see: R² {report.r2:.3f}, "
         f"RMSE {report.rmse:.4g}, {report.coverage:.0%} inside their 95% intervals."
     )
+    if args.log_target:
+        print(f"R² and RMSE are for {target} in its own units, not for its logarithm.")
     if report.r2 < POOR_R2:
         say(
             f"warning: the model predicts unseen rows poorly (R² {report.r2:.2f}). Its "

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpattr._cli.imputing import filled, gaps_in
+
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2
 #: More than this add time, and no digit that is printed.
@@ -23,9 +25,9 @@ def choose_test_rows(
     """
     n_rows = len(columns[0])
     kinds = np.zeros(n_rows, np.int64)
-    codes = [
-        np.unique(column, return_inverse=True)[1] for column in columns if column.dtype == object
-    ]
+    categories = [column for column in columns if column.dtype == object]
+    # No level is empty, so that can stand for a gap.
+    codes = [np.unique(filled(column, ""), return_inverse=True)[1] for column in categories]
     for column in [*codes, *(column for column in columns if column.dtype != object)]:
         if kinds.max() + 1 < n_rows:
             own = np.unique(column, return_inverse=True)[1]
@@ -37,6 +39,10 @@ def choose_test_rows(
     is_test = (
         chosen[kinds] if n_kinds >= min(20, n_rows) else rng.permutation(n_rows) < share * n_rows
     )
-    for levels in codes:
-        is_test &= np.isin(levels, levels[~is_test])  # A model cannot predict an unseen category.
+    for column in columns:
+        if gaps_in(column)[~is_test].all():
+            is_test &= gaps_in(column)  # Filling a column's gaps needs some of its values.
+    for levels, column in zip(codes, categories, strict=True):
+        # A model cannot predict an unseen category.
+        is_test &= np.isin(levels, levels[~is_test]) | gaps_in(column)
     return is_test if _MIN_TEST_ROWS <= is_test.sum() <= n_rows - _MIN_TEST_ROWS else None

@@ -12,6 +12,8 @@ from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable, ReadOptions
 from gpattr._posterior import Encoding
 
+_IMPUTE = "A model from gpattr fit --impute fills such cells itself."
+
 
 def read_options(args: Namespace) -> ReadOptions:
     names = args.names[0].split(",") if len(args.names) == 1 else args.names
@@ -41,9 +43,9 @@ class PointReading:
         file = open_file(path, self.options, expected, root)
         keep = select(self.keep, file.names, path, "--keep")
         drop = select(self.drop, file.names, path, "--drop")
-        return FeatureReader(
-            file, encoding.features, match_features(encoding, file, keep, drop), keep
-        )
+        columns = match_features(encoding, file, keep, drop)
+        advice = {j: _IMPUTE for j in columns if j is not None}
+        return FeatureReader(file, encoding.features, columns, keep, advice)
 
 
 def report_notes(*files: FileTable) -> None:

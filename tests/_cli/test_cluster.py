@@ -266,3 +266,15 @@ def test_a_run_of_interactions_continues_only_as_such(command, model, table, tmp
         assert "changed: interactions" in capsys.readouterr().err
     assert state(tmp_path / "out") == before
     assert main([*command, "--interactions", "age,kind"]) == 0
+
+
+def test_a_weighted_run_continues_only_with_its_weights(command, model, table, tmp_path, capsys):
+    table[:3].assign(n=[2, 0, 1], m=1).to_csv(path := tmp_path / "background.csv", index=False)
+    command += ["--background", str(path)]
+    assert main([*command, "--background-weights", "n"]) == 0
+    expected = gpattr.explain(model, table, background=table.iloc[[0, 0, 2]])
+    assert_frame_holds(pd.read_parquet(tmp_path / "out"), expected)
+    for option in [], ["--background-weights", "m"]:
+        assert main([*command, *option]) == 1
+        assert "changed: background-weights)" in capsys.readouterr().err
+    assert main([*command, "--background-weights", "n"]) == 0

@@ -1,7 +1,7 @@
 """Reading a model's features from a table, with every bad value named by row and column."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,7 +82,10 @@ def match_features(
 
 
 class FeatureReader:
-    """Iterates over a table's `Rows`, and counts those that it skips and unknown levels."""
+    """Iterates over a table's `Rows`, and counts those that it skips and unknown levels.
+
+    `gap_advice` has, for some columns, one more sentence on what to do about a missing value.
+    """
 
     def __init__(
         self,
@@ -90,8 +93,10 @@ class FeatureReader:
         features: Sequence[Feature],
         columns: Sequence[int | None],
         keep: Sequence[int] = (),
+        gap_advice: Mapping[int, str] | None = None,
     ) -> None:
         self.file, self._features, self.columns, self.keep = file, features, columns, keep
+        self.gap_advice = gap_advice or {}
         self.n_skipped = 0
         self.first_skipped = ""
         self.unknown = UnknownLevels()
@@ -101,8 +106,17 @@ class FeatureReader:
         used = [j for feature, j in pairs if j is not None and not feature.ignored]
         start = 0
         for batch in self.file.batches(sorted({*self.keep, *used})):
+            self._latest = batch, start
             yield self._convert(batch, start)
             start += batch.n_rows
+
+    def require_last(self, rows: Rows, is_valid: NDArray[np.bool_], remedy: str) -> None:
+        """Refuse the first invalid number of the last feature, among the `rows` just given."""
+        if len(bad := np.flatnonzero(~is_valid)):
+            (batch, start), j = self._latest, self.columns[-1]
+            assert j is not None
+            where = self._where(batch, rows.positions[bad[0]] - start, j)
+            raise ValueError(f"{where} is {rows.features[-1][bad[0]]:g}. {remedy}")
 
     def _convert(self, batch: FileBatch, start: int) -> Rows:
         values, gaps = [], {}
@@ -129,6 +143,7 @@ class FeatureReader:
                 f"{self._where(batch, gaps[j][0], j)} has a missing value"
                 f"{f' ({quoted(cell)})' if cell else ''}. "
                 "Fill it in, or pass --skip-missing to leave such rows out."
+                f"{f' {self.gap_advice[j]}' if j in self.gap_advice else ''}"
             )
         skipped = np.unique(np.concatenate(list(gaps.values())))
         self.n_skipped += len(skipped)
@@ -182,7 +197,7 @@ class FeatureReader:
             else:
                 raise ValueError(
                     f"{self._where(batch, int(np.argmax(which == i)), j)} has {quoted(label)}, "
-                    f"which the model never saw. It knows {listed(feature.levels)}. Fix the "
+                    f"which the model never saw. It knows {listed(known.present)}. Fix the "
                     f"value, or leave such rows out with --missing {quoted(label)} --skip-missing."
                 )
         if len(strays := np.flatnonzero(is_unknown[which])):

@@ -24,7 +24,7 @@ class Spellings:
         present = [level for level in levels if level is not None]
         self.has_numbers = any(map(is_number, present))
         self._has_times = any(map(is_time, present))
-        self._present, self._levels = present, Levels(present)
+        self.present, self._levels = present, Levels(present)
         self._tidy = _unique([tidy(str(level)) for level in present], present)
         self._folded = _unique([tidy(str(level)).casefold() for level in present], present)
 
@@ -32,7 +32,7 @@ class Spellings:
         """The level of a cell, given also as tidy text and as a number, or None."""
         codes = map(self._levels.code, self._readings(cell, label, number))
         if (code := next((code for code in codes if code != UNKNOWN), None)) is not None:
-            return self._present[code]
+            return self.present[code]
         level = self._tidy.get(label)
         return self._folded.get(label.casefold()) if level is None else level
 

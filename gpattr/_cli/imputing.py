@@ -1,0 +1,72 @@
+"""``gpattr fit --impute``: filling gaps for a fit, and a model that fills them in the same way."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpattr._cli.files.names import quoted
+from gpattr._posterior import AffineMap, Encoding, Feature, Mixture, Posterior
+
+
+def gaps_in(column: NDArray[Any]) -> NDArray[np.bool_]:
+    """A missing number is NaN, and a missing level is None."""
+    return np.not_equal(column, column) if column.dtype != object else column == np.array(None)
+
+
+def with_gaps(feature: Feature) -> Feature:
+    """A category gets the missing level, so that a level it never saw is still refused."""
+    if feature.levels is None:
+        return replace(feature, accepts_gaps=True)
+    return replace(feature, levels=(*feature.levels, None))
+
+
+def fill_value(name: str, column: NDArray[Any]) -> Any:
+    """The mean, or the commonest level. Of levels that tie, it is the first in sorted order."""
+    present = column[~gaps_in(column)]
+    if not len(present):
+        raise ValueError(
+            f"Column {quoted(name)} has no value in any row with a target, so there is nothing to "
+            f"fill it with. Pass --drop {quoted(name)}."
+        )
+    if column.dtype == object:
+        counts = Counter(present)
+        return max(sorted(counts), key=counts.__getitem__)
+    # Rounding must not make a constant column vary, or the fit would scale that up to a feature.
+    return float(np.clip(present.mean(), present.min(), present.max()))
+
+
+def filled(column: NDArray[Any], fill: Any) -> NDArray[Any]:
+    column = column.copy()
+    column[gaps_in(column)] = fill
+    return column
+
+
+def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
+    """One of our own fits, which now reads a gap in each feature as its value in `fills`."""
+    assert all(component.inputs is None for component in posterior.components)
+    old = posterior.encoding
+    new = Encoding(tuple(map(with_gaps, old.features)), old.named)
+    # Each feature keeps its encoded columns, and gains a last one that is 1 for a gap.
+    kept, gaps = np.zeros((2, old.width, new.width))
+    for feature, fill, rows, columns in zip(old.features, fills, old.spans, new.spans, strict=True):
+        kept[rows, columns] = np.eye(feature.width, feature.width + 1)
+        levels = feature.levels
+        gaps[rows, columns.stop - 1] = fill if levels is None else [x == fill for x in levels]
+    inputs = AffineMap(kept + gaps, np.zeros(new.width), np.zeros(old.width))
+    outputs = tuple(
+        Mixture(tuple(replace(part, inputs=inputs) for part in output.components), output.shares)
+        for output in posterior.outputs
+    )
+    # Both describe the filled rows, which have no gaps. `doubts` counts features, and so stays.
+    mean, ranges = posterior.training_mean, posterior.training_range
+    return replace(
+        posterior,
+        outputs=outputs,
+        encoding=new,
+        training_mean=None if mean is None else mean @ kept,
+        training_range=None if ranges is None else ranges @ kept,
+    )

@@ -1,0 +1,182 @@
+"""``gpattr fit --impute`` and ``--log-target``, against fits to tables prepared beforehand."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import gpattr
+from gpattr._cli.holdout import choose_test_rows
+from tests.support.command import FEATURES, assert_holds, explained, refusal, succeeds
+
+
+@pytest.fixture
+def fit(csv, tmp_path):
+    return ["fit", csv, "--target", "price", "--drop", "id", "-o", tmp_path / "new.gpattr"]
+
+
+@pytest.fixture
+def gappy(table, csv):
+    """Areas and kinds have gaps, and ages have none."""
+    rows = table.index
+    gappy = table.assign(kind=table["kind"].where(rows % 11 != 0))
+    gappy["floor area"] = table["floor area"].round().where(rows % 5 != 0)
+    gappy.to_csv(csv, index=False)
+    return gappy
+
+
+@pytest.fixture
+def positive(table, csv):
+    positive = table.assign(price=np.exp(table["price"] / 300).round(5))
+    positive.to_csv(csv, index=False)
+    return positive
+
+
+def filled(table, training):
+    means = training[FEATURES[:2]].mean()
+    return table.fillna({**means, "kind": training["kind"].mode()[0]})[FEATURES]
+
+
+def printed_rmse(outcome):
+    return float(re.search(r"RMSE ([\d.]+),", outcome.out)[1])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--mean linear",
+        "--draws 2",
+        "--inducing 9",
+        "--model random-features --frequencies 20",
+        "--model linear",
+    ],
+)
+def test_the_saved_model_is_that_of_the_filled_table_and_fills_new_gaps_alike(
+    flags, fit, gappy, csv, tmp_path
+):
+    flags, plain, points = ["--holdout", 0, *flags.split()], tmp_path / "plain", tmp_path / "p.csv"
+    printed = succeeds(*fit, "--impute", *flags).out
+    assert "Filled 18 missing cell(s) in 16 row(s): floor area (12), kind (6)" in printed
+    assert "on 60 rows" in printed and "kind (3 categories)" in printed
+    filled(gappy, gappy).assign(id=0, price=gappy["price"]).to_csv(csv, index=False)
+    succeeds(*fit[:-1], plain, *flags)
+    new = gappy[:12].assign(age=gappy["age"].where(gappy.index % 3 != 1))
+    new.to_csv(points, index=False)
+    for method in "integrated_gradients", "shapley":
+        expected = gpattr.explain(gpattr.load(plain), filled(new, gappy), method=method)
+        assert_holds(explained(fit[-1], points, "--method", method), expected)
+
+
+def test_a_background_a_grid_and_slopes_see_the_filled_values(fit, gappy, csv, tmp_path):
+    succeeds(*fit, "--impute", "--holdout", 0)
+    X = filled(gappy, gappy)
+    plain = gpattr.GaussianProcess().fit(X, gappy["price"])
+    assert_holds(
+        explained(fit[-1], csv, "--background", csv), gpattr.explain(plain, X, background=X)
+    )
+    succeeds("effect", fit[-1], "--feature", "floor area", "-o", out := tmp_path / "out.parquet")
+    found, expected = pd.read_parquet(out), gpattr.Explainer(plain).effect("floor area")
+    assert_allclose(found["value"], np.linspace(*gappy["floor area"].agg(["min", "max"]), 50))
+    assert_allclose(found["mean"], expected.mean, rtol=0, atol=1e-9)
+    slopes = explained(fit[-1], csv, "--gradient")["age_mean"]
+    assert_allclose(slopes, gpattr.Explainer(plain).gradient(X).mean[:, 1], rtol=0, atol=1e-9)
+
+
+def test_the_trial_takes_its_fills_from_its_own_training_rows(fit, gappy):
+    columns = [gappy[name].to_numpy(float) for name in FEATURES[:2]]
+    is_test = choose_test_rows([*columns, gappy["kind"].to_numpy(object, na_value=None)], 0.2, 0)
+    seen, unseen = gappy[~is_test], gappy[is_test]
+
+    def rmse(source):
+        trial = gpattr.GaussianProcess().fit(filled(seen, source), seen["price"])
+        return np.sqrt(np.mean((trial.predict(filled(unseen, source)) - unseen["price"]) ** 2))
+
+    # Four digits are printed.
+    assert printed_rmse(succeeds(*fit, "--impute")) == pytest.approx(rmse(seen), rel=5e-4)
+    assert rmse(gappy) != pytest.approx(rmse(seen), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_only_value_of_a_column_is_never_held_out(seed):
+    sparse = np.r_[1.0, np.full(39, np.nan)]
+    assert not choose_test_rows([np.arange(40.0), sparse], 0.5, seed)[0]
+
+
+def test_gaps_do_not_make_a_constant_column_vary(fit, table, csv):
+    table.assign(age=np.where(table.index % 9, 0.1, np.nan)).to_csv(csv, index=False)
+    succeeds(*fit, "--impute", "--model", "linear")
+    assert np.abs(explained(fit[-1], csv)["age_std"]).max() < 1e-12
+
+
+def test_a_missing_feature_points_to_impute_and_a_missing_target_does_not(fit, gappy, csv, model):
+    assert "pass --impute" in refusal(*fit)
+    assert "gpattr fit --impute" in refusal("average", model, csv)
+    gappy.assign(price=gappy["price"].where(gappy.index != 3)).to_csv(csv, index=False)
+    line = refusal(*fit, "--impute")
+    assert "row 4 (line 5), column 'price'" in line and "--impute" not in line
+    outcome = succeeds(*fit, "--impute", "--skip-missing", "--model", "linear")
+    assert "on 59 rows" in outcome.out and "skipped 1 row" in outcome.err
+
+
+def test_a_column_with_values_only_in_skipped_rows_is_refused(fit, table, csv):
+    first = table.index == 0
+    table.assign(age=table["age"].where(first), price=table["price"].mask(first)).to_csv(csv)
+    assert "--drop 'age'" in refusal(*fit, "--impute", "--skip-missing")
+
+
+def test_an_unknown_level_is_no_gap(fit, gappy, csv):
+    succeeds(*fit, "--impute", "--model", "linear")
+    gappy.assign(kind="castle").to_csv(csv, index=False)
+    line = refusal("average", fit[-1], csv)
+    assert "never saw. It knows 'café', 'flat', 'house'. Fix" in line
+
+
+def test_the_model_is_of_the_logarithm_and_its_response_of_the_target(fit, positive, csv):
+    assert "Fitted log(price)" in succeeds(*fit, "--log-target", "--holdout", 0).out
+    plain = gpattr.GaussianProcess().fit(positive[FEATURES], np.log(positive["price"]))
+    expected = gpattr.explain(plain, positive)
+    assert_holds(explained(fit[-1], csv), expected)
+    assert gpattr.explain(gpattr.load(fit[-1]), positive).units == "log(y)"
+    found = explained(fit[-1], csv, "--quantity", "response")
+    assert_allclose(found["prediction"], np.exp(expected.prediction), rtol=1e-9)
+    change = np.exp(expected.prediction) - np.exp(expected.base_value)
+    # These come from quadrature.
+    assert_allclose(found.filter(like="_mean").sum(axis=1), change, rtol=0, atol=1e-7)
+
+
+def test_the_trial_of_a_logarithm_is_scored_in_the_targets_units(fit, positive):
+    outcome = succeeds(*fit, "--log-target")
+    is_test = choose_test_rows([np.asarray(positive[name]) for name in FEATURES], 0.2, 0)
+    seen, unseen = positive[~is_test], positive[is_test]
+    trial = gpattr.GaussianProcess().fit(seen[FEATURES], np.log(seen["price"]))
+    rmse = np.sqrt(np.mean((np.exp(trial.predict(unseen)) - unseen["price"]) ** 2))
+    assert printed_rmse(outcome) == pytest.approx(rmse, rel=5e-4)  # Four digits are printed.
+    assert "RMSE are for price in its own units" in outcome.out
+
+
+@pytest.mark.parametrize("value", [0, -2.5])
+def test_a_target_without_a_logarithm_is_named_by_its_row(value, fit, positive, csv):
+    positive.loc[1, "price"], positive.loc[6, "price"] = np.nan, value
+    positive.to_csv(csv, index=False)
+    line = refusal(*fit, "--log-target", "--skip-missing")
+    assert f"row 7 (line 8), column 'price' is {value}. --log-target" in line
+
+
+def test_both_flags_outlast_compression(fit, gappy, csv):
+    gappy["price"] = np.exp(gappy["price"] / 300)
+    gappy.to_csv(csv, index=False)
+    succeeds(*fit, "--impute", "--log-target", "--holdout", 0, "--tol", 1e-3)
+    X = filled(gappy, gappy)
+    mean, std = gpattr.GaussianProcess().fit(X, np.log(gappy["price"])).predict(X, return_std=True)
+    found = explained(fit[-1], csv, "--quantity", "response")["prediction"]
+    assert np.all(np.abs(np.log(found) - mean) <= 1e-3 * std)
+
+
+def test_a_category_may_be_missing_in_every_held_out_row(fit, table, csv):
+    table.assign(kind=["flat", "house"] + [None] * 58).to_csv(csv, index=False)
+    assert "held-out rows" in succeeds(*fit, "--impute", "--model", "linear").out
+    # Of levels that tie, the first in sorted order fills the gaps.
+    kind = explained(fit[-1], csv)["kind_mean"]
+    assert_allclose(kind[2:], kind[0], rtol=0, atol=1e-9)
