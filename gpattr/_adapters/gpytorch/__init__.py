@@ -3,6 +3,9 @@
 BoTorch is never imported here, because importing it changes GPyTorch's global settings.
 """
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from gpattr._adapters.gpytorch.copying import exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import rebuild
-from gpattr._posterior import Encoding, Feature, Link, Logarithm, Posterior
+from gpattr._posterior import Encoding, Feature, Link, Logarithm, Posterior, Warp
 from gpattr._support.errors import UnsupportedModelError, warn
 from gpattr._support.types import Array
 
@@ -20,7 +23,7 @@ _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelLi
 
 def convert(model: Any) -> Posterior:
     """Rebuild `model`, check the result against its own posterior, and leave it as it was."""
-    with exact_settings():
+    with exact_settings(), _naming(model):
         models = [ModelParts(member) for member in members_of(model)]
         encoding = _encoding(models)
         outputs = [output for parts in models for output in rebuild(parts, encoding)]
@@ -37,7 +40,27 @@ def convert(model: Any) -> Posterior:
         units=" or ".join(dict.fromkeys(parts.units for parts in models)),
         logarithm=Logarithm(predicts_mean=True) if is_log else None,
         link=Link() if likelihoods == {"gpytorch.BernoulliLikelihood"} else None,
+        output_names=_task_names(models),
     )
+
+
+@contextmanager
+def _naming(model: Any) -> Iterator[None]:
+    """A refusal of an inner part says whose part it is."""
+    try:
+        yield
+    except UnsupportedModelError as error:
+        if (name := type(model).__name__) not in re.findall(r"\w+", str(error)):
+            error.args = (f"Cannot explain this {name}. {error}",)
+        raise
+
+
+def _task_names(models: list[ModelParts]) -> tuple[str, ...] | None:
+    """In a list, two models' tasks of one name are different outputs."""
+    tasks = models[0].tasks if len(models) == 1 else None
+    if tasks is None or len(set(tasks.labels)) < len(tasks.labels):
+        return None
+    return tuple(f"task {label}" for label in tasks.labels)
 
 
 def members_of(model: Any) -> list[Any]:
@@ -57,11 +80,13 @@ def _encoding(models: list[ModelParts]) -> Encoding:
         )
     features = []
     for column in range(widths[0]):
-        levels = None
         if any(column in parts.category_columns for parts in models):
             seen = np.unique(np.concatenate([s.rows[..., column].ravel() for s in models]))
             levels = tuple(int(level) if level.is_integer() else level for level in seen.tolist())
-        features.append(Feature(f"x{column}", levels))
+            features.append(Feature(f"x{column}", levels))
+        else:
+            warps = dict.fromkeys(w for parts in models for w in parts.inputs.warps_of(column))
+            features.append(Feature.number(f"x{column}", tuple(warps) or (Warp(),)))
     return Encoding(tuple(features))
 
 
@@ -76,7 +101,7 @@ def _training_mean(models: list[ModelParts], encoding: Encoding) -> Array:
     for feature, values in zip(encoding.features, rows.T, strict=True):
         if feature.levels is None:
             # Measured from one of its values, a constant column's mean is exact.
-            means.append([values[0] + np.mean(values - values[0])])
+            means.append(feature.blend(values[0] + np.mean(values - values[0])))
         else:
             counts = (values[:, None] == feature.levels).sum(axis=0)
             means.append(np.arange(len(counts)) == counts.argmax())

@@ -9,8 +9,9 @@ from gpytorch import settings
 from gpattr._adapters.gpytorch import convert, members_of, probing
 from gpattr._adapters.gpytorch.copying import copy_model, exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
-from gpattr._adapters.gpytorch.reading import kind, running, to_array
+from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.rebuilding import encode
+from gpattr._adapters.gpytorch.tasks import KRONECKER_GP, has_index_kernel
 from gpattr._adapters.probe import require_match
 from gpattr._posterior import Posterior
 from gpattr._posterior.marginals import evaluate
@@ -49,6 +50,7 @@ def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
         offset -= _one_number(acquisition, "best_f")
     if posterior.logarithm is None and posterior.units not in ("y", "latent function"):
         raise UnsupportedModelError(f"{name} is not supported on a model of {posterior.units}.")
+    _require_independent(acquisition, weights, needs_variance=units != "posterior mean")
     dtype = next(acquisition.model.parameters()).dtype
     quantity = Acquisition(
         units,
@@ -77,6 +79,24 @@ def _scalarisation(acquisition: Any) -> tuple[Array, float]:
     return to_array(transform.weights.cpu()), float(transform.offset)
 
 
+def _require_independent(acquisition: Any, weights: Array, needs_variance: bool) -> None:
+    """Each output keeps its own variance, but not its covariance with another."""
+    name, start = type(acquisition).__name__, 0
+    for model in members_of(acquisition.model):
+        own, start = weights[start : start + model.num_outputs], start + model.num_outputs
+        if inherits(model, KRONECKER_GP):
+            raise UnsupportedModelError(
+                f"{name} is not supported on a {type(model).__name__}. Explain the model itself, "
+                'with quantity="std" for each task\'s uncertainty.'
+            )
+        if needs_variance and np.count_nonzero(own) > 1 and has_index_kernel(model):
+            raise UnsupportedModelError(
+                f"{name} of a sum of the {type(model).__name__}'s tasks is not supported, because "
+                "they are correlated. Give one task all the weight, or build the model with "
+                "output_tasks=[task]."
+            )
+
+
 def _one_number(acquisition: Any, name: str) -> float:
     values = to_array(getattr(acquisition, name).cpu())
     if values.size != 1 or not np.isfinite(values).all():
@@ -92,31 +112,35 @@ def _require_match(acquisition: Any, quantity: Acquisition, posterior: Posterior
         posterior.encoding,
         type(acquisition).__name__,
     )
-    categories = [j for j, feature in enumerate(own_model.encoding.features) if feature.levels]
     with exact_settings():
         rows = ModelParts(members_of(acquisition.model)[0]).rows[0]
         # Close to a training row the variance has too few digits to compare.
-        points = probing.near_points(rows, categories)[6:]
+        points = probing.near_points(rows, own_model.encoding)[6:]
         floor = settings.min_variance(double_value=quantity.least_variance)
         with running(f"The {name}"), settings.fast_pred_var(False), floor:
             own = to_array(
                 copy_model(acquisition, torch.float64)(torch.from_numpy(points)[:, None])
             )
-    encoded = encode(points, own_model.encoding)
-    if encoding.width != own_model.encoding.width or not _agree(posterior, own_model, encoded):
+    if not _agree(posterior, own_model, points):
         raise UnsupportedModelError(
             f"The {name} was built on another model, or on this one before it changed. Explain "
             "acquisition.model."
         )
     with np.errstate(all="ignore"):
-        rebuilt, own = evaluate(quantity, posterior, 0, encoded).value, own.ravel()
+        rebuilt, own = evaluate(quantity, posterior, 0, encode(points, encoding)).value, own.ravel()
     size = np.ptp(own) + 1e-6 * np.abs(own) if quantity.form == "bound" else np.abs(own) + 1e-6
     require_match(name, rebuilt, own, 1e-2 * size + 1e-12)
 
 
-def _agree(first: Posterior, second: Posterior, encoded: Array) -> bool:
-    found, own = (
-        np.array([[output.predict(encoded), output.variance(encoded)] for output in model.outputs])
-        for model in (first, second)
-    )
+def _agree(first: Posterior, second: Posterior, points: Array) -> bool:
+    def layout(model: Posterior) -> list[tuple[Any, ...]]:
+        return [(f.width, f.levels, f.accepts_gaps) for f in model.encoding.features]
+
+    def predict(model: Posterior) -> Array:
+        encoded = encode(points, model.encoding)
+        return np.array([[out.predict(encoded), out.variance(encoded)] for out in model.outputs])
+
+    if layout(first) != layout(second):
+        return False
+    found, own = predict(first), predict(second)
     return found.shape == own.shape and np.allclose(found, own, rtol=1e-6, atol=0)

@@ -39,7 +39,7 @@ class HeldModel:
     def predict(self, *, caches: bool = False, nudge: int | None = None) -> Prediction | None:
         """None if the model cannot predict in its own precision, which leaves no rival answer."""
         copy = copy_model(self._parts.original, caches=caches)
-        transforms.take_outcome(copy if self._parts.is_botorch else None)
+        transforms.remove_log(copy if self._parts.is_botorch else None)
         if nudge is not None:
             self._nudge(gp_of(copy), np.random.default_rng(nudge))
         try:

@@ -22,11 +22,15 @@ def jittered_cholesky(K: Array) -> Array:
         ) from error
 
 
-def cholesky_with_noise(basis: KernelBasis, noise: Array) -> tuple[Array, Array]:
-    """The factor of K + diag(noise), and the noise with any jitter."""
+def cholesky_with_noise(
+    basis: KernelBasis, noise: Array, between_tasks: Array | None = None
+) -> tuple[Array, Array]:
+    """The factor of K ∘ between_tasks + diag(noise), and the noise with any jitter."""
 
     def gram() -> Array:
         G = basis(basis.centres)
+        if between_tasks is not None:
+            G *= between_tasks
         G[np.diag_indices_from(G)] += noise
         return G
 

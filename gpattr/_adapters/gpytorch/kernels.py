@@ -1,7 +1,7 @@
 """GPyTorch's kernels and means as our own."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 
@@ -66,12 +66,22 @@ def leaves(module: Any, columns: Indices) -> Iterator[tuple[Any, Indices]]:
             "An InducingPointKernel is supported only around the whole kernel of an exact GP. "
             "Put the scale, sum or product inside it."
         )
+    elif kind(module) in ("gpytorch.IndexKernel", "gpytorch.MultitaskKernel"):
+        raise UnsupportedModelError(
+            f"The kernel {type(module).__name__} is supported only in an ExactGP without inducing "
+            "points. Use one, or fit a model for each task."
+        )
     else:
         names = ", ".join(name.partition(".")[2] for name in (*_LEAVES, CATEGORICAL))
         raise UnsupportedModelError(
             f"The kernel {type(module).__name__} is not supported. Use scales, sums and products "
             f"of the libraries' own {names}."
         )
+
+
+def category_inputs(found: Iterable[tuple[Any, Indices]]) -> list[int]:
+    """The columns that the categorical kernels among some `leaves` act on."""
+    return sorted({int(i) for leaf, used in found if kind(leaf) == CATEGORICAL for i in used})
 
 
 def to_kernel(
@@ -112,6 +122,11 @@ def _categorical(lengthscale: Array, indicators: list[list[int]]) -> kernels.Ker
 
 
 def require_known_mean(module: Any) -> None:
+    if kind(module) == "gpytorch.MultitaskMean":
+        raise UnsupportedModelError(
+            "The mean MultitaskMean is supported only with a MultitaskKernel or an IndexKernel, "
+            "as in BoTorch's MultiTaskGP. For independent outputs, give a mean a batch_shape."
+        )
     if kind(module) not in _MEANS:
         raise UnsupportedModelError(
             f"The mean {type(module).__name__} is not supported. "

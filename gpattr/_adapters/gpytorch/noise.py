@@ -20,7 +20,7 @@ def likelihood_noise(gp: Any, has_tasks: bool) -> Array:
     if has_tasks and getattr(gp.likelihood, "rank", None):
         raise UnsupportedModelError(
             f"The {type(gp.likelihood).__name__} of rank {gp.likelihood.rank} correlates the "
-            "outputs' noise. Only independent outputs are supported: use rank=0."
+            "noise of outputs that are otherwise independent. Use rank=0, or a MultitaskKernel."
         )
     zero = torch.zeros_like(gp.train_targets, dtype=torch.float64)
 

@@ -12,6 +12,7 @@ from gpattr._adapters.gpytorch import transforms
 from gpattr._adapters.gpytorch.copying import copy_model
 from gpattr._adapters.gpytorch.prior import Prior
 from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
+from gpattr._adapters.gpytorch.tasks import has_index_kernel, task_prior
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -42,14 +43,21 @@ class ModelParts:
         steps = transforms.input_steps(
             getattr(model, "input_transform", None) if self.is_botorch else None
         )
-        self.outcome = transforms.take_outcome(model if self.is_botorch else None)
         with running(f"{self.name}.eval()"):
             model.eval()
         #: Training rows in the user's units, or else the inducing points: (M or 1, N, D).
         self.rows, self.inputs = self._rows_and_map(steps)
         self._keep_outlier_noise()
 
-        self.prior = Prior(self.gp, self.inputs(self.rows[:, :8])[0])
+        #: The prior if it correlates tasks, which are then the outputs and not a column of `rows`.
+        self.tasks = None if self.strategy else task_prior(self.gp, self.rows, self.inputs)
+        task_rows = None
+        if self.tasks:
+            self.rows, self.inputs = self.tasks.rows, self.tasks.inputs
+            blank = torch.full((1, self.rows.shape[-1]), torch.nan, dtype=torch.float64)
+            task_rows = torch.cat([self.tasks.with_task(blank, t) for t in self.tasks.labels])
+        self.outcome = transforms.take_outcome(model if self.is_botorch else None, task_rows)
+        self.prior = self.tasks or Prior(self.gp, self.inputs(self.rows[:, :8])[0])
         self.category_columns = self.inputs.columns[self.prior.category_inputs].tolist()
         if self.category_columns and (self.strategy or self.prior.inducing) is not None:
             raise UnsupportedModelError(
@@ -76,6 +84,8 @@ class ModelParts:
 
     def posterior_of(self, copy: Any, x: Any) -> Any:
         """Predict with any copy of the model, in eval mode."""
+        if self.tasks:
+            return self.tasks.posterior_of(copy, x, self.outcome)
         if self.is_botorch:
             return copy.posterior(x).distribution
         if self.strategy is None and self.prior.shared_batch is not None:
@@ -103,10 +113,11 @@ class ModelParts:
             )
         elif gp.train_inputs is None or gp.train_targets is None or not gp.train_targets.numel():
             raise NotFittedError(f"The {self.name} has no training data. Call set_train_data.")
-        elif len(gp.train_inputs) > 1:
+        elif len(gp.train_inputs) > 1 and not _takes_task_second(gp):
             raise UnsupportedModelError(
                 f"{self.name}.forward() takes {len(gp.train_inputs)} tensors. Join them into one, "
-                "and choose each kernel's columns with active_dims."
+                "and choose each kernel's columns with active_dims. Only the task of an "
+                "IndexKernel may come apart, as in forward(x, task)."
             )
         elif not gp.train_targets.isfinite().all():
             raise UnsupportedModelError(
@@ -145,7 +156,13 @@ class ModelParts:
                 "not keep. Select the columns before fitting, or with the kernel's active_dims."
             )
         to_inputs = transforms.column_map(steps, inputs.shape[-1])
-        return to_inputs.inverse(inputs), to_inputs
+        rows = to_inputs.inverse(inputs)
+        if not np.isfinite(rows).all():
+            raise UnsupportedModelError(
+                f"The {self.name} keeps inputs that its input transform cannot have produced. "
+                "Transform the data before fitting, and explain the transformed columns."
+            )
+        return rows, to_inputs
 
     def _keep_outlier_noise(self) -> None:
         """BoTorch adds this noise only to inputs with the very bits that it was fitted on.
@@ -162,6 +179,11 @@ class ModelParts:
 def gp_of(model: Any) -> Any:
     """The GPyTorch model, which BoTorch wraps if it is variational."""
     return model.model if inherits(model, "botorch.ApproximateGPyTorchModel") else model
+
+
+def _takes_task_second(gp: Any) -> bool:
+    _, task, *others = gp.train_inputs
+    return has_index_kernel(gp) and not others and task.shape[-1] == 1 and not (task % 1).any()
 
 
 def _stacked(tensor: Any) -> Array:

@@ -25,12 +25,12 @@ class Prior:
         self._where = f"{type(gp).__name__}.forward()"
         with running(self._where):
             output = gp.forward(torch.from_numpy(inputs))
-            self._whole_kernel = _find_kernel(gp, output)
+            self._whole_kernel = find_kernel(gp, output)
         #: The batch axes of the mean, if one kernel serves the whole batch. Otherwise None.
         self.shared_batch = None if self._whole_kernel.batch_shape else output.loc.shape[:-1]
         if isinstance(output, MultitaskMultivariateNormal):
             self.shared_batch = None
-        self.mean = _find_mean(gp)
+        self.mean = find_mean(gp)
 
         #: The InducingPointKernel of an SGPR model, or None.
         self.inducing: Any = None
@@ -43,32 +43,40 @@ class Prior:
                 self.columns = kernels.active_columns(self.kernel, self.columns)
             leaves = list(kernels.leaves(self.kernel, self.columns))
         kernels.require_known_mean(self.mean)
-        self.category_inputs = sorted(
-            {int(i) for leaf, used in leaves if kind(leaf) == kernels.CATEGORICAL for i in used}
-        )
+        self.category_inputs = kernels.category_inputs(leaves)
 
     def require_plain_forward(self, points: Array) -> None:
         """Refuse a `forward()` that does more than call the mean and the kernel on x."""
         x = torch.from_numpy(points)
         with running(self._where):
             own = moments(self._gp.forward(x))
-        fault = UnsupportedModelError(
+        try:
+            mean, covariance = to_array(self.mean(x)), to_array(self._whole_kernel(x).to_dense())
+        except (RuntimeError, IndexError) as error:
+            raise self._fault from error
+        for member, found in enumerate(zip(*own, strict=True)):
+            self._require_same(
+                found, (of_member(mean, member, 1), of_member(covariance, member, 2))
+            )
+
+    def _require_same(
+        self, own: tuple[Array, Array], expected: tuple[Array, Array], tolerance: float = 1e-7
+    ) -> None:
+        """Each is a mean and a covariance."""
+        std = np.sqrt(np.abs(expected[1].diagonal()))
+        if not (
+            np.allclose(own[0], expected[0], rtol=1e-7, atol=1e-7 * std.min())
+            and np.allclose(own[1], expected[1], rtol=0, atol=tolerance * np.outer(std, std))
+        ):
+            raise self._fault
+
+    @property
+    def _fault(self) -> UnsupportedModelError:
+        return UnsupportedModelError(
             f"{self._where} does more than pass x to its mean and its kernel: it may scale, warp "
             "or select from x, or change their results. Transform the data before fitting, or "
             "use active_dims or a BoTorch input transform."
         )
-        try:
-            mean, covariance = to_array(self.mean(x)), to_array(self._whole_kernel(x).to_dense())
-        except (RuntimeError, IndexError) as error:
-            raise fault from error
-        for member, (own_mean, own_covariance) in enumerate(zip(*own, strict=True)):
-            K = of_member(covariance, member, 2)
-            std = np.sqrt(np.abs(K.diagonal()))
-            if not (
-                np.allclose(own_mean, of_member(mean, member, 1), rtol=1e-7, atol=1e-7 * std.min())
-                and np.allclose(own_covariance, K, rtol=0, atol=1e-7 * np.outer(std, std))
-            ):
-                raise fault
 
 
 def moments(distribution: Any) -> tuple[Array, Array]:
@@ -89,7 +97,7 @@ def moments(distribution: Any) -> tuple[Array, Array]:
     return mean.reshape(-1, n), covariance.reshape(-1, n, n)
 
 
-def _find_kernel(gp: Any, output: Any) -> Any:
+def find_kernel(gp: Any, output: Any) -> Any:
     """By use rather than by name: users call the attribute what they like, and add two."""
     found = _kernels_in(output.lazy_covariance_matrix)
     if found:
@@ -104,7 +112,7 @@ def _kernels_in(operator: Any) -> list[Any]:
     return [kernel for part in parts for kernel in _kernels_in(part)]
 
 
-def _find_mean(gp: Any) -> Any:
+def find_mean(gp: Any) -> Any:
     has_mean = hasattr(gp, "mean_module") or any(isinstance(m, Mean) for m in gp.children())
     return _child(gp, "mean_module", Mean) if has_mean else ZeroMean()
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.probe import require_match
-from gpattr._posterior import Component, KernelBasis
+from gpattr._posterior import Component, Encoding, KernelBasis
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -13,18 +13,23 @@ from gpattr._support.types import Array
 _STEPS = np.geomspace(1e-4, 3, 12)[:, None]
 
 
-def near_points(rows: Array, category_columns: list[int]) -> Array:
+def near_points(rows: Array, encoding: Encoding) -> Array:
     """Points (P, D) around the (N, D) `rows`, where the posterior depends on the data."""
     rng = np.random.default_rng(0)
     spread = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
-    spread[category_columns] = 0
+    spread[[feature.levels is not None for feature in encoding.features]] = 0
     centres = rows[rng.integers(len(rows), size=len(_STEPS))]
-    return centres + _STEPS * spread * rng.normal(size=centres.shape)
+    points = centres + _STEPS * spread * rng.normal(size=centres.shape)
+    for feature, column, centre in zip(encoding.features, points.T, centres.T, strict=True):
+        for warp in feature.warps:
+            # The centre lies in the warp's domain, though a step from it may not.
+            np.copyto(column, centre, where=~np.isfinite(warp(column)))
+    return points
 
 
 def wide_points(inputs: Array) -> Array:
     """Close pairs of points in and far outside the data, to expose a clamp or an abs()."""
-    near = near_points(inputs, [])
+    near = near_points(inputs, Encoding.numeric(inputs.shape[1]))
     step = near - near.mean(axis=0)
     distance = 30 * (np.ptp(inputs, axis=0) + 1)
     points = np.concatenate([near, -near[::3], near[::4] + distance, near[::4] - distance])

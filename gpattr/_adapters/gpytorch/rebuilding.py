@@ -33,16 +33,16 @@ def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
     """One mixture for each of the model's outputs."""
     _require_memory(parts)
     categories = [i for i, feature in enumerate(encoding.features) if feature.levels]
-    held = HeldModel(parts, probing.near_points(parts.rows[0], categories), categories)
+    held = HeldModel(parts, probing.near_points(parts.rows[0], encoding), categories)
     encoded = encode(held.points, encoding)
     with running(f"{parts.name}'s own prediction"):
         own = parts.own_posterior(held.points)
         means, covariances = moments(own)
-    are_samples = _batch_holds_samples(parts, own)
+    are_samples = not parts.tasks and _batch_holds_samples(parts, own)
     parts.prior.require_plain_forward(probing.wide_points(parts.inputs(parts.rows)[0]))
 
     builder = _Builder(parts, encoding, isinstance(own, MultitaskMultivariateNormal))
-    components = [builder.component(member) for member in range(len(means))]
+    components = builder.components(len(means))
     for component, mean, covariance in zip(components, means, covariances, strict=True):
         probing.require_same_posterior(parts, component, encoded, mean, covariance)
 
@@ -62,12 +62,14 @@ def _as_held(
     """Check the float64 copy's `exact` moments against the model in the user's hands."""
     root = held.conditioned_root()
     # The caches of a larger model come from iterative solves, and are expected to be off.
-    is_small = components[0].basis.size <= settings.max_cholesky_size.value()
+    size = parts.gp.train_targets.numel() if parts.tasks else components[0].basis.size
+    is_small = size <= settings.max_cholesky_size.value()
     cached = held.predict(caches=True) if is_small or root is not None else None
     if cached is not None:
         # A stale cache shows in the mean, and its root then says nothing about the noise.
         expected = exact
-        if root is not None and not held.mismatch(exact, cached, only_mean=True):
+        is_ordinary = root is not None and not parts.tasks
+        if is_ordinary and not held.mismatch(exact, cached, only_mean=True):
             components = [with_noise_of_root(c, root, i) for i, c in enumerate(components)]
             expected = exact[0], np.array([c.covariance(encoded) for c in components])
         if not (mismatch := held.mismatch(expected, cached)):
@@ -92,6 +94,12 @@ def _as_held(
 def _require_memory(parts: ModelParts) -> None:
     if parts.strategy is None and parts.prior.inducing is None:
         n_stacked, n_rows = parts.rows.shape[:2]
+        if parts.tasks:
+            # Each task keeps a factor, and GPyTorch's N counts every target.
+            size = 7 * parts.gp.train_targets.numel() ** 2 + len(parts.tasks.labels) * n_rows**2
+            what = f"Checking and explaining a multi-task GP on {n_rows:,} rows"
+            require_memory(size, what, "Use fewer rows, or a model for each task.")
+            return
         n_members = max(n_stacked, parts.prior.kernel.batch_shape.numel())
         # GPyTorch's own prediction holds six or so N-by-N matrices at once.
         require_memory(
@@ -134,21 +142,38 @@ class _Builder:
             width = span.stop - span.start
             self.indicators[position] = list(range(self.n_inputs, self.n_inputs + width))
             self.n_inputs += width
-        if parts.strategy is None:
+        if parts.strategy is None and not parts.tasks:
             # BoTorch keeps outputs as a batch, and makes them tasks only in its posterior.
             has_tasks = has_tasks and parts.gp.prediction_strategy.train_shape[1:] != ()
             self.targets = _targets(parts.gp, has_tasks)
             self.noise = likelihood_noise(parts.gp, has_tasks)
 
-    def component(self, member: int) -> Component:
+    def components(self, count: int) -> list[Component]:
+        if self.parts.tasks:
+            tasks = self.parts.tasks
+            X = np.delete(to_array(self.parts.gp.train_inputs[0]), tasks.positions, axis=1)
+            found = tasks.condition(self._with_indicators(X, 0), self.indicators)
+        else:
+            found = [
+                dataclasses.replace(self._latent(m), observation_noise=self._observation_noise(m))
+                for m in range(count)
+            ]
+        return [self._transformed(latent, member) for member, latent in enumerate(found)]
+
+    def _transformed(self, latent: Component, member: int) -> Component:
         outcome = self.parts.outcome
         return dataclasses.replace(
-            self._latent(member),
+            latent,
             inputs=self._input_map(member),
             shift=of_member(outcome.shift, member).item(),
-            scale=of_member(outcome.scale, member).item(),
-            observation_noise=self._observation_noise(member),
+            scale=of_member(outcome.scale, member).item() * latent.scale,
         )
+
+    def _with_indicators(self, X: Array, member: int) -> Array:
+        if not self.indicators:
+            return X
+        encoded = encode(of_member(self.parts.rows, member, 2), self.encoding)
+        return np.hstack([X, encoded[:, self.indicator_columns]])
 
     def _observation_noise(self, member: int) -> Noise | None:
         if self.parts.strategy is None:
@@ -175,10 +200,8 @@ class _Builder:
         X = parameter(self.parts.gp.train_inputs[0], member, 2)
         y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)
         if prior.inducing is None:
-            if self.indicators:
-                encoded = encode(of_member(self.parts.rows, member, 2), self.encoding)
-                X = np.hstack([X, encoded[:, self.indicator_columns]])
-            L, noise = cholesky_with_noise(basis := KernelBasis(kernel, X), noise)
+            basis = KernelBasis(kernel, self._with_indicators(X, member))
+            L, noise = cholesky_with_noise(basis, noise)
             return conditioning.exact(basis, mean, L, y, noise)
 
         Z = prior.inducing.inducing_points
@@ -191,15 +214,23 @@ class _Builder:
 
     def _input_map(self, member: int) -> AffineMap | None:
         columns, encoding = self.parts.inputs.columns, self.encoding
-        origin, slope = self.parts.inputs.member(member)
+        origin, slope, warps = self.parts.inputs.member(member)
         matrix = np.zeros((self.n_inputs, encoding.width))
         encoded_origin, shift = np.zeros(encoding.width), np.zeros(self.n_inputs)
         for position, column in enumerate(columns):
-            span, levels = encoding.spans[column], encoding.features[column].levels
-            if levels is None:
-                matrix[position, span], encoded_origin[span] = slope[position], origin[position]
-            else:
-                matrix[position, span] = (np.array(levels) - origin[position]) * slope[position]
+            span, feature, warp = encoding.spans[column], encoding.features[column], warps[position]
+            if feature.levels is None:
+                own = span.start + feature.all_warps.index(warp)
+                matrix[position, own], encoded_origin[own] = slope[position], origin[position]
+                continue
+            levels = warp(np.array(feature.levels, dtype=np.float64))
+            merges = position in self.indicators and len(set(levels)) < len(levels)
+            if merges or not np.isfinite(levels).all():
+                raise UnsupportedModelError(
+                    f"The {self.parts.name}'s input transform does not give each level of the "
+                    f"category {feature.name} a number of its own. Leave that column out of it."
+                )
+            matrix[position, span] = (levels - origin[position]) * slope[position]
         matrix[np.arange(len(columns), self.n_inputs), self.indicator_columns] = 1
         if np.array_equal(matrix, np.eye(encoding.width)) and not encoded_origin.any():
             return None
@@ -207,8 +238,13 @@ class _Builder:
 
 
 def encode(rows: Array, encoding: Encoding) -> Array:
-    pairs = zip(rows.T[..., None], encoding.features, strict=True)
-    return np.hstack([x if f.levels is None else 1.0 * (x == f.levels) for x, f in pairs])
+    columns: list[Array] = []
+    for x, feature in zip(rows.T[..., None], encoding.features, strict=True):
+        if feature.levels is None:
+            columns += [warp(x) for warp in feature.all_warps]
+        else:
+            columns.append(1.0 * (x == feature.levels))
+    return np.hstack(columns)
 
 
 def _targets(gp: Any, has_tasks: bool) -> Array:

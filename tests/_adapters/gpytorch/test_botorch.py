@@ -272,9 +272,7 @@ def test_what_a_variational_model_cannot_take_is_refused():
         assert_refused(model, message)
 
 
-def test_nonlinear_transforms_are_refused_by_name():
-    assert_refused(single_task(input_transform=inputs.Log10([0])), "Log10")
-    assert_refused(single_task(input_transform=inputs.Warp(3, [0, 1])), "Warp")
+def test_other_outcome_transforms_are_refused_by_name():
     assert_refused(single_task(outcome_transform=outcomes.Bilog()), "Bilog")
     partial = outcomes.Log(outputs=[0])
     assert_refused(single_task(2, outcome_transform=partial), "Log is not supported as it is used")
@@ -289,8 +287,6 @@ def test_other_models_are_refused_by_name():
     assert_refused(models.PairwiseGP(X, torch.tensor([[0, 1], [2, 3]])), "PairwiseGP")
     narrow = models.SingleTaskGP(X[:, :2], Y)
     assert_refused(models.ModelListGP(narrow, single_task()), "different numbers of columns")
-    X[:, 2] = X[:, 2].round()
-    assert_refused(models.MultiTaskGP(X, Y, task_feature=2), "IndexKernel")
 
 
 def test_the_example_runs(capsys):

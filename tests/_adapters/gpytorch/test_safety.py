@@ -93,14 +93,12 @@ class Joint(Exact):
         return Multitask(self.mean_module(x), self.covar_module(x))
 
 
-def test_derivative_observations_and_correlated_outputs_are_refused():
+def test_derivative_observations_are_refused():
     def joint(kernel, mean, tasks):
         likelihood = likelihoods.MultitaskGaussianLikelihood(tasks)
         return Joint(*data(outputs=tasks), kernel, mean, likelihood)
 
     assert_refused(joint(K.RBFKernelGrad(), gpytorch.means.ConstantMeanGrad(), 4), "RBFKernelGrad")
-    mean = gpytorch.means.MultitaskMean(gpytorch.means.ZeroMean(), 2)
-    assert_refused(joint(K.MultitaskKernel(K.RBFKernel(), 2), mean, 2), "MultitaskKernel")
 
 
 def test_correlated_noise_is_refused():
