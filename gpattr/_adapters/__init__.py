@@ -45,8 +45,9 @@ def to_posterior(model: Any) -> Posterior:
         if library in libraries:
             return importlib.import_module(f"{__name__}.{adapter}").convert(model)
     raise UnsupportedModelError(
-        f"model is a {type(model).__name__}, which gpattr cannot explain. Pass a fitted gpattr, "
-        "scikit-learn, GPyTorch or BoTorch model, or a list of them."
+        f"model is a {type(model).__name__}, which gpattr cannot explain. Its class is from "
+        f"{type(model).__module__}. Pass a fitted gpattr, scikit-learn, GPyTorch or BoTorch model, "
+        "or a list of them."
     )
 
 
@@ -63,7 +64,8 @@ def to_quantity(acquisition: Any, posterior: Posterior) -> Quantity:
 def _owner_of(function: Any) -> Any:
     """The model whose bound method this is, if the method returns what is explained."""
     name, owner = function.__name__, function.__self__ if inspect.ismethod(function) else None
-    if name in ("predict", "predict_proba", "predict_log_proba") and hasattr(owner, "classes_"):
+    gives_labels = hasattr(owner, "classes_") or hasattr(owner, "fit_predict")
+    if name in ("predict", "predict_proba", "predict_log_proba") and gives_labels:
         returns = (
             "labels, which have no gradient"
             if name == "predict"

@@ -22,7 +22,7 @@ from gpattr._inputs.baselines import (
     require_match,
 )
 from gpattr._inputs.extrapolation import warn_if_far
-from gpattr._inputs.groups import Grouping, position_of, read_pairs
+from gpattr._inputs.groups import Grouping, listed, needs_names, position_of, read_pairs
 from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
@@ -64,7 +64,8 @@ class Explainer:
     background_weights : (M,) array, optional
         How much each row of the background counts. The result of ``shap.kmeans`` brings its own.
     groups : mapping, optional
-        ``{"name": [columns]}``, by name or position. Each is reported as one feature.
+        ``{"name": [columns]}``, by name or position. Each is reported as one feature. For a
+        model without names, they are the names of the table's columns.
     method : {"integrated_gradients", "shapley"}
         "shapley" gives shap's interventional values, exactly. A group or a category is one player.
     quantity : {"mean", "std", "probability", "response"} or a BoTorch acquisition function
@@ -80,6 +81,10 @@ class Explainer:
     n_threads : int, optional
         The default follows ``OMP_NUM_THREADS``, threadpoolctl, CPU affinity and container quotas.
     """
+
+    #: Groups by names that the model lacks, which each table's own columns must supply.
+    _groups: Any = None
+    _named: dict[tuple[str, ...], "Explainer"]
 
     def __init__(
         self,
@@ -106,6 +111,8 @@ class Explainer:
             raise ValueError("background_weights weigh the rows of a background. Pass one too.")
         n_threads = checked_threads(n_threads)
         exact = with_output_names(to_posterior(model), output_names)
+        if needs_names(groups := listed(groups), exact.encoding):
+            self._groups, self._named, groups = groups, {}, None
         grouping = Grouping.read(groups, exact.encoding.names)
         self._rule = rule = METHODS[method](exact.encoding, grouping)
         self._gradient, self._quantity = Gradient(exact.encoding), read_quantity(quantity, exact)
@@ -137,8 +144,10 @@ class Explainer:
         if self._baseline is not None:
             warn_if_far(self._baseline, exact)
             self._base_value = base_value_of(self._baseline, self._posterior)
-        for component in self._posterior.components:
-            self._backend.prepare(rule, component)
+        if self._groups is None:
+            self._prepare()
+        elif self._baseline is not None and self._baseline.own_names:
+            vars(self).update(vars(for_columns(self, self._baseline.own_names)))
 
     @property
     def model(self) -> FittedModel:
@@ -152,7 +161,7 @@ class Explainer:
 
     @property
     def feature_names(self) -> list[str]:
-        return self._rule.column_names(self._posterior.encoding.names)
+        return for_columns(self, None)._rule.column_names(self._posterior.encoding.names)  # noqa: SLF001
 
     @property
     def method(self) -> str:
@@ -177,7 +186,7 @@ class Explainer:
     def __repr__(self) -> str:
         quantity = "" if self._quantity is None else f", explaining {self._quantity.units!r}"
         return (
-            f"Explainer({len(self.feature_names)} features, rank={self.rank}, "
+            f"Explainer({self._rule.n_columns} features, rank={self.rank}, "
             f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r}, "
             f"method={self.method!r}{quantity})"
         )
@@ -232,8 +241,11 @@ class Explainer:
         baseline, progress, n_threads
             As in calling the explainer.
         """
-        chosen = read_pairs(pairs, self.feature_names)
-        request = for_pairs(self, chosen)._request(X, baseline, n_threads)  # noqa: SLF001
+        table = Table(X, self._posterior.encoding)
+        named = for_columns(self, table.own_names)
+        known = [named._rule.column_names(n) for n in (table.names, table.encoding.names)]  # noqa: SLF001
+        chosen = read_pairs(pairs, *known)
+        request = for_pairs(named, chosen)._request(X, baseline, n_threads)  # noqa: SLF001
         size = len(request.table) * len(chosen) * len(self._posterior.outputs)
         what = f"The interactions of {len(request.table):,} points"
         require_memory(4 * size, what, "Explain fewer points at a time, or choose pairs=.")
@@ -375,6 +387,10 @@ class Explainer:
         points = PointStream(X, lambda table: self._request(table, baseline))
         return measure_importance(points, int(n_draws), checked_seed(random_state), progress)
 
+    def _prepare(self) -> None:
+        for component in self._posterior.components:
+            self._backend.prepare(self._rule, component)
+
     def _require_variance(self) -> None:
         if reason := self.why_no_variance:
             raise UncertaintyUnavailableError(f"There is no variance: {reason}.")
@@ -403,7 +419,22 @@ class Explainer:
         chosen, base_value = self._read_baseline(baseline)
         require_match(chosen, table)
         posterior, backend = self._on_threads(n_threads)
-        return Request(posterior, self._rule, backend, table, chosen, base_value, self._uncertainty)
+        rule = for_columns(self, table.own_names)._rule  # noqa: SLF001
+        return Request(posterior, rule, backend, table, chosen, base_value, self._uncertainty)
+
+
+def for_columns(explainer: Explainer, names: list[str] | None) -> Explainer:
+    """The explainer for tables with these columns: a copy, if its groups were waiting for them."""
+    groups, rule = explainer._groups, explainer._rule  # noqa: SLF001
+    if groups is None:
+        return explainer
+    known, key = explainer._named, tuple(names or ())  # noqa: SLF001
+    if key not in known:
+        other, grouping = copy.copy(explainer), Grouping.by_table(groups, names, rule.encoding)
+        vars(other).update(_rule=type(rule)(rule.encoding, grouping), _groups=None, _named={})
+        other._prepare()  # noqa: SLF001
+        known[key] = other
+    return known[key]
 
 
 def for_pairs(explainer: Explainer, pairs: Indices) -> Explainer:
@@ -424,7 +455,7 @@ def for_gradients(explainer: Explainer) -> Explainer:
     """A copy whose call gives slopes, for code that maps an explainer over many tables."""
     other, rule = object.__new__(_SlopeExplainer), explainer._gradient  # noqa: SLF001
     uncertainty = explainer._uncertainty_for(rule)  # noqa: SLF001
-    vars(other).update(vars(explainer), _rule=rule, _uncertainty=uncertainty)
+    vars(other).update(vars(explainer), _rule=rule, _uncertainty=uncertainty, _groups=None)
     return other
 
 

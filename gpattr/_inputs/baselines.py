@@ -138,8 +138,9 @@ def require_same_order(weights: Any, name: str, table: Table) -> None:
         and labels.isin(table.index).all()
     ):
         raise ValueError(
-            f"{name} has {table.name}'s labels in another order. Pass {name}.loc[{table.name}.index] "
-            f"to match them by label, or {name}.to_numpy() to match them by position."
+            f"{name} has {table.name}'s labels in another order. Pass "
+            f"{name}.loc[{table.name}.index] to match them by label, or {name}.to_numpy() to "
+            "match them by position."
         )
 
 

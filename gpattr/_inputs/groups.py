@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._posterior import Encoding
 from gpattr._support.types import Indices
 
 
@@ -19,15 +20,10 @@ class Grouping:
 
     @classmethod
     def read(cls, groups: Any, names: list[str]) -> "Grouping":
-        groups = {} if groups is None else groups
-        if not isinstance(groups, Mapping):
-            raise ValueError('groups must map names to columns, such as {"place": ["lat", "lon"]}.')
         owner: dict[int, str] = {}
         members = []
-        for group, columns in groups.items():
-            several = isinstance(columns, Iterable) and not isinstance(columns, str)
-            listed = list(columns) if several else [columns]
-            positions = tuple(position_of(c, names, f"groups[{group!r}]") for c in listed)
+        for group, columns in (groups := listed(groups)).items():
+            positions = tuple(position_of(c, names, f"groups[{group!r}]") for c in columns)
             if not positions:
                 raise ValueError(f"groups[{group!r}] is empty. List at least one column.")
             for position in positions:
@@ -46,6 +42,17 @@ class Grouping:
                 raise ValueError(f"groups[{group!r}] has the name of a column outside it.")
         return grouping
 
+    @classmethod
+    def by_table(cls, groups: Any, names: list[str] | None, encoding: Encoding) -> "Grouping":
+        """For groups that `needs_names`, and a table whose columns may have them."""
+        try:
+            return cls.read(groups, names or encoding.names)
+        except ValueError as error:
+            if names:
+                raise
+            remedy = "The model has no column names, so other names need a table that has them."
+            raise ValueError(f"{error} {remedy}") from None
+
     def names(self, input_names: list[str]) -> list[str]:
         alone = self.members[len(self.group_names) :]
         return [*self.group_names, *(input_names[position] for (position,) in alone)]
@@ -56,6 +63,24 @@ class Grouping:
         for column, positions in enumerate(self.members):
             columns[list(positions)] = column
         return columns
+
+
+def listed(groups: Any) -> dict[Any, list[Any]]:
+    """A copy in which each group is a list."""
+    if not isinstance(groups, Mapping | None):
+        raise ValueError('groups must map names to columns, such as {"place": ["lat", "lon"]}.')
+    return {
+        group: list(columns)
+        if isinstance(columns, Iterable) and not isinstance(columns, str)
+        else [columns]
+        for group, columns in (groups or {}).items()
+    }
+
+
+def needs_names(groups: dict[Any, list[Any]], encoding: Encoding) -> bool:
+    """Whether they use names that only a table can supply, because the model has none."""
+    used = {c for columns in groups.values() for c in columns if isinstance(c, str)}
+    return not (encoding.named or used <= set(encoding.names))
 
 
 def position_of(column: Any, names: list[str], argument: str) -> int:
@@ -71,15 +96,20 @@ def position_of(column: Any, names: list[str], argument: str) -> int:
     )
 
 
-def read_pairs(pairs: Any, names: list[str]) -> Indices:
-    """(pairs, 2) positions among `names`. None gives every pair once, and each with itself."""
+def read_pairs(pairs: Any, names: list[str], other_names: list[str] | None = None) -> Indices:
+    """(pairs, 2) positions among `names`. None gives every pair once, and each with itself.
+
+    `other_names` are used instead if they hold every name in `pairs`.
+    """
     if pairs is None:
         return np.column_stack(np.triu_indices(len(names)))
 
     def is_list(item: Any) -> bool:
         return isinstance(item, Iterable) and not isinstance(item, (str, Mapping))
 
-    listed = [list(pair) if is_list(pair) else [] for pair in pairs] if is_list(pairs) else []
-    if not listed or any(len(pair) != 2 for pair in listed):
+    chosen = [list(pair) if is_list(pair) else [] for pair in pairs] if is_list(pairs) else []
+    if not chosen or any(len(pair) != 2 for pair in chosen):
         raise ValueError('pairs must list pairs of features or groups, such as [("age", "dose")].')
-    return np.array([[position_of(c, names, "pairs") for c in pair] for pair in listed], np.intp)
+    if other_names and all(c in other_names for pair in chosen for c in pair if isinstance(c, str)):
+        names = other_names
+    return np.array([[position_of(c, names, "pairs") for c in pair] for pair in chosen], np.intp)

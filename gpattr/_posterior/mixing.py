@@ -73,10 +73,13 @@ class MixingMap:
     cause: str
 
     def __call__(self, encoded: Array) -> Array:
-        row = encoded.reshape(-1, encoded.shape[-1])
+        rows = self.extended(encoded.reshape(-1, encoded.shape[-1]))
+        return self.last(rows).reshape(*encoded.shape[:-1], len(self.shift))
+
+    def extended(self, rows: Array) -> Array:
         for reads, mixer in self.stages:
-            row = np.hstack([row, mixer(reads(row))])
-        return self.last(row).reshape(*encoded.shape[:-1], len(self.shift))
+            rows = np.hstack([rows, mixer(reads(rows))])
+        return rows
 
     @property
     def shift(self) -> Array:

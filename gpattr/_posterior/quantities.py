@@ -83,8 +83,9 @@ class Response(Quantity):
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
         shares, mean, variance = marginals[output]
         rate = np.log(self.logarithm.base)
-        exponent = mean * rate + variance * (rate**2 / 2 * self.logarithm.predicts_mean)
-        return exponent.exp().average(shares) + self.logarithm.floor
+        if not self.logarithm.predicts_mean:
+            return (mean.average(shares) * rate).exp() + self.logarithm.floor
+        return (mean * rate + variance * (rate**2 / 2)).exp().average(shares) + self.logarithm.floor
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,19 @@ def _interpolate(x: Array, knots: Array, heights: Array) -> Array:
     return (np.interp(x, knots, heights) - np.interp(-x, -knots[::-1], -heights[::-1])) / 2
 
 
+def _snapped(x: Array, knots: Array) -> Array:
+    """The map jumps at a repeated knot, so an earlier step's rounding must not miss one."""
+    ties = np.unique(knots[1:][np.diff(knots) == 0])
+    if not len(ties):
+        return x
+    nearest = ties[np.searchsorted((ties[1:] + ties[:-1]) / 2, x)]
+    is_near = np.abs(x - nearest) <= 1e-12 * (np.abs(nearest) + np.median(np.abs(knots)))
+    return np.where(is_near, nearest, x)
+
+
 def _quantile(x: Array, *table: float, margin: float = 0.0) -> Array:
     knots, shares = np.reshape(table, (2, -1))
+    x = _snapped(x, knots)
     is_low, is_high = (
         (x - margin < knots[0]) | (x == knots[0]),
         (x + margin > knots[-1]) | (x == knots[-1]),
@@ -47,7 +58,7 @@ def _quantile_slope(x: Array, *table: float) -> Array:
     """The mean of the two sides. At a repeated knot the map jumps, and has none."""
     knots, shares = np.reshape(table, (2, -1))
     slopes = np.r_[0, np.diff(shares) / np.diff(knots), 0]
-    left, right = (np.searchsorted(knots, x, side) for side in ("left", "right"))
+    left, right = (np.searchsorted(knots, _snapped(x, knots), side) for side in ("left", "right"))
     return np.where(right - left > 1, np.nan, (slopes[left] + slopes[right]) / 2)
 
 

@@ -57,7 +57,7 @@ def pipeline_stencil(pipeline, x, baseline):
     rows = pd.concat([baseline] * (1 + x.shape[1]), ignore_index=True).astype(object)
     for column in range(x.shape[1]):
         rows.iloc[1 + column, column] = x.iloc[0, column]
-    Z = pipeline[:-1].transform(rows)
+    Z = pipeline[:-1].transform(rows.astype(dict.fromkeys(x.select_dtypes("number"), float)))
     Z = Z.toarray() if sparse.issparse(Z) else np.asarray(Z, dtype=float)
     return stencil(Z[0], Z[1:] - Z[0])
 

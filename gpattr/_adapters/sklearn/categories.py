@@ -16,7 +16,8 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
     outputs: list[Column] = []
     for column, stored, table in zip(columns, step.categories_, _tables(step), strict=True):
         known = _plain(stored)
-        feature, values = _arrivals(step, column, known, trace)
+        outputs += encode_levels(step, column, known, table, trace)
+        feature, _ = _arrivals(step, column, known, trace)
         if stored.dtype.kind in "mM":
             others = {Case.OTHER: unknown_level(stored), Case.MISSING: stored.dtype.type("NaT")}
             trace.stored_levels[feature] = dict(zip(known, stored, strict=True)) | others
@@ -27,17 +28,24 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
         # Without an imputer or a code for unknown levels, a gap of either kind can mean one thing.
         if are_labels and isinstance(column, Raw) and (column.fills or len(table) > len(known)):
             trace.tells_gaps_apart.add(feature)
-        places = {_key(level): place for place, level in enumerate(known)}
-        forms = [Form({}) for _ in range(table.shape[1])]
-        for case, value in values.items():
-            place = places.get(_key(value), len(known))
-            if place == len(table):
-                trace.rejected.add((feature, case))
-                continue
-            for output in np.flatnonzero(table[place]):
-                forms[output].terms[feature, case] = table[place, output]
-        outputs += forms
     return outputs
+
+
+def encode_levels(
+    step: Any, column: Column, known: list[Any], table: Array, trace: Trace
+) -> list[Form]:
+    """`table` has a row of codes for each `known` level, and may have one more for any other."""
+    feature, values = _arrivals(step, column, known, trace)
+    places = {_key(level): place for place, level in enumerate(known)}
+    forms = [Form({}) for _ in range(table.shape[1])]
+    for case, value in values.items():
+        place = places.get(_key(value), len(known))
+        if place == len(table):
+            trace.rejected.add((feature, case))
+            continue
+        for output in np.flatnonzero(table[place]):
+            forms[output].terms[feature, case] = table[place, output]
+    return forms
 
 
 def _plain(levels: np.ndarray) -> list[Any]:
@@ -91,7 +99,7 @@ def _arrivals(step: Any, column: Column, known: Any, trace: Trace) -> tuple[int,
         why = "one of its columns is constant after an earlier step"
         raise unsupported(step, why, "Drop that column, and refit.")
     feature, *others = column.features
-    if others or feature not in trace.levels or (feature, Case.VALUE) in column.terms:
+    if others or feature not in trace.levels or column.values:
         why = f"it encodes a number that an earlier step computed from {trace.names[feature]!r}"
         raise unsupported(step, why, "Encode the column before any arithmetic, and refit.")
     cases = [*trace.levels[feature], Case.MISSING, Case.OTHER]

@@ -12,6 +12,7 @@ from gpattr._adapters.sklearn.estimators import Answer
 from gpattr._adapters.sklearn.parts import dense, unsupported
 from gpattr._adapters.sklearn.wrappers import Head
 from gpattr._posterior import Component
+from gpattr._posterior.mixing import MixingMap
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -39,23 +40,27 @@ def check(model: Any, heads: Sequence[Head], encoded: EncodedColumns) -> None:
     for head in heads:
         reading, components = head.reading, head.reading.components
         near = probe_rows.near_the_data(components[0], encoded)
-        varied = probe_rows.every_case(near, encoded)
-        for rows in (near, varied, probe_rows.far_away(near, encoded)):
+        probes = near, probe_rows.every_case(near, encoded), probe_rows.far_away(near, encoded)
+        near, varied, far = (probe_rows.in_domain(rows, components[0]) for rows in probes)
+        if not len(near):
+            why = "its preprocessing has no value on the rows made up to check it"
+            raise unsupported(model, why, "Apply it to X yourself, and explain the last step.")
+        for rows in filter(len, (near, varied, far)):
             _check_inputs(head, rows, dense(own(head.transform, rows)))
 
         rows = np.vstack([near, varied[:8]])
         answer = own(head.ask, rows)
         whole = own(getattr(model, reading.method), rows) if reading.method else None
-        for output, component in enumerate(components):
-            rebuilt = component.predict(rows)
+        for output, mixture in enumerate(reading.outputs):
+            rebuilt, component = mixture.predict(rows), mixture.components[0]
             tolerance = _mean_tolerance(component, rows, rebuilt, answer)
             _require_match("mean", rebuilt, answer.mean[:, output], tolerance)
-            if component.factor is not None:
+            if component.factor is not None and answer.covariance is not None:
                 _check_covariance(component, rows, answer, output)
             if whole is not None:
                 predicted = dense(whole).reshape(len(rows), -1)[:, first + output]
                 _check_prediction(head, rebuilt, predicted, tolerance)
-        first += len(components)
+        first += len(reading.outputs)
 
 
 def _require_match(what: str, rebuilt: Array, own: Array, tolerance: Any) -> None:
@@ -70,6 +75,8 @@ def _require_match(what: str, rebuilt: Array, own: Array, tolerance: Any) -> Non
 
 def _check_inputs(head: Head, rows: Array, own: Array) -> None:
     inputs, real = head.reading.components[0].inputs, slice(len(head.inputs))
+    if isinstance(inputs, MixingMap):
+        rows, inputs = inputs.extended(rows), inputs.last
     rebuilt, size = rows, np.abs(rows)
     if inputs is not None:
         rebuilt = inputs(rows)

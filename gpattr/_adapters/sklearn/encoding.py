@@ -10,6 +10,8 @@ from scipy import linalg, optimize
 
 from gpattr._adapters.sklearn.tracing import Case, Form, Symbol, Trace, tabulate
 from gpattr._posterior import AffineMap, Encoding, Feature
+from gpattr._posterior.mixing import InputMap, MixingMap, Stage
+from gpattr._posterior.warps import Warp
 from gpattr._support.checks import is_number
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import require_memory
@@ -20,32 +22,36 @@ class EncodedColumns:
     """The encoded columns that the final estimators' inputs, `forms`, are affine in."""
 
     def __init__(self, trace: Trace, forms: Sequence[Form], named: bool) -> None:
+        forms = [*forms, *(form for _, _, read in trace.stages for form in read)]
         trace.reject_gaps(forms)
         self.trace = trace
         self._users: dict[int, list[Form]] = defaultdict(list)
         for form in forms:
             for feature in form.features:
                 self._users[feature].append(form)
+        self._values = _values_by_feature(forms)
         #: For each feature, the case or level that each of its encoded columns stands for.
-        self.cases = [self._accepted(feature) for feature in range(len(trace.names))]
-        self.encoding = Encoding(tuple(map(self._feature, range(len(trace.names)))), named)
+        self.cases = [self._accepted(feature) for feature in range(trace.n_features)]
+        self.encoding = Encoding(tuple(map(self._feature, range(trace.n_features))), named)
 
     def _accepted(self, feature: int) -> list[Any]:
         trace = self.trace
         if feature not in self._users:
             return []
+        values = self._values[feature]
         if feature not in trace.levels:
-            return [Case.VALUE] + [Case.MISSING] * ((feature, Case.MISSING) not in trace.rejected)
+            gaps = [Case.MISSING] * ((feature, Case.MISSING) not in trace.rejected)
+            return [*(values or [Case.VALUE]), *gaps]
         known = [*trace.levels[feature], Case.MISSING]
         cases = [case for case in known if (feature, case) not in trace.rejected]
-        also_number = any((feature, Case.VALUE) in form.terms for form in self._users[feature])
-        if also_number and not all(map(is_number, trace.levels[feature])):
+        if values and not all(map(is_number, trace.levels[feature])):
             raise UnsupportedModelError(
                 f"Column {trace.names[feature]!r} is used both as text and as a number. "
                 "Convert it to numbers before the pipeline, and refit."
             )
+        cases = [c for c in cases if all(np.isfinite(self._at(feature, v, c)) for v in values)]
         # A rejected level must not pass for an unknown one, which has no value as a number either.
-        if cases == known and not also_number and (feature, Case.OTHER) not in trace.rejected:
+        if cases == known and not values and (feature, Case.OTHER) not in trace.rejected:
             cases.append(Case.OTHER)
         return cases
 
@@ -53,8 +59,9 @@ class EncodedColumns:
         name, cases = self.trace.names[feature], self.cases[feature]
         if not cases:
             return Feature(name, ignored=True)
-        if cases[0] is Case.VALUE:
-            return Feature(name, accepts_gaps=len(cases) > 1)
+        if feature not in self.trace.levels:
+            warps = tuple(_warp(case) for case in cases if case is not Case.MISSING)
+            return Feature.number(name, warps, accepts_gaps=Case.MISSING in cases)
         levels = [None if c is Case.MISSING else c for c in cases if c is not Case.OTHER]
         category = Feature(name, tuple(levels), accepts_gaps=cases[-1] is Case.OTHER)
         if feature not in self.trace.tells_gaps_apart:
@@ -65,30 +72,51 @@ class EncodedColumns:
         """The terms of `forms` in one feature's cases. As a number, a level is its own value."""
         cases = self.cases[feature]
         block = tabulate(forms, [(feature, case) for case in cases])
-        if feature in self.trace.levels and feature in self.trace.origins:
-            origin = self.trace.origins[feature]
-            values = [float(case) - origin if is_number(case) else 0.0 for case in cases]
-            block += tabulate(forms, [(feature, Case.VALUE)]) * values
+        for value in _values_by_feature(forms)[feature] if feature in self.trace.origins else ():
+            numbers = [self._at(feature, value, case) for case in cases]
+            block += tabulate(forms, [(feature, value)]) * numbers
         return block
 
-    def affine_map(self, forms: Sequence[Form]) -> AffineMap | None:
+    def _at(self, feature: int, value: Any, level: Any) -> float:
+        """What a case that reads a feature's value holds at one of its levels."""
+        if not is_number(level):
+            return 0.0
+        return float(_warp(value)(np.float64(level))) - self._origin(feature, value)
+
+    def _origin(self, feature: int, value: Any) -> float:
+        return self.trace.origins.get(feature, 0.0) if value is Case.VALUE else 0.0
+
+    def input_map(self, forms: Sequence[Form]) -> InputMap | None:
         """The map from encoded rows to `forms`, or None if it is the identity."""
-        width = self.encoding.width
-        symbols: list[Symbol] = [(j, case) for j, cases in enumerate(self.cases) for case in cases]
-        if self._is_identity(forms, symbols):
-            return None
+        trace = self.trace
+        if all(feature < trace.n_features for form in forms for feature in form.features):
+            return None if self._is_identity(forms, self._symbols) else self._affine_map(forms, 0)
+        stages, n_made = [], 0
+        for _, mixer, read in trace.stages:
+            stages.append(Stage(self._affine_map(read, n_made), mixer))
+            n_made += len(mixer.pattern(len(read)))
+        return MixingMap(tuple(stages), self._affine_map(forms, n_made), trace.stages[0][0])
+
+    @property
+    def _symbols(self) -> list[Symbol]:
+        return [(feature, case) for feature, cases in enumerate(self.cases) for case in cases]
+
+    def _affine_map(self, forms: Sequence[Form], n_made: int) -> AffineMap:
+        """From the encoded columns, and the first columns that mixing steps have made."""
+        symbols = self._symbols + [(self.trace.n_features + i, Case.VALUE) for i in range(n_made)]
+        width = len(symbols)
         what = f"The map from {width:,} encoded columns to the model's {len(forms):,} inputs"
         require_memory(2 * width * len(forms), what, "Explain the pipeline's last step instead.")
         matrix, origin = tabulate(forms, symbols), np.zeros(width)
         for feature, span in enumerate(self.encoding.spans):
-            if not self.cases[feature] or feature not in self.trace.origins:
+            if not (cases := self.cases[feature]) or feature not in self.trace.origins:
                 continue
             if feature in self.trace.levels:
                 matrix[:, span] = self._block(forms, feature)
                 continue
-            origin[span.start] = self.trace.origins[feature]
-            # A missing number is encoded as 0, not as its origin.
-            matrix[:, span][:, 1:] += matrix[:, span][:, :1] * origin[span.start]
+            origin[span.start] = self._origin(feature, cases[0])
+            if Case.MISSING in cases:  # A missing number is encoded as 0, not as its origin.
+                matrix[:, span.stop - 1] += matrix[:, span.start] * origin[span.start]
         return AffineMap(matrix, origin, np.array([form.constant for form in forms]))
 
     def _is_identity(self, forms: Sequence[Form], symbols: list[Symbol]) -> bool:
@@ -114,8 +142,7 @@ class EncodedColumns:
         return mean
 
     def _mean_number(self, feature: int) -> Array | None:
-        value, missing = (feature, Case.VALUE), (feature, Case.MISSING)
-        cases = self.cases[feature]
+        missing, cases = (feature, Case.MISSING), self.cases[feature]
         # The last record is the nearest to the estimator, and so the surest to be of its rows.
         records = self.trace.means[feature][::-1]
         share = 0.0
@@ -124,13 +151,18 @@ class EncodedColumns:
                 share = (mean - form.constant) / form.terms[missing]
                 break
         for form, mean in records:
-            if form.terms.get(value):
-                gap, excess = form.terms.get(missing, 0.0), mean - form.constant
-                # A scaler ahead of the imputer has averaged the observed values only.
-                excess = excess * (1 - share) if np.isnan(gap) else excess - gap * share
-                level = self.trace.origins[feature] * (1 - share) + excess / form.terms[value]
+            if len(form.values) != 1 or not form.terms[value := (feature, form.values[0])]:
+                continue
+            gap, excess = form.terms.get(missing, 0.0), mean - form.constant
+            # A scaler ahead of the imputer has averaged the observed values only.
+            excess = excess * (1 - share) if np.isnan(gap) else excess - gap * share
+            level = self._origin(*value) * (1 - share) + excess / form.terms[value]
+            if value[1] is Case.VALUE and not self.encoding.features[feature].warps:
                 return np.array([level, share])[: len(cases)]
-        if any(value in form.terms for form in self._users[feature]) or not records:
+            number = _warp(value[1]).inverse(np.float64(level) / (1 - share))
+            if np.isfinite(blend := self.encoding.features[feature].blend(number, share)).all():
+                return blend
+        if self._values[feature] or not records:
             return None
         return np.array([0.0, share])[: len(cases)]
 
@@ -151,3 +183,18 @@ class EncodedColumns:
         shares = np.zeros(len(seen))
         shares[seen] = optimize.nnls(rows, means, maxiter=30 * len(seen))[0]
         return shares / shares.sum()
+
+
+def _values_by_feature(forms: Sequence[Form]) -> dict[int, list[Any]]:
+    """The cases in which `forms` read each feature's value. The value as it is comes first."""
+    values: dict[int, list[Any]] = defaultdict(list)
+    for feature, case in dict.fromkeys(symbol for form in forms for symbol in form.terms):
+        if case is Case.VALUE:
+            values[feature].insert(0, case)
+        elif isinstance(case, Warp):
+            values[feature].append(case)
+    return values
+
+
+def _warp(value: Any) -> Any:
+    return Warp() if value is Case.VALUE else value

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,23 @@ import sklearn
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import ARDRegression, BayesianRidge
-from sklearn.svm import SVC, SVR, NuSVC, NuSVR
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 from gpattr._adapters.sklearn import kernels
 from gpattr._adapters.sklearn.link import read_link
-from gpattr._adapters.sklearn.parts import dense, kind_of, require_fitted, unsupported
-from gpattr._posterior import Component, Factor, KernelBasis, LinearBasis, LinearMean, Link, Noise
+from gpattr._adapters.sklearn.parts import WEIGHTS, dense, kind_of, require_fitted, unsupported
+from gpattr._adapters.sklearn.subclasses import require_parents_predictions
+from gpattr._posterior import (
+    Component,
+    Factor,
+    KernelBasis,
+    LinearBasis,
+    LinearMean,
+    Link,
+    Mixture,
+    Noise,
+)
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -34,7 +46,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """An estimator rebuilt: one component for each output."""
+    """An estimator rebuilt: one component for each output, unless it has `shares`."""
 
     components: list[Component]
     ask: Callable[[Any], Answer]
@@ -44,20 +56,35 @@ class Reading:
     multi_output: bool = False
     #: The method of the whole model that returns the function explained, if one does.
     method: str | None = "predict"
-    #: For a classifier: the class that each output speaks for, and how it gives a probability.
-    classes: tuple[str, ...] | None = None
+    #: The class or target that each output speaks for.
+    names: tuple[str, ...] | None = None
+    #: How a classifier gives a probability.
     link: Link | None = None
+    #: Set if the components are a mixture for one output.
+    shares: Array | None = None
+
+    @property
+    def outputs(self) -> list[Mixture]:
+        if self.shares is None:
+            return [Mixture.of(component) for component in self.components]
+        return [Mixture(tuple(self.components), self.shares)]
 
 
 def read(estimator: Any) -> Reading:
     reader = _READERS.get(kind_of(estimator))
+    if kind_of(estimator) is OneVsOneClassifier:
+        remedy = "Use OneVsRestClassifier, or SVC(decision_function_shape='ovo')."
+        raise unsupported(estimator, "its decision_function counts votes, which jump", remedy)
     if reader is None:
         raise unsupported(
             estimator,
-            "it is not a kernel model or a Bayesian linear model",
-            f"gpattr explains {', '.join(kind.__name__ for kind in _READERS)}.",
+            "it is not among the kernel models and Bayesian linear models that gpattr can read",
+            f"Fit one of gpattr's, or scikit-learn's {', '.join(k.__name__ for k in _READERS)}.",
         )
-    return reader(estimator)
+    reading = reader(estimator)
+    if kind_of(estimator) in WEIGHTS:
+        require_parents_predictions(estimator, reading.components[0].basis)
+    return reading
 
 
 def _by_output(values: Any, n_axes: int = 1) -> Array:
@@ -101,8 +128,11 @@ def _regressor(gp: Any) -> Reading:
     base, weights = _exact_gp(gp), _by_output(gp.alpha_)
     assert isinstance(base.basis, KernelBasis)
     centres = base.basis.centres
-    white = np.maximum(gp.kernel_.diag(centres) - base.basis.kernel._diagonal(centres), 0)
-    noise = white + np.ravel(gp.alpha)
+    prior, fitted = base.basis.kernel._diagonal(centres), np.einsum("ij,ij->i", gp.L_, gp.L_)
+    noise = np.maximum(gp.kernel_.diag(centres) - prior, 0) + np.ravel(gp.alpha)
+    # scikit-optimize zeroes the WhiteKernel after fitting, which leaves it only in the factor.
+    is_kept = fitted <= (prior + noise) * (1 + 1e3 * np.finfo(fitted.dtype).eps)
+    noise = np.where(is_kept, noise, fitted - prior)
     base = replace(base, observation_noise=Noise.of(noise))
     if base.factor is not None and np.all(noise > 0):
         base = replace(base, noise=noise)
@@ -112,7 +142,7 @@ def _regressor(gp: Any) -> Reading:
     )
 
     def ask(Z: Any) -> Answer:
-        mean, covariance = gp.predict(Z, return_cov=True)
+        mean, covariance = GaussianProcessRegressor.predict(gp, Z, return_cov=True)
         noise = np.diag(_white_noise(gp.kernel_, Z))[..., None] * scales**2
         return Answer(_by_output(mean), _by_output(covariance, 2) - noise, noise.max())
 
@@ -166,8 +196,9 @@ def _bayesian_linear(model: Any) -> Reading:
     weights = np.append(coef, model.intercept_ + origin @ coef)
 
     def ask(Z: Any) -> Answer:
-        mean = model.predict(Z)
-        std = model.predict(Z if _CENTRES_LINEAR_STD else dense(Z) - origin, return_std=True)[1]
+        parent: Any = kind_of(model)
+        mean, rows = model.predict(Z), Z if _CENTRES_LINEAR_STD else dense(Z) - origin
+        std = parent.predict(model, rows, return_std=True)[1]
         return Answer(_by_output(mean), _by_output(std**2 - 1 / model.alpha_), 1 / model.alpha_)
 
     factor, noise = Factor(R, np.ones(len(R))), Noise.of(1 / model.alpha_)
@@ -210,22 +241,47 @@ def _kernel_ridge(model: Any) -> Reading:
 
 def _support_vectors(model: Any) -> Reading:
     require_fitted(model, "dual_coef_")
-    classifies = hasattr(model, "classes_")
-    if classifies and len(model.classes_) > 2:
-        why = f"with {len(model.classes_)} classes it has no single margin"
-        raise unsupported(model, why, "Fit a binary one for the class that you want explained.")
-    centres, weights = dense(model.support_vectors_), dense(model.dual_coef_).ravel()
+    centres, coefficients = dense(model.support_vectors_), dense(model.dual_coef_)
+    names = _classes(model) if hasattr(model, "classes_") else None
+    margins = [(centres, coefficients[0])]
+    if len(coefficients) > 1:
+        names, margins = _pairs_of_classes(model, centres, coefficients)
     settings = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
-    method = "decision_function" if classifies else "predict"
+    method = "decision_function" if hasattr(model, "decision_function") else "predict"
     return Reading(
-        [_means_only(model, settings, centres, weights, float(model.intercept_[0]))],
+        [
+            _means_only(model, settings, *margin, float(intercept))
+            for margin, intercept in zip(margins, model.intercept_, strict=True)
+        ],
         lambda Z: Answer(_by_output(getattr(model, method)(Z))),
         # The support vectors are the awkward rows: their mean is not the training mean.
         input_mean=None,
-        units="margin" if classifies else "y",
+        units="y" if method == "predict" else "margin",
+        multi_output=len(margins) > 1,
         method=method,
-        classes=_classes(model) if classifies else None,
+        names=names,
     )
+
+
+def _pairs_of_classes(
+    model: Any, centres: Array, coefficients: Array
+) -> tuple[tuple[str, ...], list[tuple[Array, Array]]]:
+    """The name of each pair's margin, and its centres and weights. It favours the first."""
+    classes = model.classes_
+    if model.decision_function_shape != "ovo":
+        raise unsupported(
+            model,
+            f"with {len(classes)} classes its decision_function counts votes, which jump",
+            "Set decision_function_shape='ovo' for a margin between each pair of classes, which "
+            "needs no refit. Or fit it in a OneVsRestClassifier for one margin for each class.",
+        )
+    owners = np.repeat(np.arange(len(classes)), model.n_support_)
+    pairs, margins = list(combinations(range(len(classes)), 2)), []
+    for i, j in pairs:
+        used = (owners == i) | (owners == j)
+        weights = np.where(owners == i, coefficients[j - 1], coefficients[i])
+        margins.append((centres[used], weights[used]))
+    return tuple(f"{classes[i]} vs {classes[j]}" for i, j in pairs), margins
 
 
 _READERS: dict[type, Callable[[Any], Reading]] = {
@@ -238,4 +294,5 @@ _READERS: dict[type, Callable[[Any], Reading]] = {
     NuSVR: _support_vectors,
     SVC: _support_vectors,
     NuSVC: _support_vectors,
+    OneClassSVM: _support_vectors,
 }

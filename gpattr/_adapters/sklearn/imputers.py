@@ -36,7 +36,7 @@ def _filled(step: Any, column: Column, fill: Any) -> Column:
         if marker is None or len(column.features) > 1:
             return column
         gaps = [symbol for symbol, weight in column.terms.items() if is_nan(weight)]
-    elif len(column.features) > 1 or any(case is Case.VALUE for _, case in column.terms):
+    elif len(column.features) > 1 or column.values:
         raise _marker_on_computed_column(step)
     else:
         gaps = [symbol for symbol in column.terms if column.holding(symbol) == marker]

@@ -6,6 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import exceptions
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import ARDRegression, BayesianRidge
+from sklearn.svm import SVR, NuSVR
+from sklearn.utils import all_estimators
 from sklearn.utils.validation import check_is_fitted
 
 from gpattr._support.errors import NotFittedError, UnsupportedModelError, import_extra
@@ -19,6 +24,19 @@ _FITTING_METHODS = {
     "fit",
     "_constrained_optimization",
     "_run_search",
+    "score",
+    "__repr__",
+    *("__add__", "__radd__", "__mul__", "__rmul__", "__pow__"),
+}
+
+#: Regressors whose subclasses may override `predict`, and the weights by which that is checked.
+WEIGHTS = {
+    GaussianProcessRegressor: "alpha_",
+    KernelRidge: "dual_coef_",
+    BayesianRidge: "coef_",
+    ARDRegression: "coef_",
+    SVR: "_dual_coef_",
+    NuSVR: "_dual_coef_",
 }
 
 
@@ -33,16 +51,28 @@ def kind_of(part: Any) -> type:
         for name, value in getattr(owner, "__dict__", {}).items():
             if name in _FITTING_METHODS or not (callable(value) or isinstance(value, property)):
                 continue
+            if name == "predict" and owner is not part and parent in WEIGHTS:
+                continue
             if any(hasattr(vars(cls).get(name), "__get__") for cls in parent.__mro__[:-1]):
                 if inspect.isabstract(parent) or not hasattr(parent, "fit"):
                     return object
-                why = f"it overrides {name} of {parent.__name__}"
-                raise unsupported(part, why, f"Use {parent.__name__} itself.")
+                raise overrides(part, parent, name)
     return parent
 
 
+def overrides(part: Any, parent: type, method: str) -> UnsupportedModelError:
+    why = f"it overrides {method} of scikit-learn's {parent.__name__}, and may compute anything"
+    return unsupported(
+        part, why, f"Remove the override, or fit scikit-learn's own {parent.__name__}."
+    )
+
+
 def unsupported(part: Any, why: str, remedy: str) -> UnsupportedModelError:
-    return UnsupportedModelError(f"Cannot explain {type(part).__name__}: {why}. {remedy}")
+    cls = type(part)
+    name = cls.__name__
+    if not cls.__module__.startswith("sklearn.") and name in dict(all_estimators()) | vars(kernels):
+        name = f"{cls.__module__}.{name}"
+    return UnsupportedModelError(f"Cannot explain {name}: {why}. {remedy}")
 
 
 def require_fitted(part: Any, attribute: str | None = None) -> None:

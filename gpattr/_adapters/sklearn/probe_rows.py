@@ -10,7 +10,10 @@ from gpattr._adapters.sklearn.categories import unknown_level
 from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.parts import as_frame
 from gpattr._adapters.sklearn.tracing import Case
-from gpattr._posterior import AffineMap, Component, KernelBasis
+from gpattr._posterior import AffineMap, Component, Feature, KernelBasis
+from gpattr._posterior.mixing import MixingMap
+from gpattr._posterior.warps import Warp
+from gpattr._support.checks import is_number
 from gpattr._support.types import Array
 
 #: How far each probe lies from a training input, in standard deviations of those inputs.
@@ -28,7 +31,43 @@ def near_the_data(component: Component, encoded: EncodedColumns) -> Array:
     wanted = centres + _DISTANCES[:, None] * spread * rng.normal(
         size=(len(_DISTANCES), len(spread))
     )
-    return wanted if component.inputs is None else _rows_giving(wanted, component.inputs, encoded)
+    inputs = component.inputs
+    if isinstance(inputs, MixingMap):
+        inputs = _tangent(inputs, encoded)
+    return wanted if inputs is None else _realised(_rows_giving(wanted, inputs, encoded), encoded)
+
+
+def _tangent(inputs: MixingMap, encoded: EncodedColumns) -> AffineMap:
+    mean = encoded.training_mean()
+    origin = inputs.stages[0].reads.origin + 1 if mean is None else mean
+    steps = 1e-6 * (np.abs(origin) + 1e-3)
+    slopes = (inputs(origin + np.diag(steps)) - inputs(origin)).T / steps
+    return AffineMap(np.nan_to_num(slopes), origin, np.nan_to_num(inputs(origin)))
+
+
+def _realised(rows: Array, encoded: EncodedColumns) -> Array:
+    """`rows`, in which each transformed number's columns are what some value gives."""
+    for feature, span in zip(encoded.encoding.features, encoded.encoding.spans, strict=True):
+        for row in rows if feature.warps else ():
+            row[span] = feature.blend(_value_near(feature, row[span]))
+    return rows
+
+
+def _value_near(feature: Feature, columns: Array) -> float:
+    """One in every warp's domain and, if it can be, off their jumps and flat ends."""
+    starts = np.r_[feature.warps[0].inverse(np.array([columns[0], 0.5])), 1.0][:, None]
+    values = np.ravel(starts + (np.abs(starts) + 1e-3) * [0, 1e-3, -1e-3, 1e-7, -1e-7])
+    slopes = np.abs([warp.slope(values) for warp in feature.warps])
+    is_defined = np.abs([values, *(warp(values) for warp in feature.warps)]).max(axis=0) < 1e30
+    is_steady = ((slopes > 1e-30) & (slopes < np.inf)).all(axis=0)
+    return values[np.argmax(is_defined * (1 + is_steady))]
+
+
+def in_domain(rows: Array, component: Component) -> Array:
+    """Those that the model can take. A logarithm after a projection has no value at some."""
+    if not isinstance(component.inputs, MixingMap):
+        return rows
+    return rows[np.isfinite(component.inputs.extended(rows)).all(axis=1)]
 
 
 def _rows_giving(wanted: Array, inputs: AffineMap, encoded: EncodedColumns) -> Array:
@@ -56,31 +95,45 @@ def every_case(rows: Array, encoded: EncodedColumns) -> Array:
         if feature.levels is not None:
             varied[:, span] = np.arange(count)[:, None] % feature.width == np.arange(feature.width)
         elif feature.accepts_gaps:
-            varied[1::2, span] = 0.0, 1.0
+            varied[1::2, span] = feature.blend(0.0, gaps=1.0)
     return varied
 
 
 def far_away(rows: Array, encoded: EncodedColumns) -> Array:
     """Variants of `rows` whose numbers lie far to each side, where a clip would show."""
-    is_value = [case is Case.VALUE for cases in encoded.cases for case in cases]
+    is_value = [
+        case is Case.VALUE or isinstance(case, Warp) for cases in encoded.cases for case in cases
+    ]
     distance = is_value * (np.ptp(rows, axis=0) + np.abs(rows).max(axis=0) + 1)
-    return rows[0] + np.array([[-1e6], [-10], [10], [1e6]]) * distance
+    return _realised(rows[0] + np.array([[-1e6], [-10], [10], [1e6]]) * distance, encoded)
 
 
 def as_table(rows: Array, encoded: EncodedColumns) -> Any:
     """Encoded rows as the user would pass them."""
     columns = [_decoded(rows[:, s], j, encoded) for j, s in enumerate(encoded.encoding.spans)]
     if not encoded.encoding.named:
-        return np.column_stack(columns)
+        table = np.column_stack(columns)
+        return _as_numbers(table) if encoded.encoding.has_warps else table
+    columns = [
+        _as_numbers(cells) if j in encoded.trace.origins else cells
+        for j, cells in enumerate(columns)
+    ]
     return as_frame(dict(zip(encoded.encoding.names, columns, strict=True)))
+
+
+def _as_numbers(cells: np.ndarray) -> np.ndarray:
+    """NumPy takes no logarithm of objects, and levels that are codes need not be objects."""
+    return (
+        cells.astype(float) if cells.dtype == object and all(map(is_number, cells.flat)) else cells
+    )
 
 
 def _decoded(block: Array, feature: int, encoded: EncodedColumns) -> np.ndarray:
     trace, cases = encoded.trace, encoded.cases[feature]
     if feature not in trace.levels:
         if not cases:
-            return np.zeros(len(block))
-        return np.where(block[:, 1:].any(axis=1), np.nan, block[:, 0])
+            return np.ones(len(block))  # It may pass a logarithm before it is dropped.
+        return np.array([encoded.encoding.features[feature].value_of(row) for row in block])
     levels = trace.levels[feature]
     stand_ins = {
         Case.MISSING: None if feature in trace.gap_is_none else np.nan,

@@ -2,6 +2,7 @@
 
 A column is `Raw` until a step does arithmetic on it or encodes it, since only then is it known
 to hold numbers or categories. From there on it is a `Form`: affine in the encoded columns.
+What a step makes by mixing columns counts as further features, after the user's own.
 """
 
 from collections import defaultdict
@@ -12,6 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpattr._posterior.mixing import Mixer
+from gpattr._posterior.warps import Warp
 from gpattr._support.checks import is_missing, is_number
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
@@ -26,7 +29,7 @@ class Case(Enum):
     OTHER = "other"
 
 
-#: A feature's position, and a `Case` or one of its levels.
+#: A feature's position, and a `Case`, one of its levels, or a `Warp` of its value (0 if missing).
 Symbol: TypeAlias = tuple[int, Any]
 
 
@@ -68,6 +71,11 @@ class Form:
     @property
     def features(self) -> set[int]:
         return {feature for feature, _ in self.terms}
+
+    @property
+    def values(self) -> list[Any]:
+        """The cases in which it reads a number's value, as it is or through a warp."""
+        return [case for _, case in self.terms if case is Case.VALUE or isinstance(case, Warp)]
 
     def holding(self, symbol: Symbol) -> float:
         """The value of a one-feature column where `symbol` is 1 and the others are 0."""
@@ -111,6 +119,19 @@ class Trace:
     rejected: set[Symbol] = field(default_factory=set)
     #: For each feature, columns of it alone with their training means, in the order met.
     means: dict[int, list[tuple[Form, float]]] = field(default_factory=lambda: defaultdict(list))
+    #: The steps that mix columns: what the user calls each, what it does, and what it reads.
+    stages: list[tuple[str, Mixer, list[Form]]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.n_features = len(self.names)
+
+    def mixed(self, cause: str, mixer: Mixer, forms: list[Form]) -> list[Form]:
+        """The columns that `mixer` makes of `forms`."""
+        self.stages.append((cause, mixer, forms))
+        made = range(len(self.names), len(self.names) + len(mixer.pattern(len(forms))))
+        self.names = self.names + [f"a column made by {cause}"] * len(made)
+        self.origins |= dict.fromkeys(made, 0.0)
+        return [Form({(feature, Case.VALUE): 1.0}) for feature in made]
 
     def start(self) -> list[Column]:
         return [Raw(feature) for feature in range(len(self.names))]

@@ -17,7 +17,7 @@ from sklearn.kernel_approximation import Nystroem, RBFSampler
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
-from gpattr._adapters.sklearn import imputers
+from gpattr._adapters.sklearn import imputers, warps
 from gpattr._adapters.sklearn.categories import category_encoder
 from gpattr._adapters.sklearn.parts import (
     dense,
@@ -50,7 +50,9 @@ def follow(transformer: Any, columns: list[Column], trace: Trace) -> list[Column
             why = "it is not a direct step of the pipeline"
             raise unsupported(step, why, "Place it after the ColumnTransformer or FeatureUnion.")
         if tracer is None:
-            raise unsupported(step, "it is not known to be an affine transformer", _OUTSIDE)
+            raise unsupported(
+                step, "it is not among the transformers that gpattr can read", _OUTSIDE
+            )
         if kind is not FeatureUnion:
             require_fitted(step)
         require_width(step, getattr(step, "n_features_in_", len(columns)), len(columns))
@@ -85,15 +87,6 @@ def _column_transformer(step: Any, columns: list[Column], trace: Trace) -> list[
 def _union(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     branches = [(name, part, columns) for name, part in step.transformer_list]
     return _side_by_side(step, branches, trace)
-
-
-def _function(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
-    if step.func is not None and (step.func not in (np.asarray, np.array) or step.kw_args):
-        name = getattr(step.func, "__name__", step.func)
-        raise unsupported(step, f"its function {name} is not known to be affine", _OUTSIDE)
-    if step.validate:
-        trace.reject_gaps(columns)
-    return columns
 
 
 def _selector(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
@@ -158,7 +151,11 @@ def _projection(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
 _TRACERS: dict[type, Callable[[Any, list[Column], Trace], list[Column]]] = {
     ColumnTransformer: _column_transformer,
     FeatureUnion: _union,
-    preprocessing.FunctionTransformer: _function,
+    preprocessing.FunctionTransformer: warps.function_transformer,
+    preprocessing.PowerTransformer: warps.power_transformer,
+    preprocessing.QuantileTransformer: warps.quantile_transformer,
+    preprocessing.PolynomialFeatures: warps.mixing_transformer,
+    preprocessing.Normalizer: warps.mixing_transformer,
     preprocessing.StandardScaler: _scaler,
     preprocessing.MinMaxScaler: _scaler,
     preprocessing.MaxAbsScaler: _scaler,
