@@ -123,9 +123,7 @@ def as_table(rows: Array, encoded: EncodedColumns) -> Any:
 
 def _as_numbers(cells: np.ndarray) -> np.ndarray:
     """NumPy takes no logarithm of objects, and levels that are codes need not be objects."""
-    return (
-        cells.astype(float) if cells.dtype == object and all(map(is_number, cells.flat)) else cells
-    )
+    return cells.astype(float) if all(map(is_number, cells.flat)) else cells
 
 
 def _decoded(block: Array, feature: int, encoded: EncodedColumns) -> np.ndarray:
