@@ -3,8 +3,10 @@
 import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
@@ -14,6 +16,8 @@ from setuptools.errors import CCompilerError
 # No -march=native, since the instruction set is chosen at run time. No -ffast-math, which would
 # reorder careful sums and, with some compilers, flush subnormals for the whole process.
 FLAGS = ["-std=gnu11", "-O3", "-fno-math-errno", "-ffp-contract=fast", "-fvisibility=hidden"]
+# Python asks for debugging information, which slows the compiler and changes no instruction.
+FLAGS += ["-g0"]
 
 
 class BuildWithOpenMP(build_ext):
@@ -23,6 +27,15 @@ class BuildWithOpenMP(build_ext):
             extension.extra_link_args += ["-fopenmp"]
         else:
             print("NOTICE: gpattr is being built without OpenMP: one thread only.", file=sys.stderr)
+        compile_in_turn = self.compiler.compile
+
+        def compile_together(sources: list[str], **options: Any) -> list[str]:
+            # Each instruction set is one long job, and setuptools would do them one by one.
+            with ThreadPoolExecutor(len(sources)) as pool:
+                jobs = [pool.submit(compile_in_turn, [source], **options) for source in sources]
+            return [path for job in jobs for path in job.result()]
+
+        self.compiler.compile = compile_together
         super().build_extension(extension)
 
     def has_openmp(self) -> bool:

@@ -43,7 +43,7 @@ cdef extern from "gpattr.h" nogil:
         WEIGHTED "GP_WEIGHTED"
 
     enum gp_rule:
-        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_N_RULES
+        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_VALUE, GP_N_RULES
 
     cpdef enum Function "gp_function":
         EXP "GP_EXP"
@@ -65,7 +65,7 @@ cdef extern from "gpattr.h" nogil:
         double value
 
     ctypedef struct gp_term:
-        int n_leaves, n_nodes, has_one_peak, has_joint_prior
+        int n_leaves, n_nodes, has_one_peak
         const gp_leaf *leaves
         const gp_node *nodes
 
@@ -216,18 +216,22 @@ def data_term(str instruction_set, factor, A, spread_out, int task, int tile, in
     return run(rule, &model, &batch, task, tile, n_threads)
 
 
+cdef void set_outputs(gp_batch *out, ends, weight_sets, mean_out, extra_out) except *:
+    memset(out, 0, sizeof(gp_batch))
+    out.n_points, out.ends, out.n_columns = len(ends), doubles(ends), mean_out.shape[1]
+    if weight_sets is not None:
+        out.n_sets, out.weight_sets = weight_sets.shape[1], doubles(weight_sets)
+    out.mean_out, out.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
+
+
 cdef void set_points(gp_batch *out, starts, shares, ends, weight_sets, mean_out, extra_out,
                      unsigned char[::1] cancelled) except *:
-    memset(out, 0, sizeof(gp_batch))
-    out.n_points, out.n_baselines, out.own_starts = len(ends), starts.shape[1], len(starts) > 1
-    out.starts, out.ends, out.n_columns = doubles(starts), doubles(ends), mean_out.shape[1]
+    set_outputs(out, ends, weight_sets, mean_out, extra_out)
+    out.starts, out.n_baselines, out.own_starts = doubles(starts), starts.shape[1], len(starts) > 1
     if shares.shape != (out.n_baselines,):
         raise ValueError("The C core needs a share for each baseline.")
     out.shares = doubles(shares)
     out.cancelled = NULL if cancelled is None else &cancelled[0]
-    if weight_sets is not None:
-        out.n_sets, out.weight_sets = weight_sets.shape[1], doubles(weight_sets)
-    out.mean_out, out.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
 
 
 cdef void set_readout(gp_batch *out, paths) except *:
@@ -300,7 +304,6 @@ cdef class Model:
         for given in basis.terms:
             term.n_leaves, term.n_nodes = len(given.leaves), len(given.nodes)
             term.has_one_peak, term.leaves, term.nodes = given.has_one_peak, leaf, node
-            term.has_joint_prior = given.has_joint_prior
             term += 1
             for part in given.leaves:
                 leaf.kind, leaf.n_dims, leaf.scale = part.kind, len(part.dims), doubles(part.scale)
@@ -332,6 +335,14 @@ cdef class Model:
         batch.at_end = at_end
         cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_INTEGRATED_GRADIENTS]
         return run(rule, &self.model, &batch, task, tile, n_threads)
+
+    def values(self, double scale, points, weight_sets, mean_out, extra_out, int task, int tile,
+               int n_threads):
+        """Fill the outputs from the basis's values at the points. Returns `Status` flags."""
+        cdef gp_batch batch
+        set_outputs(&batch, points, weight_sets, mean_out, extra_out)
+        batch.scale = scale
+        return run(&self.routines.rules[<int>GP_VALUE], &self.model, &batch, task, tile, n_threads)
 
     def path_pairs(self, paths, rows_out, int task, int tile, int n_threads,
                    unsigned char[::1] cancelled=None):

@@ -47,7 +47,6 @@ typedef struct {
 typedef struct {
     int n_leaves, n_nodes;
     int has_one_peak; /* it is one radial leaf that falls steadily */
-    int has_joint_prior; /* GP_PATH_PAIRS serves it */
     const gp_leaf *leaves;
     const gp_node *nodes;
 } gp_term;
@@ -138,14 +137,15 @@ typedef struct {
     int n_games;
     const gp_game *games;
     gp_quadratures quadratures;
-    double scale; /* of the component */
+    double scale; /* of the component. GP_VALUE reads it too, and the ends. */
 
     /* For GP_INTEGRATED_GRADIENTS and GP_PATH_PAIRS. */
     int at_end;      /* whether to take the gradient at each path's end, and not its mean */
     intptr_t n_ends; /* for GP_PATH_PAIRS, whose n_points are pairs of them */
     int n_encoded, n_entries;
     const double *encoded_starts, *encoded_ends; /* as starts and ends, with n_encoded */
-    /* C[columns[e]][inputs[e]] += gains[e] * (encoded end - encoded start)[encoded[e]] */
+    /* C[columns[e]][inputs[e]] += gains[e] * (encoded end - encoded start)[encoded[e]].
+       The entries are sorted by column, and then by input. */
     const intptr_t *columns, *inputs, *encoded;
     const double *gains;
 } gp_batch;
@@ -172,7 +172,14 @@ enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4, GP_RO
 enum gp_function { GP_EXP, GP_EXPM1, GP_LOG1P, GP_ERFCX, GP_SIN, GP_COS };
 
 /* GP_GIVEN_A serves every rule that has no loops of its own. */
-enum gp_rule { GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_N_RULES };
+enum gp_rule {
+    GP_GIVEN_A,
+    GP_INTEGRATED_GRADIENTS,
+    GP_PATH_PAIRS,
+    GP_SHAPLEY,
+    GP_VALUE,
+    GP_N_RULES,
+};
 
 typedef struct {
     size_t (*scratch_size)(const gp_model *, const gp_batch *);

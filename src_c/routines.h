@@ -19,6 +19,7 @@ PRAGMA(GCC target(TARGET))
 #include "integrated_gradients/tile.h"
 #include "moments/given.h"
 #include "shapley/tile.h"
+#include "value/tile.h"
 
 /* Lets the tests compare each vector function with mpmath. */
 static void elementary(int function, intptr_t n, const double *x, double *y_out)
@@ -49,6 +50,7 @@ const gp_routines ROUTINES = {
         [GP_INTEGRATED_GRADIENTS] = {paths_scratch_size, run_paths_tile},
         [GP_PATH_PAIRS] = {pairs_scratch_size, run_pairs_tile},
         [GP_SHAPLEY] = {games_scratch_size, run_games_tile},
+        [GP_VALUE] = {values_scratch_size, run_values_tile},
     },
     elementary,
 };

@@ -18,7 +18,10 @@ from gpattr._support.types import Array, Indices
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """C as a list of entries: C[columns[e], inputs[e]] += gains[e] · (x - b)[encoded[e]]."""
+    """C as a list of entries: C[columns[e], inputs[e]] += gains[e] · (x - b)[encoded[e]].
+
+    They are sorted by column, and then by input.
+    """
 
     columns: Indices
     inputs: Indices
@@ -32,9 +35,12 @@ class Readout:
             encoded = inputs = np.arange(len(column_of_encoded))
             gains = np.ones(len(encoded))
         else:
-            encoded, inputs = map(np.ascontiguousarray, np.nonzero(component.inputs.matrix.T))
+            encoded, inputs = np.nonzero(component.inputs.matrix.T)
             gains = component.inputs.matrix[inputs, encoded]
-        return cls(column_of_encoded[encoded], inputs, encoded, gains * component.scale, n_columns)
+        columns = column_of_encoded[encoded]
+        order = np.lexsort((inputs, columns))
+        gains = gains[order] * component.scale
+        return cls(columns[order], inputs[order], encoded[order], gains, n_columns)
 
     @cached_property
     def _summation(self) -> sparse.csr_array:

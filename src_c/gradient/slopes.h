@@ -77,7 +77,7 @@ static void expression_slopes(const gp_term *term, const path *paths, chunk *chu
         else
             chunks[l].directions = chunks[l].z;
     for (int v = 0; v < chunks->n_vectors; v++) {
-        vec t[BLOCK] = {0}, size[BLOCK];
+        vec t[BLOCK] = {0};
         for (int l = 0; l < term->n_leaves; l++) {
             const gp_leaf *leaf = term->leaves + l;
             leaves[l].rate = leaves[l].size = leaves[l].origin = leaves[l].q2 = splat(0);
@@ -86,9 +86,9 @@ static void expression_slopes(const gp_term *term, const path *paths, chunk *chu
             else
                 leaves[l].origin = dot_argument(leaf, paths[l].end, chunks + l, v);
         }
-        evaluate(term, t, leaves, nodes, size);
+        evaluate(term, t, leaves, nodes);
         for (int l = 0; l < term->n_leaves; l++)
-            chunks[l].I[v] = leaves[l].integrand[0][0], chunks[l].J[v] = splat(0);
+            chunks[l].I[v] = leaves[l].slope[0], chunks[l].J[v] = splat(0);
     }
 }
 

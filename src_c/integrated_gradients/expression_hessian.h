@@ -17,7 +17,8 @@ typedef struct {
     vec xi, slope, isotropic, bend;
     vec first;          /* the derivative of the expression so far in this leaf */
     vec a_size, b_size; /* which turn an error in a weight into one in B */
-    double h;
+    vec turned, blend, size; /* turn xi; and b + turn xi e as a blend, and as a size */
+    vec length;         /* of the part of y's path that t covers */
 } leaf_jet;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
 } node_jet;
 
 typedef struct {
-    leaf_state *states; /* (leaves): origin, rate and q2, as in expression.h */
+    leaf_state *states; /* (leaves): origin, rate and q2, as in walk.h */
     leaf_jet *jets;     /* (BLOCK, leaves) */
     vec *values;        /* (BLOCK, leaves) */
     node_jet *nodes;
@@ -35,6 +36,9 @@ typedef struct {
 } hessian_scratch;
 
 INLINE size_t n_integrals(size_t n_leaves) { return n_leaves * (1 + 4 * n_leaves); }
+
+/* On a single input nothing is perpendicular, and a and b are 0. */
+INLINE int has_offset(const gp_leaf *leaf) { return leaf->n_dims > 1 || !is_radial(leaf); }
 
 /* One leaf at a block of places. Its jets and values lie `stride` apart. */
 static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const vec *t, int stride,
@@ -47,19 +51,25 @@ static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const ve
         dot_profile(leaf, x, k, slope);
         if (degree > 1)
             EACH bend[i] = degree * (degree - 1.0) * whole_power(x[i], degree - 2);
-        EACH x[i] = jets->h * t[i], isotropic[i] = slope[i];
+        EACH x[i] = jets->length * t[i], isotropic[i] = slope[i];
     } else if (leaf->kind == GP_PERIODIC) {
-        /* It has one input, so -k'' is its whole Hessian. */
         const double rate = 4 / (leaf->shape * leaf->shape);
-        vec sine[BLOCK], cosine[BLOCK];
-        wide_sincos_block(x, sine, cosine);
-        EACH r2[i] = -0.5 * rate * sine[i] * sine[i];
-        exp_block(r2, k);
+        vec turns[BLOCK], sine[BLOCK], cosine[BLOCK], exponent[BLOCK];
+        EACH turns[i] = (leaf->n_dims == 1 ? x[i] : vsqrt(r2[i])) * M_1_PI;
+        wave_factors(turns, slope, sine, cosine);
+        EACH exponent[i] = -0.5 * rate * sine[i] * sine[i];
+        exp_block(exponent, k);
         EACH {
             vec steepness = rate * sine[i] * cosine[i];
-            slope[i] = rate * over_argument(sine[i], x[i]) * cosine[i] * k[i];
+            slope[i] *= rate * cosine[i] * k[i];
             isotropic[i] = (rate * (1 - 2 * sine[i] * sine[i]) - steepness * steepness) * k[i];
         }
+        /* That is -k'', the whole Hessian of one input. What cancels here is multiplied by r^2. */
+        if (leaf->n_dims > 1)
+            EACH {
+                bend[i] = (slope[i] - isotropic[i]) / vmax(splat(1e-100), r2[i]);
+                isotropic[i] = slope[i];
+            }
     } else {
         radial_profile(leaf->kind, leaf->shape, r2, k, slope);
         EACH isotropic[i] = slope[i], bend[i] = radial_bend(leaf, r2[i], slope[i]);
@@ -125,34 +135,44 @@ static void differentiate(const gp_term *term, const vec *values, leaf_jet *jets
     }
 }
 
-/* Adds a block of places to the panel. Writes a blend of all the integrands at each, whose
-   smoothness stands for theirs, and their size. */
-static void add_hessians(const gp_term *term, const vec *t, const double *weights,
+/* Adds a block's first `count` places to the panel. Writes a blend of all the integrands at each,
+   whose smoothness stands for theirs, and their size. */
+static void add_hessians(const gp_term *term, const vec *t, const double *weights, int count,
                          const hessian_scratch *w, vec *blend_out, vec *size_out)
 {
     const int L = term->n_leaves;
     for (int l = 0; l < L; l++)
         set_leaf_jets(term->leaves + l, w->states + l, t, L, w->jets + l, w->values + l);
-    for (int place = 0; place < BLOCK; place++) {
+    for (int place = 0; place < count; place++) {
         leaf_jet *jets = w->jets + place * L;
         differentiate(term, w->values + place * L, jets, w);
         vec blend = {0}, size = {0}, *pairs = w->panel + L;
+        for (int m = 0; m < L; m++) {
+            leaf_jet *jet = jets + m;
+            jet->turned = is_radial(term->leaves + m) ? -jet->xi : splat(0);
+            jet->blend = w->jets[m].b_size + 0.7 * jet->turned;
+            jet->size = w->jets[m].b_size + vabs(jet->turned);
+        }
         for (int l = 0; l < L; l++) {
-            const vec isotropic = jets[l].first * jets[l].isotropic;
-            w->panel[l] += weights[place] * isotropic;
-            blend += isotropic, size += vabs(isotropic);
+            const vec isotropic = jets[l].first * jets[l].isotropic, slope = jets[l].slope;
+            const vec xi = jets[l].xi, weighted_xi = xi * weights[place];
+            const int has_a = has_offset(term->leaves + l);
+            vec row_blend = {0}, row_size = {0};
             for (int m = 0; m < L; m++, pairs += 4) {
-                vec weight = w->second[l * L + m] * jets[l].slope * jets[m].slope;
+                vec weight = w->second[l * L + m] * slope * jets[m].slope;
                 if (l == m)
                     weight += jets[l].first * jets[l].bend;
-                const vec turned = is_radial(term->leaves + m) ? -jets[m].xi : splat(0);
-                const vec a = w->jets[l].a_size, b = w->jets[m].b_size;
-                blend += weight * (a + jets[l].xi) * (b + 0.7 * turned);
-                size += vabs(weight) * (a + vabs(jets[l].xi)) * (b + vabs(turned));
-                weight *= weights[place];
-                pairs[0] += weight, pairs[1] += weight * turned;
-                pairs[2] += weight * jets[l].xi, pairs[3] += weight * jets[l].xi * turned;
+                row_blend += weight * jets[m].blend, row_size += vabs(weight) * jets[m].size;
+                const vec turned = weight * jets[m].turned;
+                pairs[3] += turned * weighted_xi;
+                if (has_a)
+                    pairs[0] += weight * weights[place], pairs[1] += turned * weights[place];
+                if (has_offset(term->leaves + m))
+                    pairs[2] += weight * weighted_xi;
             }
+            w->panel[l] += weights[place] * isotropic;
+            blend += isotropic + row_blend * (w->jets[l].a_size + xi);
+            size += vabs(isotropic) + row_size * (w->jets[l].a_size + vabs(xi));
         }
         blend_out[place] = blend, size_out[place] = size;
     }
@@ -163,32 +183,23 @@ static int integrate_hessians(const gp_term *term, double floor, const hessian_s
                               vec *size_out)
 {
     const size_t count = n_integrals(term->n_leaves);
-    vec t = {0}, length = splat(1), size_so_far = splat(floor);
+    walker walk = {.length = splat(1), .size_so_far = splat(floor)};
     memset(w->totals, 0, sizeof(vec) * count);
-    for (int panels = 0; any((mask)(t < 1)); panels++) {
+    for (int panels = 0; any((mask)(walk.t < 1)); panels++) {
         if (panels == MOST_PANELS)
             return GP_UNCONVERGED;
-        length = vmin(length, safe_length(term, w->states, t));
+        plan_panel(term, w->states, &walk);
         vec size = {0}, nulls[2] = {0}, at[BLOCK], blends[BLOCK], sizes[BLOCK];
         memset(w->panel, 0, sizeof(vec) * count);
         for (int node = 0; node < FINE_NODES; node += BLOCK) {
-            const double *weights = GAUSS_WEIGHTS + FINE_RULE_START + node;
-            EACH at[i] = t + length * GAUSS_NODES[FINE_RULE_START + node + i];
-            add_hessians(term, at, weights, w, blends, sizes);
-            EACH {
-                size += weights[i] * sizes[i], nulls[0] += NULL_RULES[node + i] * blends[i];
-                nulls[1] += NULL_RULES[FINE_NODES + node + i] * blends[i];
-            }
+            EACH at[i] = walk.t + walk.length * GAUSS_NODES[FINE_RULE_START + node + i];
+            add_hessians(term, at, GAUSS_WEIGHTS + FINE_RULE_START + node, BLOCK, w, blends, sizes);
+            add_to_estimates(node, blends, sizes, nulls, &size);
         }
-        mask rejected = (mask)(length * (vabs(nulls[0]) + vabs(nulls[1])) >
-                               PANEL_TOLERANCE * (size_so_far + length * size) + 1e-290);
-        vec taken = choose(rejected, splat(0), length);
+        const vec taken = finish_panel(vabs(nulls[0]) + vabs(nulls[1]), size, &walk);
         for (size_t j = 0; j < count; j++)
             w->totals[j] += taken * w->panel[j];
-        size_so_far += taken * size;
-        t = choose((mask)(taken >= 1 - t), splat(1), t + taken);
-        length *= choose(rejected, splat(0.25), splat(3));
     }
-    *size_out = size_so_far;
+    *size_out = walk.size_so_far;
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The prior covariance between two points' attributions, for a product, sum or power of leaves:
+/* The prior covariance between two paths' attributions, for a product, sum or power of leaves:
    adaptive panels along the first path, with their nodes in the lanes, around the integrals of
    expression_hessian.h. */
 #pragma once
@@ -8,14 +8,25 @@
 
 enum { NODE_VECTORS = FINE_NODES / LANES, MOST_OUTER_PANELS = 16 * MOST_PANELS };
 
+/* On a longer path, the rounding of t could step over a peak. */
+static const double LONGEST_NESTED = 1e10;
+
+/* The shares s of the first path and t of the second that are integrated. The last two are for
+   paths with a common start, and cover t < s. On one path, a stationary kernel needs only the
+   lags s - t: its value at t = 0, times 1 - s. */
+enum region { SQUARE, TRIANGLE, LAGS };
+
 typedef struct {
     const gp_batch *batch;
-    const gp_term *term;
+    gp_term term;
+    int region;
     endpoints own, other;
-    double floor, C_size;
+    double floor, C_size, size_so_far;
+    double longest; /* of the two paths, in any leaf's widths, or 1 */
     int n_panels;
 
     hessian_scratch inner;
+    node_state *nodes;
     parallelogram *layouts; /* (leaves) */
     double *e;              /* (leaves, n_inputs) */
     double *isotropic;      /* (leaves): the accepted panels' sums */
@@ -30,12 +41,11 @@ typedef struct {
 static expression_pair reserve_expression_pair(const gp_model *model, const gp_batch *batch,
                                                arena *room)
 {
-    size_t L = 0, n_nodes = 0, K = model->n_inputs, G = batch->n_columns;
-    for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
-        if (term->n_nodes && term->has_joint_prior) {
-            L = (size_t)term->n_leaves > L ? (size_t)term->n_leaves : L;
-            n_nodes = (size_t)term->n_nodes > n_nodes ? (size_t)term->n_nodes : n_nodes;
-        }
+    size_t L = 0, n_nodes = 1, K = model->n_inputs, G = batch->n_columns;
+    for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++) {
+        L = (size_t)term->n_leaves > L ? (size_t)term->n_leaves : L;
+        n_nodes = (size_t)term->n_nodes > n_nodes ? (size_t)term->n_nodes : n_nodes;
+    }
     expression_pair w = {.batch = batch, .n_inputs = K};
     w.inner.states = reserve(room, L, sizeof(leaf_state));
     w.inner.jets = reserve(room, BLOCK * L, sizeof(leaf_jet));
@@ -44,6 +54,7 @@ static expression_pair reserve_expression_pair(const gp_model *model, const gp_b
     w.inner.second = reserve(room, L * L, sizeof(vec));
     w.inner.panel = reserve(room, n_integrals(L), sizeof(vec));
     w.inner.totals = reserve(room, n_integrals(L), sizeof(vec));
+    w.nodes = reserve(room, n_nodes, sizeof(node_state));
     w.layouts = reserve(room, L, sizeof(parallelogram));
     w.e = reserve(room, L * K, sizeof(double));
     w.isotropic = reserve(room, L, sizeof(double));
@@ -82,7 +93,7 @@ INLINE vec along_unit(const vec *z, const double *e, int n)
 /* Puts x at the shares s of the first path. Writes C a, and keeps C' b. */
 static void place_leaf(const expression_pair *w, int l, vec s, vec *own_a_out)
 {
-    const gp_leaf *leaf = w->term->leaves + l;
+    const gp_leaf *leaf = w->term.leaves + l;
     const double *e = w->e + l * w->n_inputs, *start = w->own.start, *other = w->other.start;
     const int K = leaf->n_dims, radial = is_radial(leaf);
     leaf_state *state = w->inner.states + l;
@@ -103,7 +114,8 @@ static void place_leaf(const expression_pair *w, int l, vec s, vec *own_a_out)
         b2 += z[k] * z[k];
     apply_C(w, leaf, &w->other, 1, w->other_b + (size_t)l * w->batch->n_columns);
     state->q2 = b2, state->origin = -along;
-    state->rate = radial ? splat(jet->h) : jet->h * along_unit(z, e, K);
+    jet->length = w->layouts[l].other_h * (w->region == TRIANGLE ? s : splat(1));
+    state->rate = radial ? jet->length : jet->length * along_unit(z, e, K);
     for (int k = 0; !radial && k < K; k++) {
         const vec y = splat(other[leaf->dims[k]] * leaf->scale[k]);
         state->origin = product += z[k] * y;
@@ -116,7 +128,7 @@ static void place_leaf(const expression_pair *w, int l, vec s, vec *own_a_out)
 /* Sets the factors of B for one vector of nodes. Returns a blend of its entries. */
 static vec factor_panel(const expression_pair *w, vec *left, vec *right)
 {
-    const size_t L = w->term->n_leaves, G = w->batch->n_columns;
+    const size_t L = w->term.n_leaves, G = w->batch->n_columns;
     const vec *pairs = w->inner.totals + L;
     vec blend = {0};
     memset(right, 0, sizeof(vec) * L * 2 * G);
@@ -139,32 +151,59 @@ static vec factor_panel(const expression_pair *w, vec *left, vec *right)
     return blend;
 }
 
+/* Whether a panel steps over no peak of leaf l. Seen from a common start, all lie at s = 0. */
+static int is_short_for(const expression_pair *w, int l, double from, double to)
+{
+    const gp_leaf *leaf = w->term.leaves + l;
+    const parallelogram *P = w->layouts + l;
+    if (!is_radial(leaf) || w->region == SQUARE)
+        return !is_radial(leaf) || is_one_panel(leaf, P, from, to);
+    return (from > 0 && leaf->kind != GP_PERIODIC) ||
+           (to - from) * fmax(P->h, P->other_h) <= 8 * leaf->width;
+}
+
+/* Sets the inner totals for the x that the leaves were given. Returns GP_UNCONVERGED or 0. */
+static int integrate_inside(const expression_pair *w, vec *size_out)
+{
+    if (w->region != LAGS)
+        return integrate_hessians(&w->term, w->floor, &w->inner, size_out);
+    const size_t bytes = sizeof(vec) * n_integrals(w->term.n_leaves);
+    vec t[BLOCK] = {0}, blends[BLOCK], sizes[BLOCK];
+    memset(w->inner.panel, 0, bytes);
+    add_hessians(&w->term, t, (double[BLOCK]){1}, 1, &w->inner, blends, sizes);
+    memcpy(w->inner.totals, w->inner.panel, bytes);
+    *size_out = sizes[0] + w->floor;
+    return 0;
+}
+
 /* Adds s in [from, to]. Returns GP_UNCONVERGED or 0. */
 static int add_outer_panels(expression_pair *w, double from, double to, const pair_scratch *out)
 {
-    const size_t L = w->term->n_leaves, G = w->batch->n_columns, count = L * 2;
+    const size_t L = w->term.n_leaves, G = w->batch->n_columns, count = L * 2;
     const double length = to - from;
+    const int is_diagonal = w->batch->task == GP_VARIANCES;
+    /* Near 0, s has digits to spare. */
+    const int can_split = length >= 0x1p-40 || (from == 0 && w->region != SQUARE && length > 1e-110);
     int is_short = 1;
     if (gp_is_cancelled(w->batch))
         return 0;
     if (++w->n_panels > MOST_OUTER_PANELS)
         return GP_UNCONVERGED;
     for (size_t l = 0; l < L && is_short; l++)
-        is_short = !is_radial(w->term->leaves + l) ||
-                   is_one_panel(w->term->leaves + l, w->layouts + l, from, to);
+        is_short = is_short_for(w, l, from, to);
     vec nulls[2] = {0}, size = {0};
     memset(w->panel_isotropic, 0, sizeof(vec) * L);
-    for (int v = 0; (is_short || length < 0x1p-40) && v < NODE_VECTORS; v++) {
+    for (int v = 0; (is_short || !can_split) && v < NODE_VECTORS; v++) {
         const int node = FINE_RULE_START + v * LANES;
-        const vec s = from + length * load(GAUSS_NODES + node), weight = load(GAUSS_WEIGHTS + node);
+        const vec s = from + length * load(GAUSS_NODES + node);
+        const vec span = w->region == SQUARE ? splat(1) : w->region == TRIANGLE ? s : 1 - s;
+        const vec weight = span * load(GAUSS_WEIGHTS + node);
         vec *left = w->left + v * count * G, *right = w->right + v * count * G, own_size;
         for (size_t l = 0; l < L; l++)
             place_leaf(w, l, s, left + 2 * l * G);
-        if (integrate_hessians(w->term, w->floor, &w->inner, &own_size)) {
-            w->n_panels = MOST_OUTER_PANELS;
+        if (integrate_inside(w, &own_size))
             return GP_UNCONVERGED;
-        }
-        const vec blend = factor_panel(w, left, right);
+        const vec blend = span * factor_panel(w, left, right);
         EACH_OF(2) nulls[i] += blend * load(NULL_RULES + i * FINE_NODES + v * LANES);
         size += weight * own_size;
         for (size_t l = 0; l < L; l++)
@@ -173,14 +212,19 @@ static int add_outer_panels(expression_pair *w, double from, double to, const pa
             left[j] *= weight;
     }
     const double error = fabs(total(nulls[0])) + fabs(total(nulls[1]));
-    const int is_rough = length * error > PANEL_TOLERANCE * w->C_size * total(size) + 1e-290;
-    if (length >= 0x1p-40 && (!is_short || is_rough))
-        return add_outer_panels(w, from, from + length / 2, out) |
-               add_outer_panels(w, from + length / 2, to, out);
+    /* From a common start the integrand has no kink, and its peak comes first. */
+    const double size_here = w->size_so_far + length * total(size);
+    const double allowed =
+        w->region == SQUARE ? PANEL_TOLERANCE * total(size) : SMOOTH_TOLERANCE / 10 * size_here;
+    if (can_split && (!is_short || length * error > w->C_size * allowed + 1e-290)) {
+        const int status = add_outer_panels(w, from, from + length / 2, out);
+        return status ? status : add_outer_panels(w, from + length / 2, to, out);
+    }
+    w->size_so_far = size_here;
     for (size_t l = 0; l < L; l++)
         w->isotropic[l] += length * total(w->panel_isotropic[l]);
     for (size_t g = 0; g < G; g++)
-        for (size_t f = 0; f < G; f++) {
+        for (size_t f = is_diagonal ? g : 0; f < (is_diagonal ? g + 1 : G); f++) {
             vec sum = {0};
             for (size_t j = 0; j < NODE_VECTORS * count; j++)
                 sum += w->left[j * G + g] * w->right[j * G + f];
@@ -192,7 +236,7 @@ static int add_outer_panels(expression_pair *w, double from, double to, const pa
 static double size_of_C(const expression_pair *w, const endpoints *ends)
 {
     double sum = 0;
-    for (const gp_leaf *leaf = w->term->leaves; leaf < w->term->leaves + w->term->n_leaves; leaf++)
+    for (const gp_leaf *leaf = w->term.leaves; leaf < w->term.leaves + w->term.n_leaves; leaf++)
         for (int entry = 0; entry < w->batch->n_entries; entry++) {
             const intptr_t k = leaf->slots[w->batch->inputs[entry]];
             sum += k < 0 ? 0 : fabs(leaf->scale[k] * entry_of_C(w->batch, ends, entry));
@@ -203,9 +247,10 @@ static double size_of_C(const expression_pair *w, const endpoints *ends)
 /* Sets all that depends on the two paths alone. Returns whether they can be worked on. */
 static int start_paths(expression_pair *w, const pair_scratch *scratch)
 {
-    const gp_term *term = w->term;
+    const gp_term *term = &w->term;
     const size_t G = w->batch->n_columns;
     int in_range = 1;
+    w->longest = 1;
     for (int l = 0; l < term->n_leaves; l++) {
         const gp_leaf *leaf = term->leaves + l;
         path line = {.e = scratch->e};
@@ -213,7 +258,8 @@ static int start_paths(expression_pair *w, const pair_scratch *scratch)
         normalise_path(leaf, &line);
         w->layouts[l] = lay_out(leaf, &w->own, &w->other, line.h, scratch);
         in_range &= is_in_range(w->layouts + l);
-        w->inner.jets[l].h = line.h;
+        if (is_radial(leaf))
+            w->longest = fmax(w->longest, fmax(line.h, w->layouts[l].h) / leaf->width);
         for (int k = 0; k < leaf->n_dims; k++)
             w->offsets[k] = splat(w->e[l * w->n_inputs + k] = line.e[k]);
         apply_C(w, leaf, &w->own, 1, w->own_e + l * G);
@@ -230,10 +276,56 @@ static int start_paths(expression_pair *w, const pair_scratch *scratch)
     }
     vec middle[BLOCK], blends[BLOCK], peaks[BLOCK];
     EACH middle[i] = splat(0.5);
-    add_hessians(term, middle, (double[BLOCK]){0}, &w->inner, blends, peaks);
-    w->floor = 1e-6 * peaks[0][0], w->n_panels = 0;
+    add_hessians(term, middle, (double[BLOCK]){0}, 1, &w->inner, blends, peaks);
+    w->floor = 1e-6 * peaks[0][0] / w->longest, w->size_so_far = w->n_panels = 0;
     w->C_size = size_of_C(w, &w->own) * size_of_C(w, &w->other);
     return in_range;
+}
+
+/* Adds to the sums. Returns GP_UNCONVERGED or 0. */
+static int add_two_paths(const gp_term *term, endpoints own, endpoints other, int region,
+                         expression_pair *w, const pair_scratch *out)
+{
+    static const gp_node lone_leaf = {GP_LEAF};
+    w->term = *term, w->own = own, w->other = other, w->region = region;
+    if (!term->n_nodes)
+        w->term.n_nodes = 1, w->term.nodes = &lone_leaf;
+    const double *ends[2][2] = {{own.start, own.end}, {other.start, other.end}};
+    double H;
+    if (hessian_by_differences(&w->term, ends, w->nodes, &H)) {
+        set_other_C(w->batch, term->leaves, &other, out);
+        add_isotropic(w->batch, term->leaves, &own, region == SQUARE ? H : H / 2, out);
+        return 0;
+    }
+    if (!start_paths(w, out))
+        out->sums[0] = splat(NAN);
+    else if ((region != LAGS && w->longest > LONGEST_NESTED) || add_outer_panels(w, 0, 1, out))
+        return GP_UNCONVERGED;
+    for (int l = 0; l < term->n_leaves; l++) {
+        set_other_C(w->batch, term->leaves + l, &other, out);
+        add_isotropic(w->batch, term->leaves + l, &own, w->isotropic[l], out);
+    }
+    return 0;
+}
+
+INLINE int is_linear(const gp_term *term)
+{
+    return !term->n_nodes && term->leaves->kind == GP_POLYNOMIAL && term->leaves->shape == 1;
+}
+
+/* Its Hessian is constant, so each point's C is summed over the baselines first. */
+static void add_linear_pair(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
+                            intptr_t point, intptr_t other_point, double share,
+                            const pair_scratch *w)
+{
+    for (int m = 0; m < batch->n_baselines; m++) {
+        const endpoints other = find_endpoints(model, batch, other_point, m);
+        (m ? add_to_other_C : set_other_C)(batch, leaf, &other, w);
+    }
+    for (int m = 0; m < batch->n_baselines; m++) {
+        const endpoints own = find_endpoints(model, batch, point, m);
+        add_isotropic(batch, leaf, &own, share * leaf->variance, w);
+    }
 }
 
 static int add_expression_pair(const gp_model *model, const gp_term *term, intptr_t point,
@@ -241,19 +333,15 @@ static int add_expression_pair(const gp_model *model, const gp_term *term, intpt
 {
     const gp_batch *batch = w->batch;
     const size_t M = batch->n_baselines;
-    w->term = term;
+    if (is_linear(term)) {
+        add_linear_pair(model, batch, term->leaves, point, other_point, 1, out);
+        return 0;
+    }
     for (size_t pair = 0; pair < M * M && !gp_is_cancelled(batch); pair++) {
-        w->own = find_endpoints(model, batch, point, pair / M);
-        w->other = find_endpoints(model, batch, other_point, pair % M);
-        if (!start_paths(w, out))
-            out->sums[0] = splat(NAN);
-        else if (add_outer_panels(w, 0, 1, out))
+        const endpoints own = find_endpoints(model, batch, point, pair / M);
+        const endpoints other = find_endpoints(model, batch, other_point, pair % M);
+        if (add_two_paths(term, own, other, SQUARE, w, out))
             return GP_UNCONVERGED;
-        for (int l = 0; l < term->n_leaves; l++) {
-            set_other_C(batch, term->leaves + l, &w->other, out);
-            const mean_hessian H = {.psi = w->isotropic[l]};
-            add_hessian(batch, term->leaves + l, &w->own, H, 1, out);
-        }
     }
     return 0;
 }

@@ -15,14 +15,14 @@ INLINE double sum_error(double a, double b, double sum)
 }
 
 /* The phases factor * v . (x - y) of one block, with their sines and cosines, however large. */
-static void exact_waves(const chunk *c, int n_dims, int v, const double *x, const double *y,
+static void exact_waves(const row_values *z, int n_dims, int v, const double *x, const double *y,
                         double factor, vec *phase_out, vec *sin_out, vec *cos_out)
 {
     for (int i = 0; i < BLOCK; i++)
         for (int lane = 0; lane < LANES; lane++) {
             double high = 0, low = 0;
             for (int k = 0; k < n_dims; k++) {
-                double frequency = factor * c->z[k][v + i][lane], gap = x[k] - y[k];
+                double frequency = factor * z[k][v + i][lane], gap = x[k] - y[k];
                 /* volatile stops the compiler from fusing this product into the sum. */
                 volatile double product = frequency * gap;
                 double sum = high + product;
@@ -37,6 +37,22 @@ static void exact_waves(const chunk *c, int n_dims, int v, const double *x, cons
         }
 }
 
+/* The sines, then the cosines, of the phases at x. */
+static void find_waves(int n_dims, const double *x, const double *origin, const row_values *z,
+                       int n_vectors, row_values *waves_out)
+{
+    for (int v = 0; v < n_vectors; v += BLOCK) {
+        vec phase[BLOCK] = {0}, bound = {0};
+        for (int k = 0; k < n_dims; k++)
+            EACH bound = vmax(bound, vabs(phase[i] += z[k][v + i] * (x[k] - origin[k])));
+        vec *sine = waves_out[0] + v, *cosine = waves_out[1] + v;
+        if (any((mask)(bound > PLAIN_PHASE_LIMIT)))
+            exact_waves(z, n_dims, v, x, origin, 1, phase, sine, cosine);
+        else
+            sincos_block(phase, sine, cosine);
+    }
+}
+
 static void start_fourier(int n_dims, const double *start, const double *origin, chunk *c)
 {
     for (int k = 0; k < n_dims; k++) {
@@ -45,16 +61,7 @@ static void start_fourier(int n_dims, const double *start, const double *origin,
             most = vmax(most, vabs(c->z[k][v]));
         c->extent[k] = largest(most);
     }
-    for (int v = 0; v < c->n_vectors; v += BLOCK) {
-        vec phase[BLOCK] = {0}, bound = {0};
-        for (int k = 0; k < n_dims; k++)
-            EACH bound = vmax(bound, vabs(phase[i] += c->z[k][v + i] * (start[k] - origin[k])));
-        vec *sine = c->at_start[0] + v, *cosine = c->at_start[1] + v;
-        if (any((mask)(bound > PLAIN_PHASE_LIMIT)))
-            exact_waves(c, n_dims, v, start, origin, 1, phase, sine, cosine);
-        else
-            sincos_block(phase, sine, cosine);
-    }
+    find_waves(n_dims, start, origin, c->z, c->n_vectors, c->at_start);
 }
 
 /* With beta half the change of phase and theta the phase at the midpoint, the slopes are
@@ -64,23 +71,6 @@ INLINE void set_slopes(chunk *c, int v, vec sinc_beta, vec sin_beta, vec cos_bet
     vec sin_start = c->at_start[0][v], cos_start = c->at_start[1][v];
     c->I[v] = sinc_beta * (cos_start * cos_beta - sin_start * sin_beta);
     c->J[v] = -sinc_beta * (sin_start * cos_beta + cos_start * sin_beta);
-}
-
-/* The factors of `set_slopes` at beta = pi turns = pi (n + r). An odd n negates all three, which
-   changes no slope, so the functions of pi r serve as they are, with no quadrant to sort out. */
-INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos_out)
-{
-    vec r[BLOCK], r2[BLOCK], sinc[BLOCK], cosine[BLOCK];
-    EACH r[i] = turns[i] - (turns[i] + ROUNDER - ROUNDER);
-    EACH r2[i] = r[i] * r[i];
-    polynomial_block(BLOCK, SINC_PI_POLYNOMIAL, COUNT(SINC_PI_POLYNOMIAL), r2, sinc);
-    polynomial_block(BLOCK, COS_PI_POLYNOMIAL, COUNT(COS_PI_POLYNOMIAL), r2, cosine);
-    EACH {
-        sinc[i] = sinc[i] * r2[i] + 1;
-        sinc_out[i] = sinc[i] * choose((mask)(turns[i] == 0), splat(1), r[i] / turns[i]);
-        sin_out[i] = sinc[i] * (r[i] * M_PI);
-        cos_out[i] = cosine[i] * r2[i] + 1;
-    }
 }
 
 /* At the path's end there is no averaging, and the phase has moved by 2 beta. */
@@ -104,7 +94,7 @@ static void integrate_fourier(int n_dims, const path *path, int at_end, chunk *c
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
         vec beta[BLOCK], sinc_beta[BLOCK], sin_beta[BLOCK], cos_beta[BLOCK];
         if (bound * path->h / 2 > PLAIN_PHASE_LIMIT) {
-            exact_waves(c, n_dims, v, path->end, path->start, 0.5, beta, sin_beta, cos_beta);
+            exact_waves(c->z, n_dims, v, path->end, path->start, 0.5, beta, sin_beta, cos_beta);
             EACH sinc_beta[i] = over_argument(sin_beta[i], beta[i]);
         } else {
             project_block(BLOCK, c->z, path->e, n_dims, v, beta);

@@ -6,7 +6,7 @@
        directions[:, n] * I[n] + e * J[n].                                                     */
 #pragma once
 
-#include "../simd/elementary.h"
+#include "../kernels/terms.h"
 
 typedef struct {
     const double *start, *end; /* (n_inputs) */
@@ -45,8 +45,6 @@ typedef struct {
     row_values *across; /* (n_dims) the perpendiculars, on careful paths */
     const row_values *directions;
 } chunk;
-
-INLINE int is_radial(const gp_leaf *leaf) { return leaf->kind < GP_POLYNOMIAL; }
 
 /* Shorter paths give the same gradients as this one, which keeps 1/h finite. */
 static const double SHORTEST_PATH = 1e-100;

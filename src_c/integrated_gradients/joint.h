@@ -1,4 +1,4 @@
-/* The prior covariance between two points' attributions, for each term that `has_joint_prior`.
+/* The prior covariance between two points' attributions.
 
    The batch's "points" are pairs: each of the last few of its n_ends ends, with every end. */
 #pragma once
@@ -28,8 +28,7 @@ static int run_pairs_tile(const gp_model *model, const gp_batch *batch, const gp
         for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
             if (term->has_one_peak)
                 add_radial_pair(model, batch, term->leaves, point, other, &w);
-            else if (term->has_joint_prior &&
-                     add_expression_pair(model, term, point, other, &nested, &w))
+            else if (term->n_leaves && add_expression_pair(model, term, point, other, &nested, &w))
                 return GP_UNCONVERGED;
         for (intptr_t g = 0; g < G; g++) {
             double *out = batch->extra_out + ((row * G + g) * P + other) * G;

@@ -1,4 +1,4 @@
-/* Path integrals of the Matern and rational quadratic kernels, by Gauss-Legendre.
+/* Path integrals of the Matern and rational quadratic kernels by Gauss-Legendre, on any path.
 
    Along the line, psi(sqrt(q^2 + xi^2)) is analytic but for xi = +-iq (for the rational quadratic,
    q^2 + 2 alpha stands for q^2). A rule of n nodes on a panel errs by about rho^-2n, where
@@ -144,14 +144,12 @@ INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
     }
 }
 
-static void integrate_radial(const gp_leaf *leaf, const path *path, chunk *c)
+static void integrate_in_panels(const gp_leaf *leaf, double h, chunk *c)
 {
-    locate_centres(leaf, path, path->careful, c);
-    /* A constant kind lets the compiler make one tight loop for each kernel. */
     switch (leaf->kind) {
-    case GP_MATERN12: integrate_by_panels(GP_MATERN12, 0, path->h, c); break;
-    case GP_MATERN32: integrate_by_panels(GP_MATERN32, 0, path->h, c); break;
-    case GP_MATERN52: integrate_by_panels(GP_MATERN52, 0, path->h, c); break;
-    default: integrate_by_panels(GP_RATIONAL_QUADRATIC, leaf->shape, path->h, c);
+    case GP_MATERN12: integrate_by_panels(GP_MATERN12, 0, h, c); break;
+    case GP_MATERN32: integrate_by_panels(GP_MATERN32, 0, h, c); break;
+    case GP_MATERN52: integrate_by_panels(GP_MATERN52, 0, h, c); break;
+    default: integrate_by_panels(GP_RATIONAL_QUADRATIC, leaf->shape, h, c);
     }
 }

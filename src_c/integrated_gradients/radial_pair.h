@@ -73,15 +73,35 @@ INLINE parallelogram lay_out(const gp_leaf *leaf, const endpoints *own, const en
     return P;
 }
 
-static void set_other_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *other,
-                        const pair_scratch *w)
+static void add_to_other_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *other,
+                           const pair_scratch *w)
 {
-    memset(w->other_C, 0, sizeof(vec) * leaf->n_dims * w->width);
     for (int entry = 0; entry < batch->n_entries; entry++) {
         const intptr_t k = leaf->slots[batch->inputs[entry]];
         if (k >= 0)
             ((double *)(w->other_C + k * w->width))[batch->columns[entry]] +=
                 leaf->scale[k] * entry_of_C(batch, other, entry);
+    }
+}
+
+static void set_other_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *other,
+                        const pair_scratch *w)
+{
+    memset(w->other_C, 0, sizeof(vec) * leaf->n_dims * w->width);
+    add_to_other_C(batch, leaf, other, w);
+}
+
+/* Adds share * C C' to the sums. */
+static void add_isotropic(const gp_batch *batch, const gp_leaf *leaf, const endpoints *own,
+                          double share, const pair_scratch *w)
+{
+    for (int entry = 0; entry < batch->n_entries; entry++) {
+        const intptr_t k = leaf->slots[batch->inputs[entry]], g = batch->columns[entry];
+        if (k < 0)
+            continue;
+        const double C = share * leaf->scale[k] * entry_of_C(batch, own, entry);
+        for (size_t v = 0; v < w->width; v++)
+            w->sums[g * w->width + v] += C * w->other_C[k * w->width + v];
     }
 }
 

@@ -10,6 +10,22 @@ enum { N_MOMENTS = 4 };
 typedef void integrands(const gp_leaf *, const void *given, const vec *xi, const vec *r2,
                         vec out[N_MOMENTS][BLOCK]);
 
+/* At this alpha the rational quadratic asks for the squared exponential's panels. */
+static const double GAUSSIAN_ALPHA = 1e3;
+
+INLINE void add_panel(integrands *f, const gp_leaf *leaf, const void *given, int rule, vec from,
+                      vec length, vec q2, vec *moments_out)
+{
+    for (int node = first_node(rule); node < first_node(rule + 1); node += BLOCK) {
+        vec xi[BLOCK], r2[BLOCK], found[N_MOMENTS][BLOCK];
+        EACH xi[i] = from + length * GAUSS_NODES[node + i];
+        EACH r2[i] = vmax(splat(1e-250), q2 + xi[i] * xi[i]);
+        f(leaf, given, xi, r2, found);
+        for (int j = 0; j < N_MOMENTS; j++)
+            EACH moments_out[j] += (length * GAUSS_WEIGHTS[node + i]) * found[j][i];
+    }
+}
+
 /* Some integrands fall only as 1/r^2, so the panels go on to the end. */
 INLINE void integrate_stretches(integrands *f, const gp_leaf *leaf, const void *given, vec from,
                                 vec length, vec q2, vec *moments_out)
@@ -18,10 +34,9 @@ INLINE void integrate_stretches(integrands *f, const gp_leaf *leaf, const void *
     vec done = {0};
     EACH_OF(N_MOMENTS) moments_out[i] = splat(0);
     for (mask active = (mask)(length > 0); any(active);) {
-        vec at = from + done, r2[BLOCK] = {q2 + at * at}, xi[BLOCK], k[BLOCK], psi[BLOCK];
-        /* At this alpha the rational quadratic asks for the squared exponential's panels. */
+        vec at = from + done, r2[BLOCK] = {q2 + at * at}, k[BLOCK], psi[BLOCK];
         vec step = panel_length(gaussian ? GP_RATIONAL_QUADRATIC : kind,
-                                gaussian ? 1e3 : leaf->shape, at, q2, length);
+                                gaussian ? GAUSSIAN_ALPHA : leaf->shape, at, q2, length);
         if (any((mask)(r2[0] > 36))) {
             radial_profile(kind, leaf->shape, r2, k, psi);
             step = choose((mask)(psi[0] * r2[0] < 1e-18) & (mask)(r2[0] > 36), vsqrt(r2[0]), step);
@@ -29,14 +44,7 @@ INLINE void integrate_stretches(integrands *f, const gp_leaf *leaf, const void *
         active &= (mask)(step > 0);
         mask last = (mask)(step >= length - done);
         step = choose(active, vmin(step, length - done), splat(0));
-        for (int node = first_node(PANEL_RULE); node < first_node(PANEL_RULE + 1); node += BLOCK) {
-            vec found[N_MOMENTS][BLOCK];
-            EACH xi[i] = at + step * GAUSS_NODES[node + i];
-            EACH r2[i] = vmax(splat(1e-250), q2 + xi[i] * xi[i]);
-            f(leaf, given, xi, r2, found);
-            for (int j = 0; j < N_MOMENTS; j++)
-                EACH moments_out[j] += (step * GAUSS_WEIGHTS[node + i]) * found[j][i];
-        }
+        add_panel(f, leaf, given, PANEL_RULE, at, step, q2, moments_out);
         done += step;
         active &= ~last;
     }
@@ -53,7 +61,10 @@ INLINE void exponential_tail(const vec *x, vec *tail_out)
 /* 1 - k, without cancellation at small r. */
 INLINE void radial_fall(int kind, double alpha, const vec *r2, const vec *k, vec *fall_out)
 {
-    vec x[BLOCK], y[BLOCK], tail[BLOCK];
+    vec x[BLOCK], y[BLOCK], tail[BLOCK], highest = k[0];
+    EACH highest = vmax(highest, k[i]), fall_out[i] = 1 - k[i];
+    if (!any((mask)(highest > 0.9)))
+        return;
     if (kind == GP_MATERN32 || kind == GP_MATERN52) {
         EACH x[i] = matern_rate(kind) * vsqrt(r2[i]);
         exponential_tail(x, tail);
@@ -83,7 +94,7 @@ INLINE void fan_integrands(const gp_leaf *leaf, const void *unused, const vec *x
     radial_profile(leaf->kind, leaf->shape, r2, k, psi);
     radial_fall(leaf->kind, leaf->shape, r2, k, fall);
     EACH {
-        vec inverse = 1 / r2[i];
+        vec inverse = quick_inverse(r2[i]);
         out[0][i] = fall[i] * inverse;
         out[1][i] = (2 * out[0][i] - psi[i]) * inverse;
         out[2][i] = out[1][i] * xi[i];

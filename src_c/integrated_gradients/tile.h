@@ -5,6 +5,7 @@
 #include "../gradient/slopes.h"
 #include "dot_product.h"
 #include "fourier.h"
+#include "matern.h"
 #include "squared_exponential.h"
 #include "workspace.h"
 
@@ -64,9 +65,9 @@ static int add_fourier_means(const gp_model *model, const gp_batch *batch, const
 }
 
 /* Adds one term on one path, for n_points <= GROUP points from `first` on, whose columns start at
-   `A`. Without `spreads` B is left out, as it is for any term but a single peak. */
+   `A`. Without `spreads` B is left out, as it is from the slopes of a term without one peak. */
 static int add_term(const gp_model *model, const gp_batch *batch, const gp_term *term,
-                    intptr_t first, int n_points, int baseline, const workspace *w, double *A,
+                    intptr_t first, int n_points, int baseline, workspace *w, double *A,
                     double **spreads)
 {
     const int L = term->n_leaves, with_prior = spreads && term->has_one_peak;
@@ -110,6 +111,9 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
         else if (with_prior && baseline == 0)
             add_background_prior(model, batch, term->leaves, first + p, w->paths + p, w->chunks,
                                  &w->background, spreads[p]);
+        else if (spreads && !with_prior && !batch->at_end && baseline == 0 &&
+                 add_expression_prior(model, term, first + p, &w->prior, spreads[p]))
+            return GP_UNCONVERGED;
     }
     return 0;
 }
@@ -117,7 +121,7 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
 static int run_paths_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
                           intptr_t first, void *scratch)
 {
-    const workspace w = reserve_workspace(model, batch, &(arena){scratch});
+    workspace w = reserve_workspace(model, batch, &(arena){scratch});
     const int n_points = tile_size(batch, first), with_A = batch->task != GP_MEANS;
     const size_t G = batch->n_columns, stride = w.products.stride;
 

@@ -3,7 +3,7 @@
 
 #include "../moments/tile.h"
 #include "background.h"
-#include "expression.h"
+#include "expression_prior.h"
 #include "fourier_means.h"
 
 typedef struct {
@@ -16,14 +16,16 @@ typedef struct {
     point_values *steps, *gradients; /* (most_dims), for the means of Fourier features */
     products products;
     background_scratch background;
+    triangle_scratch prior;
 } workspace;
 
 static workspace reserve_workspace(const gp_model *model, const gp_batch *batch, arena *room)
 {
     workspace w = {0};
-    int most_nodes = 0;
+    int most_nodes = 0, all_have_one_peak = 1;
     for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++) {
         w.most_leaves = term->n_leaves > w.most_leaves ? term->n_leaves : w.most_leaves;
+        all_have_one_peak &= term->has_one_peak || !term->n_leaves;
         most_nodes = term->n_nodes > most_nodes ? term->n_nodes : most_nodes;
         for (const gp_leaf *leaf = term->leaves; leaf < term->leaves + term->n_leaves; leaf++)
             w.most_dims = leaf->n_dims > w.most_dims ? leaf->n_dims : w.most_dims;
@@ -39,12 +41,10 @@ static workspace reserve_workspace(const gp_model *model, const gp_batch *batch,
     w.gradients = reserve(room, w.most_dims, sizeof(point_values));
     if (batch->task != GP_MEANS)
         w.products = reserve_products(model, batch, room);
-    if (batch->task != GP_MEANS && batch->n_baselines > 1) {
-        w.background.starts = reserve(room, model->n_inputs, sizeof(row_values));
-        w.background.columns = reserve(room, (size_t)3 * batch->n_columns, sizeof(vec));
-        w.background.entries = reserve(room, (size_t)BLOCK * batch->n_entries, sizeof(vec));
-        w.background.C = w.small;
-    }
+    if (spread_size(batch) && model->has_prior && batch->n_baselines > 1)
+        w.background = reserve_background(model, batch, room);
+    if (spread_size(batch) && model->has_prior && !all_have_one_peak && !batch->at_end)
+        w.prior = reserve_triangles(model, batch, room);
     for (int l = 0; l < w.most_leaves; l++) {
         row_values *z = reserve(room, 2 * w.most_dims, sizeof(row_values));
         double *extent = reserve(room, w.most_dims, sizeof(double));

@@ -47,15 +47,17 @@ INLINE void radial_profile(int kind, double shape, const vec *r2, vec *k_out, ve
         EACH k_out[i] = psi_out[i] * (1 + x[i]);
         break;
     case GP_PERIODIC:
-        EACH x[i] = vsqrt(r2[i]);
-        wide_sincos_block(x, y, cosine);
-        EACH psi_out[i] = over_argument(y[i], x[i]) * cosine[i] * (4 / (shape * shape));
+        EACH x[i] = quick_sqrt(vmax(splat(1e-300), r2[i])) * M_1_PI;
+        wave_factors(x, psi_out, y, cosine);
+        EACH psi_out[i] *= cosine[i] * (4 / (shape * shape));
         EACH y[i] *= y[i] * (-2 / (shape * shape));
         exp_block(y, k_out);
         EACH psi_out[i] *= k_out[i];
         break;
     default:
-        EACH x[i] = -matern_rate(kind) * vsqrt(r2[i]);
+        /* The divider takes two of the roots while the multipliers take the others. */
+        EACH x[i] = i % 2 ? quick_sqrt(vmax(splat(1e-300), r2[i])) : vsqrt(r2[i]);
+        EACH x[i] *= -matern_rate(kind);
         matern_profile(kind, x, k_out, psi_out);
     }
 }
@@ -73,8 +75,9 @@ INLINE vec whole_power(vec x, int exponent)
 INLINE void dot_profile(const gp_leaf *leaf, const vec *t, vec *f_out, vec *slope_out)
 {
     if (leaf->kind == GP_POLYNOMIAL) {
+        const int degree = (int)leaf->shape;
         EACH {
-            vec lower = whole_power(t[i], (int)leaf->shape - 1);
+            vec lower = degree == 1 ? splat(1) : whole_power(t[i], degree - 1);
             f_out[i] = lower * t[i];
             slope_out[i] = leaf->shape * lower;
         }

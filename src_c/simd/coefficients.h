@@ -136,7 +136,7 @@ static const double INVERSE_ODD[] = {
     0x1.de5d6e3f8868ap-8, 0x1.d77b654b82c34p-8, 0x1.d0cb58f6ec074p-8, 0x1.ca4b3055ee191p-8,
 };
 
-/* Rules of 4, 8, ... 24 nodes on [0, 1]. */
+/* Rules of 4, 8, ... 28 nodes on [0, 1]. */
 static const double GAUSS_NODES[] = {
     0x1.1c6490c2719ecp-4, 0x1.51ee013116102p-2, 0x1.5708ff6774f7fp-1, 0x1.dc736de7b1cc3p-1,
     0x1.454e34f533998p-6, 0x1.a06d536d82f88p-4, 0x1.e5dad4f9af698p-3, 0x1.a214dac30e32fp-2,
@@ -159,6 +159,13 @@ static const double GAUSS_NODES[] = {
     0x1.10660853eda2ep-1, 0x1.30ed2a85729f2p-1, 0x1.50a6a31623a44p-1, 0x1.6f0d17607892dp-1,
     0x1.8ba0bdd626b95p-1, 0x1.a5e9772fd0843p-1, 0x1.bd78c76dceeebp-1, 0x1.d1eba67069b80p-1,
     0x1.e2ec20c32687ap-1, 0x1.f032c2d385526p-1, 0x1.f987cf865fc3bp-1, 0x1.fec496f348cc1p-1,
+    0x1.d249f9268e8c0p-10, 0x1.3254355155250p-7, 0x1.76b53db96a48cp-6, 0x1.59912f0821f27p-5,
+    0x1.12a6f0ed8947dp-4, 0x1.8e0be59cd9503p-4, 0x1.0ebc05a165ff2p-3, 0x1.5f96db08e1bedp-3,
+    0x1.b89b3256d5570p-3, 0x1.0c5a36ad9de94p-2, 0x1.3f5bf616a76b2p-2, 0x1.74b4569d9eea3p-2,
+    0x1.abbd93369f329p-2, 0x1.e3cca5b685b7fp-2, 0x1.0e19ad24bd240p-1, 0x1.2a213664b066cp-1,
+    0x1.45a5d4b1308afp-1, 0x1.605204f4ac4a7p-1, 0x1.79d2e4a9310b6p-1, 0x1.91d9336a4aaa4p-1,
+    0x1.a81a493dc7905p-1, 0x1.bc50fe97a6803p-1, 0x1.ce3e834c64d60p-1, 0x1.ddab21e24ed70p-1,
+    0x1.ea66ed0f7de0ep-1, 0x1.f44a561234adcp-1, 0x1.fb36af2abaab7p-1, 0x1.ff16db036cb8cp-1,
 };
 
 /* Their weights. */
@@ -184,6 +191,13 @@ static const double GAUSS_WEIGHTS[] = {
     0x1.060475e763736p-4, 0x1.01b7117cf8bd8p-4, 0x1.f25cbce1d1ff6p-5, 0x1.d91c78acb1b2dp-5,
     0x1.b8177ba4a68dcp-5, 0x1.8fd8936444b16p-5, 0x1.6108ef504463ap-5, 0x1.2c6d5c2eff064p-5,
     0x1.e5c6255d25edap-6, 0x1.6ab884f57c979p-6, 0x1.d375514486f1dp-7, 0x1.9465bd3112202p-8,
+    0x1.2afc07ab1c5c9p-8, 0x1.5a3a811ece501p-7, 0x1.0d874b8a226e9p-6, 0x1.6aaf12dc69637p-6,
+    0x1.c3707aee4a4e2p-6, 0x1.0b5b9f1c0a7a2p-5, 0x1.31c03a8e85de3p-5, 0x1.546ebc0db6001p-5,
+    0x1.72fb5b81c1868p-5, 0x1.8d0729614b3e3p-5, 0x1.a2413503ecaa0p-5, 0x1.b26787e30dbfbp-5,
+    0x1.bd47f277562fdp-5, 0x1.c2c0a81eda19dp-5, 0x1.c2c0a81eda19dp-5, 0x1.bd47f277562fdp-5,
+    0x1.b26787e30dbfbp-5, 0x1.a2413503ecaa0p-5, 0x1.8d0729614b3e3p-5, 0x1.72fb5b81c1868p-5,
+    0x1.546ebc0db6001p-5, 0x1.31c03a8e85de3p-5, 0x1.0b5b9f1c0a7a2p-5, 0x1.c3707aee4a4e2p-6,
+    0x1.6aaf12dc69637p-6, 0x1.0d874b8a226e9p-6, 0x1.5a3a811ece501p-7, 0x1.2afc07ab1c5c9p-8,
 };
 
 /* Nodes times weights. */
@@ -209,6 +223,13 @@ static const double GAUSS_MOMENTS[] = {
     0x1.16cd2b92de368p-5, 0x1.32f8260df8719p-5, 0x1.47af0ec381d5ep-5, 0x1.532c0152c5eefp-5,
     0x1.54104866e8307p-5, 0x1.497de8553317bp-5, 0x1.33298b9a0a5a7p-5, 0x1.11639813e9071p-5,
     0x1.ca2f9197737fap-6, 0x1.5f86b6d8908b1p-6, 0x1.cd8d358fa2298p-7, 0x1.936c9da0440d1p-8,
+    0x1.104a9567ea62cp-17, 0x1.9e4bd1a54d1d1p-14, 0x1.8a827a00aaa40p-12, 0x1.e993a03662e5dp-11,
+    0x1.e454c75f1682dp-10, 0x1.9fb4de1a329bbp-9, 0x1.43594da6d6b5dp-8, 0x1.d38c6fff871b7p-8,
+    0x1.3f4076352cd45p-7, 0x1.a02f68a32c722p-7, 0x1.04e2c026b4307p-6, 0x1.3c383a9ddd371p-6,
+    0x1.74005fcd3095dp-6, 0x1.a9ece93fdd6cfp-6, 0x1.db9466fdd6c6bp-6, 0x1.0347c290bde4ep-5,
+    0x1.144b6a941f243p-5, 0x1.1fcfd4f09291dp-5, 0x1.24fb4f388021ap-5, 0x1.232b3df476517p-5,
+    0x1.19fd2e0dc51cbp-5, 0x1.095510d9ab077p-5, 0x1.e2c0a274cea0cp-6, 0x1.a52b2e7858e5fp-6,
+    0x1.5b6275dab64c4p-6, 0x1.075d41a21fc40p-6, 0x1.56fde97b83b5dp-7, 0x1.2a73e26068676p-8,
 };
 
 /* Legendre coefficients 22 and 23, from the 24 nodes. */

@@ -128,6 +128,23 @@ INLINE void wide_sincos_block(const vec *x, vec *sin_out, vec *cos_out)
             }
 }
 
+/* sin(x)/x, sin x and cos x at x = pi turns = pi (n + r), up to a common sign. An odd n negates
+   all three, which changes no product of two, so there is no quadrant to sort out. */
+INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos_out)
+{
+    vec r[BLOCK], r2[BLOCK], sinc[BLOCK], cosine[BLOCK];
+    EACH r[i] = turns[i] - (turns[i] + ROUNDER - ROUNDER);
+    EACH r2[i] = r[i] * r[i];
+    polynomial_block(BLOCK, SINC_PI_POLYNOMIAL, COUNT(SINC_PI_POLYNOMIAL), r2, sinc);
+    polynomial_block(BLOCK, COS_PI_POLYNOMIAL, COUNT(COS_PI_POLYNOMIAL), r2, cosine);
+    EACH {
+        sinc[i] = sinc[i] * r2[i] + 1;
+        sinc_out[i] = sinc[i] * choose((mask)(turns[i] == 0), splat(1), r[i] / turns[i]);
+        sin_out[i] = sinc[i] * (r[i] * M_PI);
+        cos_out[i] = cosine[i] * r2[i] + 1;
+    }
+}
+
 /* f(x)/x for an f that is x near zero. */
 INLINE vec over_argument(vec f, vec x)
 {

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mpmath import mp, mpf
 
-mp.dps = 60
 SERIES_TERMS = 48
 ERFCX_PIVOT = 4
 
@@ -57,7 +56,8 @@ def gauss_legendre(n: int) -> list[tuple[mpf, mpf]]:
 
 
 def main() -> None:
-    rules = [pair for n in range(4, 28, 4) for pair in gauss_legendre(n)]
+    mp.dps = 60
+    rules = [pair for n in range(4, 32, 4) for pair in gauss_legendre(n)]
     null_rules = [
         2 * mp.sqrt(24) * weight * mp.legendre(degree, 2 * node - 1)
         for degree in (22, 23)
@@ -139,7 +139,7 @@ def main() -> None:
         table(
             "INVERSE_ODD", "1/(2j + 1)", [mpf(1) / (2 * j + 1) for j in range(SERIES_TERMS + 24)]
         ),
-        table("GAUSS_NODES", "Rules of 4, 8, ... 24 nodes on [0, 1].", [x for x, _ in rules]),
+        table("GAUSS_NODES", "Rules of 4, 8, ... 28 nodes on [0, 1].", [x for x, _ in rules]),
         table("GAUSS_WEIGHTS", "Their weights.", [weight for _, weight in rules]),
         table("GAUSS_MOMENTS", "Nodes times weights.", [x * weight for x, weight in rules]),
         table("NULL_RULES", "Legendre coefficients 22 and 23, from the 24 nodes.", null_rules),

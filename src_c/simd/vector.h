@@ -71,6 +71,31 @@ INLINE double total(vec x) { return x[0] + x[1]; }
 INLINE vec pair_sums(vec a, vec b) { return (vec){total(a), total(b)}; }
 #endif
 
+/* Within 2 ULP, for finite x > 0. AVX-512's divider takes as long as 35 multiply-adds, so these
+   refine its estimates of 14 bits with a series in their error. */
+#if LANES == 8
+INLINE vec quick_inverse(vec x)
+{
+    const vec y = _mm512_rcp14_pd(x), error = 1 - x * y, sum = error * error + error;
+    return y + y * (sum * (error * error) + sum);
+}
+INLINE vec root_correction(vec error) { return (error * (5.0 / 16) + 3.0 / 8) * error + 0.5; }
+INLINE vec quick_inverse_sqrt(vec x)
+{
+    const vec y = _mm512_rsqrt14_pd(x), error = 1 - x * y * y;
+    return y + y * error * root_correction(error);
+}
+INLINE vec quick_sqrt(vec x)
+{
+    const vec y = _mm512_rsqrt14_pd(x), root = x * y, error = 1 - root * y;
+    return root + root * error * root_correction(error);
+}
+#else
+INLINE vec quick_inverse(vec x) { return 1 / x; }
+INLINE vec quick_inverse_sqrt(vec x) { return 1 / vsqrt(x); }
+INLINE vec quick_sqrt(vec x) { return vsqrt(x); }
+#endif
+
 /* Lane i of the result is the total of x[i]. Each round adds neighbours and halves the vectors. */
 INLINE vec totals_of(const vec *x)
 {

@@ -207,6 +207,6 @@ def test_only_kernels_without_native_code_warn_of_the_slow_path(name, recwarn):
 @pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
 @both_backends
 def test_quadrature_says_when_it_cannot_converge(backend):
-    fitted = fixed_gp(Periodic(0.3, period=1e-3) * Matern(1e5), X[:2, :1], Y[:2])
+    fitted = fixed_gp(Periodic(0.3, period=1e-3, features=[0]) * Matern(1e5), X[:2, :2], Y[:2])
     with pytest.raises((ValueError, gpattr.ConvergenceWarning), match="converge"):
-        make_explainer(backend, fitted, [0.0], uncertainty="none")([[1e4]])
+        make_explainer(backend, fitted, [0.0, 0.0], uncertainty="none")([[1e4, 1]])

@@ -38,11 +38,11 @@ class Driver(ABC):
     @abstractmethod
     def tile(self, rule: Rule, component: Component, M: int, with_A: bool) -> int: ...
 
-    @abstractmethod
     def _rest_of_prior(
         self, rule: Rule, component: Component, batch: Batch
     ) -> Callable[[Moments], None] | None:
         """What adds the part of B that C lacks, if there is one."""
+        return None
 
     @abstractmethod
     def _run(

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from gpattr._backends.native.driver import Driver
-from gpattr._backends.native.integrated_gradients import IntegratedGradientsDriver, other_terms
+from gpattr._backends.native.integrated_gradients import IntegratedGradientsDriver
 from gpattr._posterior import Component, Moments
 from gpattr._rules import Batch, Gradient, Rule
+from gpattr.kernels._protocol import has_one_peak
 
 
 class GradientDriver(IntegratedGradientsDriver):
@@ -16,5 +17,5 @@ class GradientDriver(IntegratedGradientsDriver):
         self, rule: Rule, component: Component, batch: Batch
     ) -> Callable[[Moments], None] | None:
         assert isinstance(rule, Gradient)
-        terms = other_terms(rule, component)
+        terms = [term for term in rule.prior_terms(component) if not has_one_peak(term)]
         return partial(rule.add_prior, component, batch, terms=terms) if terms else None

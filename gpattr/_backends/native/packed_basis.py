@@ -20,7 +20,6 @@ from gpattr.kernels import (
 )
 from gpattr.kernels._protocol import (
     Combination,
-    DotProduct,
     Leaf,
     Power,
     Sigmoid,
@@ -57,7 +56,6 @@ class Term(NamedTuple):
     leaves: list[PackedLeaf]
     nodes: list[tuple[int, int, int, float]]
     has_one_peak: bool = False
-    has_joint_prior: bool = False
 
 
 class PackedBasis(NamedTuple):
@@ -67,6 +65,8 @@ class PackedBasis(NamedTuple):
     n_rows: int
     n_basis: int
     has_expression: bool
+    #: Whether some term's B between two paths is a quadrature within a quadrature.
+    has_nested_prior: bool
 
 
 def foreign_leaf(basis: Basis) -> Kernel | None:
@@ -94,7 +94,9 @@ def pack_basis(basis: Basis) -> PackedBasis:
         padded[len(rows) :] = rows[-1]
     centres = aligned(padded.reshape(-1, _core.CHUNK, K).swapaxes(1, 2))
     has_expression = any(term.nodes and term.leaves for term in terms)
-    return PackedBasis(terms, centres, origin, len(rows), basis.size, has_expression)
+    leaves = (leaf for term in terms for leaf in term.leaves)
+    is_nested = has_expression or any(k.kind == Kind.POLYNOMIAL and k.shape > 1 for k in leaves)
+    return PackedBasis(terms, centres, origin, len(rows), basis.size, has_expression, is_nested)
 
 
 def pack_weights(weights: Array, basis: PackedBasis) -> Array:
@@ -109,15 +111,8 @@ def kind_of(leaf: Kernel) -> tuple[int, str] | None:
     return _KINDS.get(type(leaf))
 
 
-def has_joint_prior(term: Kernel, n_inputs: int) -> bool:
-    """Whether C has its B between two paths. A lone dot product's is as quick in NumPy."""
-    waves = (leaf for leaf in term._leaves() if isinstance(leaf, SineOfDistance))
-    is_lone = isinstance(term, (Constant, DotProduct))
-    return not is_lone and all(len(leaf._active_dims(n_inputs)) == 1 for leaf in waves)
-
-
 def _term(kernel: Kernel, n_inputs: int) -> Term:
-    term = Term([], [], has_one_peak(kernel), has_joint_prior(kernel, n_inputs))
+    term = Term([], [], has_one_peak(kernel))
 
     def add(operation: int, left: int = 0, right: int = 0, value: float = 0.0) -> int:
         term.nodes.append((operation, left, right, value))

@@ -1,0 +1,45 @@
+/* The value of a sum, product or power of leaves, from those of its leaves. */
+#pragma once
+
+#include "profiles.h"
+
+typedef struct {
+    vec value[BLOCK], adjoint[BLOCK];
+} node_state;
+
+INLINE int is_radial(const gp_leaf *leaf) { return leaf->kind < GP_POLYNOMIAL; }
+
+/* x^exponent, but 0 where a negative power meets a base that has underflowed. */
+INLINE vec any_power(vec x, double exponent)
+{
+    if (exponent >= 0 && exponent < 1e6 && exponent == (int)exponent)
+        return whole_power(x, (int)exponent);
+    for (int lane = 0; lane < LANES; lane++)
+        x[lane] = exponent < 0 && fabs(x[lane]) < 1e-150 ? 0 : pow(x[lane], exponent);
+    return x;
+}
+
+/* Node n, which is not a leaf, from the nodes before it. */
+INLINE void combine(const gp_term *term, int n, node_state *nodes)
+{
+    const gp_node *node = term->nodes + n;
+    const vec *left = nodes[node->left].value, *right = nodes[node->right].value;
+    vec *value = nodes[n].value;
+    switch (node->operation) {
+    case GP_CONSTANT: EACH value[i] = splat(node->value); break;
+    case GP_ADD: EACH value[i] = left[i] + right[i]; break;
+    case GP_MULTIPLY: EACH value[i] = left[i] * right[i]; break;
+    default: EACH value[i] = any_power(left[i], node->value);
+    }
+}
+
+/* A leaf's value at r^2, or at its offset plus the dot product. */
+INLINE void leaf_values(const gp_leaf *leaf, const vec *argument, vec *values_out)
+{
+    vec k[BLOCK], unused[BLOCK];
+    if (is_radial(leaf))
+        radial_profile(leaf->kind, leaf->shape, argument, k, unused);
+    else
+        dot_profile(leaf, argument, k, unused);
+    EACH values_out[i] = k[i] * leaf->variance;
+}

@@ -1,0 +1,111 @@
+/* The model's own value: A is the basis itself. The rule's NumPy adds the prior's diagonal. */
+#pragma once
+
+#include "../integrated_gradients/fourier.h"
+#include "../kernels/terms.h"
+#include "../moments/tile.h"
+
+typedef struct {
+    node_state *nodes;
+    vec *sums; /* (tile) */
+    products products;
+} value_scratch;
+
+static value_scratch reserve_values(const gp_model *model, const gp_batch *batch, arena *room)
+{
+    int most_nodes = 0;
+    for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
+        most_nodes = term->n_nodes > most_nodes ? term->n_nodes : most_nodes;
+    value_scratch w = {reserve(room, most_nodes, sizeof(node_state))};
+    w.sums = reserve(room, tile_size(batch, 0), sizeof(vec));
+    if (batch->task != GP_MEANS)
+        w.products = reserve_products(model, batch, room);
+    return w;
+}
+
+static size_t values_scratch_size(const gp_model *model, const gp_batch *batch)
+{
+    arena room = {0};
+    reserve_values(model, batch, &room);
+    return room.bytes;
+}
+
+INLINE void leaf_at_point(const gp_leaf *leaf, const double *x, const row_values *centres, int v,
+                          vec *values_out)
+{
+    vec argument[BLOCK];
+    EACH argument[i] = splat(is_radial(leaf) ? 0 : leaf->offset);
+    for (int k = 0; is_radial(leaf) && k < leaf->n_dims; k++)
+        EACH {
+            const vec z = (centres[leaf->dims[k]][v + i] - x[leaf->dims[k]]) * leaf->scale[k];
+            argument[i] += z * z;
+        }
+    for (int k = 0; !is_radial(leaf) && k < leaf->n_dims; k++)
+        EACH argument[i] +=
+            centres[leaf->dims[k]][v + i] * leaf->scale[k] * (x[leaf->dims[k]] * leaf->scale[k]);
+    leaf_values(leaf, argument, values_out);
+}
+
+APART void expression_at_point(const gp_term *term, const double *x, const row_values *centres,
+                               int v, node_state *nodes)
+{
+    for (int n = 0; n < term->n_nodes; n++)
+        if (term->nodes[n].operation == GP_LEAF)
+            leaf_at_point(term->leaves + term->nodes[n].left, x, centres, v, nodes[n].value);
+        else
+            combine(term, n, nodes);
+}
+
+static void kernel_values(const gp_model *model, const double *x, const row_values *centres,
+                          int n_used, node_state *nodes, vec *values_out)
+{
+    for (int v = 0; v < n_used; v += BLOCK) {
+        vec sum[BLOCK] = {0}, k[BLOCK];
+        for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++) {
+            if (term->n_nodes) {
+                expression_at_point(term, x, centres, v, nodes);
+                EACH k[i] = nodes[term->n_nodes - 1].value[i];
+            } else {
+                leaf_at_point(term->leaves, x, centres, v, k);
+            }
+            EACH sum[i] += k[i];
+        }
+        EACH values_out[v + i] = sum[i];
+    }
+}
+
+static int run_values_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
+                           intptr_t first, void *scratch)
+{
+    const value_scratch w = reserve_values(model, batch, &(arena){scratch});
+    const int n_points = tile_size(batch, first), N = model->n_rows, n_sets = 1 + (model->n_basis > N);
+    start_tile(batch, first, &w.products);
+    memset(w.sums, 0, sizeof(vec) * n_points);
+    for (int row = 0; row < N; row += GP_CHUNK) {
+        const int count = N - row < GP_CHUNK ? N - row : GP_CHUNK;
+        const int n_used = round_up(count, LANES) / LANES;
+        row_values *centres = (row_values *)(model->centres + (size_t)row * model->n_inputs);
+        for (int p = 0; p < n_points; p++) {
+            const double *x = batch->ends + (first + p) * model->n_inputs;
+            row_values values[2];
+            if (n_sets == 2)
+                find_waves(model->n_inputs, x, model->origin, centres, n_used, values);
+            else
+                kernel_values(model, x, centres, n_used, w.nodes, values[0]);
+            for (int set = 0; set < n_sets; set++) {
+                const vec *weights = (const vec *)(model->weights + set * round_up(N, GP_CHUNK) + row);
+                vec sums[BLOCK] = {0};
+                for (int v = 0; v < n_used; v += BLOCK)
+                    EACH sums[i] += weights[v + i] * values[set][v + i];
+                w.sums[p] += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+                double *A = w.products.A;
+                for (int n = 0; A && n < count; n++)
+                    A[(size_t)p * w.products.stride + set * N + row + n] =
+                        batch->scale * ((const double *)values[set])[n];
+            }
+        }
+    }
+    for (int p = 0; p < n_points; p++)
+        batch->mean_out[first + p] = batch->scale * total(w.sums[p]);
+    return finish_tile(model, batch, blas, first, &w.products);
+}
