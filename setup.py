@@ -21,10 +21,11 @@ FLAGS += ["-g0"]
 
 
 class BuildWithOpenMP(build_ext):
-    def build_extension(self, extension: Extension) -> None:
+    def build_extensions(self) -> None:
         if os.environ.get("GPATTR_OPENMP") != "0" and self.has_openmp():
-            extension.extra_compile_args += ["-fopenmp"]
-            extension.extra_link_args += ["-fopenmp"]
+            for extension in self.extensions:
+                extension.extra_compile_args += ["-fopenmp"]
+                extension.extra_link_args += ["-fopenmp"]
         else:
             print("NOTICE: gpattr is being built without OpenMP: one thread only.", file=sys.stderr)
         compile_in_turn = self.compiler.compile
@@ -35,8 +36,8 @@ class BuildWithOpenMP(build_ext):
                 jobs = [pool.submit(compile_in_turn, [source], **options) for source in sources]
             return [path for job in jobs for path in job.result()]
 
-        self.compiler.compile = compile_together
-        super().build_extension(extension)
+        self.compiler.compile, self.parallel = compile_together, True
+        super().build_extensions()
 
     def has_openmp(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -52,12 +53,19 @@ class BuildWithOpenMP(build_ext):
         return True
 
 
-core = Extension(
-    "gpattr._backends.native._core",
-    ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))],
-    depends=sorted(glob("src_c/**/*.h", recursive=True)),
-    include_dirs=["src_c"],
-    libraries=["m"],
-    extra_compile_args=[*FLAGS, *os.environ.get("GPATTR_CFLAGS", "").split()],
-)
-setup(ext_modules=cythonize([core], build_dir="build"), cmdclass={"build_ext": BuildWithOpenMP})
+def extension(name: str, sources: list[str]) -> Extension:
+    return Extension(
+        name,
+        sources,
+        depends=sorted(glob("src_c/**/*.h", recursive=True)),
+        include_dirs=["src_c"],
+        libraries=["m"],
+        extra_compile_args=[*FLAGS, *os.environ.get("GPATTR_CFLAGS", "").split()],
+    )
+
+
+extensions = [
+    extension("gpattr._backends.native._core", ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))]),
+    extension("gpattr._support._tiles", ["src_c/tiles/binding.pyx"]),
+]
+setup(ext_modules=cythonize(extensions, build_dir="build"), cmdclass={"build_ext": BuildWithOpenMP})

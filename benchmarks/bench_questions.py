@@ -1,28 +1,17 @@
 """Slopes, effects, cohorts and acquisition values, on models fitted to the power plant."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 
 import gpattr
 from benchmarks import peers
-from benchmarks.problems import CHECKED, Problem, data_file, relative_error, repeated, synthetic
+from benchmarks.problems import CHECKED, fitted, relative_error, synthetic
 from benchmarks.records import Target
 from benchmarks.timing import Side
-from gpattr.kernels import Matern, SquaredExponential
 
-SECTION, KERNELS = "Other questions", {"SE": SquaredExponential, "Matérn 5/2": Matern}
+SECTION = "Other questions"
 pytestmark = pytest.mark.full
-each_kernel = pytest.mark.parametrize("kernel", KERNELS)
-
-
-@cache
-def fitted(kernel):
-    table = np.loadtxt(data_file("Folds5x2_pp.csv"), delimiter=",", skiprows=1)
-    X, y = table[:512, :-1], table[:512, -1]
-    model = gpattr.GaussianProcess(KERNELS[kernel](np.ones(4))).fit(X, y)
-    return Problem(model, X, y, repeated(table[512:, :-1]))
+each_kernel = pytest.mark.parametrize("kernel", ["SE", "Matérn 5/2"])
 
 
 @each_kernel

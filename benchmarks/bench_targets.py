@@ -1,6 +1,5 @@
 """The speed targets, at 512 rows of 10 features and at sizes near that."""
 
-import numpy as np
 import pytest
 
 from benchmarks import peers
@@ -8,7 +7,6 @@ from benchmarks.peers import CAPTUM, DGEMM, PREDICT
 from benchmarks.problems import synthetic
 from benchmarks.records import Target
 from benchmarks.timing import Side
-from gpattr._support.threads import default_thread_count
 
 full = pytest.mark.full
 SIZES = [(512, 10), pytest.param(500, 9, marks=full), pytest.param(600, 12, marks=full)]
@@ -46,7 +44,16 @@ def test_means_against_shapley_values(race, peer):
 def test_means_against_the_reference(race):
     problem = synthetic()
     sides = [problem.side("means"), problem.reference("means")]
+    sides += [peers.vectorised_numpy(problem)] if peers.is_installed("sklearn") else []
     race("Peers", "Squared-exponential means", problem, sides)
+
+
+@pytest.mark.parametrize("work", ["means", "Matérn 5/2 means"], ids=["se", "matern"])
+def test_predictions(race, work):
+    problem = synthetic(work=work)
+    title = f"Predictions, {'squared exponential' if work == 'means' else 'Matérn 5/2'}"
+    sides = [Side.sized("gpattr", problem.model.predict, problem.points), *peers.predict(problem)]
+    race("Peers", title, problem, sides, [Target(title, "gpattr", PREDICT, "time", 0.25)])
 
 
 @pytest.mark.parametrize(("rows", "features"), [*SIZES, (512, 11)])
@@ -77,31 +84,6 @@ def test_one_point_against_predict(race, rows, features):
     ]
     sides[1].note = "Another quantity: predictions alone."
     race("Peers", title, problem, sides, [Target(title, "gpattr", PREDICT, "time", 1)])
-
-
-@near_512_by_10
-@pytest.mark.parametrize("work", ["means", "variances"])
-def test_threads(race, monkeypatch, rows, features, work):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    cpus = default_thread_count()
-    if cpus < 2:
-        pytest.skip("Only one CPU is available.")
-    problem = synthetic(rows, features)
-    explainer = problem.explainer(work)
-    # Several turns' worth, since the first batches of a call are too small to share.
-    X = problem.points[: 4 * Side.sized("", explainer, problem.points).points]
-    one = Side("1 thread", lambda: explainer(X), len(X))
-
-    def change(result):
-        return np.abs(result.mean - one.output.mean).max()
-
-    more = [
-        Side(f"{n} threads", lambda n=n: explainer(X, n_threads=n), len(X), change, allowed=0)
-        for n in (2, 4, 8, 16, 32, 64)
-        if n <= cpus
-    ]
-    target = Target(f"Two threads, {work}", "2 threads", "1 thread", "speed", 1.7)
-    race("Threads", work.capitalize(), problem, [one, *more], [target])
 
 
 @pytest.mark.parametrize("points", [5_000, pytest.param(100_000, marks=full)])

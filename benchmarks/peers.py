@@ -7,6 +7,7 @@ import math
 import numpy as np
 import pytest
 from scipy.linalg.blas import dgemm
+from scipy.special import erf
 
 from benchmarks.problems import CHECKED, relative_error
 from benchmarks.timing import Side, fastest_option
@@ -82,6 +83,38 @@ def matrix_product(problem, order=1200):
         lambda: dgemm(1.0, a, b, c=c, overwrite_c=True),
         2 * order**3 / (features * rows**2),
         note=f"The limit: D·N² flops at the rate of a product of order {order:,}.",
+    )
+
+
+def vectorised_numpy(problem):
+    """The squared exponential's closed form as written, with matrix products wherever they fit.
+
+    Unlike the reference, it takes no care over paths that are short, long or of no length.
+    """
+    model, scale = sklearn_model(problem), 1 / problem.model.kernel_.lengthscale
+    z, weights = (problem.X - problem.baseline) * scale, model.alpha_
+    z2 = (z * z).sum(axis=1)
+    at_start, weighted_z = np.exp(-z2 / 2) @ weights, weights[:, None] * z
+
+    def attribute(X):
+        u = (X - problem.baseline) * scale
+        h = np.linalg.norm(u, axis=1, keepdims=True)
+        p = (e := u / h) @ z.T
+        integral = np.exp((p * p - z2) / 2) * (erf((h - p) * 0.5**0.5) + erf(p * 0.5**0.5))
+        change = np.exp(h * p - (z2 + h * h) / 2) @ weights - at_start
+        pulled = np.sqrt(np.pi / 2) * integral @ weighted_z
+        return e * (pulled + e * (change - (pulled * e).sum(axis=1))[:, None])
+
+    def in_batches(X, size):
+        return np.concatenate([attribute(X[i : i + size]) for i in range(0, len(X), size)])
+
+    size = fastest_option(in_batches, [16, 32, 64, 128, 256, 1024], problem.points[:1024])
+    return Side.sized(
+        "vectorised NumPy",
+        lambda X: in_batches(X, size),
+        problem.points,
+        check=lambda found: relative_error(found, problem.exact_means),
+        note=f"The closed form, unguarded. Batches of {size:,}, its fastest.",
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pytest
 
 import gpattr
 from benchmarks.timing import Side
-from gpattr.kernels import Matern, SquaredExponential
+from gpattr.kernels import Linear, Matern, Periodic, SquaredExponential
 
 LENGTHSCALE, NOISE = 2.5, 0.1
 #: Points on which errors are taken.
@@ -18,6 +18,21 @@ CHECKED = 8
 #: Far above rounding, and far below what any short cut would cost.
 _EXACT = 1e-7
 WORKS = ("means", "variances", "Matérn 5/2 means", "random-feature means")
+#: Each from its length scales. The season is in the first feature.
+KERNELS = {
+    "SE": SquaredExponential,
+    "Matérn 5/2": Matern,
+    "Matérn 3/2": partial(Matern, nu=1.5),
+    "Periodic * SE + SE": lambda lengths: (
+        Periodic(period=3.0, features=[0]) * SquaredExponential(lengths)
+        + SquaredExponential(lengths)
+    ),
+    "Periodic * SE in one feature + SE": lambda lengths: (
+        Periodic(period=3.0, features=[0]) * SquaredExponential(2.5, features=[0])
+        + SquaredExponential(lengths)
+    ),
+    "Matérn * Linear": lambda lengths: Matern(lengths) * Linear(),
+}
 
 
 @dataclass
@@ -90,6 +105,16 @@ def data_file(name):
     if "GPATTR_DATA" not in os.environ or not path.is_file():
         pytest.skip(f"Set GPATTR_DATA to a folder that holds {name}.")
     return path
+
+
+@cache
+def fitted(kernel, table="power plant", start=0):
+    """With a length scale for each feature, on the 512 rows from `start` on."""
+    name, target = {"power plant": ("Folds5x2_pp.csv", -1), "CASP": ("CASP.csv", 0)}[table]
+    values = np.loadtxt(data_file(name), delimiter=",", skiprows=1)[start:]
+    X, y = standardise(np.delete(values, target, axis=1)), standardise(values[:, target])
+    model = gpattr.GaussianProcess(KERNELS[kernel](np.ones(X.shape[1])), mean="zero")
+    return Problem(model.fit(X[:512], y[:512]), X[:512], y[:512], repeated(X[512:]))
 
 
 def standardise(values):

@@ -15,6 +15,7 @@ taken against the NumPy reference, or for another quantity against that quantity
 
 _COMPARISONS = (
     "Peers",
+    "Fitted kernels",
     "Shapley values",
     "Other questions",
     "Compression",

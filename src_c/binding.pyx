@@ -43,7 +43,8 @@ cdef extern from "gpattr.h" nogil:
         WEIGHTED "GP_WEIGHTED"
 
     enum gp_rule:
-        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_VALUE, GP_N_RULES
+        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_VALUE, GP_SENSITIVITY
+        GP_N_RULES
 
     cpdef enum Function "gp_function":
         EXP "GP_EXP"
@@ -343,6 +344,15 @@ cdef class Model:
         set_outputs(&batch, points, weight_sets, mean_out, extra_out)
         batch.scale = scale
         return run(&self.routines.rules[<int>GP_VALUE], &self.model, &batch, task, tile, n_threads)
+
+    def sensitivity(self, X, inverse, sums_out, int task, int tile, int n_threads,
+                    unsigned char[::1] cancelled=None):
+        """Fill the (N, 1 + n_dims) array, for a model of one radial leaf whose centres are X."""
+        cdef gp_batch batch
+        set_outputs(&batch, X, None, sums_out, None)
+        batch.A, batch.cancelled = doubles(inverse), NULL if cancelled is None else &cancelled[0]
+        cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_SENSITIVITY]
+        return run(rule, &self.model, &batch, task, tile, n_threads)
 
     def path_pairs(self, paths, rows_out, int task, int tile, int n_threads,
                    unsigned char[::1] cancelled=None):

@@ -178,6 +178,7 @@ enum gp_rule {
     GP_PATH_PAIRS,
     GP_SHAPLEY,
     GP_VALUE,
+    GP_SENSITIVITY,
     GP_N_RULES,
 };
 

@@ -15,6 +15,7 @@ PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function
 PRAGMA(GCC target(TARGET))
 #endif
 
+#include "fitting/sensitivity.h"
 #include "integrated_gradients/joint.h"
 #include "integrated_gradients/tile.h"
 #include "moments/given.h"
@@ -51,6 +52,7 @@ const gp_routines ROUTINES = {
         [GP_PATH_PAIRS] = {pairs_scratch_size, run_pairs_tile},
         [GP_SHAPLEY] = {games_scratch_size, run_games_tile},
         [GP_VALUE] = {values_scratch_size, run_values_tile},
+        [GP_SENSITIVITY] = {sensitivity_scratch_size, run_sensitivity_tile},
     },
     elementary,
 };

@@ -48,6 +48,10 @@ class Backend(ABC):
         vars(other).update(vars(self), _n_threads=checked_threads(n_threads))
         return other
 
+    def n_workers(self, rule: Rule, components: list[Component]) -> int:
+        """How many Python threads may each take whole batches, with one thread of the backend."""
+        return 1
+
     def prepare(self, rule: Rule, component: Component) -> None:
         """Do now what the first use would, with its errors and warnings."""
         rule.prepare(component)

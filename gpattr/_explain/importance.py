@@ -1,7 +1,9 @@
 """Averaging absolute attributions over points, for the posterior mean and for every draw."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,8 +22,9 @@ from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
+from gpattr._support.workers import Workers
 
-#: Values in the attributions of one batch of points for all draws (8 MB).
+#: Values in the attributions of one batch of points for all draws (8 MB). Workers take a quarter.
 _BATCH_VALUES = 2**20
 #: With more of a variance than this drawn point by point, intervals start to come out narrow.
 _INDEPENDENT_SHARE = 0.3
@@ -35,7 +38,6 @@ class _Member:
     share: float
     positions: np.ndarray
     departures: Expansion | InducingDraws | None
-    n_too_long: int = 0
 
 
 def measure_importance(
@@ -58,18 +60,28 @@ def measure_importance(
         outputs = [list(_members(backend, mixture, n_draws, rng)) for mixture in posterior.outputs]
 
     of_mean, draws = np.zeros((len(outputs), G)), np.zeros((len(outputs), n_draws, G))
+    members = [member for own in outputs for member in own]
+    # Inducing points are added as the batches come, so those must come one at a time.
+    in_turn = any(isinstance(member.departures, InducingDraws) for member in members)
     # Counting the basis too keeps a batch of a large model short enough for Ctrl-C.
     per_point = G * n_draws + largest + max(map(rule.width, posterior.components))
-    size = min(1024, _BATCH_VALUES // per_point) // points.request.baseline.n_baselines
-    with Progress(progress, points.n_points) as bar:
-        for batch in points.batches(max(1, size)):
-            for members, *sums in zip(outputs, of_mean, draws, strict=True):
-                with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
-                    _add(members, rule, backend, batch, *sums)
+    size = min(1024, _BATCH_VALUES // (1 if in_turn else 4) // per_point)
+    size = max(1, size // points.request.baseline.n_baselines)
+    n_workers, n_too_long = backend.n_workers(rule, posterior.components), np.zeros(len(members))
+    if in_turn or (points.n_points or math.inf) < 2 * size * n_workers:
+        n_workers = 1
+    measure = partial(
+        _measure, outputs, n_draws, rule, backend.with_threads(1) if n_workers > 1 else backend
+    )
+    with Progress(progress, points.n_points) as bar, Workers(n_workers) as workers:
+        for count, sums in workers.map(measure, points.batches(size)):
+            with np.errstate(over="ignore", invalid="ignore"):
+                for total, part in zip((of_mean, draws, n_too_long), sums, strict=True):
+                    total += part
             if not (np.isfinite(of_mean).all() and np.isfinite(draws).all()):
-                raise overflow_error(f"one of rows {bar.done} to {bar.done + len(batch) - 1}")
-            bar.advance(len(batch))
-    _warn_if_unresolved([member for members in outputs for member in members], bar.done)
+                raise overflow_error(f"one of rows {bar.done} to {bar.done + count - 1}")
+            bar.advance(count)
+    _warn_if_unresolved(members, int(n_too_long.max()), bar.done)
     inputs, groups = points.request.table.names, rule.grouping.members
     notes = [note_on(posterior, k, inputs, groups) if n_draws else "" for k in range(len(outputs))]
     of_mean, draws = (posterior.outputs_last(total / bar.done) for total in (of_mean, draws))
@@ -95,29 +107,32 @@ def _members(
         yield _Member(component, mixture.shares[position], own, departures)
 
 
-def _add(
-    members: list[_Member],
-    rule: Rule,
-    backend: Backend,
-    batch: Batch,
-    of_mean_out: Array,
-    draws_out: Array,
-) -> None:
-    mixture_mean = np.zeros((len(batch), rule.n_columns))
-    for member in members:
-        mean = backend.moments(rule, member.component, batch, "none").mean
-        mixture_mean += member.share * mean
-        if member.departures is not None:
-            values = member.departures.answers(rule, backend, batch)
-            values += mean[:, :, None]
-            draws_out[member.positions] += np.abs(values, out=values).sum(axis=0).T
-        if isinstance(member.departures, Expansion) and rule.follows_paths and rule.n_columns > 1:
-            member.n_too_long += count_too_long(member.departures, batch)
-    of_mean_out += np.abs(mixture_mean).sum(axis=0)
+def _measure(
+    outputs: list[list[_Member]], n_draws: int, rule: Rule, backend: Backend, batch: Batch
+) -> tuple[int, list[Array]]:
+    """The points; and the sums for the mean, those for each draw, and each member's long paths."""
+    G, n_too_long = rule.n_columns, []
+    of_mean, draws = np.zeros((len(outputs), G)), np.zeros((len(outputs), n_draws, G))
+    with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
+        for output, members in enumerate(outputs):
+            mixture_mean = np.zeros((len(batch), G))
+            for member in members:
+                mean = backend.moments(rule, member.component, batch, "none").mean
+                mixture_mean += member.share * mean
+                if (departures := member.departures) is not None:
+                    values = departures.answers(rule, backend, batch)
+                    values += mean[:, :, None]
+                    draws[output, member.positions] = np.abs(values, out=values).sum(axis=0).T
+                if isinstance(departures, Expansion) and rule.follows_paths and G > 1:
+                    n_too_long.append(count_too_long(departures, batch))
+                else:
+                    n_too_long.append(0)
+            of_mean[output] = np.abs(mixture_mean).sum(axis=0)
+    return len(batch), [of_mean, draws, np.array(n_too_long)]
 
 
-def _warn_if_unresolved(members: list[_Member], n_points: int) -> None:
-    if (n_too_long := max(member.n_too_long for member in members)) > n_points / 20:
+def _warn_if_unresolved(members: list[_Member], n_too_long: int, n_points: int) -> None:
+    if n_too_long > n_points / 20:
         warn(
             f"{n_too_long:,} of the {n_points:,} points lie over {LONGEST_PATH} length scales from "
             "the baseline. The drawn functions are coarse on such paths, so only of_mean is "

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpattr._backends import Backend
 from gpattr._explain.buffers import result_arrays
+from gpattr._explain.sharing import fill_batches
 from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.table import Table
 from gpattr._posterior import DerivedMean, Mixture, Moments, Posterior, mixture_moments
@@ -16,6 +18,7 @@ from gpattr._support.errors import RoundingWarning, overflow_error, warn
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array, Indices, Uncertainty
+from gpattr._support.workers import Workers
 
 
 def base_value_of(baseline: Baseline, posterior: Posterior) -> Array:
@@ -55,37 +58,42 @@ class Request:
     def run(self, out: Any = None, progress: bool | None = False) -> tuple[dict[str, Array], Array]:
         """The result's arrays by name, and its base values."""
         P, axis, uncertainty = len(self.table), self.posterior.output_shape, self.uncertainty
-        has_own_baselines = isinstance(self.baseline, OwnBaselines)
         shape, has_baseline = (P, self.rule.n_columns, *axis), self.rule.has_baseline
         arrays = result_arrays(out, shape, uncertainty, self.tables, has_baseline)
-        for table in self.tables:
-            table.keep()
+        n_workers = 1 if P == 1 else self.backend.n_workers(self.rule, self.posterior.components)
+        with Workers(n_workers) as workers, Progress(progress, P) as bar:
+            for table in self.tables:
+                table.keep(workers)
+            if P == 1:  # Sizing the batches would add a tenth to its time.
+                self.fill(arrays, slice(0, 1))
+                bar.advance(1)
+            else:
+                fill = partial(_fill_on, self, arrays)
+                fill_batches(fill, P, self._sizes(uncertainty), self.backend, workers, bar)
         if (base_value := arrays.pop("base_value", None)) is None:
             base_value = np.broadcast_to(self.base_value, (P, *axis))
-        elif not has_own_baselines:
-            base_value[...] = self.base_value
-
-        with Progress(progress, P) as bar:
-            for rows, batch in self.batches(uncertainty):
-                for output, base in enumerate(self.base_value):
-                    place = (rows, ..., output) if axis else (rows,)
-                    if has_own_baselines:
-                        to_each = Batch(batch.baselines[:, 0], _central_row(self.posterior)[None])
-                        base = base_value[place] = self._predict(output, to_each, base)
-                    moments = self._moments(output, batch, uncertainty, arrays["mean"][place])
-                    found = {"mean": moments.mean}
-                    if has_baseline:
-                        found["prediction"] = self._predict(output, batch, base, moments.mean)
-                        _require_finite(found["prediction"], rows)
-                    if not self._sums_columns(output):  # Else the prediction has met every mean.
-                        _require_finite(moments.mean, rows)
-                    if moments.spread is not None:
-                        _require_finite(moments.spread, rows)
-                        found |= {"variance": moments.variances, uncertainty: moments.spread}
-                    for name in found.keys() & arrays.keys():
-                        arrays[name][place] = found[name]
-                bar.advance(len(batch))
         return arrays, base_value
+
+    def fill(self, arrays: dict[str, Array], rows: slice) -> None:
+        """Write these rows of each array."""
+        batch, uncertainty = self.batch(rows), self.uncertainty
+        for output, base in enumerate(self.base_value):
+            place = (rows, ..., output) if self.posterior.multi_output else (rows,)
+            if isinstance(self.baseline, OwnBaselines):
+                to_each = Batch(batch.baselines[:, 0], _central_row(self.posterior)[None])
+                base = self._predict(output, to_each, base)
+            moments = self._moments(output, batch, uncertainty, arrays["mean"][place])
+            found = {"mean": moments.mean, "base_value": base}
+            if self.rule.has_baseline:
+                found["prediction"] = self._predict(output, batch, base, moments.mean)
+                _require_finite(found["prediction"], rows)
+            if not self._sums_columns(output):  # Else the prediction has met every mean.
+                _require_finite(moments.mean, rows)
+            if moments.spread is not None:
+                _require_finite(moments.spread, rows)
+                found |= {"variance": moments.variances, uncertainty: moments.spread}
+            for name in found.keys() & arrays.keys():
+                arrays[name][place] = found[name]
 
     def take(self, rows: Any) -> "Request":
         return replace(self, table=self.table.take(rows), baseline=self.baseline.take(rows))
@@ -115,15 +123,14 @@ class Request:
 
     def batches(self, uncertainty: Uncertainty, n_kept: int = 0) -> Iterator[tuple[slice, Batch]]:
         """The caller holds the moments of `n_kept` components at once."""
-        if len(self.table) == 1:  # Sizing the batches would add a tenth to its time.
-            yield slice(0, 1), self.batch()
-            return
+        for rows in self.backend.batches(len(self.table), *self._sizes(uncertainty, n_kept)):
+            yield rows, self.batch(rows)
+
+    def _sizes(self, uncertainty: Uncertainty, n_kept: int = 0) -> tuple[list[int], int]:
         rule, components, M = self.rule, self.posterior.components, self.baseline.n_baselines
         tiles = [self.backend.tile(rule, component, M, uncertainty) for component in components]
         values = (M + n_kept) * max(map(rule.width, components))
-        values += (1 + n_kept) * rule.n_columns**2 * (uncertainty == "covariance")
-        for rows in self.backend.batches(len(self.table), tiles, values):
-            yield rows, self.batch(rows)
+        return tiles, values + (1 + n_kept) * rule.n_columns**2 * (uncertainty == "covariance")
 
     def _each_component(
         self, output: int, batch: Batch, uncertainty: Uncertainty, first_out: Array | None = None
@@ -155,6 +162,10 @@ class Request:
         if len(rows := _dwarfed(prediction, mean)):
             _correct(self.posterior.outputs[output], batch.points, mean, rows, prediction)
         return prediction
+
+
+def _fill_on(request: Request, arrays: dict[str, Array], backend: Backend, rows: slice) -> None:
+    replace(request, backend=backend).fill(arrays, rows)
 
 
 def _dwarfed(values: Array, mean: Array) -> Indices:

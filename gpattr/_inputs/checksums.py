@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._support.memory import blocks
 from gpattr._support.types import Array
+from gpattr._support.workers import Workers
 
 
 class Checksums:
     """A checksum of the bytes of each block of rows. Making it also checks every value."""
 
-    def __init__(self, encode: Callable[[slice], Array], n_rows: int, width: int) -> None:
-        self._blocks = list(blocks(n_rows, width))
-        self._sums = [zlib.crc32(encode(rows).data) for rows in self._blocks]
+    def __init__(
+        self, encode: Callable[[slice], Array], blocks: list[slice], workers: Workers
+    ) -> None:
+        self._blocks = blocks
+        self._sums = list(workers.map(lambda rows: zlib.crc32(encode(rows).data), blocks))
 
     def match(self, encode: Callable[[slice], Array], rows: Any = slice(None)) -> bool:
         """Whether the blocks that hold `rows`, a slice or positions, are as they were."""

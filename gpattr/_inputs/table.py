@@ -21,11 +21,14 @@ from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, 
 from gpattr._posterior import Encoding
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
+from gpattr._support.workers import ALONE, Workers
 
 #: A table of up to this many numbers (32 MB) is copied. More would break the bound on memory.
 MOST_COPIED = 2**22
 #: A cell of text takes about the room of this many numbers.
 _OBJECT_SIZE = 8
+#: In a pass over the whole table. Blocks of 2 MB give many threads a share.
+_VALUES_AT_ONCE = 2**18
 
 
 class WidthError(ValueError):
@@ -93,22 +96,22 @@ class Table:
                 found,
             )
 
-    def keep(self) -> None:
+    def keep(self, workers: Workers = ALONE) -> None:
         """Guard against later edits by the user: copy a small table, checksum a large one."""
         if self._kept:
             self.require_unedited()
             return
-        self.copy_if_small()
+        self.copy_if_small(workers)
         if not self._kept:
-            self._checksums = Checksums(self.encode, len(self), self.encoding.width)
+            self._checksums = Checksums(self.encode, self._blocks(), workers)
             self._kept = True
 
-    def copy_if_small(self) -> None:
+    def copy_if_small(self, workers: Workers = ALONE) -> None:
         if self._size() <= MOST_COPIED:
-            self._copy()
+            self._copy(workers)
             # One point is checked as it is encoded, which is still before any work.
             if len(self) > 1:
-                self.check()
+                self.check(workers)
             self._kept = True
 
     def _size(self) -> int:
@@ -117,15 +120,28 @@ class Table:
         sizes = (1 if holds_numbers(column) else _OBJECT_SIZE for column in self._columns.values())
         return len(self) * sum(sizes)
 
-    def _copy(self) -> None:
-        if self._matrix is not None:
+    def _blocks(self) -> list[slice]:
+        return list(blocks(len(self), self.encoding.width, _VALUES_AT_ONCE))
+
+    def _copy(self, workers: Workers) -> None:
+        if self._matrix is not None and workers.n_threads == 1:
             self._matrix = self._matrix.copy()
             return
         columns = {position: cells_of(column) for position, column in self._columns.items()}
-        if self.encoding.is_plain and all(map(holds_numbers, columns.values())):
-            self._matrix, self._columns = np.stack(list(columns.values()), 1, dtype=float), {}
-        else:
+        matrix, is_numeric = self._matrix, all(map(holds_numbers, columns.values()))
+        if matrix is None and not (self.encoding.is_plain and is_numeric):
             self._columns = {position: cells.copy() for position, cells in columns.items()}
+            return
+        copy = np.empty((len(self), len(self.names)), float if matrix is None else matrix.dtype)
+
+        def fill(rows: slice) -> None:
+            if matrix is None:
+                np.stack([cells[rows] for cells in columns.values()], 1, out=copy[rows])
+            else:
+                copy[rows] = matrix[rows]
+
+        workers.run(fill, self._blocks())
+        self._matrix, self._columns = copy, {}
 
     def require_unedited(self) -> None:
         if self._is_edited():
@@ -169,10 +185,9 @@ class Table:
                 # In pieces, since a column with chunks or nulls is copied to make an array.
                 yield from (cells_of(column[rows]) for rows in blocks(len(self), 1))
 
-    def check(self) -> None:
+    def check(self, workers: Workers = ALONE) -> None:
         """Raise for the first bad value, so that no work starts on a table that would fail."""
-        for rows in blocks(len(self), self.encoding.width):
-            self.encode(rows)
+        workers.run(lambda rows: len(self.encode(rows)), self._blocks())
 
     def encode(self, rows: slice = slice(None)) -> Array:
         """(p, E) C-ordered float64. It may be a view of the user's array."""

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._backends.prediction import predict
 from gpattr._inputs.table import Table, WidthError
 from gpattr._posterior import Posterior
 from gpattr._support.errors import NotFittedError, UncertaintyUnavailableError
-from gpattr._support.memory import blocks, require_memory
+from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
 
@@ -70,11 +71,7 @@ class FittedModel:
         table.report_unknown_levels()
         mean = np.empty((len(table), len(outputs)))
         std = np.empty_like(mean) if return_std else mean
-        for rows in blocks(len(table), posterior.encoding.width):
-            encoded = table.encode(rows)
-            mean[rows] = posterior.predict(encoded)
-            if return_std:
-                std[rows] = np.sqrt([output.variance(encoded) for output in outputs]).T
+        predict(posterior, table, mean, std if return_std else None)
 
         def shaped(values: Array) -> Array:
             return values if posterior.multi_output else values[..., 0]

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 import warnings
+from contextvars import ContextVar
 from types import ModuleType
 
 
@@ -76,8 +77,15 @@ def overflow_error(which: str = "a row") -> ValueError:
     )
 
 
+#: A worker thread has no caller outside the package, so it keeps its warnings for one that has.
+held_warnings: ContextVar[list[tuple[str, type[Warning]]]] = ContextVar("held_warnings")
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside the package."""
+    if (held := held_warnings.get(None)) is not None:
+        held.append((message, category))
+        return
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):

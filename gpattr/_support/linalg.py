@@ -1,20 +1,21 @@
-"""Triangular factorisations in place, in steps short enough for Ctrl-C to get through."""
+"""Triangular factorisations in place, on threads, and open to Ctrl-C."""
 
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack, qr, solve_triangular
+from scipy.linalg import LinAlgError, qr
 
+from gpattr._support._tiles import HAS_OPENMP, Factorisation, factorise
+from gpattr._support.threads import blas_thread_count, is_forked_child, single_threaded_blas
 from gpattr._support.types import Array
+from gpattr._support.workers import interruptibly
 
+#: Up to this size a matrix is one tile.
+_ONE_CALL = 1024
 #: LAPACK takes about a third of a second on a matrix of this size.
-_ONE_CALL = 3072
-_TILE = 768
-
-
-def _tiles(n: int) -> list[slice]:
-    edges = [*range(0, n, n if n <= _ONE_CALL else _TILE), n]
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+_SLOW = 3072
+#: Small tiles give many threads a share. Large ones suit a large matrix, and BLAS's own threads.
+_TILE, _LARGE_TILE = 192, 512
 
 
 def lower_root(R: Array) -> Array:
@@ -23,47 +24,38 @@ def lower_root(R: Array) -> Array:
 
 
 def cholesky(G: Array) -> Array:
-    """Overwrite the C-ordered G with its factor L, from its lower triangle. Raises LinAlgError."""
-    tiles = _tiles(len(G))
-    for index, j in enumerate(tiles):
-        done = slice(0, j.start)
-        if index:
-            G[j, j] -= G[j, done] @ G[j, done].T
-        # LAPACK is column-major: it sees the transpose, and makes the upper factor.
-        upper, failed_at = lapack.dpotrf(G[j, j].T, lower=False, overwrite_a=True)
-        if failed_at or not np.isfinite(upper.diagonal()).all():
-            raise LinAlgError(f"not positive definite at row {j.start + max(failed_at - 1, 0)}")
-        G[j, j] = upper.T
-        G[j, j.stop :] = 0
-        for i in tiles[index + 1 :]:
-            rest = G[i, j] - G[i, done] @ G[j, done].T
-            G[i, j] = solve_triangular(upper, rest.T, trans="T", check_finite=False).T
+    """Overwrite G with its factor L, from its lower triangle. Raises LinAlgError."""
+    failed_at, is_lost = _factorise(G, Factorisation.CHOLESKY), ~np.isfinite(G.diagonal())
+    if failed_at or is_lost.any():
+        row = failed_at - 1 if failed_at else is_lost.argmax()
+        raise LinAlgError(f"not positive definite at row {row}")
     return G
 
 
 def invert_lower(L: Array) -> Array:
-    """Overwrite the C-ordered lower triangular L with its inverse."""
-    tiles = _tiles(len(L))
-    for index, i in enumerate(tiles):
-        L[i, i] = lapack.dtrtri(L[i, i].T, lower=False, overwrite_c=True)[0].T
-        for j in tiles[:index]:
-            between = slice(j.start, i.start)
-            L[i, j] = -L[i, i] @ (L[i, between] @ L[between, j])
+    """Overwrite the lower triangular L with its inverse."""
+    _factorise(L, Factorisation.INVERT_FACTOR)
     return L
 
 
 def inverse_from_cholesky(L: Array) -> Array:
-    """Overwrite the C-ordered lower factor L of G with the whole of G⁻¹."""
-    tiles = _tiles(len(L))
-    if len(tiles) == 1:
-        L = lapack.dpotri(L.T, lower=False, overwrite_c=True)[0].T
-    else:
-        R = invert_lower(L)
-        for index, i in enumerate(tiles):
-            for j in tiles[: index + 1]:
-                L[i, j] = R[i.start :, i].T @ R[i.start :, j]
-    for start in range(0, len(L), 128):
-        i = slice(start, start + 128)
-        L[:start, i] = L[i, :start].T
-        L[i, i] = np.tril(L[i, i]) + np.tril(L[i, i], -1).T
+    """Overwrite the lower factor L of G with the whole of G⁻¹."""
+    _factorise(L, Factorisation.INVERT_PRODUCT)
     return L
+
+
+def _factorise(matrix: Array, factorisation: int) -> int:
+    """Tiles share the work better than BLAS's threads, which spin while other work waits."""
+    n, work = len(matrix), np.ascontiguousarray(matrix)
+    run = interruptibly if n > _SLOW else lambda routine, *arguments: routine(*arguments)
+    routine = partial(factorise, work, factorisation)
+    if n <= _ONE_CALL:
+        failed_at = routine(max(n, 1), 1)
+    elif HAS_OPENMP and not is_forked_child():
+        with single_threaded_blas(n_threads := blas_thread_count()):
+            failed_at = run(routine, _TILE if n < 32 * _TILE else _LARGE_TILE, n_threads)
+    else:
+        failed_at = run(routine, _LARGE_TILE, 1)
+    if work is not matrix:
+        matrix[...] = work
+    return failed_at

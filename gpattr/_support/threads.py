@@ -47,6 +47,12 @@ def blas_controller() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def blas_thread_count() -> int:
+    """The default count, within any limit that has been set on BLAS."""
+    allowed = [library.num_threads for library in blas_controller().lib_controllers]
+    return min([default_thread_count(), *allowed])
+
+
 @contextmanager
 def _changing_blas_limit() -> Iterator[None]:
     """From 3.8, threadpoolctl ignores every thread but the first that set OpenBLAS's limit.

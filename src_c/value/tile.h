@@ -43,6 +43,9 @@ INLINE void leaf_at_point(const gp_leaf *leaf, const double *x, const row_values
     for (int k = 0; !is_radial(leaf) && k < leaf->n_dims; k++)
         EACH argument[i] +=
             centres[leaf->dims[k]][v + i] * leaf->scale[k] * (x[leaf->dims[k]] * leaf->scale[k]);
+    /* Infinity times a kernel's vanished tail would be NaN. */
+    if (is_radial(leaf))
+        EACH argument[i] = vmin(splat(1e300), argument[i]);
     leaf_values(leaf, argument, values_out);
 }
 

@@ -9,6 +9,7 @@ from gpattr._support import linalg
 
 # The matrices have condition numbers below 10, so only a few digits are lost.
 TOLERANCE = {"rtol": 0, "atol": 1e-13}
+pytestmark = pytest.mark.native
 SIZES = [1, 2, 16, 17, 21, 22, 130, 300]
 
 
@@ -17,6 +18,9 @@ def tiling(request, monkeypatch):
     if request.param == "tiles":
         monkeypatch.setattr(linalg, "_ONE_CALL", 16)
         monkeypatch.setattr(linalg, "_TILE", 7)
+        monkeypatch.setattr(linalg, "_LARGE_TILE", 33)
+        monkeypatch.setattr(linalg, "_SLOW", 200)
+        monkeypatch.setattr(linalg, "blas_thread_count", lambda: 3)
 
 
 def positive_definite(n):

@@ -1,5 +1,6 @@
 """Choosing between a rule's own loops in C, and its NumPy with the data term in C."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,26 +10,30 @@ from gpattr._backends.native import _core
 from gpattr._backends.native.driver import Driver
 from gpattr._backends.native.gradient import GradientDriver
 from gpattr._backends.native.integrated_gradients import IntegratedGradientsDriver
+from gpattr._backends.native.packed_basis import foreign_leaf
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._backends.native.processor import (
     active_instruction_set,
     launch,
     openmp_thread_count,
     task_for,
+    why_one_thread,
 )
 from gpattr._backends.native.shapley import ShapleyDriver
-from gpattr._posterior import Component, Factor, Moments
-from gpattr._rules import Batch, Gradient, IntegratedGradients, Rule, Shapley
+from gpattr._backends.native.value import ValueDriver
+from gpattr._posterior import Component, Factor, LinearMean, Moments
+from gpattr._rules import Batch, Gradient, IntegratedGradients, Rule, Shapley, Value
 from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
 from gpattr._support.memory import BLOCK_VALUES
 from gpattr._support.types import Array, Uncertainty
 
 #: For each rule with a folder in src_c/, the class that drives it.
-_DRIVERS = {
+_DRIVERS: dict[str, Callable[..., Driver]] = {
     IntegratedGradients.method: IntegratedGradientsDriver,
     Gradient.method: GradientDriver,
     Shapley.method: ShapleyDriver,
+    Value.method: ValueDriver,
 }
 #: Work between points that will take this many seconds is announced.
 _SLOW_IN_NUMPY, _SLOW_IN_C = 1, 60
@@ -47,6 +52,15 @@ class NativeBackend(Backend):
     @property
     def n_threads(self) -> int:
         return self._n_threads or openmp_thread_count()
+
+    def n_workers(self, rule: Rule, components: list[Component]) -> int:
+        # The user's own kernel or mean may not be safe on several threads.
+        is_safe = rule.method in self._drivers and all(
+            isinstance(c.mean, LinearMean)
+            and self._choices.get(c.basis, None, partial(foreign_leaf, c.basis)) is None
+            for c in components
+        )
+        return self.n_threads if is_safe and not why_one_thread() else 1
 
     def _driver(self, rule: Rule, component: Component) -> Driver | None:
         def choose() -> Driver | None:

@@ -10,12 +10,13 @@ import numpy as np
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Status, Task
 from gpattr._backends.native.prepared import PreparedModels
-from gpattr._backends.native.processor import interruptibly, launch, task_for
+from gpattr._backends.native.processor import launch, task_for
 from gpattr._posterior import Component, Encoding, KernelBasis, LinearMean, Moments
 from gpattr._posterior.moments import check_rounding, warn_of_rounding
 from gpattr._rules import Batch, Rule
 from gpattr._support.cache import Cache
 from gpattr._support.types import Array
+from gpattr._support.workers import interruptibly
 
 #: Roughly the multiply-adds that take a tenth of a second.
 _LONG_WORK = 2**26

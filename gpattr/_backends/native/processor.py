@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 
 from gpattr._backends.native import _core
@@ -58,17 +57,3 @@ def launch(routine: Callable[..., int], task: int, n_points: int, tile: int, n_t
     if status & Status.NO_MEMORY:
         raise MemoryError("There is no memory for a thread's scratch space. Use fewer threads.")
     return status
-
-
-def interruptibly(routine: Callable[..., int], *arguments: int) -> int:
-    """Run a long routine on another thread, so that this one can take Ctrl-C and cancel it."""
-    cancelled = bytearray(1)
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            running = pool.submit(routine, *arguments, cancelled)
-            # A signal may land on the busy thread, and then only the timeout wakes this one.
-            while not wait([running], timeout=0.05).done:
-                pass
-        finally:
-            cancelled[0] = True
-    return running.result()

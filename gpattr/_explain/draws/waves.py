@@ -15,7 +15,9 @@ from gpattr._explain.draws.expansion import Expansion, Series, on_basis
 from gpattr._posterior import Component, Encoding, FourierBasis, KernelBasis
 from gpattr._rules import Batch, IntegratedGradients
 from gpattr._support.memory import blocks
+from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
+from gpattr._support.workers import Workers
 from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import has_one_peak, weighted_frequencies
 
@@ -117,7 +119,8 @@ def _scores(
     basis = component.basis
     assert isinstance(basis, KernelBasis)
     # Scores only steer the sampling, so slopes along paths serve whatever rule is asked later.
-    rule, backend = IntegratedGradients(Encoding.numeric(basis.n_inputs)), backend.with_threads(1)
+    rule = IntegratedGradients(Encoding.numeric(basis.n_inputs))
+    n_workers, backend = backend.n_workers(rule, []), backend.with_threads(1)
     K, n_trials = basis.n_inputs, min(len(trials) * basis.n_inputs, _MOST_TRIALS)
     # A wide table keeps fewer paths, and past that its first inputs.
     paths, inputs = np.indices((len(trials), K)).reshape(2, -1)[:, :n_trials]
@@ -125,12 +128,16 @@ def _scores(
     A = backend.of_basis(rule, component, trials)[paths, inputs]
     interpolation = A @ explained.T @ explained
     left = np.empty((n_trials, len(weights)))
-    for part in blocks(len(weights), 2 * max(basis.size, len(trials) * K)):
+
+    def score(part: slice) -> None:
         waves = FourierBasis(pool.frequencies[part], pool.origin)
         residual = backend.of_basis(rule, on_basis(component, waves), trials)[paths, inputs]
         phases = (basis.centres - pool.origin) @ waves.frequencies.T
         residual -= interpolation @ np.hstack([np.sin(phases), np.cos(phases)])
         left[:, part] = (residual**2).reshape(n_trials, 2, -1).sum(axis=1) * weights[part]
+
+    with single_threaded_blas(n_workers), Workers(n_workers) as workers:
+        workers.run(score, blocks(len(weights), 2 * max(basis.size, len(trials) * K)))
     totals = left.sum(axis=1, keepdims=True)
     own = np.divide(left, np.where(totals > 0, totals, 1), out=left).sum(axis=0)
     return own + np.convolve(own, np.full(_NEIGHBOURS, 1 / _NEIGHBOURS), mode="same")

@@ -1,8 +1,6 @@
 """Passes over the rows of a large table, a chunk for each thread."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
 
@@ -10,7 +8,8 @@ import numpy as np
 
 from gpattr._support.memory import blocks
 from gpattr._support.progress import Progress
-from gpattr._support.threads import blas_controller, default_thread_count, single_threaded_blas
+from gpattr._support.threads import blas_thread_count, single_threaded_blas
+from gpattr._support.workers import Workers
 
 _Result = TypeVar("_Result")
 
@@ -29,18 +28,15 @@ class Chunks:
     def __init__(self, width: int, progress: Progress) -> None:
         self._progress, self._exits = progress, ExitStack()
         self._holds_blas = width <= _WIDEST_SHARED
-        allowed = [library.num_threads for library in blas_controller().lib_controllers]
-        room = _SCRATCH_VALUES // (5 * _chunk_values(width))
-        self._n_threads = min([default_thread_count(), room, *allowed]) if self._holds_blas else 1
-        self._pool: ThreadPoolExecutor | None = None
+        room = _SCRATCH_VALUES // (6 * _chunk_values(width))
+        self._n_threads = min(blas_thread_count(), room) if self._holds_blas else 1
+        self._workers = Workers(self._n_threads)
 
     def __enter__(self) -> "Chunks":
         self._exits.enter_context(self._progress)
         if self._holds_blas:
             self._exits.enter_context(single_threaded_blas(self._n_threads))
-        if self._n_threads > 1:
-            self._pool = ThreadPoolExecutor(self._n_threads)
-            self._exits.callback(self._pool.shutdown, cancel_futures=True)
+        self._exits.enter_context(self._workers)
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -56,24 +52,9 @@ class Chunks:
             with np.errstate(over="ignore", invalid="ignore"):
                 return rows.stop - rows.start, function(rows)
 
-        for count, result in self._in_order(run, blocks(n_rows, width, _chunk_values(width))):
+        for count, result in self._workers.map(run, blocks(n_rows, width, _chunk_values(width))):
             self._progress.advance(count * counted)
             yield result
-
-    def _in_order(
-        self, run: Callable[[slice], _Result], chunks: Iterator[slice]
-    ) -> Iterator[_Result]:
-        if self._pool is None:
-            yield from map(run, chunks)
-            return
-        # `Executor.map` would keep every result that is ready.
-        running: deque[Future[_Result]] = deque()
-        for rows in chunks:
-            running.append(self._pool.submit(run, rows))
-            if len(running) > self._n_threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def _chunk_values(width: int) -> int:

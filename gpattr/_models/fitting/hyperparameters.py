@@ -8,10 +8,11 @@ import numpy as np
 
 from gpattr._models.fitting.ascent import Optimum
 from gpattr._models.fitting.coordinates import Coordinates
-from gpattr._models.fitting.likelihood import Data, least_squares
+from gpattr._models.fitting.likelihood import Data, least_squares, n_workers_for
 from gpattr._models.fitting.search import Search
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.types import Array, Indices
+from gpattr._support.workers import Workers
 from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import Leaf, Range
 
@@ -94,11 +95,13 @@ def subset_optima(search: Search) -> list[Array]:
     X = search.data.X
     order = np.random.default_rng(0).permutation(len(X))
     scattered, packed = search.on(order[:_SUBSET_ROWS]), search.on(_neighbours(X, _SUBSET_ROWS))
-    optima = [scattered.score(start, _ROUGH) for start in search.starts]
+    # Detail that looks like noise between scattered rows shows among neighbours.
+    climbs = [*((scattered, start) for start in search.starts), (packed, search.starts[-1])]
+    with Workers(n_workers_for(search.kernel)) as workers:
+        *optima, detailed = workers.map(lambda climb: climb[0].score(climb[1], _ROUGH), climbs)
     # Starts that reach the same height have most likely found the same peak.
     found = list({np.round(optimum.value, 1): optimum.position for optimum in optima}.values())
-    # Detail that looks like noise between scattered rows shows among neighbours.
-    return [*found, packed.score(search.starts[-1], _ROUGH).position]
+    return [*found, detailed.position]
 
 
 def _with_curves_tried(search: Search, optimum: Optimum) -> Optimum:

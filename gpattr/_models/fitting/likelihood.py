@@ -1,28 +1,36 @@
 """The marginal likelihood of an exact GP and its gradient, in one N × N array."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgError, solve_triangular
 
+from gpattr._backends.native import gram
 from gpattr._support.linalg import cholesky, inverse_from_cholesky
 from gpattr._support.memory import blocks
-from gpattr._support.threads import single_threaded_blas
+from gpattr._support.threads import blas_thread_count, single_threaded_blas
 from gpattr._support.types import Array, Indices
-from gpattr.kernels import Kernel
+from gpattr._support.workers import Workers
+from gpattr.kernels import Custom, Kernel
+from gpattr.kernels._protocol import Sum
 
 #: Up to this size threads gain little, and one thread gives the same bits on every setting.
 _SINGLE_THREAD_SIZE = 1024
+#: Up to this size, packing the rows for the C core takes longer than NumPy's whole work.
+_NUMPY_SIZE = 128
 #: Values in one strip of the Gram matrix: a kernel's temporaries of this size stay in cache.
 _STRIP_VALUES = 2**15
+#: Python's own part of a strip leaves nothing for more threads than this to gain.
+_MOST_WORKERS = 16
 #: A pivot below this share of its diagonal entry is rounding error, whatever its sign.
 _SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
 
 _this_thread = threading.local()
+_Result = TypeVar("_Result")
 
 
 class Data(NamedTuple):
@@ -58,6 +66,11 @@ def blas_threads_for(size: int) -> Iterator[None]:
         _this_thread.holds_blas = False
 
 
+def _one_blas_thread() -> AbstractContextManager[None]:
+    """For N² work. BLAS's threads would spin on into the next factorisation, and cost it more."""
+    return blas_threads_for(0)
+
+
 def sound_cholesky(G: Array) -> Array:
     """`cholesky`, which also refuses a singular matrix that rounding let through."""
     diagonal = G.diagonal().copy()
@@ -71,13 +84,12 @@ def sound_cholesky(G: Array) -> Array:
 def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
     """Condition on the data, with the mean's coefficients by generalised least squares."""
     X, n = data.X, len(data.X)
-    G = np.zeros((n, n))
     # An overflow leaves a pivot that is not finite, and that is refused.
     with np.errstate(over="ignore", invalid="ignore"):
-        for rows in _strips(n):
-            G[rows, : rows.stop] = kernel._matrix(X[rows], X[: rows.stop])
+        G = _lower_gram(kernel, X)
         G.flat[:: n + 1] += noise
         L = sound_cholesky(G)
+    with np.errstate(over="ignore", invalid="ignore"), _one_blas_thread():
         right = np.column_stack([data.H, data.target])
         white = solve_triangular(L, right, lower=True, check_finite=False)
         coefficients = least_squares(white[:, :-1], white[:, -1])
@@ -104,14 +116,8 @@ class Likelihood:
 
     def gradient(self) -> Array:
         """½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, and add nothing."""
-        X, alpha, inverse = self._X, self._alpha, self._inverse
-        gradient = np.zeros(len(self._kernel._parameters()))
-        for rows in _strips(len(X)):
-            W = np.outer(alpha[rows], alpha[: rows.stop])
-            W -= inverse[rows, : rows.stop]
-            # Left of the diagonal block each entry stands for its mirror image too.
-            W[:, rows] /= 2
-            gradient += self._kernel._sensitivity(X[rows], X[: rows.stop], W).sum(axis=0)
+        alpha, inverse = self._alpha, self._inverse
+        gradient = self._sensitivity(inverse).sum(axis=0)
         return np.append(gradient, self._free_noise * np.sum(alpha**2 - inverse.diagonal()) / 2)
 
     def information(self) -> Array:
@@ -119,11 +125,43 @@ class Likelihood:
 
         It is the "average information" of restricted maximum likelihood.
         """
+        changes = np.column_stack([self._sensitivity(None), self._free_noise * self._alpha])
+        with _one_blas_thread():
+            return changes.T @ (self._inverse @ changes) / 2
+
+    def _sensitivity(self, inverse: Array | None) -> Array:
+        """Each row's sum of W ∘ ∂G. W is αᵀ or, given G⁻¹, half of ααᵀ - G⁻¹ folded leftwards."""
         X, alpha = self._X, self._alpha
-        W = np.broadcast_to(alpha, self._inverse.shape)
-        strips = [self._kernel._sensitivity(X[rows], X, W[rows]) for rows in _strips(len(X))]
-        changes = np.column_stack([np.vstack(strips), self._free_noise * alpha])
-        return changes.T @ (self._inverse @ changes) / 2
+
+        def of_strip(term: Kernel, rows: slice) -> Array:
+            if inverse is None:
+                return term._sensitivity(X[rows], X, np.broadcast_to(alpha, (len(X[rows]), len(X))))
+            W = np.outer(alpha[rows], alpha[: rows.stop])
+            W -= inverse[rows, : rows.stop]
+            # Left of the diagonal block each entry stands for its mirror image too.
+            W[:, rows] /= 2
+            return term._sensitivity(X[rows], X[: rows.stop], W)
+
+        def of_term(term: Kernel) -> Array:
+            found = gram.sensitivity(term, X, alpha, inverse) if len(X) > _NUMPY_SIZE else None
+            if found is None:
+                return np.vstack(_by_strips(partial(of_strip, term), term, len(X)))
+            return found
+
+        terms = self._kernel.parts if isinstance(self._kernel, Sum) else [self._kernel]
+        return np.hstack([of_term(term) for term in terms])
+
+
+def _lower_gram(kernel: Kernel, X: Array) -> Array:
+    if len(X) > _NUMPY_SIZE and (whole := gram.gram(kernel, X)) is not None:
+        return whole
+    G = np.zeros((len(X), len(X)))
+
+    def fill(rows: slice) -> None:
+        G[rows, : rows.stop] = kernel._matrix(X[rows], X[: rows.stop])
+
+    _by_strips(fill, kernel, len(X))
+    return G
 
 
 def least_squares(A: Array, b: Array) -> Array:
@@ -132,6 +170,17 @@ def least_squares(A: Array, b: Array) -> Array:
     return np.asarray(np.linalg.lstsq(A, b, rcond=None)[0], dtype=np.float64)
 
 
-def _strips(n: int) -> Iterator[slice]:
-    # With fewer than 16 rows the work for each column would outweigh that for each entry.
-    return blocks(n, n, max(_STRIP_VALUES, 16 * n))
+def n_workers_for(kernel: Kernel) -> int:
+    """The user's own kernel may not be safe on several threads."""
+    is_custom = any(isinstance(leaf, Custom) for leaf in kernel._leaves())
+    return 1 if is_custom else blas_thread_count()
+
+
+def _by_strips(function: Callable[[slice], _Result], kernel: Kernel, n: int) -> list[_Result]:
+    """For strips of the rows of an n × n matrix. The strips do not depend on the threads."""
+    if n <= _SINGLE_THREAD_SIZE:
+        return [function(rows) for rows in blocks(n, n, _STRIP_VALUES)]
+    count = min(n_workers_for(kernel), _MOST_WORKERS)
+    with single_threaded_blas(count), Workers(count) as workers:
+        # With fewer than 16 rows the work for each column would outweigh that for each entry.
+        return list(workers.map(function, blocks(n, n, max(3 * _STRIP_VALUES, 16 * n))))
