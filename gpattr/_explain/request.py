@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,18 @@ from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array, Indices, Uncertainty
 from gpattr._support.workers import Workers
+
+#: A sum this many times smaller than one of its terms has lost that many digits.
+DWARFING = 1e4
+_typical_sizes: WeakKeyDictionary[Mixture, float] = WeakKeyDictionary()
+
+
+def typical_size(model: Mixture) -> float:
+    """Kept, since nearly every large batch asks for it."""
+    if model not in _typical_sizes:
+        with single_threaded_blas():
+            _typical_sizes[model] = model.typical_size()
+    return _typical_sizes[model]
 
 
 def base_value_of(baseline: Baseline, posterior: Posterior) -> Array:
@@ -170,7 +183,7 @@ def _fill_on(request: Request, arrays: dict[str, Array], backend: Backend, rows:
 
 def _dwarfed(values: Array, mean: Array) -> Indices:
     """The rows whose value is under a ten-thousandth of their largest attribution."""
-    size = 1e4 * np.abs(values)
+    size = DWARFING * np.abs(values)
     # A bound for the whole batch clears nearly every row, far faster than each row's own.
     rows = np.flatnonzero(size < max(mean.max(), -mean.min()))
     return rows[size[rows] < np.abs(mean[rows]).max(axis=1)] if len(rows) else rows
@@ -181,11 +194,10 @@ def _correct(model: Mixture, points: Array, mean: Array, rows: Indices, sums_out
 
     The others merely predict nearly zero, as a zero-mean GP does everywhere far from its data.
     """
+    typical = typical_size(model)
+    if not len(rows := rows[np.abs(mean[rows]).max(axis=1) > DWARFING * typical]):
+        return
     with single_threaded_blas():
-        typical = model.typical_size()
-        rows = rows[_dwarfed(np.full(len(rows), typical), mean[rows])]
-        if not len(rows):
-            return
         direct = model.predict(points[rows])
     if (np.abs(sums_out[rows] - direct) > 1e-3 * (np.abs(direct) + typical)).any():
         warn(

@@ -14,11 +14,11 @@ from gpattr._support.threads import single_threaded_blas
 from gpattr._support.workers import Workers
 
 #: A worker's batch is long beside Python's part in it, and short enough for Ctrl-C.
-_LEAST_SECONDS, _MOST_SECONDS = 0.002, 0.1
+_LEAST_SECONDS, _MOST_SECONDS = 0.004, 0.2
 #: With fewer points for each worker, the work around the core is too little to matter.
 _LEAST_POINTS = 2048
-#: Values in one temporary array of a worker (2 MB), and in those of all workers together.
-_OWN_VALUES, _ALL_VALUES = 2**18, 2**22
+#: Values in one temporary array of a worker (8 MB), and in those of all workers together.
+_OWN_VALUES, _ALL_VALUES = 2**20, 2**23
 
 
 def fill_batches(
@@ -38,24 +38,22 @@ def fill_batches(
         done, pace = rows.stop, (time.perf_counter() - began) * n / (rows.stop - rows.start)
         bar.advance(rows.stop - rows.start)
         # The first batch's time is mostly that of preparing the model.
-        is_quick = rows.start > 0 and tile * pace < _MOST_SECONDS / 10
-        if (
-            n > 1
-            and is_quick
-            and (n_points - done) / n > max(_LEAST_POINTS, 2 * _LEAST_SECONDS / pace)
-        ):
+        is_quick = rows.start > 0 and tile * pace < _MOST_SECONDS / 20
+        if n > 1 and is_quick and (n_points - done) / n > max(_LEAST_POINTS, _LEAST_SECONDS / pace):
             break
     else:
         return
 
     def shrinking(start: int) -> Iterator[slice]:
-        """They shorten towards the end, so that the workers finish together."""
+        """In rounds of one for each worker, which shorten so that the workers finish together."""
         most = min(_OWN_VALUES, _ALL_VALUES // n) // max(1, values)
         while start < n_points:
-            size = max((n_points - start) / (2 * n), _LEAST_SECONDS / pace)
-            size = tile * max(1, int(min(size, most, _MOST_SECONDS / pace)) // tile)
-            yield slice(start, min(start + size, n_points))
-            start += size
+            size = (n_points - start) / n
+            size *= 0.75 if size * pace > 4 * _LEAST_SECONDS else 1
+            size = tile * math.ceil(max(1, min(size, most, _MOST_SECONDS / pace)) / tile)
+            for first in range(start, min(start + n * size, n_points), size):
+                yield slice(first, min(first + size, n_points))
+            start += n * size
 
     alone = backend.with_threads(1)
 

@@ -27,7 +27,7 @@ from gpattr._support.workers import ALONE, Workers
 MOST_COPIED = 2**22
 #: A cell of text takes about the room of this many numbers.
 _OBJECT_SIZE = 8
-#: In a pass over the whole table. Blocks of 2 MB give many threads a share.
+#: In a pass over the whole table: 2 MB, or twice that where many threads still get a share.
 _VALUES_AT_ONCE = 2**18
 
 
@@ -121,7 +121,9 @@ class Table:
         return len(self) * sum(sizes)
 
     def _blocks(self) -> list[slice]:
-        return list(blocks(len(self), self.encoding.width, _VALUES_AT_ONCE))
+        width = self.encoding.width
+        size = _VALUES_AT_ONCE * (1 + (len(self) * width > 64 * _VALUES_AT_ONCE))
+        return list(blocks(len(self), width, size))
 
     def _copy(self, workers: Workers) -> None:
         if self._matrix is not None and workers.n_threads == 1:

@@ -40,7 +40,7 @@ static int run_sensitivity_tile(const gp_model *model, const gp_batch *batch, co
         const intptr_t stop = batch->A ? n + 1 : model->n_rows;
         memset(sums, 0, sizeof(vec) * (K + 1));
         for (int row = 0; row < stop; row += GP_CHUNK) {
-            const row_values *centres = (row_values *)(model->centres + (size_t)row * model->n_inputs);
+            const row_values *centres = chunk_of_centres(model, row);
             row_values W;
             set_row_weights(model, batch, n, row, (double *)W);
             for (int v = 0; v < CHUNK_VECTORS && row + v * LANES < stop; v += BLOCK) {

@@ -40,7 +40,8 @@ INLINE vec of_one_input(const vec *C, const vec *rho, double e, const chunk *c, 
 {
     vec sum = {0};
     for (int v = 0; v < c->n_used; v++)
-        sum += C[v] * (m[0][v] - m[3][v] * (e * e) - (m[1][v] * rho[v] + m[2][v] * (2 * e)) * rho[v]);
+        sum += C[v] *
+               (m[0][v] - m[3][v] * (e * e) - (m[1][v] * rho[v] + m[2][v] * (2 * e)) * rho[v]);
     return sum;
 }
 
@@ -104,7 +105,8 @@ static void add_covariance(const gp_batch *batch, const gp_leaf *leaf, const pat
         own_rho[g] += C * c->across[k][v], own_e[g] += C * other->e[k];
         const double isotropic = share * total(C * m[0][v]);
         for (size_t f = 0; f < G; f++)
-            spread_out[f > g ? f * G + g : g * G + f] += (1 + (f == g)) * isotropic * w->C[f * K + k];
+            spread_out[f > g ? f * G + g : g * G + f] +=
+                (1 + (f == g)) * isotropic * w->C[f * K + k];
     }
     for (size_t f = 0; f < G; f++) {
         const double other_e = dot(w->C + f * K, other->e, K);

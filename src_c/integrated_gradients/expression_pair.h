@@ -183,7 +183,8 @@ static int add_outer_panels(expression_pair *w, double from, double to, const pa
     const double length = to - from;
     const int is_diagonal = w->batch->task == GP_VARIANCES;
     /* Near 0, s has digits to spare. */
-    const int can_split = length >= 0x1p-40 || (from == 0 && w->region != SQUARE && length > 1e-110);
+    const int can_split =
+        length >= 0x1p-40 || (from == 0 && w->region != SQUARE && length > 1e-110);
     int is_short = 1;
     if (gp_is_cancelled(w->batch))
         return 0;

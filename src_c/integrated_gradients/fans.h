@@ -67,10 +67,10 @@ INLINE void far_fans(int kind, const gp_leaf *given, double h, centre_list *list
 static void find_fans(const gp_leaf *leaf, double h, const chunk *c, row_values *means_out)
 {
     const int kind = leaf->kind, is_even = kind == GP_SQUARED_EXPONENTIAL;
-    const double rate = matern_rate(kind), widest = 2 * MATERN32_FAN[MATERN_RANGES - 1].centre / rate;
-    const double most_r2 = is_even                         ? 2 * GAUSSIAN_FAN[GAUSSIAN_RANGES - 1].centre
-                           : kind == GP_RATIONAL_QUADRATIC ? 0
-                                                           : widest * widest;
+    const double rate = matern_rate(kind), last = MATERN32_FAN[MATERN_RANGES - 1].centre / rate;
+    double most_r2 = is_even ? 2 * GAUSSIAN_FAN[GAUSSIAN_RANGES - 1].centre : 4 * last * last;
+    if (kind == GP_RATIONAL_QUADRATIC)
+        most_r2 = 0;
     const double most_q2 = is_even ? most_r2 : FARTHEST_FAN * FARTHEST_FAN / (rate * rate);
     sorted_centres s;
     int sorted[2] = {0}, merged[2] = {0};

@@ -46,6 +46,12 @@ typedef struct {
     const row_values *directions;
 } chunk;
 
+/* (n_inputs) */
+INLINE const row_values *chunk_of_centres(const gp_model *model, int first_row)
+{
+    return (const row_values *)(model->centres + (size_t)first_row * model->n_inputs);
+}
+
 /* Shorter paths give the same gradients as this one, which keeps 1/h finite. */
 static const double SHORTEST_PATH = 1e-100;
 /* Longer paths would overflow h^2 times a coordinate. */

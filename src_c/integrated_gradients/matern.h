@@ -1,5 +1,5 @@
-/* Path integrals of the Matern 3/2 and 5/2 kernels on paths of ordinary length. Distances here are
-   in units of 1 / sqrt(2 nu), in which psi is a multiple of exp(-r) or of (1 + r) exp(-r). */
+/* Path integrals of the Matern 3/2 and 5/2 kernels. Distances here are in units of 1 / sqrt(2 nu),
+   in which psi is a multiple of exp(-r) or of (1 + r) exp(-r). */
 #pragma once
 
 #include "line_series.h"
@@ -54,21 +54,58 @@ INLINE vec mean_by_roots(int kind, int rule, vec first, vec span, vec q)
     return sums[0] + sums[1];
 }
 
+/* `rise` is how far s^2 grows from end to end. */
+INLINE int rule_for_roots(vec rise, vec span)
+{
+    int rule = 0;
+    for (int j = 0; j < N_RULES; j++)
+        rule += any((mask)(rise + 2 * span * (1 + span) > WIDEST_RANGE[j]));
+    return rule;
+}
+
+/* Beyond this growth of s^2, what is left is below 1e-15 of the integral. */
+static const double LAST_RISE = 38;
+
+/* On a long path each side of the nearest point takes a rule of its own, and ends early. */
+APART vec sides_by_roots(int kind, vec first, vec span, vec q)
+{
+    const vec nearest = vmax(splat(0), first), back = vmin(splat(sqrt(LAST_RISE)), nearest - first);
+    const vec most = LAST_RISE / (vsqrt(nearest * nearest + LAST_RISE) + nearest);
+    const vec ahead = vmin(most, span - (nearest - first));
+    const int rule = rule_for_roots(ahead * (2 * nearest + ahead), ahead);
+    vec sum = ahead * mean_by_roots(kind, rule, nearest, ahead, q);
+    if (any((mask)(back > 0)))
+        sum += back * mean_by_roots(kind, rule_for_roots(back * back, back), nearest, back, q);
+    return sum;
+}
+
 INLINE void far_matern_means(int kind, double h, const line_ends *e, int count, vec *means_out)
 {
     vec q[BLOCK], first[BLOCK], span[BLOCK];
-    int rules[BLOCK] = {0};
+    int rules[BLOCK];
     EACH {
         q[i] = vsqrt(e->q2[i]);
         first[i] = e->from[i] * quick_inverse_sqrt(e->a[i] + q[i]);
         const vec last = (e->from[i] + h) * quick_inverse_sqrt(e->b[i] + q[i]), d = e->slope[i] * h;
         span[i] = choose((mask)(first[i] > 0), d / (first[i] + last), last - first[i]);
-        const vec range = d + 2 * span[i] * (1 + span[i]);
-        for (int j = 0; j < N_RULES; j++)
-            rules[i] += any((mask)(range > WIDEST_RANGE[j]));
+        rules[i] = rule_for_roots(d, span[i]);
     }
-    for (int i = 0; i < count; i++)
-        means_out[i] = mean_by_roots(kind, rules[i], first[i], span[i], q[i]) * span[i] * (-2 / h);
+    for (int i = 0; i < count; i++) {
+        if (h <= LONGEST_MATERN_PATH)
+            means_out[i] = span[i] * mean_by_roots(kind, rules[i], first[i], span[i], q[i]);
+        else
+            means_out[i] = sides_by_roots(kind, first[i], span[i], q[i]);
+        means_out[i] *= -2 / h;
+    }
+}
+
+/* Few centres are near a long path, and they take the panels of radial.h. */
+APART vec near_a_long_path(int kind, double h, vec from, vec q2)
+{
+    const double unit = 1 / matern_rate(kind), psi_at_0 = kind == GP_MATERN32 ? 3 : 5.0 / 3;
+    vec I, unused;
+    means_by_panels(kind, 0, -from * unit, q2 * (unit * unit), h * unit, &I, &unused);
+    return I * (1 / psi_at_0);
 }
 
 INLINE void matern_means(int kind, int is_near, double h, centre_list *list)
@@ -81,6 +118,11 @@ INLINE void matern_means(int kind, int is_near, double h, centre_list *list)
         matern_fall(kind, h, &e, list->means[1] + v);
         if (!is_near) {
             far_matern_means(kind, h, &e, count, list->means[0] + v);
+            continue;
+        }
+        if (!(h <= LONGEST_MATERN_PATH)) {
+            for (int i = 0; i < count; i++)
+                list->means[0][v + i] = near_a_long_path(kind, h, e.from[i], e.q2[i]);
             continue;
         }
         set_inverse_r(h, &e);
@@ -98,7 +140,8 @@ INLINE void integrate_matern(int kind, double length, chunk *c)
     for (int v = 0; v < c->n_used; v++) {
         const vec from = c->inward[v] * -rate, q2 = c->q2[v] * (rate * rate);
         /* q + sqrt(q2 + beyond^2) <= NEAR_SUM, without the roots. */
-        const vec beyond = vmax(splat(0), from), most_q = NEAR_SUM / 2 - beyond * beyond * (0.5 / NEAR_SUM);
+        const vec beyond = vmax(splat(0), from);
+        const vec most_q = NEAR_SUM / 2 - beyond * beyond * (0.5 / NEAR_SUM);
         sort_vector(v, (mask)(q2 < most_q * vabs(most_q)), from, q2, sorted, &s);
     }
     finish_sorting(sorted, h, &s);
@@ -117,11 +160,10 @@ INLINE void integrate_matern(int kind, double length, chunk *c)
 static void integrate_radial(const gp_leaf *leaf, const path *path, chunk *c)
 {
     locate_centres(leaf, path, path->careful, c);
-    const int is_short = path->h * matern_rate(leaf->kind) <= LONGEST_MATERN_PATH;
-    if (is_short && leaf->kind == GP_MATERN32)
-        integrate_matern(GP_MATERN32, path->h, c);
-    else if (is_short && leaf->kind == GP_MATERN52)
-        integrate_matern(GP_MATERN52, path->h, c);
-    else
-        integrate_in_panels(leaf, path->h, c);
+    switch (leaf->kind) {
+    case GP_MATERN12: integrate_by_panels(GP_MATERN12, 0, path->h, c); break;
+    case GP_MATERN32: integrate_matern(GP_MATERN32, path->h, c); break;
+    case GP_MATERN52: integrate_matern(GP_MATERN52, path->h, c); break;
+    default: integrate_by_panels(GP_RATIONAL_QUADRATIC, leaf->shape, path->h, c);
+    }
 }

@@ -34,7 +34,7 @@ static const vec *values_at_gaps(const gp_term *term, const vec *gaps, node_stat
     return nodes[term->n_nodes - 1].value;
 }
 
-/* 1 - k / k(0) over a step. One of whole periods ends where it began, so places on the way count. */
+/* 1 - k / k(0) over a step. Whole periods end where they began, so places on the way count. */
 static double variation_over(const gp_term *term, double step, node_state *nodes)
 {
     const vec gaps[BLOCK] = {splat(0), splat(step), splat(step * M_SQRT1_2), splat(step * M_1_PI)};

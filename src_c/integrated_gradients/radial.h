@@ -99,6 +99,16 @@ INLINE void stretch_integrals(int kind, double shape, vec from, vec length, vec 
     *odd_out = odd;
 }
 
+/* Over [-p, h - p]. The stretch [-p, p] counts twice in I, and cancels in the fall of k. */
+INLINE void means_by_panels(int kind, double shape, vec p, vec q2, double h, vec *I_out,
+                            vec *fall_out)
+{
+    vec inner = vmax(splat(0), p), middle, unused;
+    stretch_integrals(kind, shape, splat(0), inner, q2, 2 / h, &middle, &unused);
+    stretch_integrals(kind, shape, vabs(p), h - 2 * inner, q2, 1 / h, I_out, fall_out);
+    *I_out += middle;
+}
+
 /* The first rule that takes the whole path as one panel in every lane, or N_RULES. */
 INLINE int single_rule(int kind, double alpha, vec p, vec q2, double h)
 {
@@ -127,11 +137,8 @@ INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
             easy[n_easy++] = v;
             continue;
         }
-        /* The stretch [-p, p] counts twice in I, and cancels in the fall of k. */
-        vec inner = vmax(splat(0), p), middle, unused;
-        stretch_integrals(kind, shape, splat(0), inner, q2, 2 / h, &middle, &unused);
-        stretch_integrals(kind, shape, vabs(p), h - 2 * inner, q2, 1 / h, &I, &fall);
-        set_radial_integrals(c, v, I + middle, fall);
+        means_by_panels(kind, shape, p, q2, h, &I, &fall);
+        set_radial_integrals(c, v, I, fall);
     }
     for (int v = c->n_used; v < c->n_vectors; v++)
         c->I[v] = c->J[v] = splat(0);
@@ -141,15 +148,5 @@ INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
     for (int j = 0; j < n_easy; j++) {
         panel_means(kind, shape, rules[j], panels[j], rules[j + 1], panels[j + 1], x, &I, &fall);
         set_radial_integrals(c, easy[j], I, fall);
-    }
-}
-
-static void integrate_in_panels(const gp_leaf *leaf, double h, chunk *c)
-{
-    switch (leaf->kind) {
-    case GP_MATERN12: integrate_by_panels(GP_MATERN12, 0, h, c); break;
-    case GP_MATERN32: integrate_by_panels(GP_MATERN32, 0, h, c); break;
-    case GP_MATERN52: integrate_by_panels(GP_MATERN52, 0, h, c); break;
-    default: integrate_by_panels(GP_RATIONAL_QUADRATIC, leaf->shape, h, c);
     }
 }

@@ -15,7 +15,7 @@ static void start_chunk(const gp_model *model, const gp_leaf *leaf, int first_ro
     int n_rows = model->n_rows - first_row < GP_CHUNK ? model->n_rows - first_row : GP_CHUNK;
     c->n_used = round_up(n_rows, LANES) / LANES;
     c->n_vectors = round_up(c->n_used, BLOCK);
-    c->raw = (const row_values *)(model->centres + (size_t)first_row * model->n_inputs);
+    c->raw = chunk_of_centres(model, first_row);
     set_offsets(leaf, start, c);
     if (leaf->kind == GP_SQUARED_EXPONENTIAL)
         start_squared_exponential(c);

@@ -58,9 +58,12 @@ static void plan_panel(const gp_term *term, const leaf_state *leaves, walker *w)
             const vec beyond = vmax(splat(0), vmax(origin, -origin - rate));
             const vec least = NEAREST_SINGULARITY * rate;
             const mask is_clear = (mask)(q2 + beyond * beyond > least * least);
-            const vec clear = (xi + CLEARANCE * vsqrt(q2 + xi * xi)) * (2 / (CLEARANCE * CLEARANCE - 1));
-            const mask ahead = (mask)(xi < -1e-14 * rate) & (mask)(xi > (w->t - (1 - 1e-14)) * rate);
-            stride = vmin(stride, choose(is_clear, clear, has_kink ? choose(ahead, -xi, stride) : stride));
+            const vec clear = 2 * (xi + CLEARANCE * vsqrt(q2 + xi * xi));
+            const mask is_ahead =
+                (mask)(xi < -1e-14 * rate) & (mask)(xi > (w->t - (1 - 1e-14)) * rate);
+            const vec to_kink = has_kink ? choose(is_ahead, -xi, stride) : stride;
+            stride = vmin(stride,
+                          choose(is_clear, clear * (1 / (CLEARANCE * CLEARANCE - 1)), to_kink));
             is_smooth &= is_clear;
         }
         most = vmin(most, stride / rate);

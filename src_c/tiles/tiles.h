@@ -6,14 +6,16 @@
 
 #include <stddef.h>
 
-#define TRIANGULAR (char *, char *, char *, char *, int *, int *, double *, double *, int *, double *, int *)
+#define TRIANGULAR \
+    (char *, char *, char *, char *, int *, int *, double *, double *, int *, double *, int *)
 typedef struct {
     void (*potrf)(char *, int *, double *, int *, int *);
     void (*lauum)(char *, int *, double *, int *, int *);
     void (*trtri)(char *, char *, int *, double *, int *, int *);
     void (*trsm) TRIANGULAR;
     void (*trmm) TRIANGULAR;
-    void (*syrk)(char *, char *, int *, int *, double *, double *, int *, double *, double *, int *);
+    void (*syrk)(char *, char *, int *, int *, double *, double *, int *, double *, double *,
+                 int *);
     void (*gemm)(char *, char *, int *, int *, int *, double *, double *, int *, double *, int *,
                  double *, double *, int *);
 } gp_lapack;

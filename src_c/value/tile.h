@@ -81,13 +81,14 @@ static int run_values_tile(const gp_model *model, const gp_batch *batch, const g
                            intptr_t first, void *scratch)
 {
     const value_scratch w = reserve_values(model, batch, &(arena){scratch});
-    const int n_points = tile_size(batch, first), N = model->n_rows, n_sets = 1 + (model->n_basis > N);
+    const int n_points = tile_size(batch, first), N = model->n_rows;
+    const int n_sets = 1 + (model->n_basis > N), set_size = round_up(N, GP_CHUNK);
     start_tile(batch, first, &w.products);
     memset(w.sums, 0, sizeof(vec) * n_points);
     for (int row = 0; row < N; row += GP_CHUNK) {
         const int count = N - row < GP_CHUNK ? N - row : GP_CHUNK;
         const int n_used = round_up(count, LANES) / LANES;
-        row_values *centres = (row_values *)(model->centres + (size_t)row * model->n_inputs);
+        const row_values *centres = chunk_of_centres(model, row);
         for (int p = 0; p < n_points; p++) {
             const double *x = batch->ends + (first + p) * model->n_inputs;
             row_values values[2];
@@ -96,7 +97,7 @@ static int run_values_tile(const gp_model *model, const gp_batch *batch, const g
             else
                 kernel_values(model, x, centres, n_used, w.nodes, values[0]);
             for (int set = 0; set < n_sets; set++) {
-                const vec *weights = (const vec *)(model->weights + set * round_up(N, GP_CHUNK) + row);
+                const vec *weights = (const vec *)(model->weights + set * set_size + row);
                 vec sums[BLOCK] = {0};
                 for (int v = 0; v < n_used; v += BLOCK)
                     EACH sums[i] += weights[v + i] * values[set][v + i];

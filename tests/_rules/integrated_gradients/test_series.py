@@ -21,7 +21,7 @@ from tests.support.numerics import (
 pytestmark = [allow_far_baselines, pytest.mark.native]
 
 #: In units of 1/√(2ν), on both sides of each limit in matern.h and of each polynomial's range.
-LENGTHS = [1e-9, 1e-3, 0.0216, 0.0218, 0.9, 2.1, 5.9, 11, 19, 25.9, 26.1]
+LENGTHS = [1e-9, 1e-3, 0.0216, 0.0218, 0.9, 2.1, 5.9, 11, 19, 25.9, 26.1, 45, 300]
 SIDEWAYS = [0, 1e-12, 1e-5, 0.02, 1, 2.999, 3.001, 7, 60]
 
 
@@ -68,14 +68,15 @@ def test_each_centres_gradient_matches_mpmath(nu, h):
         assert_within(mean_gradients(nu, np.array(places) @ turn, h * turn[0], isa).T, exact, bound)
 
 
-@given(st.sampled_from([1.5, 2.5]), st.floats(-3, 1.5), st.integers(1, 300), st.integers(0, 999))
+@given(st.sampled_from([1.5, 2.5]), st.floats(-3, 2.5), st.integers(1, 300), st.integers(0, 999))
 def test_any_mixture_of_near_and_far_centres(nu, size, count, seed):
     rng = np.random.default_rng(seed)
     h = 10**size * np.array([0.6, 0.8])
     centres = rng.random((count, 1)) * h + rng.normal(size=(count, 2)) * rng.uniform(0, 8)
     expected = mean_gradients(nu, centres, h, "reference")
     for isa in INSTRUCTION_SETS:
-        bound = 1e-11 * np.linalg.norm(expected, axis=0)
+        # The reference's own quadrature is held to 1e-10.
+        bound = 1e-10 * np.linalg.norm(expected, axis=0)
         assert_within(mean_gradients(nu, centres, h, isa), expected, bound)
 
 
