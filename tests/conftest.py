@@ -15,6 +15,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("cuda"):
+            item.fixturenames.insert(0, "cupy")
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    """CuPy itself on a machine with a GPU, and otherwise its stand-in."""
+    from tests.support.host_cupy import real_or_stand_in
+
+    return real_or_stand_in(monkeypatch)
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     folder = os.environ.get("GPATTR_DATA")

@@ -52,6 +52,10 @@ class Backend(ABC):
         """How many Python threads may each take whole batches, with one thread of the backend."""
         return 1
 
+    def adopt(self, X: Any) -> Any:
+        """The user's points, in a form that a `Table` reads."""
+        return X
+
     def prepare(self, rule: Rule, component: Component) -> None:
         """Do now what the first use would, with its errors and warnings."""
         rule.prepare(component)

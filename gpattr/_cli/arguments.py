@@ -297,6 +297,7 @@ def _asking(section: Any) -> None:
     add("--target-names", **_several("NAME"), help="what to call the model's outputs")
     _tolerance(add, "go faster")
     add("--backend", choices=("native", "reference"), default="native", help="reference is NumPy")
+    add("--device", type=str.lower, default="cpu", help="cpu, cuda or such as cuda:1")
 
 
 def _tolerance(add: Any, gain: str) -> None:

@@ -65,6 +65,7 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
         tol=args.tol,
         backend=args.backend,
         n_threads=args.threads,
+        device=args.device,
     )
     if args.tol is not None:
         exact = max(component.basis.size for component in posterior.components)

@@ -2,17 +2,21 @@
 
 import copy
 import dataclasses
+from functools import partial
 from typing import Any, cast
 
 from gpattr._adapters import to_posterior
 from gpattr._backends import BACKENDS, Backend
 from gpattr._backends.backend import checked_threads
+from gpattr._backends.cuda.backend import CudaBackend
+from gpattr._backends.cuda.device import checked_device
 from gpattr._explain import joint
 from gpattr._explain.average import measure_average, read_weights
 from gpattr._explain.effect import measure_effect, read_grid
 from gpattr._explain.importance import measure_importance
 from gpattr._explain.quantity import derive, read_quantity
 from gpattr._explain.request import Request, base_value_of, no_baseline
+from gpattr._explain.resident import run_anywhere
 from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
@@ -80,10 +84,13 @@ class Explainer:
     backend : {"native", "reference"}
     n_threads : int, optional
         The default follows ``OMP_NUM_THREADS``, threadpoolctl, CPU affinity and container quotas.
+    device : "cpu", "cuda" or such as "cuda:1"
+        Where the native backend runs. A GPU needs CuPy.
     """
 
     #: Groups by names that the model lacks, which each table's own columns must supply.
     _groups: Any = None
+    _device = "cpu"
     _named: dict[tuple[str, ...], "Explainer"]
 
     def __init__(
@@ -101,10 +108,14 @@ class Explainer:
         tol: float | None = None,
         backend: str = "native",
         n_threads: int | None = None,
+        device: str = "cpu",
     ) -> None:
         one_of(uncertainty, "uncertainty", ("auto", "none", "variance", "covariance"))
         one_of(method, "method", tuple(METHODS))
         one_of(backend, "backend", tuple(BACKENDS))
+        if checked_device(device) != "cpu" and backend != "native":
+            reason = "is for the native backend. The reference runs in NumPy."
+            raise refusal("device", reason)
         if baseline is not None and background is not None:
             raise ValueError("Pass baseline or background, not both.")
         if background is None and background_weights is not None:
@@ -132,7 +143,8 @@ class Explainer:
         # Compression and single precision do not both draw on the one tolerance.
         pairs = zip(self._model.components, exact.components, strict=True)
         spare_tol = self._tol if all(new is old for new, old in pairs) else None
-        self._backend = BACKENDS[backend](n_threads, spare_tol)
+        kind = BACKENDS[backend] if device == "cpu" else partial(CudaBackend, device=device)
+        self._backend, self._device = kind(n_threads, spare_tol), device
         #: What the rules are applied to.
         self._posterior = derive(self._model, self._quantity, self._backend)
         if uncertainty not in ("auto", "none"):
@@ -185,10 +197,11 @@ class Explainer:
 
     def __repr__(self) -> str:
         quantity = "" if self._quantity is None else f", explaining {self._quantity.units!r}"
+        device = "" if self._device == "cpu" else f", device={self._device!r}"
         return (
             f"Explainer({self._rule.n_columns} features, rank={self.rank}, "
             f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r}, "
-            f"method={self.method!r}{quantity})"
+            f"method={self.method!r}{device}{quantity})"
         )
 
     def __call__(
@@ -205,19 +218,20 @@ class Explainer:
         Parameters
         ----------
         X : (P, D) array or table, or one row
+            With a GPU as the device, also a CuPy array or a CUDA tensor.
         baseline : optional
             For this call only: one baseline, or a row for each point.
         out : optional
             Float64 arrays or memory maps to write into: one for the means, a tuple
             ``(mean, variance)`` or ``(mean, covariance)``, or a dict by those names,
-            "prediction" and "base_value".
+            "prediction" and "base_value". With a GPU as the device, they may be on it.
         progress : bool, optional
             By default a bar appears after two seconds, in a terminal or a notebook.
         n_threads : int, optional
             For this call only.
         """
         request = self._request(X, baseline, n_threads)
-        result = Attributions(request, *request.run(out, progress))
+        result = Attributions(request, *run_anywhere(request, out, progress))
         request.table.report_unknown_levels()
         return result
 
@@ -415,7 +429,7 @@ class Explainer:
         return chosen, base_value_of(chosen, self._posterior)
 
     def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
-        table = Table(X, self._posterior.encoding)
+        table = Table(self._backend.adopt(X), self._posterior.encoding)
         chosen, base_value = self._read_baseline(baseline)
         require_match(chosen, table)
         posterior, backend = self._on_threads(n_threads)

@@ -82,16 +82,16 @@ class Request:
                 bar.advance(1)
             else:
                 fill = partial(_fill_on, self, arrays)
-                fill_batches(fill, P, self._sizes(uncertainty), self.backend, workers, bar)
+                fill_batches(fill, P, self.sizes(uncertainty), self.backend, workers, bar)
         if (base_value := arrays.pop("base_value", None)) is None:
             base_value = np.broadcast_to(self.base_value, (P, *axis))
         return arrays, base_value
 
     def fill(self, arrays: dict[str, Array], rows: slice) -> None:
-        """Write these rows of each array."""
+        """Write the answers for these rows of the table into arrays of that many rows."""
         batch, uncertainty = self.batch(rows), self.uncertainty
         for output, base in enumerate(self.base_value):
-            place = (rows, ..., output) if self.posterior.multi_output else (rows,)
+            place = (..., output) if self.posterior.multi_output else ...
             if isinstance(self.baseline, OwnBaselines):
                 to_each = Batch(batch.baselines[:, 0], _central_row(self.posterior)[None])
                 base = self._predict(output, to_each, base)
@@ -136,10 +136,11 @@ class Request:
 
     def batches(self, uncertainty: Uncertainty, n_kept: int = 0) -> Iterator[tuple[slice, Batch]]:
         """The caller holds the moments of `n_kept` components at once."""
-        for rows in self.backend.batches(len(self.table), *self._sizes(uncertainty, n_kept)):
+        for rows in self.backend.batches(len(self.table), *self.sizes(uncertainty, n_kept)):
             yield rows, self.batch(rows)
 
-    def _sizes(self, uncertainty: Uncertainty, n_kept: int = 0) -> tuple[list[int], int]:
+    def sizes(self, uncertainty: Uncertainty, n_kept: int = 0) -> tuple[list[int], int]:
+        """Each component's tile, and the temporary values for a point."""
         rule, components, M = self.rule, self.posterior.components, self.baseline.n_baselines
         tiles = [self.backend.tile(rule, component, M, uncertainty) for component in components]
         values = (M + n_kept) * max(map(rule.width, components))
@@ -178,7 +179,7 @@ class Request:
 
 
 def _fill_on(request: Request, arrays: dict[str, Array], backend: Backend, rows: slice) -> None:
-    replace(request, backend=backend).fill(arrays, rows)
+    replace(request, backend=backend).fill({name: a[rows] for name, a in arrays.items()}, rows)
 
 
 def _dwarfed(values: Array, mean: Array) -> Indices:

@@ -6,19 +6,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from gpattr._inputs.remote import RemoteMatrix
+
 #: A one-dimensional array, or a narwhals Series.
 Column: TypeAlias = Any
 
 
 class Opened(NamedTuple):
-    matrix: np.ndarray | None
+    matrix: np.ndarray | RemoteMatrix | None
     columns: dict[Any, Column]
     #: The pandas index, if there is one.
     labels: Any = None
 
 
 def open_table(X: Any, name: str) -> Opened:
-    if type(X) is np.ndarray and X.dtype.names is None:
+    if (type(X) is np.ndarray and X.dtype.names is None) or isinstance(X, RemoteMatrix):
         return Opened(X, {})
     if sparse.issparse(X):
         raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
@@ -50,9 +52,10 @@ def as_mapping(row: Any) -> Mapping[str, Any] | None:
     return named
 
 
-def require_matrix(matrix: np.ndarray, name: str) -> None:
+def require_matrix(matrix: np.ndarray | RemoteMatrix, name: str) -> None:
     if matrix.ndim == 0:
-        raise ValueError(f"{name} must be an array or a table; got {type(matrix.item()).__name__}.")
+        found = matrix.item() if isinstance(matrix, np.ndarray) else 0.0
+        raise ValueError(f"{name} must be an array or a table; got {type(found).__name__}.")
     if matrix.ndim != 2:
         raise ValueError(
             f"{name} must have a row for each point and a column for each feature; got shape "
@@ -107,6 +110,8 @@ def _as_array(X: Any, name: str) -> np.ndarray:
         return np.where(np.ma.getmaskarray(X), np.nan, X.data)
     if hasattr(X, "detach"):
         X = X.detach().cpu()
+    elif hasattr(X, "__cuda_array_interface__") and hasattr(X, "get"):
+        X = X.get()
     try:
         array = np.asarray(X)
     except ValueError as error:

@@ -18,6 +18,7 @@ from gpattr._inputs.cells import (
 from gpattr._inputs.checksums import Checksums
 from gpattr._inputs.levels import UNKNOWN, Counted, Levels, UnknownLevels
 from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
+from gpattr._inputs.remote import RemoteMatrix
 from gpattr._posterior import Encoding
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -69,6 +70,11 @@ class Table:
     def __len__(self) -> int:
         return self._length
 
+    @property
+    def remote(self) -> RemoteMatrix | None:
+        """The rows, if they are on a GPU."""
+        return self._matrix if isinstance(self._matrix, RemoteMatrix) else None
+
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds its own copy of the rows, so what is known of them now stays true.
         return vars(self) | {"_checksums": None, "_edited": self._is_edited()}
@@ -103,7 +109,7 @@ class Table:
             return
         self.copy_if_small(workers)
         if not self._kept:
-            self._checksums = Checksums(self.encode, self._blocks(), workers)
+            self._checksums = Checksums(self._scan, self._blocks(), workers)
             self._kept = True
 
     def copy_if_small(self, workers: Workers = ALONE) -> None:
@@ -126,7 +132,7 @@ class Table:
         return list(blocks(len(self), width, size))
 
     def _copy(self, workers: Workers) -> None:
-        if self._matrix is not None and workers.n_threads == 1:
+        if self._matrix is not None and (workers.n_threads == 1 or self.remote):
             self._matrix = self._matrix.copy()
             return
         columns = {position: cells_of(column) for position, column in self._columns.items()}
@@ -154,7 +160,7 @@ class Table:
 
     def _is_edited(self, rows: Any = slice(None)) -> bool:
         return self._edited or not (
-            self._checksums is None or self._checksums.match(self.encode, rows)
+            self._checksums is None or self._checksums.match(self._scan, rows)
         )
 
     def take(self, rows: Any) -> "Table":
@@ -178,7 +184,7 @@ class Table:
 
     def arrays(self) -> Iterator[np.ndarray]:
         """The user's floating-point memory, which an output must not overlap."""
-        if self._matrix is not None:
+        if isinstance(self._matrix, np.ndarray):
             yield self._matrix
         for column in self._columns.values():
             if isinstance(column, np.ndarray):
@@ -189,7 +195,12 @@ class Table:
 
     def check(self, workers: Workers = ALONE) -> None:
         """Raise for the first bad value, so that no work starts on a table that would fail."""
-        workers.run(lambda rows: len(self.encode(rows)), self._blocks())
+        workers.run(lambda rows: len(self._scan(rows)), self._blocks())
+
+    def _scan(self, rows: slice) -> np.ndarray:
+        """What stands for these rows in a checksum. Finding it checks their values."""
+        digest = self.remote.digest(rows) if self.remote and self.encoding.is_plain else None
+        return self.encode(rows) if digest is None else digest
 
     def encode(self, rows: slice = slice(None)) -> Array:
         """(p, E) C-ordered float64. It may be a view of the user's array."""
@@ -243,7 +254,7 @@ class Table:
         what = f"A copy of {self.name}"
         require_memory(len(self) * len(self.names), what, "Select some rows of the result first.")
         if self._matrix is not None and self._matrix.dtype.kind in "biuf":
-            return self._matrix.astype(np.float64)
+            return np.array(self._matrix, np.float64)
         columns = [self._cells(position, slice(None)) for position in range(len(self.names))]
         if self.encoding.is_plain or all(cells.dtype.kind in "biuf" for cells in columns):
             return np.stack([cells.astype(float) for cells in columns], axis=1)
@@ -310,7 +321,8 @@ class Table:
 
 def with_names_of(X: Any, encoding: Encoding) -> Encoding:
     """Name the features of an encoding that has no names after the columns of X."""
-    if encoding.named or isinstance(X, list) or not (table := Table(X, encoding)).own_names:
+    is_array = isinstance(X, list) or hasattr(X, "__dlpack_device__")
+    if encoding.named or is_array or not (table := Table(X, encoding)).own_names:
         return encoding
     pairs = zip(encoding.features, table.names, strict=True)
     return Encoding(tuple(dataclasses.replace(f, name=name) for f, name in pairs), named=True)

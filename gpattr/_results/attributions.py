@@ -1,6 +1,7 @@
 """Attributions: columns that sum to the prediction minus the base value."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,11 @@ class Attributions(Pointwise):
 
     def __init__(self, source: ResultSource, arrays: dict[str, Array], base_value: Array) -> None:
         super().__init__(source, arrays)
-        self.prediction, self.base_value = arrays["prediction"], base_value
+        self.base_value = base_value
+
+    @cached_property
+    def prediction(self) -> Array:
+        return self._arrays["prediction"]
 
     @property
     def baseline(self) -> np.ndarray:

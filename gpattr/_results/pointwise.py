@@ -44,7 +44,11 @@ class ResultSource(Protocol):
 class Pointwise(Result):
     def __init__(self, source: ResultSource, arrays: dict[str, Array]) -> None:
         super().__init__(source.posterior.output_shape, source.posterior.output_names)
-        self._source, self._arrays, self.mean = source, arrays, arrays["mean"]
+        self._source, self._arrays = source, arrays
+
+    @cached_property
+    def mean(self) -> Array:
+        return self._arrays["mean"]
 
     @property
     def uncertainty(self) -> Uncertainty:
@@ -112,7 +116,7 @@ class Pointwise(Result):
         return values
 
     def __len__(self) -> int:
-        return len(self.mean)
+        return len(self._source.table)
 
     def __getitem__(self: _Self, rows: Any) -> _Self:
         rows = selection(rows, len(self), self.index)

@@ -24,6 +24,10 @@ class TooLargeError(MemoryError, ValueError):
     """A model or a result would not fit in memory. Nothing was allocated."""
 
 
+class DeviceError(RuntimeError, ValueError):
+    """The GPU that was asked for cannot be used: CuPy, the driver or that device is missing."""
+
+
 class ConvergenceWarning(UserWarning):
     """A fit or a quadrature stopped short of its goal."""
 

@@ -11,20 +11,21 @@ import gpattr
 from gpattr._posterior import Mixture
 from gpattr.kernels import Linear, Polynomial, SquaredExponential
 from tests.support.numerics import (
-    BACKENDS,
+    BACKENDS_AND_CUDA,
     allow_far_baselines,
     assert_within,
     fixed_gp,
+    make_explainer,
     smooth_data,
 )
 
 pytestmark = [allow_far_baselines, pytest.mark.filterwarnings("error::gpattr.RoundingWarning")]
-both_backends = pytest.mark.parametrize("backend", BACKENDS)
+both_backends = pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 
 X = np.linspace(-2, 2, 7)[:, None]
 KERNELS = {
     "closed form": (SquaredExponential(), lambda a, b: mpmath.exp(-((a - b) ** 2) / 2)),
-    "prior in numpy": (
+    "prior by quadrature": (
         SquaredExponential() * Linear(offset=1.0),
         lambda a, b: mpmath.exp(-((a - b) ** 2) / 2) * (1 + a * b),
     ),
@@ -48,7 +49,7 @@ def test_a_std_is_right_to_a_percent_or_comes_with_a_warning(name, uncertainty, 
     for noise in 10.0 ** -np.arange(8, 19):
         model = fixed_gp(kernel, X, np.sin(X[:, 0]), noise)
         try:
-            std = gpattr.explain(model, X[5:6], X[2], backend=backend, uncertainty=uncertainty).std
+            std = make_explainer(backend, model, X[2], uncertainty=uncertainty)(X[5:6]).std
         except gpattr.RoundingWarning:
             warned.append(noise)
         else:
@@ -75,7 +76,8 @@ def test_a_far_baseline_leaves_the_prediction_right(distance, own_baselines, bac
     model, baseline = fixed_gp(Polynomial(3), rows, y), distance * rows[: 1 + 4 * own_baselines]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", gpattr.RoundingWarning)
-        result = gpattr.explain(model, rows[5:10], baseline, uncertainty="none", backend=backend)
+        warnings.filterwarnings("ignore", ".*has no GPU code")
+        result = make_explainer(backend, model, baseline, uncertainty="none")(rows[5:10])
     assert_within(result.prediction, model.predict(rows[5:10]), 1e-8)
     assert bool(caught) == (distance == 1e6)
 
@@ -101,7 +103,7 @@ ODD_MODELS = {
 def test_a_model_that_is_zero_at_the_centre_of_its_data_raises_no_alarm(name, backend):
     model = ODD_MODELS[name](np.sin(X[:, 0]))
     for baseline in np.linspace(0.1, 1.9, 7):
-        result = gpattr.explain(model, X, [baseline], backend=backend)
+        result = make_explainer(backend, model, [baseline])(X)
         assert_within(result.prediction, model.predict(X), 1e-12)
 
 

@@ -12,7 +12,7 @@ from gpattr.kernels import Matern, SquaredExponential
 from tests.conformance.models import NAMES, POINTS, X, Y, model
 from tests.formats import models as stored
 from tests.support.numerics import (
-    BACKENDS,
+    BACKENDS_AND_CUDA,
     INSTRUCTION_SETS,
     NATIVE_ROUTES,
     assert_same_posterior,
@@ -29,7 +29,7 @@ ROWS, COUNTS = X[[7, 2, 5]], np.array([1, 0, 2])
 #: quadrature in place of a closed form. A weight that is left out moves them by about 0.1.
 TOLERANCE = 1e-9
 every_method = pytest.mark.parametrize("method", ["integrated_gradients", "shapley"])
-every_backend = pytest.mark.parametrize("backend", BACKENDS)
+every_backend = pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 
 
 def both(route, fitted, rows=ROWS, counts=COUNTS, **options):

@@ -12,6 +12,7 @@ import pytest
 import gpattr
 from gpattr._adapters import to_posterior
 from gpattr._backends import BACKENDS
+from gpattr._backends.cuda.backend import CudaBackend
 from gpattr._explain import joint
 from gpattr._explain.importance import measure_importance
 from gpattr._explain.stream import PointStream
@@ -53,8 +54,8 @@ class Multiples(Rule):
 def request_for(route, fitted, points, uncertainty="covariance", **options):
     posterior = to_posterior(fitted)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GPATTR_ISA", "" if route == "reference" else route)
-        backend = BACKENDS["reference" if route == "reference" else "native"]()
+        patch.setenv("GPATTR_ISA", "" if route in ("reference", "cuda") else route)
+        backend = (BACKENDS | {"cuda": CudaBackend}).get(route, BACKENDS["native"])()
     request = gpattr.Explainer(posterior, **options)._request(points)
     rule = Multiples(posterior.encoding)
     return replace(request, rule=rule, backend=backend, uncertainty=uncertainty)

@@ -14,7 +14,7 @@ from gpattr.kernels import (
 )
 from tests.conformance.models import BASELINE, KERNELS, NAMES, POINTS, SE, X, Y, model, predict
 from tests.support.numerics import (
-    BACKENDS,
+    BACKENDS_AND_CUDA,
     INSTRUCTION_SETS,
     allow_far_baselines,
     assert_same_posterior,
@@ -32,7 +32,7 @@ WITH_VARIANCE = [name for name in NAMES if name != "matern 1/2"]
 
 every_model = pytest.mark.parametrize("name", NAMES)
 every_posterior = pytest.mark.parametrize("name", WITH_VARIANCE)
-both_backends = pytest.mark.parametrize("backend", BACKENDS)
+both_backends = pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 
 
 @cache

@@ -12,7 +12,7 @@ from gpattr.kernels import Matern, RationalQuadratic, SquaredExponential
 from tests.conformance.models import BASELINE, NAMES, POINTS, X, model, random_features
 from tests.support.coalitions import by_enumeration
 from tests.support.numerics import (
-    BACKENDS,
+    BACKENDS_AND_CUDA,
     NATIVE_ROUTES,
     ROUTES,
     allow_far_baselines,
@@ -55,7 +55,7 @@ def test_the_posterior_is_that_of_the_coalitions(name, n_baselines, route):
     assert_enumerates(explainer, model(name), POINTS[:2], background)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("name", NAMES)
 def test_a_group_is_one_player(name, backend):
     options = {"groups": {"ends": [0, 2]}, "uncertainty": "covariance"}
@@ -63,7 +63,7 @@ def test_a_group_is_one_player(name, backend):
     assert_enumerates(explainer, model(name), POINTS, BASELINE[None], [0, 1, 0])
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("name", NAMES)
 def test_each_point_may_have_its_own_baseline(name, backend):
     explainer = shapley(backend, model(name))
@@ -116,7 +116,7 @@ def test_native_equals_the_reference_at_any_size(isa, kind, n_rows, width, n_bas
     assert_within([native.mean, native.variance], [reference.mean, reference.variance], TOLERANCE)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("width", [40, 301, 1500])
 def test_features_that_all_lie_far_from_the_baseline_share_a_row_equally(backend, width):
     # Only the whole coalition is near the row, so this is a unanimity game.

@@ -10,14 +10,18 @@ from gpattr._backends.native.processor import available_instruction_sets
 INSTRUCTION_SETS = available_instruction_sets()
 #: Parameters for tests that pass them to `make_explainer`.
 NATIVE_ROUTES = [pytest.param(name, marks=pytest.mark.native) for name in INSTRUCTION_SETS]
-ROUTES = ["reference", *NATIVE_ROUTES]
+CUDA = pytest.param("cuda", marks=pytest.mark.cuda)
+ROUTES = ["reference", *NATIVE_ROUTES, CUDA]
 BACKENDS = ["reference", pytest.param("native", marks=pytest.mark.native)]
+BACKENDS_AND_CUDA = [*BACKENDS, CUDA]
 
 allow_far_baselines = pytest.mark.filterwarnings("ignore::gpattr.BaselineWarning")
 
 
 def make_explainer(route, model, *baseline, **options):
-    """An explainer on a backend, or on one instruction set of the native one."""
+    """An explainer on a backend, on the GPU, or on one instruction set of the native backend."""
+    if route == "cuda":
+        return gpattr.Explainer(model, *baseline, device="cuda", **options)
     if route in ("reference", "native"):
         return gpattr.Explainer(model, *baseline, backend=route, **options)
     with pytest.MonkeyPatch.context() as patch:

@@ -76,18 +76,20 @@ def foreign_leaf(basis: Basis) -> Kernel | None:
     return next((k for k in leaves if not isinstance(k, Constant) and kind_of(k) is None), None)
 
 
-def pack_basis(basis: Basis) -> PackedBasis:
+def terms_of(basis: Basis) -> tuple[list[Term], Array, Array]:
+    """The terms; the centres or frequencies; and the origin of the phases."""
     K = basis.n_inputs
     if isinstance(basis, KernelBasis):
-        rows, origin = basis.centres, np.zeros(K)
-        terms = [_term(term, K) for term in simple_terms(basis.kernel, K)]
-    else:
-        # x_i is the dot product with a unit vector, and the constant that with zero.
-        rows = basis.frequencies if isinstance(basis, FourierBasis) else np.eye(basis.size, K)
-        origin = np.ascontiguousarray(basis.origin, dtype=np.float64)
-        kind = Kind.FOURIER if isinstance(basis, FourierBasis) else Kind.POLYNOMIAL
-        terms = [Term([PackedLeaf(kind, np.arange(K), np.arange(K), np.ones(K))], [])]
+        return [_term(t, K) for t in simple_terms(basis.kernel, K)], basis.centres, np.zeros(K)
+    # x_i is the dot product with a unit vector, and the constant that with zero.
+    rows = basis.frequencies if isinstance(basis, FourierBasis) else np.eye(basis.size, K)
+    kind = Kind.FOURIER if isinstance(basis, FourierBasis) else Kind.POLYNOMIAL
+    leaf = PackedLeaf(kind, np.arange(K), np.arange(K), np.ones(K))
+    return [Term([leaf], [])], rows, np.ascontiguousarray(basis.origin, dtype=np.float64)
 
+
+def pack_basis(basis: Basis) -> PackedBasis:
+    (terms, rows, origin), K = terms_of(basis), basis.n_inputs
     padded = np.pad(rows, [(0, -len(rows) % _core.CHUNK), (0, 0)])
     if isinstance(basis, KernelBasis) and len(rows):
         # A copy of a real row sways no choice of method, where the origin might be far away.

@@ -1,5 +1,6 @@
 """A component's games in the terms of the C core."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -58,19 +59,24 @@ class PackedGames(NamedTuple):
     most_players: int
 
 
-def pack_games(games: list[Game], columns: Columns) -> PackedGames:
-    packed, others, work = [], [], 0
+def each_game(games: list[Game], columns: Columns) -> Iterator[tuple[Game, PackedGame | None]]:
+    """Those that bear on these columns, each with its packed form if it has one."""
     for game in games:
         places, own = columns.among(game.players)
-        if not len(places):
-            continue
-        if (found := _packed(game, np.column_stack([places, *own]), own.are_values)) is None:
+        if len(places):
+            yield game, _packed(game, np.column_stack([places, *own]), own.are_values)
+
+
+def pack_games(games: list[Game], columns: Columns) -> PackedGames:
+    packed, others, work = [], [], 0
+    for game, found in each_game(games, columns):
+        if found is None:
             others.append(game)
             continue
         packed.append(found)
-        work += 8 * (len(found.entries) + len(places)) * min(len(found.mixture.rates), 50)
+        work += 8 * (len(found.entries) + len(found.columns)) * min(len(found.mixture.rates), 50)
     most = max((len(game.first_entry) - 1 for game in packed), default=1)
-    return PackedGames(_core.Games(packed, _quadratures(most)), others, work, most)
+    return PackedGames(_core.Games(packed, quadratures_for(most)), others, work, most)
 
 
 def _packed(game: Game, columns: Indices, are_values: bool) -> PackedGame | None:
@@ -109,7 +115,7 @@ def _by_player(
 
 
 @lru_cache(maxsize=16)
-def _quadratures(n_players: int) -> Quadratures:
+def quadratures_for(n_players: int) -> Quadratures:
     counts = node_counts(n_players)
     nodes, weights = map(np.concatenate, zip(*map(centred_rule, counts), strict=True))
     spreads = np.array([widest_spread(count) for count in counts])

@@ -6,7 +6,7 @@ import pytest
 import gpattr
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 from tests.support.numerics import (
-    BACKENDS,
+    BACKENDS_AND_CUDA,
     INSTRUCTION_SETS,
     allow_far_baselines,
     assert_same_posterior,
@@ -49,7 +49,7 @@ BACKGROUNDS = {
 }
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("name", MODELS)
 def test_attributions_sum_to_the_prediction_minus_the_backgrounds_mean(name, backend):
     model, background, points = MODELS[name], X[:3], np.array([POINT, X[1]])
@@ -96,7 +96,7 @@ def test_every_remainder_of_background_rows(size):
         assert_same_posterior(make_explainer(isa, MODELS["se"], **options)(X[:2]), expected, 1e-10)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("name", ["se", "matern 3/2", "subsets", "marginalised"])
 def test_copies_of_one_row_are_that_baseline(name, backend):
     one, copies = (

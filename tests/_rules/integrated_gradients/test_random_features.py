@@ -11,7 +11,7 @@ import gpattr
 from gpattr._posterior import FourierBasis, Mixture
 from gpattr.kernels import SquaredExponential
 from tests.support.numerics import (
-    BACKENDS,
+    BACKENDS_AND_CUDA,
     ROUTES,
     allow_far_baselines,
     assert_within,
@@ -106,7 +106,7 @@ def test_each_point_of_a_batch_gets_its_own_means(n_points, n_frequencies, route
         assert_within(means[row], component.weights @ A, 1e-11 * np.abs(component.weights) @ sizes)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 def test_covariances_between_points_approach_the_exact_gps(backend):
     points = X[:3] + 0.5
     exact = make_explainer(backend, fixed_gp(KERNEL, X, Y, 0.1)).joint_covariance(points)
@@ -123,7 +123,7 @@ def test_covariances_between_points_approach_the_exact_gps(backend):
 class TestMarginalised:
     """Against the draws, each explained alone and mixed by SciPy."""
 
-    @pytest.fixture(params=BACKENDS)
+    @pytest.fixture(params=BACKENDS_AND_CUDA)
     def mixed(self, request):
         posterior = fitted(n_frequencies=2, n_draws=5)._posterior
         singles = [

@@ -1,0 +1,39 @@
+"""The user's rows, where they lie on the GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from gpattr._backends.cuda.device import Device, DeviceArray
+from gpattr._inputs.remote import RemoteMatrix
+
+
+class DeviceMatrix(RemoteMatrix):
+    def __init__(self, device: Device, array: DeviceArray) -> None:
+        super().__init__(array.shape, array.dtype)
+        self.device, self.array = device, array
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        with self.device.stream():
+            if isinstance(index, np.ndarray):
+                index = self.device.upload(index, np.int64)
+            # A copy frees the pinned memory, which is scarce.
+            return self.device.download(self.array[index]).copy()
+
+    def reshape(self, *shape: int) -> "DeviceMatrix":
+        with self.device.stream():
+            return DeviceMatrix(self.device, self.array.reshape(*shape))
+
+    def copy(self) -> "DeviceMatrix":
+        with self.device.stream():
+            return DeviceMatrix(self.device, self.array.copy())
+
+    def digest(self, rows: slice) -> np.ndarray | None:
+        xp = self.device.xp
+        with self.device.stream():
+            values = xp.ascontiguousarray(self.array[rows], dtype=np.float64).ravel()
+            bits = values.view(np.uint64)
+            # Odd multipliers lose no bit, and make the sum depend on the order.
+            odd = xp.arange(1, 2 * len(bits), 2, dtype=np.uint64)
+            total = ((bits ^ (bits >> np.uint64(32))) * odd).sum(keepdims=True)
+            return self.device.download(total).copy() if xp.isfinite(values).all() else None
