@@ -36,7 +36,7 @@ KERNEL linear_prior(ARGUMENTS)
     }
 }
 
-/* As integrated_gradients/prior.h: sums of squares along and across the path, so nothing cancels. */
+/* As integrated_gradients/prior.h: squares along and across the path, so nothing cancels. */
 KERNEL one_path_prior(ARGUMENTS)
 {
     const Leaf leaf(settings);

@@ -5,7 +5,8 @@
 #include "threads.cuh"
 
 #define IS_MATERN (KIND == MATERN12 || KIND == MATERN32 || KIND == MATERN52)
-#define MATERN_RATE (KIND == MATERN52 ? 2.2360679774997897 : KIND == MATERN32 ? 1.7320508075688772 : 1)
+#define MATERN_RATE \
+    (KIND == MATERN52 ? 2.2360679774997897 : KIND == MATERN32 ? 1.7320508075688772 : 1)
 
 /* Nodes and weights on [0, 1], in turn: the rule of 8, and then that of 16. */
 TABLE double GAUSS[48] = {GAUSS_RULES};
@@ -18,7 +19,9 @@ INLINE double psi_at(double r2, double alpha)
         return exp(-(alpha + 1) * log1p(r2 * (0.5 / alpha)));
     const double x = MATERN_RATE * sqrt(r2);
     /* The floor keeps 1/r finite where it multiplies an exact zero. */
-    return exp(-x) * (KIND == MATERN52 ? 5.0 / 3 * (1 + x) : KIND == MATERN32 ? 3 : 1 / fmax(x, 1e-150));
+    if (KIND == MATERN12)
+        return exp(-x) / fmax(x, 1e-150);
+    return exp(-x) * (KIND == MATERN52 ? 5.0 / 3 * (1 + x) : 3);
 }
 
 /* 1 - k, without cancellation at small r. */
@@ -89,7 +92,8 @@ INLINE double panel_length(double xi, double q2, double alpha, double whole)
 
 /* xi from `from` >= 0 to from + length, in panels that grow away from the nearest point. */
 template <class Sums>
-INLINE void add_stretch(double from, double length, double q2, double alpha, double share, Sums &sums)
+INLINE void add_stretch(double from, double length, double q2, double alpha, double share,
+                        Sums &sums)
 {
     for (double done = 0; done < length;) {
         const double xi = from + done, r2 = q2 + xi * xi, left = length - done;
