@@ -8,7 +8,11 @@ typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8)))
 typedef int64_t mask __attribute__((vector_size(8 * LANES)));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 
+#ifdef __SANITIZE_ADDRESS__ /* Instrumenting every copy would take minutes to compile. */
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 /* For a loop that would lose its registers to the code around it. */
 #define APART static __attribute__((noinline))
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))

@@ -129,7 +129,9 @@ class _Device(_Stream):
 def _compiled(code):
     with tempfile.TemporaryDirectory() as folder:
         # A GPU fuses multiplications and additions wherever it can.
-        command = ["g++", "-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+        command = ["g++", "-O1", "-fexpensive-optimizations", "-march=native", "-ffp-contract=fast"]
+        # Later standards make math.h take longer to read than the kernels take to compile.
+        command += ["-std=c++11", "-shared", "-fPIC"]
         library = Path(folder, "kernels.so")
         command += ["-Wall", "-Werror", "-x", "c++", "-", "-o", library]
         subprocess.run(command, input=code, text=True, check=True)
