@@ -71,7 +71,7 @@ class LazyAttributions:
     ----------
     mean, prediction, base_value : Dask array
     feature_names : list of str
-    method : str
+    method, measured_from : str
     """
 
     def __init__(self, explainer: Explainer, model: Any, points: Any, n_threads: int) -> None:
@@ -89,6 +89,7 @@ class LazyAttributions:
             name=f"gpattr-explain-{uuid.uuid4().hex}",
         )
         self.feature_names, self.method = self._empty.feature_names, self._empty.method
+        self.measured_from = self._empty.measured_from
         self.mean, self.prediction = self._array("mean"), self._array("prediction")
         self.base_value = self._array("base_value")
 
@@ -173,7 +174,7 @@ def _as_frame(result: Attributions) -> Any:
     names, values = zip(*WideColumns().of(result), strict=True)
     pandas = import_extra("pandas", "dask")
     frame = pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)
-    return with_method(frame, result.method)
+    return with_method(frame, result)
 
 
 def _explain_piece(explainer: Explainer, points: Any, n_threads: int, place: str) -> Attributions:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._background import for_mixture, for_stored
 from gpattr._inputs.training import column_ranges
 from gpattr._posterior import Mixture, Posterior
 from gpattr._posterior.doubts import Doubts
@@ -34,7 +35,7 @@ def to_posterior(model: Any) -> Posterior:
         if model._posterior is None:
             raise NotFittedError(f"model is an unfitted {type(model).__name__}. Call fit first.")
         if isinstance(model._posterior, Posterior):
-            return model._posterior
+            return for_stored(model._posterior)
     if is_acquisition(model):
         raise UnsupportedModelError(
             f"model is the acquisition function {type(model).__name__}. Pass its model, with the "
@@ -99,13 +100,18 @@ def _mixture(members: list[Posterior]) -> Posterior:
                     f"model[{position}] differs from model[0] in its {what}. The models of a "
                     "mixture must be fitted to the same columns and the same target."
                 )
-    first, *_ = members = on_one_encoding(members)
+    return for_mixture(_joined(on_one_encoding(members)), members)
+
+
+def _joined(members: list[Posterior]) -> Posterior:
+    first = members[0]
     outputs = tuple(
         Mixture(
-            tuple(component for output in alike for component in output.components),
-            np.concatenate([output.shares for output in alike]) / len(members),
+            tuple(part for member in members for part in member.outputs[k].components),
+            np.concatenate([member.outputs[k].shares for member in members]) / len(members),
+            tuple(own for member in members for own in member.members_of(k)),
         )
-        for alike in zip(*(member.outputs for member in members), strict=True)
+        for k in range(len(first.outputs))
     )
     means = [member.training_mean for member in members if member.training_mean is not None]
     # As offsets from the first, so that equal means give that mean to the bit.

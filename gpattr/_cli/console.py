@@ -19,6 +19,7 @@ _FLAGS = {
     "n_frequencies": "--frequencies",
     "n_draws": "--draws",
     "baseline=": "--baseline",
+    'baseline="mean"': "--baseline mean",
     "background=": "--background",
     "grid=": "--grid",
     'quantity="std"': "--quantity std",

@@ -101,10 +101,12 @@ def _baseline_file(specs: list[str]) -> Path | None:
     return Path(specs[0]) if is_file and specs[0] not in ("mean", "zero") else None
 
 
-def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[Any] | None:
+def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[Any] | str | None:
     specs, features = args.baseline, encoding.features
-    if specs in ([], ["mean"]):
+    if not specs:
         return None
+    if specs == ["mean"]:
+        return "mean"
     if path := _baseline_file(specs):
         return read_baseline(path, args, encoding)
 

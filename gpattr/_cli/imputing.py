@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpattr._cli.files.names import quoted
-from gpattr._posterior import AffineMap, Encoding, Feature, Mixture, Posterior
+from gpattr._posterior import AffineMap, Encoding, Feature, Posterior
 
 
 def gaps_in(column: NDArray[Any]) -> NDArray[np.bool_]:
@@ -57,15 +57,12 @@ def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
         levels = feature.levels
         gaps[rows, columns.stop - 1] = fill if levels is None else [x == fill for x in levels]
     inputs = AffineMap(kept + gaps, np.zeros(new.width), np.zeros(old.width))
-    outputs = tuple(
-        Mixture(tuple(replace(part, inputs=inputs) for part in output.components), output.shares)
-        for output in posterior.outputs
-    )
-    # Both describe the filled rows, which have no gaps. `doubts` counts features, and so stays.
+    # These describe the filled rows, which have no gaps. `doubts` counts features, and so stays.
     mean, ranges = posterior.training_mean, posterior.training_range
+    background = posterior.default_background
     return replace(
-        posterior,
-        outputs=outputs,
+        posterior.with_each(lambda part: replace(part, inputs=inputs)),
+        background=background and replace(background, rows=background.rows @ kept),
         encoding=new,
         training_mean=None if mean is None else mean @ kept,
         training_range=None if ranges is None else ranges @ kept,

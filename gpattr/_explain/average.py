@@ -79,7 +79,7 @@ def measure_average(
     with cohort.bar, single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
         parts = [cohort.moments(mixture) for mixture in request.posterior.outputs]
         base_value = cohort.base_value()
-    return Average(request, parts, base_value, weights, cohort.is_exact)
+    return Average(request.labels, parts, base_value, weights, cohort.is_exact)
 
 
 class _Cohort:

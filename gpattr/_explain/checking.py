@@ -7,6 +7,7 @@ import numpy as np
 from gpattr._adapters import to_posterior
 from gpattr._inputs.table import Table
 from gpattr._posterior import Component, Noise, Posterior
+from gpattr._posterior.observation import shares_by_member
 from gpattr._results.check import Check, warn_if_miscalibrated
 from gpattr._support.checks import as_floats, positive_floats
 from gpattr._support.errors import UnsupportedModelError
@@ -57,15 +58,13 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
     predictions, predictives = [], []
     for output, mixture in enumerate(posterior.outputs):
         means, variances = _moments(mixture.components, table, posterior, why is None)
-        predictions.append(mixture.shares @ means)
+        predictions.append(_prediction_of_y(posterior, output, means))
         if why is None:
             for variance, part in zip(variances, mixture.components, strict=True):
                 own = noises[id(part)] or Noise(0.0)
                 variance += own.variance * part.scale**2 if given is None else given[:, output]
             predictives.append((mixture.shares, means, np.sqrt(variances)))
     prediction = posterior.outputs_last(np.array(predictions))
-    if posterior.logarithm is not None:
-        prediction = posterior.logarithm.undo(prediction)
     is_average = given is None and any(noise and noise.is_average for noise in noises.values())
     caveat = is_average * (
         "The training rows each had their own noise, and these rows are given its average. "
@@ -76,6 +75,16 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
     )
     warn_if_miscalibrated(report)
     return report
+
+
+def _prediction_of_y(posterior: Posterior, output: int, means: Array) -> Array:
+    """From the components' means (C, P). A list of models predicts the average of theirs."""
+    shares, logarithm = posterior.outputs[output].shares, posterior.logarithm
+    if logarithm is None:
+        return shares @ means
+    own = shares_by_member(shares, posterior.members_of(output))
+    totals = own.sum(axis=1)
+    return totals @ logarithm.undo(own @ means / totals[:, None])
 
 
 def _like_targets(values: Array, name: str, shape: tuple[int, ...]) -> Array:

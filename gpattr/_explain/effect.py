@@ -6,20 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._background.inversion import affine_part
 from gpattr._explain.request import Request
-from gpattr._inputs.baselines import Baseline, OwnBaselines
+from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.cells import numbers_of
 from gpattr._inputs.table import Table
-from gpattr._posterior import (
-    AffineMap,
-    Component,
-    Encoding,
-    KernelBasis,
-    MixingMap,
-    Moments,
-    Posterior,
-)
+from gpattr._posterior import Component, Encoding, KernelBasis, Moments, Posterior
 from gpattr._results.effect import Effect
+from gpattr._results.labels import Labels
 from gpattr._support.errors import Argument, Message
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
@@ -67,7 +61,8 @@ def _range_of(
     values = feature.all_warps[0].inverse(values)
     if not np.isfinite(values).any():
         values = numbers_of(baseline.shown.reshape(-1, len(encoding.features))[:, position])
-        if len(np.unique(values[np.isfinite(values)])) < 2:
+        # The default background's few rows would give too narrow a range.
+        if baseline.is_default or len(np.unique(values[np.isfinite(values)])) < 2:
             why = f"The model does not keep the range of {name!r} in its training rows. Pass "
             raise ValueError(Message(why, Argument("grid="), " with the values to try."))
     values = values[np.isfinite(values)]
@@ -81,13 +76,8 @@ def _among_centres(component: Component, encoding: Encoding, column: int) -> Arr
         return np.empty(0)
     if inputs is None:
         return basis.centres[:, column]
-    centres = basis.centres
-    if isinstance(inputs, MixingMap):
-        # Those inputs that no mixer has a part in.
-        last, E = inputs.last, encoding.width
-        plain = ~last.matrix[:, E:].any(axis=1)
-        inputs = AffineMap(last.matrix[plain, :E], last.origin[:E], last.shift[plain])
-        centres = centres[:, plain]
+    inputs, kept = affine_part(inputs)
+    centres = basis.centres[:, kept]
     # A missing number is then read as the value that was put in its place.
     matrix = inputs.matrix.copy()
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
@@ -118,4 +108,7 @@ def measure_effect(
             if not np.isfinite(found).all():
                 raise ValueError("The effect overflows. Look for a value such as 1e300 in grid.")
             parts.append(Moments(found[0], None if request.uncertainty == "none" else found[1]))
-    return Effect(request, parts, request.base_value, position, relative)
+    posterior, baseline = request.posterior, request.baseline
+    assert isinstance(baseline, SharedBaseline)
+    labels = Labels.of(posterior, request.rule, baseline, posterior.encoding.names)
+    return Effect(labels, request.table, baseline, parts, request.base_value, position, relative)

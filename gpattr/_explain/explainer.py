@@ -21,6 +21,7 @@ from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
     OwnBaselines,
+    default_baseline,
     read_background,
     read_baseline,
     require_match,
@@ -49,10 +50,11 @@ from gpattr._support.checks import (
 )
 from gpattr._support.errors import UncertaintyUnavailableError
 from gpattr._support.memory import require_memory
+from gpattr._support.pickling import ForOneVersion
 from gpattr._support.types import Array, Indices, Seed, Uncertainty
 
 
-class Explainer:
+class Explainer(ForOneVersion):
     """Attributions of a model, with their posterior.
 
     Parameters
@@ -60,9 +62,10 @@ class Explainer:
     model
         A fitted gpattr, scikit-learn, GPyTorch or BoTorch model, or a list of them as an
         equal-weight mixture. Later changes to the model do not reach the explainer.
-    baseline : row or mapping by name, optional
-        What the points are compared with. The default is the training mean, which also fills
-        in any feature that a mapping leaves out.
+    baseline : "mean", row or mapping by name, optional
+        What the points are compared with. The default is a few weighted rows that stand for the
+        training table. "mean" is the training mean, which is faster but may be no real case. It
+        also fills in any feature that a mapping leaves out.
     background : (M, D) array or table, optional
         Instead of a baseline, up to 1,000 of them to average over.
     background_weights : (M,) array, optional
@@ -128,18 +131,20 @@ class Explainer:
         self._rule = rule = METHODS[method](exact.encoding, grouping)
         self._gradient, self._quantity = Gradient(exact.encoding), read_quantity(quantity, exact)
 
-        self._baseline: Baseline | None = None
+        given: Baseline | None = None
         if background is not None:
-            self._baseline = read_background(background, background_weights, exact.encoding)
-        elif baseline is not None or exact.training_mean is not None:
-            self._baseline = read_baseline(baseline, exact)
+            given = read_background(background, background_weights, exact.encoding)
+        elif baseline is not None:
+            given = read_baseline(baseline, exact)
         self._has_background = background is not None
-        if isinstance(self._baseline, OwnBaselines):
-            self._baseline.table.copy_if_small()
+        if isinstance(given, OwnBaselines):
+            given.table.copy_if_small()
 
         self._tol, self._model = None if tol is None else probability(tol, "tol"), exact
         if self._tol is not None:
-            self._model = compress(exact, self._tol, lambda c: not rule.why_no_variance(c))
+            # Chosen later, the default background would keep the whole model in memory.
+            chosen = dataclasses.replace(exact, background=exact.default_background)
+            self._model = compress(chosen, self._tol, lambda c: not rule.why_no_variance(c))
         # Compression and single precision do not both draw on the one tolerance.
         pairs = zip(self._model.components, exact.components, strict=True)
         spare_tol = self._tol if all(new is old for new, old in pairs) else None
@@ -152,14 +157,12 @@ class Explainer:
         self._asked = cast(Uncertainty, "variance" if uncertainty == "auto" else uncertainty)
         self._uncertainty = self._uncertainty_for(rule)
 
-        self._base_value = None
-        if self._baseline is not None:
-            warn_if_far(self._baseline, exact)
-            self._base_value = base_value_of(self._baseline, self._posterior)
+        #: With its base value. The default is found on first use, since slopes need none.
+        self._baseline = None if given is None else self._with_base_value(given, exact)
         if self._groups is None:
             self._prepare()
-        elif self._baseline is not None and self._baseline.own_names:
-            vars(self).update(vars(for_columns(self, self._baseline.own_names)))
+        elif given is not None and given.own_names:
+            vars(self).update(vars(for_columns(self, given.own_names)))
 
     @property
     def model(self) -> FittedModel:
@@ -186,9 +189,13 @@ class Explainer:
     @property
     def base_value(self) -> Array | None:
         """The prediction at the baseline or over the background; None if points do not share it."""
-        if self._base_value is None or isinstance(self._baseline, OwnBaselines):
+        model = self._model
+        if not (self._baseline or model.training_mean is not None or model.default_background):
             return None
-        return self._posterior.outputs_last(self._base_value.copy())
+        baseline, base_value = self._read_baseline(None)
+        if isinstance(baseline, OwnBaselines):
+            return None
+        return self._posterior.outputs_last(base_value.copy())
 
     @property
     def why_no_variance(self) -> str | None:
@@ -220,7 +227,7 @@ class Explainer:
         X : (P, D) array or table, or one row
             With a GPU as the device, also a CuPy array or a CUDA tensor.
         baseline : optional
-            For this call only: one baseline, or a row for each point.
+            For this call only: "mean", one baseline, or a row for each point.
         out : optional
             Float64 arrays or memory maps to write into: one for the means, a tuple
             ``(mean, variance)`` or ``(mean, covariance)``, or a dict by those names,
@@ -420,13 +427,18 @@ class Explainer:
 
     def _read_baseline(self, baseline: Any) -> tuple[Baseline, Array]:
         """That of one call, and its base value."""
-        if baseline is None and self._baseline is not None and self._base_value is not None:
-            return self._baseline, self._base_value
+        if baseline is None:
+            if self._baseline is None:
+                self._baseline = self._with_base_value(default_baseline(self._model), self._model)
+            return self._baseline
         if self._has_background:
             raise ValueError("This explainer has a background, so it cannot take a baseline too.")
-        chosen = read_baseline(baseline, self._model)
-        warn_if_far(chosen, self._model)
-        return chosen, base_value_of(chosen, self._posterior)
+        return self._with_base_value(read_baseline(baseline, self._model), self._model)
+
+    def _with_base_value(self, baseline: Baseline, model: Posterior) -> tuple[Baseline, Array]:
+        if not baseline.is_default:
+            warn_if_far(baseline, model)
+        return baseline, base_value_of(baseline, self._posterior)
 
     def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
         table = Table(self._backend.adopt(X), self._posterior.encoding)

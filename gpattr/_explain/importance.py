@@ -87,7 +87,9 @@ def measure_importance(
     of_mean, draws = (posterior.outputs_last(total / bar.done) for total in (of_mean, draws))
     names = rule.column_names(inputs)
     described = posterior.units, why_no_variance, notes, rule.method, posterior.output_names
-    return Importance(names, of_mean, draws, bar.done, *described)
+    return Importance(
+        names, of_mean, draws, bar.done, *described, points.request.baseline.description
+    )
 
 
 def _members(

@@ -70,7 +70,8 @@ def _named(quantity: str, posterior: Posterior) -> Quantity:
         return Std(f"std of {units}")
     if quantity == "response":
         if posterior.logarithm is not None:
-            return Response(posterior.logarithm)
+            members = list(map(posterior.members_of, range(len(posterior.outputs))))
+            return Response(posterior.logarithm, members)
         why = f"that is for a model of a logarithm of y, and this one gives {units}."
         raise _refusal(name, f"{why} {_SAVE_AGAIN}" if "log(" in units else why)
     if posterior.link is not None:

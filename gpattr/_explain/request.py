@@ -1,8 +1,8 @@
 """One call of an explainer: running it a batch at a time, and running parts of it again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,10 +12,13 @@ from gpattr._backends import Backend
 from gpattr._explain.buffers import result_arrays
 from gpattr._explain.sharing import fill_batches
 from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
+from gpattr._inputs.groups import Grouping
 from gpattr._inputs.table import Table
 from gpattr._posterior import DerivedMean, Mixture, Moments, Posterior, mixture_moments
+from gpattr._results.labels import Labels
 from gpattr._rules import Batch, Rule
 from gpattr._support.errors import RoundingWarning, overflow_error, warn
+from gpattr._support.memory import blocks
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array, Indices, Uncertainty
@@ -62,6 +65,10 @@ class Request:
     #: From `base_value_of`, which an explainer calls once for many requests.
     base_value: Array
     uncertainty: Uncertainty
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.of(self.posterior, self.rule, self.baseline, self.table.names)
 
     def batch(self, rows: slice = slice(None)) -> Batch:
         needs_rates = not (self.rule.has_baseline or self.table.encoding.is_plain)
@@ -115,8 +122,20 @@ class Request:
         one = self.posterior.for_output(output)
         return replace(self, posterior=one, base_value=self.base_value[[output]])
 
-    def with_rule(self, rule: Rule) -> "Request":
-        return replace(self, rule=rule)
+    def regrouped(self, grouping: Grouping) -> "Request":
+        return replace(self, rule=type(self.rule)(self.rule.encoding, grouping))
+
+    def summed(self, columns: Sequence[int]) -> "Request | None":
+        rule = self.rule.summed(columns)
+        return None if rule is None else replace(self, rule=rule)
+
+    def predict(self) -> Array:
+        """(P, outputs), from the model itself."""
+        self.table.require_unedited()
+        values = np.empty((len(self.table), len(self.posterior.outputs)))
+        for rows in blocks(len(values), self.posterior.encoding.width):
+            values[rows] = self.posterior.predict(self.table.encode(rows))
+        return values
 
     def components(
         self, output: int, uncertainty: Uncertainty

@@ -11,11 +11,12 @@ from gpattr._inputs.reading import as_mapping
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Feature, Posterior
 from gpattr._support.checks import checked_weights, is_missing, is_number
-from gpattr._support.errors import Argument, Message
+from gpattr._support.errors import Argument, BaselineWarning, Message, warn
 from gpattr._support.types import Array
 
 #: The variance costs the square of this for each point.
 MAX_BACKGROUND_ROWS = 1000
+_GIVEN = "the baseline given"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,18 @@ class SharedBaseline:
     own_names: list[str] | None = None
     #: (M,), summing to 1. None means that the rows count equally.
     weights: Array | None = None
+    #: Words that follow "against".
+    description: str = _GIVEN
+    #: Whether it is the model's own background.
+    is_default: bool = False
 
     @property
     def shown(self) -> np.ndarray:
         return copy.deepcopy(self.cells)
+
+    @property
+    def is_background(self) -> bool:
+        return self.cells.ndim == 2
 
     @property
     def n_baselines(self) -> int:
@@ -49,7 +58,8 @@ class OwnBaselines:
     """One row for each point."""
 
     table: Table
-    n_baselines, weights = 1, None
+    n_baselines, weights, description = 1, None, "a baseline for each row"
+    is_default = False
 
     @property
     def own_names(self) -> list[str] | None:
@@ -69,11 +79,37 @@ class OwnBaselines:
 Baseline = SharedBaseline | OwnBaselines
 
 
+def default_baseline(posterior: Posterior) -> Baseline:
+    """The model's own background, or else its training mean."""
+    if (background := posterior.default_background) is not None:
+        rows, weights = background.rows, background.weights
+        cells = np.array([_decoded(row, posterior.encoding) for row in rows])
+        count = "1 row that stands" if len(rows) == 1 else f"{len(rows)} weighted rows that stand"
+        description = f"{count} for the {background.stands_for}"
+        return SharedBaseline(rows, cells, None, weights, description, is_default=True)
+    mean = read_baseline("mean", posterior)
+    # For a linear model, the mean gives what all training rows would.
+    if not all(component.is_linear for component in posterior.components):
+        finding = (
+            "This model keeps no rows that stand for its training table, so it is explained "
+            "against the training mean, which may be no real case. Pass some training rows as "
+        )
+        remedy = Argument("background="), ", or ", Argument('baseline="mean"'), " to accept this."
+        warn(Message(finding, *remedy), BaselineWarning)
+    return mean
+
+
 def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
     encoding = posterior.encoding
-    named = {} if baseline is None else as_mapping(baseline)
-    if named is not None and (encoding.named or isinstance(baseline, Mapping | None)):
-        if not isinstance(baseline, Mapping | None) and named.keys() >= set(encoding.names):
+    if isinstance(baseline, str) and baseline == "mean":
+        baseline = {}
+    elif isinstance(baseline, str):
+        raise ValueError(
+            f'baseline must be "mean", a row, or a mapping of features to values; got {baseline!r}.'
+        )
+    named = as_mapping(baseline)
+    if named is not None and (encoding.named or isinstance(baseline, Mapping)):
+        if not isinstance(baseline, Mapping) and named.keys() >= set(encoding.names):
             # A row of the user's table may hold the target and more, as X may.
             named = {name: named[name] for name in encoding.names}
         encoded = _from_mapping(named, posterior)
@@ -81,7 +117,10 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
         for position, feature in enumerate(encoding.features):
             if feature.warps and is_number(named.get(feature.name)):
                 cells[position] = named[feature.name]  # A clip or a rounding has lost it.
-        return SharedBaseline(encoded[None], cells)
+        description = _GIVEN
+        if not all(f.ignored or f.name in named for f in encoding.features):
+            description = f"{_GIVEN} and the training mean" if named else "the training mean"
+        return SharedBaseline(encoded[None], cells, description=description)
     if is_number(baseline):
         baseline = [baseline] * len(encoding.features)
     table = Table(baseline, encoding, "baseline")
@@ -121,12 +160,18 @@ def read_background(background: Any, weights: Any, encoding: Encoding) -> Shared
     table.report_unknown_levels()
     encoded, cells = table.encode().copy(), table.values()
     if weights is None:
-        return SharedBaseline(encoded, cells, table.own_names)
+        return SharedBaseline(
+            encoded, cells, table.own_names, None, _rows(len(table), "background")
+        )
     require_same_order(weights, "background_weights", table)
     shares = checked_weights(weights, "background_weights", len(table))
-    return SharedBaseline(
-        encoded[shares > 0], cells[shares > 0], table.own_names, shares[shares > 0]
-    )
+    kept = np.flatnonzero(shares)
+    description = _rows(len(kept), "weighted background")
+    return SharedBaseline(encoded[kept], cells[kept], table.own_names, shares[kept], description)
+
+
+def _rows(count: int, kind: str) -> str:
+    return f"1 {kind} row" if count == 1 else f"{count:,} {kind} rows"
 
 
 def require_same_order(weights: Any, name: str, table: Table) -> None:
@@ -168,9 +213,9 @@ def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
         )
     absent = [f.name for f in encoding.features if f.name not in values and not f.ignored]
     if absent and posterior.training_mean is None:
-        why = "This model does not keep the mean of its training rows, which is the default"
-        remedy = f" with a value for each of {absent}, such as that mean."
-        raise ValueError(Message(why, " baseline. Pass ", Argument("baseline="), remedy))
+        why = "This model does not keep the mean of its training rows. Pass some of them as "
+        remedy = Argument("baseline="), f" with a value for each of {absent}."
+        raise ValueError(Message(why, Argument("background="), ", or ", *remedy))
     encoded = np.zeros(encoding.width)
     if posterior.training_mean is not None:
         encoded[:] = posterior.training_mean

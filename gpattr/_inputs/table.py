@@ -19,7 +19,7 @@ from gpattr._inputs.checksums import Checksums
 from gpattr._inputs.levels import UNKNOWN, Counted, Levels, UnknownLevels
 from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
 from gpattr._inputs.remote import RemoteMatrix
-from gpattr._posterior import Encoding
+from gpattr._posterior import Encoding, Feature
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
 from gpattr._support.workers import ALONE, Workers
@@ -77,7 +77,18 @@ class Table:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds its own copy of the rows, so what is known of them now stays true.
-        return vars(self) | {"_checksums": None, "_edited": self._is_edited()}
+        return vars(self) | {"_checksums": None, "_edited": self.is_edited()}
+
+    def without_model(self) -> "Table":
+        """The values and their labels alone. It can no longer be encoded."""
+        unread = Encoding(tuple(Feature(name, ignored=True) for name in self.names))
+        is_edited = self.is_edited()
+        values = np.zeros((len(self), len(self.names))) if is_edited else self.values()
+        table = Table(values, unread, self.name)
+        # A part of a MultiIndex still lists the labels of the whole.
+        table.index = getattr(self.index, "remove_unused_levels", lambda: self.index)()
+        table._kept, table._edited = True, is_edited
+        return table
 
     def _match(self, columns: dict[Any, Column]) -> None:
         has_name = [isinstance(column, str) for column in columns]
@@ -152,13 +163,13 @@ class Table:
         self._matrix, self._columns = copy, {}
 
     def require_unedited(self) -> None:
-        if self._is_edited():
+        if self.is_edited():
             raise ValueError(
                 f"{self.name} has changed since it was given to gpattr, and was too large to "
                 f"copy. Explain it again, or pass a copy of {self.name} that you leave as it is."
             )
 
-    def _is_edited(self, rows: Any = slice(None)) -> bool:
+    def is_edited(self, rows: Any = slice(None)) -> bool:
         return self._edited or not (
             self._checksums is None or self._checksums.match(self._scan, rows)
         )
@@ -172,7 +183,7 @@ class Table:
             start, stop, _ = rows.indices(len(self))
             rows = slice(start, max(start, stop))
         part = object.__new__(Table)
-        vars(part).update(vars(self), _checksums=None, _edited=self._is_edited(rows))
+        vars(part).update(vars(self), _checksums=None, _edited=self.is_edited(rows))
         part._length = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
         part._matrix = None if self._matrix is None else self._matrix[rows]
         part._columns = {position: column[rows] for position, column in self._columns.items()}

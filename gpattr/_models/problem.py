@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._background import for_rows
 from gpattr._inputs.outputs import target_names
 from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import (
@@ -18,7 +19,7 @@ from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_sett
 from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.search import Search
 from gpattr._models.trend import Trend
-from gpattr._posterior import Component, Encoding, Mixture, Noise, Posterior
+from gpattr._posterior import Component, Encoding, KernelBasis, Mixture, Noise, Posterior
 from gpattr._posterior.doubts import (
     MOST_ROWS_FOR_DRAWS,
     Doubts,
@@ -91,16 +92,18 @@ class Problem:
             idle = idle_features(kernel, rows, owners, self.y.std(), Noise.of(noise))
         is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
         doubts = Doubts(idle, collinear_features(rows, owners), has_draws, is_large)
+        posterior = Posterior(
+            (mixture,),
+            self.encoding,
+            self.trend.origin,
+            doubts=doubts,
+            output_names=self.output_names,
+            training_range=column_ranges(self.X),
+        )
+        keeps_rows = isinstance(components[0].basis, KernelBasis)
         return {
             "kernel_": reusable_kernel(kernel, self.encoding),
             "noise_variance_": noise,
             "log_marginal_likelihood_": float(log_likelihood),
-            "_posterior": Posterior(
-                (mixture,),
-                self.encoding,
-                self.trend.origin,
-                doubts=doubts,
-                output_names=self.output_names,
-                training_range=column_ranges(self.X),
-            ),
+            "_posterior": for_rows(posterior, self.X, is_private=not keeps_rows),
         }

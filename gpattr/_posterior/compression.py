@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
 from gpattr._posterior.basis import KernelBasis
-from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior
+from gpattr._posterior.posterior import Component, Factor, Posterior
 from gpattr._support.linalg import lower_root
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
@@ -24,11 +24,7 @@ _ROUNDING = 2e-15
 def compress(posterior: Posterior, tol: float, has_std: Callable[[Component], bool]) -> Posterior:
     """Each component on fewer centres where that pays. `tol` is in stds, so it needs `has_std`."""
     # Half, because the bounds are of first order, and in a mixture both errors reach the std.
-    outputs = tuple(
-        Mixture(tuple(_compressed(c, tol / 2) if has_std(c) else c for c in m.components), m.shares)
-        for m in posterior.outputs
-    )
-    return dataclasses.replace(posterior, outputs=outputs)
+    return posterior.with_each(lambda c: _compressed(c, tol / 2) if has_std(c) else c)
 
 
 def _compressed(component: Component, tol: float) -> Component:

@@ -61,6 +61,16 @@ class Feature:
         ]
         return np.array([*present, *[gaps] * self.accepts_gaps], dtype=np.float64)
 
+    def completed(self, encoded: Array, known: np.ndarray) -> Array:
+        """A number's columns (P, width), with those of its warps worked out unless `known`."""
+        first, result = int(known.argmax()), encoded.copy()
+        is_gap = encoded[:, -1] > 0.5 if self.accepts_gaps else False
+        for column, warp in enumerate(self.all_warps):
+            if not known[column]:
+                result[:, column] = warp(self.all_warps[first].inverse(encoded[:, first]))
+            result[:, column] = np.where(is_gap, 0, result[:, column])
+        return result
+
     @property
     def gap(self) -> float | None:
         """A cell that has the missing level."""

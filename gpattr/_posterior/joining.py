@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._posterior.encoding import AffineMap, Encoding, Feature
-from gpattr._posterior.posterior import Component, Mixture, Posterior
+from gpattr._posterior.posterior import Component, Posterior
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -53,10 +53,9 @@ def _cases(feature: Feature) -> list[Any]:
     return [] if feature.ignored else [*own, *[...] * feature.accepts_gaps]
 
 
-def _moved(member: Posterior, joint: Encoding) -> Posterior:
-    encoding = member.encoding
-    selection, mean = np.zeros((encoding.width, joint.width)), member.training_mean
-    joint_mean = None if mean is None else np.zeros(joint.width)
+def selection_of(encoding: Encoding, joint: Encoding) -> Array:
+    """The matrix of 0 and 1 that makes a member's encoded row of the joint one."""
+    selection = np.zeros((encoding.width, joint.width))
     pairs = zip(encoding.features, encoding.spans, joint.features, joint.spans, strict=True)
     for own, rows, feature, columns in pairs:
         places = {case: place for place, case in enumerate(_cases(own))}
@@ -64,6 +63,15 @@ def _moved(member: Posterior, joint: Encoding) -> Posterior:
             row = places.get(case, places.get(...) if own.levels is not None else None)
             if row is not None:
                 selection[rows, columns][row, column] = 1
+    return selection
+
+
+def _moved(member: Posterior, joint: Encoding) -> Posterior:
+    encoding, mean = member.encoding, member.training_mean
+    selection = selection_of(encoding, joint)
+    joint_mean = None if mean is None else np.zeros(joint.width)
+    pairs = zip(encoding.features, encoding.spans, joint.features, joint.spans, strict=True)
+    for own, rows, feature, columns in pairs:
         if mean is None or joint_mean is None or feature.ignored:
             continue
         found = _mean_of(own, mean[rows], feature)
@@ -80,12 +88,11 @@ def _moved(member: Posterior, joint: Encoding) -> Posterior:
             maps[inputs] = inputs.after(selection)
         return replace(component, inputs=maps[inputs])
 
-    outputs = tuple(Mixture(tuple(map(moved, m.components)), m.shares) for m in member.outputs)
     ranges = member.training_range
     is_plain = not joint.has_warps and not any(f.ignored for f in encoding.features)
     return replace(
-        member,
-        outputs=outputs,
+        member.with_each(moved),
+        background=None,
         encoding=joint,
         training_mean=joint_mean,
         training_range=ranges @ selection if ranges is not None and is_plain else None,

@@ -40,6 +40,21 @@ class Logarithm:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One model of a list, which predicts y from its own components alone."""
+
+    n_components: int
+    #: As in `Logarithm`.
+    predicts_mean: bool = False
+
+
+def shares_by_member(shares: Array, members: tuple[Member, ...]) -> Array:
+    """(members, C): each row has its own components' shares, and 0 for the others."""
+    owners = np.repeat(np.arange(len(members)), [member.n_components for member in members])
+    return shares * (owners == np.arange(len(members))[:, None])
+
+
+@dataclass(frozen=True)
 class Link:
     """A class's probability given F is Σ weights · Φ(rates · F). The default is the probit."""
 

@@ -1,18 +1,20 @@
 """A fitted model as basis functions, weights and a covariance factor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from gpattr._posterior.basis import Basis, KernelBasis
+from gpattr._posterior.background import Background, DeferredBackground
+from gpattr._posterior.basis import Basis, KernelBasis, LinearBasis
 from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.doubts import Doubts
 from gpattr._posterior.encoding import Encoding
 from gpattr._posterior.means import LinearMean, Mean
-from gpattr._posterior.mixing import InputMap
+from gpattr._posterior.mixing import InputMap, MixingMap
 from gpattr._posterior.moments import Moments, check_rounding, mixture_moments
-from gpattr._posterior.observation import Link, Logarithm, Noise
+from gpattr._posterior.observation import Link, Logarithm, Member, Noise
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -71,6 +73,12 @@ class Component(COrdered):
         """f alone, on its own inputs."""
         return replace(self, inputs=None, scale=1.0, shift=0.0)
 
+    @property
+    def is_linear(self) -> bool:
+        """In the encoded columns."""
+        is_affine = isinstance(self.mean, LinearMean) and not isinstance(self.inputs, MixingMap)
+        return is_affine and isinstance(self.basis, LinearBasis)
+
     def to_inputs(self, encoded: Array) -> Array:
         return encoded if self.inputs is None else self.inputs(encoded)
 
@@ -117,6 +125,8 @@ class Mixture(COrdered):
 
     components: tuple[Component, ...]
     shares: Array  # (C,), summing to 1
+    #: For a list of models, those that the components come from, in order. Else it is empty.
+    members: tuple[Member, ...] = ()
 
     @classmethod
     def of(cls, *components: Component) -> "Mixture":
@@ -149,7 +159,7 @@ class Posterior(COrdered):
 
     outputs: tuple[Mixture, ...]
     encoding: Encoding
-    #: The default baseline, encoded (E,); None if the model does not keep its training mean.
+    #: Encoded (E,); None if the model does not keep its training mean.
     training_mean: Array | None
     #: Whether results end in an axis for outputs. It must be True for more than one.
     multi_output: bool = False
@@ -165,6 +175,23 @@ class Posterior(COrdered):
     output_names: tuple[str, ...] | None = None
     #: The least and the greatest of each encoded column in training (2, E), if that was kept.
     training_range: Array | None = None
+    #: Read it as `default_background`.
+    background: Background | DeferredBackground | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle gets the few rows that were chosen, and not those they were chosen from.
+        return vars(self) | {"background": self.default_background}
+
+    @property
+    def default_background(self) -> Background | None:
+        """None for a linear model, which needs none, and for one that keeps no rows."""
+        held = self.background
+        return held.get() if isinstance(held, DeferredBackground) else held
+
+    def members_of(self, output: int) -> tuple[Member, ...]:
+        """The models of a list, or else the one model."""
+        mixture, logarithm = self.outputs[output], self.logarithm or Logarithm()
+        return mixture.members or (Member(len(mixture.shares), logarithm.predicts_mean),)
 
     @property
     def components(self) -> list[Component]:
@@ -174,6 +201,11 @@ class Posterior(COrdered):
     def output_shape(self) -> tuple[int, ...]:
         """The axis for outputs that results end in, if they have one."""
         return (len(self.outputs),) if self.multi_output else ()
+
+    def with_each(self, change: Callable[[Component], Component]) -> "Posterior":
+        """The same mixtures, of changed components."""
+        outputs = (replace(m, components=tuple(map(change, m.components))) for m in self.outputs)
+        return replace(self, outputs=tuple(outputs))
 
     def for_output(self, output: int) -> "Posterior":
         names = self.output_names and (self.output_names[output],)

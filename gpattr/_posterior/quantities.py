@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.observation import Link, Logarithm
+from gpattr._posterior.observation import Link, Logarithm, Member, shares_by_member
 from gpattr._support.types import Array
 
 
@@ -73,19 +73,28 @@ class Probability(Quantity):
 
 @dataclass(frozen=True)
 class Response(Quantity):
+    """y as the model predicts it. For a list of models, that is the average of theirs."""
+
     logarithm: Logarithm
+    #: For each output, `Posterior.members_of`.
+    members: Sequence[tuple[Member, ...]]
     units = "y"
 
     @property
     def needs_variance(self) -> bool:  # type: ignore[override]
-        return self.logarithm.predicts_mean
+        return any(member.predicts_mean for own in self.members for member in own)
 
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
         shares, mean, variance = marginals[output]
-        rate = np.log(self.logarithm.base)
-        if not self.logarithm.predicts_mean:
-            return (mean.average(shares) * rate).exp() + self.logarithm.floor
-        return (mean * rate + variance * (rate**2 / 2)).exp().average(shares) + self.logarithm.floor
+        members, rate = self.members[output], np.log(self.logarithm.base)
+
+        def part_of(member: Member, own: Array) -> Dual:
+            if member.predicts_mean:
+                return (mean * rate + variance * (rate**2 / 2)).exp().average(own)
+            return (mean.average(own / own.sum()) * rate).exp() * own.sum()
+
+        parts = map(part_of, members, shares_by_member(shares, members))
+        return reduce(add, parts) + self.logarithm.floor
 
 
 @dataclass(frozen=True)

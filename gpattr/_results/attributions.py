@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.baselines import Baseline, OwnBaselines
 from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import Grouping
-from gpattr._results.notes import note_on
-from gpattr._results.pointwise import Pointwise, ResultSource
+from gpattr._results.baseline import Typical, typical_values
+from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
+from gpattr._results.source import ResultSource
 from gpattr._results.text import (
-    background_rows,
     contents,
     count,
     estimate_cells,
@@ -58,8 +57,13 @@ class Attributions(Pointwise):
         return self._arrays["prediction"]
 
     @property
-    def baseline(self) -> np.ndarray:
-        """One row; a row for each point; or the background's rows."""
+    def measured_from(self) -> str:
+        """The baseline or the background, in words."""
+        return self._labels.measured_from
+
+    @property
+    def baseline(self) -> np.ndarray | None:
+        """One row; a row for each point; or the background's rows, which a pickle leaves out."""
         return self._source.baseline.shown
 
     @property
@@ -77,9 +81,7 @@ class Attributions(Pointwise):
 
         They are computed again, since a group's Shapley value is not the sum of its members'.
         """
-        rule = self._source.rule
-        grouping = Grouping.read(groups, self.input_names)
-        source = self._source.with_rule(type(rule)(rule.encoding, grouping))
+        source = self._source.regrouped(Grouping.read(groups, self.input_names))
         return Attributions(source, *source.run())
 
     def to_shap(self) -> Any:
@@ -107,32 +109,26 @@ class Attributions(Pointwise):
 
     def _tables(self) -> Iterator[PrintedTable]:
         """Only the first rows are read."""
-        title = f"{self._source.rule.title} for {count(len(self), 'row')}"
+        title = f"{self._labels.title} for {count(len(self), 'row')}"
         if len(self) > _ROWS:
             title += f" (first {_ROWS} shown)"
         title += f" and {count(self.mean.shape[1], 'feature')}"
-        ending = contents(self.uncertainty) + against(self._source.baseline)
+        ending = f"{contents(self.uncertainty)}, against {self.measured_from}"
         for output in range(min(self.n_outputs, _OUTPUTS)):
             caption = f"{title}, in units of {self._units_of(output)}{ending}{self._which(output)}"
-            note = ""
-            if self.uncertainty != "none":
-                note = note_on(self._source.posterior, output, self.input_names, self.group_members)
+            note = "" if self.uncertainty == "none" else self._labels.notes[output]
             yield PrintedTable(*_table(self[:_ROWS].output(output)), caption, note)
 
 
-def against(baseline: Baseline) -> str:
-    """For a caption. One baseline goes without saying."""
-    if baseline.n_baselines > 1:
-        return f", against {background_rows(baseline.n_baselines, baseline.weights)}"
-    return ", against a baseline for each row" * isinstance(baseline, OwnBaselines)
+def typical_baseline(point: Attributions) -> list[Typical] | None:
+    """Each input's value in the baseline of a result for one point, if the result knows it."""
+    return typical_values(point._source.baseline, point._labels.is_category)  # noqa: SLF001
 
 
 def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:
     """(2, P). Attributions are correlated, so their sum is explained afresh."""
-    source = result._source  # noqa: SLF001
-    if (summed := source.rule.summed(columns)) is None:
+    if (source := result._source.summed(columns)) is None:  # noqa: SLF001
         return result._interval_of_sum(columns, level)  # noqa: SLF001
-    source = source.with_rule(summed)
     return np.array(Attributions(source, *source.run()).interval(level))[:, :, 0]
 
 
@@ -158,7 +154,7 @@ def _table(head: Attributions) -> tuple[list[str], list[list[str]]]:
 def _input_columns(head: Attributions) -> dict[str, list[str]]:
     """The baseline if it is one row, and the point if it is the only one."""
     columns, baseline = {}, head.baseline
-    if baseline.size == len(head.input_names):
+    if baseline is not None and baseline.size == len(head.input_names):
         columns["baseline"] = baseline.ravel()
     if len(head) == 1:
         columns["value"] = head.data[0]

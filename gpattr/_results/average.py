@@ -5,10 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpattr._posterior import Moments
-from gpattr._results.attributions import against
 from gpattr._results.estimates import Estimates
-from gpattr._results.notes import note_on
-from gpattr._results.pointwise import ResultSource
+from gpattr._results.labels import Labels
 from gpattr._results.result import PrintedTable
 from gpattr._results.text import count, estimate_cells, estimate_format, split_largest
 from gpattr._support.types import Array
@@ -32,7 +30,7 @@ class Average(Estimates):
     is_exact : bool
         If False, `std` is an estimate, and within 10%. `mean` is always exact.
     n_points : int
-    method, units, n_outputs, multi_output, output_names
+    method, measured_from, units, n_outputs, multi_output, output_names
         As in `Attributions`.
     """
 
@@ -40,26 +38,24 @@ class Average(Estimates):
 
     def __init__(
         self,
-        source: ResultSource,
+        labels: Labels,
         parts: list[Moments],
         base_value: Array,
         weights: Array,
         is_exact: bool,
     ) -> None:
-        super().__init__(source.posterior, source.rule, parts, base_value)
-        self._input_names, self._groups = source.table.names, source.rule.grouping.members
-        self._title, self._against = source.rule.title, against(source.baseline)
-        self.feature_names = source.rule.column_names(self._input_names)
-        self.n_points, self.is_exact = len(source.table), is_exact
+        super().__init__(labels, parts, base_value)
+        self.feature_names = list(labels.feature_names)
+        self.n_points, self.is_exact = len(weights), is_exact
         self._kind = "averaged" if np.isclose(weights.sum(), 1) else "summed with weights"
         self.prediction = self.base_value + self.mean.sum(axis=0)
 
-    def _labels(self) -> dict[str, np.ndarray]:
+    def _first_columns(self) -> dict[str, np.ndarray]:
         return {"feature": np.array(self.feature_names, dtype=object)}
 
     def _tables(self) -> Iterator[PrintedTable]:
-        title = f"{self._title} {self._kind} over {count(self.n_points, 'row')}"
-        ending = " (to 10%)" * (not self.is_exact) + self._against
+        title = f"{self._labels.title} {self._kind} over {count(self.n_points, 'row')}"
+        ending = f"{'' if self.is_exact else ' (to 10%)'}, against {self.measured_from}"
         for output in range(min(self.n_outputs, _OUTPUTS)):
             one, note = self.output(output), ""
             mean, std, units = self._shown(output)
@@ -70,6 +66,6 @@ class Average(Estimates):
             rows = [[self.feature_names[i], cells[i]] for i in np.sort(top)]
             rows += [[name, number(value)] for name, value in totals.items()]
             if std is not None:
-                note = note_on(self._posterior, output, self._input_names, self._groups)
+                note = self._labels.notes[output]
             caption = f"{title}{units}{ending}{self._which(output)}"
             yield PrintedTable(["feature", "attribution"], rows, caption, note)

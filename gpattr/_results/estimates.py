@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpattr._posterior import Moments, Posterior, mixture_moments
+from gpattr._posterior import Moments, mixture_moments
 from gpattr._results import distribution
+from gpattr._results.labels import Labels
 from gpattr._results.result import Result, named_units, statistics, with_method
 from gpattr._results.text import contents
-from gpattr._rules import Rule
 from gpattr._support.checks import probability
 from gpattr._support.errors import UncertaintyUnavailableError, import_extra
 from gpattr._support.types import Array, Uncertainty
@@ -26,14 +26,14 @@ class Estimates(Result):
     #: Attributes that end in the axis for outputs.
     _PER_OUTPUT: tuple[str, ...] = ("base_value",)
 
-    def __init__(
-        self, posterior: Posterior, rule: Rule, parts: list[Moments], base_value: Array
-    ) -> None:
-        super().__init__(posterior.output_shape, posterior.output_names)
-        self._posterior, self._parts = posterior, parts
-        self._why_no_variance = rule.why_no_variance(*posterior.components)
-        self.method, self.units = rule.method, posterior.units
-        self.base_value = posterior.outputs_last(np.array(base_value))
+    def __init__(self, labels: Labels, parts: list[Moments], base_value: Array) -> None:
+        super().__init__(labels.output_shape, labels.output_names)
+        self._labels, self._parts = labels, parts
+        self.method, self.units = labels.method, labels.units
+        self.measured_from, self.base_value = labels.measured_from, self._stacked(list(base_value))
+
+    def _stacked(self, by_output: list[Array]) -> Array:
+        return np.stack(by_output, axis=-1) if self.multi_output else by_output[0]
 
     @property
     def uncertainty(self) -> Uncertainty:
@@ -42,8 +42,8 @@ class Estimates(Result):
 
     @property
     def mean(self) -> Array:
-        pairs = zip(self._posterior.outputs, self._parts, strict=True)
-        return self._posterior.outputs_last(np.array([m.shares @ part.mean for m, part in pairs]))
+        pairs = zip(self._labels.shares, self._parts, strict=True)
+        return self._stacked([shares @ part.mean for shares, part in pairs])
 
     @property
     def variance(self) -> Array:
@@ -73,17 +73,20 @@ class Estimates(Result):
             return self
         one = copy.copy(self)
         Result.__init__(one, (), self._name_of(k))
-        vars(one).update(_posterior=self._posterior.for_output(k), _parts=[self._parts[k]])
+        vars(one).update(_labels=self._labels.for_output(k), _parts=[self._parts[k]])
         vars(one).update({name: getattr(self, name)[k] for name in self._PER_OUTPUT})
         return one
 
     def _summary(self, of: Callable[[Array, Array, Array], Array]) -> Array:
         if self.uncertainty == "none":
-            why = self._why_no_variance or 'it was not computed. Leave out uncertainty="none"'
+            why = (
+                self._labels.why_no_variance or 'it was not computed. Leave out uncertainty="none"'
+            )
             raise UncertaintyUnavailableError(f"There is no variance: {why}.")
-        pairs = zip(self._posterior.outputs, self._parts, strict=True)
-        found = [of(m.shares, part.mean, np.sqrt(part.variances)) for m, part in pairs]
-        return self._posterior.outputs_last(np.array(found))
+        pairs = zip(self._labels.shares, self._parts, strict=True)
+        return self._stacked(
+            [of(shares, own.mean, np.sqrt(own.variances)) for shares, own in pairs]
+        )
 
     def _shown(self, output: int) -> tuple[Array, Array | None, str]:
         """One output's means, its stds if it has any, and the end of its caption."""
@@ -92,7 +95,7 @@ class Estimates(Result):
         return one.mean, std, f", in units of {units}{contents(self.uncertainty)}"
 
     @abstractmethod
-    def _labels(self) -> dict[str, np.ndarray]:
+    def _first_columns(self) -> dict[str, np.ndarray]:
         """The first columns of its table, with an entry for each mean."""
 
     def to_frame(self) -> Any:
@@ -102,11 +105,11 @@ class Estimates(Result):
         then, if there are variances, std and the 95% interval's ends, low and high.
         """
         frame = import_extra("pandas", "pandas").DataFrame(tidy_columns(self))
-        return with_method(frame, self.method)
+        return with_method(frame, self)
 
 
 def tidy_columns(result: Estimates, level: float = 0.95) -> dict[str, np.ndarray]:
-    labels = result._labels()  # noqa: SLF001
+    labels = result._first_columns()  # noqa: SLF001
     columns = {name: values.repeat(result.n_outputs) for name, values in labels.items()}
     if result.multi_output:
         columns["output"] = np.tile(np.arange(result.n_outputs), len(result.mean))

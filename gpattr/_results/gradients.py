@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from gpattr._inputs.groups import position_of
-from gpattr._results.notes import listed, note_on
-from gpattr._results.pointwise import Pointwise, ResultSource
+from gpattr._results.notes import listed
+from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
+from gpattr._results.source import ResultSource
 from gpattr._results.text import contents, count, estimate_cells, value_text
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
@@ -35,17 +36,13 @@ class Gradients(Pointwise):
     @property
     def has_slope(self) -> np.ndarray:
         """(D,): False for a category."""
-        return np.array([f.levels is None for f in self._source.posterior.encoding.features])
+        return ~np.array(self._labels.is_category)
 
     @cached_property
     def prediction(self) -> Array:
         """(P,). It takes longer than the slopes, so it is found on first use."""
-        posterior, table = self._source.posterior, self._source.table
-        table.require_unedited()
-        values = np.empty((len(table), self.n_outputs))
-        for rows in blocks(len(table), posterior.encoding.width):
-            values[rows] = posterior.predict(table.encode(rows))
-        return posterior.outputs_last(values.T)
+        values = self._source.predict()
+        return values if self.multi_output else values[:, 0]
 
     def prob_outweighs(self, first: int | str, second: int | str) -> Array:
         """For each point, the probability that `first`'s slope is steeper than `second`'s."""
@@ -72,9 +69,7 @@ class Gradients(Pointwise):
             ]
             if len(names) > _FEATURES:
                 rows.append([f"{len(names) - _FEATURES:,} more", *[""] * (len(rows[0]) - 1)])
-            note = (
-                "" if self.uncertainty == "none" else note_on(self._source.posterior, output, names)
-            )
+            note = "" if self.uncertainty == "none" else self._labels.notes[output]
             if categories:
                 advice = f"explainer.effect compares the levels of {listed(categories, names)}."
                 note = f"A category has no slope: {advice} {note}".strip()
@@ -95,7 +90,7 @@ def _cells(head: Gradients, feature: int) -> list[str]:
 
 def gradients_from(source: ResultSource, arrays: dict[str, Array]) -> Gradients:
     """The result, with NaN in place of the rule's zeros where there is no slope."""
-    table, encoding = source.table, source.posterior.encoding
+    table, encoding = source.table, source.table.encoding
     for rows in blocks(len(table) * (not encoding.is_plain), encoding.width):
         rates = table.rates(rows)
         for i, span in enumerate(encoding.spans):

@@ -33,7 +33,7 @@ class Importance(Result):
         feature with a large `mean` and a small `of_mean` is one that the data cannot rule out.
     n_points : int
     units : str
-    method, n_outputs, multi_output, output_names
+    method, measured_from, n_outputs, multi_output, output_names
         As in `Attributions`.
     has_posterior : bool
         If False the model has means only, and all but `of_mean` raise
@@ -51,10 +51,12 @@ class Importance(Result):
         notes: Sequence[str] = (),
         method: str = "integrated_gradients",
         output_names: Sequence[str] | None = None,
+        measured_from: str = "the baseline given",
     ) -> None:
         super().__init__(np.shape(of_mean)[1:], output_names)
         self.feature_names, self.of_mean = feature_names, of_mean
         self.n_points, self.units, self.method = n_points, units, method
+        self.measured_from = measured_from
         self.has_posterior = why_no_posterior is None
         self._draws, self._why_no_posterior = draws, why_no_posterior
         self._notes = notes or [""] * self.n_outputs
@@ -113,6 +115,7 @@ class Importance(Result):
             [self._notes[output]],
             self.method,
             self._name_of(output),
+            self.measured_from,
         )
 
     def to_frame(self, level: float = 0.95) -> Any:
@@ -129,7 +132,7 @@ class Importance(Result):
             columns["output"] = places[1]
         columns |= statistics_of(self, level)
         frame = pandas.DataFrame({name: values.flatten() for name, values in columns.items()})
-        return with_method(frame, self.method)
+        return with_method(frame, self)
 
     def _tables(self) -> Iterator[PrintedTable]:
         for k in range(min(self.n_outputs, _OUTPUTS)):
@@ -166,7 +169,8 @@ def _table(result: Importance, which: str) -> tuple[list[str], list[list[str]], 
     rows = [[result.feature_names[i], *(column[i] for column in cells.values())] for i in top]
     if len(rest):
         rows.append([f"{len(rest)} smaller features", *[""] * len(cells)])
-    return ["feature", *cells], rows, f"{caption}. Method: {method_title(result.method)}"
+    method = f"Method: {method_title(result.method)}, against {result.measured_from}"
+    return ["feature", *cells], rows, f"{caption}. {method}"
 
 
 def _rank_shares(draws: Array) -> Array:

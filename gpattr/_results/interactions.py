@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._results.attributions import Attributions
-from gpattr._results.notes import note_on
-from gpattr._results.pointwise import ResultSource
+from gpattr._results.labels import Labels
 from gpattr._results.result import PrintedTable, Result, named_units, statistics, with_method
 from gpattr._results.rows import ByLabel
 from gpattr._results.text import contents, count, estimate_cells, estimate_format, split_largest
@@ -32,7 +31,7 @@ class Interactions(Result):
         With chosen pairs it is (P, pairs), and holds those entries of the matrix.
     prediction, base_value : (P,) array
     feature_names : list of str
-    method, units, index, n_outputs, multi_output, output_names
+    method, measured_from, units, index, n_outputs, multi_output, output_names
         As in `Attributions`.
     """
 
@@ -40,7 +39,7 @@ class Interactions(Result):
         """`entries` has a column for each of `pairs`. A matrix has those with i <= j."""
         super().__init__(entries.mean.shape[2:], entries.output_names)
         self._entries, self._pairs, self._is_matrix = entries, pairs, is_matrix
-        self.feature_names = self._source.rule.grouping.names(entries.input_names)
+        self.feature_names = self._labels.grouping.names(entries.input_names)
         self._places = np.arange(len(pairs))
         if is_matrix:
             self._places = np.empty((len(self.feature_names),) * 2, dtype=np.intp)
@@ -49,6 +48,7 @@ class Interactions(Result):
         self.mean = self._laid_out(entries.mean)
         self.prediction, self.base_value = entries.prediction, entries.base_value
         self.method, self.units, self.index = entries.method, entries.units, entries.index
+        self.measured_from = entries.measured_from
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -111,11 +111,11 @@ class Interactions(Result):
         columns |= statistics(self)
         index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
         frame = pandas.DataFrame(columns, index=index.repeat(names.shape[1]))
-        return with_method(frame, self.method)
+        return with_method(frame, self)
 
     @property
-    def _source(self) -> ResultSource:
-        return self._entries._source  # noqa: SLF001
+    def _labels(self) -> Labels:
+        return self._entries._labels  # noqa: SLF001
 
     def _laid_out(self, values: Array) -> Array:
         return values[:, self._places] if self._is_matrix else values
@@ -130,7 +130,7 @@ class Interactions(Result):
             means, stds = head.mean[:, top], None
             if head.uncertainty != "none":
                 stds = head.std[:, top]
-                note = note_on(self._source.posterior, output, head.input_names, head.group_members)
+                note = self._labels.notes[output]
             number = estimate_format(means, stds)
             rows = []
             for k, (i, j) in enumerate(self._pairs[top]):
@@ -140,7 +140,8 @@ class Interactions(Result):
             rows += [[f"{len(rest):,} smaller entries", *[""] * (1 + len(head))]] * bool(len(rest))
             points = range(len(head)) if head.index is None else head.index
             units = named_units(self.units, self.output_names, output)
-            ending = f", in units of {units}{contents(self.uncertainty)}{self._which(output)}"
+            ending = f", in units of {units}{contents(self.uncertainty)}"
+            ending += f", against {self.measured_from}{self._which(output)}"
             header = ["feature", "with", *(f"row {point}" for point in points)]
             yield PrintedTable(header, rows, title + ending, note)
 

@@ -1,6 +1,7 @@
 """The line under a result that says why its error bars may be too narrow."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +17,24 @@ from gpattr._results.text import printable, shorten
 from gpattr._support.errors import Argument, Message
 
 _NAMES_SHOWN = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Notes:
+    """One for each output, found when it is read. It pickles as a list, without the model."""
+
+    posterior: Posterior
+    names: list[str]
+    groups: Sequence[Sequence[int]]
+
+    def __getitem__(self, output: int) -> str:
+        return note_on(self.posterior, output, self.names, self.groups)
+
+    def for_output(self, output: int) -> "Notes":
+        return replace(self, posterior=self.posterior.for_output(output))
+
+    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
+        return list, ([self[output] for output in range(len(self.posterior.outputs))],)
 
 
 def note_on(

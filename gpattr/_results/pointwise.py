@@ -3,18 +3,16 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.groups import position_of
-from gpattr._inputs.table import Table
-from gpattr._posterior import Posterior
 from gpattr._results import distribution
-from gpattr._results.result import Result, named_units, statistics, with_method
+from gpattr._results.labels import Labels
+from gpattr._results.result import Result, attrs_of, named_units, statistics, with_method
 from gpattr._results.rows import ByLabel, selection
-from gpattr._rules import Rule
+from gpattr._results.source import ResultSource, StoredSource
 from gpattr._support.checks import as_floats, one_of, probability
 from gpattr._support.errors import UncertaintyUnavailableError, import_extra
 from gpattr._support.memory import blocks, require_memory
@@ -23,28 +21,20 @@ from gpattr._support.types import Array, Uncertainty
 _Self = TypeVar("_Self", bound="Pointwise")
 
 
-class ResultSource(Protocol):
-    """The request behind a result. Asking it again spares storing every mixture component."""
-
-    posterior: Posterior
-    rule: Rule
-    table: Table
-    baseline: Baseline
-    uncertainty: Uncertainty
-
-    def run(self) -> tuple[dict[str, Array], Array]: ...
-    def take(self, rows: Any) -> "ResultSource": ...
-    def for_output(self, output: int) -> "ResultSource": ...
-    def with_rule(self, rule: Rule) -> "ResultSource": ...
-    def components(
-        self, output: int, uncertainty: Uncertainty
-    ) -> Iterator[tuple[slice, Array, Array]]: ...
-
-
 class Pointwise(Result):
     def __init__(self, source: ResultSource, arrays: dict[str, Array]) -> None:
-        super().__init__(source.posterior.output_shape, source.posterior.output_names)
+        super().__init__(source.labels.output_shape, source.labels.output_names)
         self._source, self._arrays = source, arrays
+
+    def __getstate__(self) -> dict[str, Any]:
+        source = self._source
+        if not isinstance(source, StoredSource):
+            source = StoredSource.of(source, predicts="prediction" not in self._arrays)
+        return super().__getstate__() | {"_source": source}
+
+    @property
+    def _labels(self) -> Labels:
+        return self._source.labels
 
     @cached_property
     def mean(self) -> Array:
@@ -75,26 +65,26 @@ class Pointwise(Result):
     @property
     def method(self) -> str:
         """What made it: "integrated_gradients", "shapley" or "gradient"."""
-        return self._source.rule.method
+        return self._labels.method
 
     @property
     def units(self) -> str:
-        return self._source.posterior.units
+        return self._labels.units
 
     @property
     def input_names(self) -> list[str]:
         """The names of the model's features, which `data` follows."""
-        return list(self._source.table.names)
+        return list(self._labels.input_names)
 
     @property
     def feature_names(self) -> list[str]:
         """The names of the columns of `mean`: any groups, then the other features."""
-        return self._source.rule.column_names(self.input_names)
+        return list(self._labels.feature_names)
 
     @property
     def group_members(self) -> tuple[tuple[int, ...], ...]:
         """For each column of `mean`, the positions in `input_names` of the features in it."""
-        return self._source.rule.grouping.members
+        return self._labels.grouping.members
 
     @property
     def index(self) -> Any:
@@ -109,7 +99,7 @@ class Pointwise(Result):
     @property
     def feature_values(self) -> np.ndarray:
         """`data` in the columns of `mean`. A group of several features has NaN."""
-        if not self._source.rule.grouping.group_names:
+        if not self._labels.grouping.group_names:
             return self.data
         values = self.data[:, [members[0] for members in self.group_members]]
         values[:, [len(members) > 1 for members in self.group_members]] = np.nan
@@ -173,6 +163,7 @@ class Pointwise(Result):
 
     def _interval_of_sum(self, columns: Sequence[int], level: float) -> Array:
         """(2, P), from the covariance of these columns."""
+        self._require("variance")
         tail, ends = (1 - probability(level, "level")) / 2, np.empty((2, *self.mean[:, 0].shape))
         for rows, axis, shares, means, covariances in self._components("covariance", 1):
             variance = covariances[..., columns, :][..., columns].sum(axis=(-1, -2))
@@ -206,7 +197,7 @@ class Pointwise(Result):
             frame = pandas.DataFrame(
                 values.reshape(len(self), len(header)), index, header, copy=True
             )
-            frame.attrs["method"] = self.method
+            frame.attrs.update(attrs_of(self))
             return frame
         require_memory(12 * self.mean.size, "The tidy table", "Convert result[rows], in parts.")
         columns = {"feature": np.tile(names.repeat(self.n_outputs), len(self))}
@@ -216,11 +207,11 @@ class Pointwise(Result):
         frame = pandas.DataFrame(
             columns | statistics(self), index=index.repeat(len(names) * self.n_outputs)
         )
-        return with_method(frame, self.method)
+        return with_method(frame, self)
 
     def _require(self, uncertainty: Uncertainty) -> None:
         if self.uncertainty not in (uncertainty, "covariance"):
-            reason = self._source.rule.why_no_variance(*self._source.posterior.components) or (
+            reason = self._labels.why_no_variance or (
                 f"it was not computed. Explain with uncertainty={uncertainty!r}"
             )
             raise UncertaintyUnavailableError(f"There is no {uncertainty}: {reason}.")
@@ -239,8 +230,8 @@ class Pointwise(Result):
         self, uncertainty: Uncertainty, cost: int
     ) -> Iterator[tuple[Any, Any, Array, Array, Array]]:
         """Rows and an index on any output axis, with their mixture's shares, means and spreads."""
-        for output, mixture in enumerate(self._source.posterior.outputs):
-            axis, shares = (output,) * self.multi_output, mixture.shares
+        for output, shares in enumerate(self._labels.shares):
+            axis = (output,) if self.multi_output else ()
             if len(shares) == 1 and self.uncertainty in (uncertainty, "covariance"):
                 mean, spread = (
                     a[(None, ..., *axis)] for a in (self.mean, getattr(self, uncertainty))
@@ -256,5 +247,4 @@ class Pointwise(Result):
 
 def is_category(result: Pointwise, column: int) -> bool:
     """Even if its levels are numbers."""
-    features = result._source.posterior.encoding.features  # noqa: SLF001
-    return features[result.group_members[column][0]].levels is not None
+    return result._labels.is_category[result.group_members[column][0]]  # noqa: SLF001

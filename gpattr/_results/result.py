@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gpattr._results.text import html_table, printable, shorten, text_table
 from gpattr._rules import METHODS, IntegratedGradients
 from gpattr._support.errors import Message
+from gpattr._support.pickling import ForOneVersion
 
 
 class PrintedTable(NamedTuple):
@@ -20,7 +21,7 @@ class PrintedTable(NamedTuple):
     note: str = ""
 
 
-class Result(ABC):
+class Result(ForOneVersion, ABC):
     #: The name of each output's target or class, or None.
     output_names: list[str] | None = None
 
@@ -84,12 +85,20 @@ def method_title(method: str) -> str:
     return METHODS[method].title
 
 
-def with_method(frame: Any, method: str) -> Any:
+def with_method(frame: Any, result: Any) -> Any:
     """A column of text would break sums over a frame, so its attrs and its header say it."""
-    frame.attrs["method"] = method
+    method = result.method
+    frame.attrs.update(attrs_of(result))
     # Released programs expect `melt` to find the default method's header unnamed.
     frame.columns.name = None if method == IntegratedGradients.method else method
     return frame
+
+
+def attrs_of(result: Any) -> dict[str, str]:
+    """How it was made. A slope is measured from nothing."""
+    return {
+        name: getattr(result, name) for name in ("method", "measured_from") if hasattr(result, name)
+    }
 
 
 def statistics(result: Any, level: float = 0.95) -> dict[str, Any]:

@@ -130,7 +130,3 @@ def html_table(
         + f"<tbody>{''.join(join(row, 'td') for row in rows)}</tbody></table>"
         + (f'<p class="tex2jax_ignore mathjax_ignore">{escape(note)}</p>' if note else "")
     )
-
-
-def background_rows(n_rows: int, weights: Array | None) -> str:
-    return f"{n_rows:,}{'' if weights is None else ' weighted'} background rows"

@@ -5,6 +5,7 @@ import stat
 from typing import Any
 
 from gpattr._adapters import to_posterior
+from gpattr._background import for_stored
 from gpattr._models.base import FittedModel
 from gpattr._storage import container
 from gpattr._storage.models import read_model, write_model
@@ -67,7 +68,8 @@ def load(path: str | os.PathLike[str]) -> FittedModel:
     try:
         with open(name, "rb") as file:
             header, arrays = container.read(file)
-        return read_model(header["model"], arrays, read_posterior(header["posterior"], arrays))
+        posterior = for_stored(read_posterior(header["posterior"], arrays))
+        return read_model(header["model"], arrays, posterior)
     except TooLargeError:
         raise
     except container.BadFileError as error:

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
 from gpattr._posterior import (
     AffineMap,
+    Background,
     Basis,
     Component,
     Factor,
@@ -22,6 +24,7 @@ from gpattr._posterior import (
     Link,
     Logarithm,
     Mean,
+    Member,
     MixingMap,
     Mixture,
     Noise,
@@ -74,13 +77,23 @@ class _PosteriorWriter:
             "training_range": self.array(posterior.training_range),
             "multi_output": bool(posterior.multi_output),
             "training_mean": self.array(posterior.training_mean),
+            "background": self.background(posterior.default_background),
             "outputs": [self.mixture(output) for output in posterior.outputs],
             **self.tables,
         }
 
+    def background(self, background: Background | None) -> Record | None:
+        if background is None:
+            return None
+        rows, weights = self.array(background.rows), self.array(background.weights)
+        return {"rows": rows, "weights": weights, "stands_for": background.stands_for}
+
     def mixture(self, mixture: Mixture) -> Record:
-        components = [self.component(component) for component in mixture.components]
-        return {"components": components, "shares": self.array(mixture.shares)}
+        return {
+            "components": [self.component(component) for component in mixture.components],
+            "shares": self.array(mixture.shares),
+            "members": [_as_record(member) for member in mixture.members],
+        }
 
     def component(self, component: Component) -> Record:
         return {
@@ -174,7 +187,15 @@ class _PosteriorReader:
                 "training_range",
                 lambda _: self.array(record, "training_range", 2, self.encoding.width),
             ),
+            background=_if_present(record, "background", self.background),
         )
+
+    def background(self, record: Record) -> Background:
+        rows = self.array(record, "rows", None, self.encoding.width)
+        weights = self.array(record, "weights", len(rows))
+        _require(len(rows) <= MAX_BACKGROUND_ROWS, "background")
+        _require(np.all(weights > 0) and abs(weights.sum() - 1) < 1e-6, "background")
+        return Background(rows, weights, typed(record, "stands_for", str))
 
     def doubts(self, record: Record) -> Doubts:
         positions = list(range(len(self.encoding.features)))
@@ -188,7 +209,13 @@ class _PosteriorReader:
         components = tuple(self.component(component) for component in record["components"])
         shares = self.array(record, "shares", len(components))
         _require(np.all(shares >= 0) and abs(shares.sum() - 1) < 1e-6, "shares")
-        return Mixture(components, shares)
+        members = tuple(
+            Member(typed(member, "n_components", int), typed(member, "predicts_mean", bool))
+            for member in record.get("members", ())
+        )
+        counts = [member.n_components for member in members] or [len(components)]
+        _require(min(counts) > 0 and sum(counts) == len(components), "members")
+        return Mixture(components, shares, members)
 
     def component(self, record: Record) -> Component:
         basis = numbered(self.bases, record["basis"])
@@ -265,7 +292,7 @@ def _as_record(part: Any) -> Record | None:
 
 
 def _if_present(record: Record, key: str, read: Callable[[Record], Any]) -> Any:
-    """Files from the first release lack these entries."""
+    """Files from earlier releases lack these entries."""
     return None if record.get(key) is None else read(record[key])
 
 

@@ -4,6 +4,8 @@ import importlib
 import inspect
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
 
@@ -95,6 +97,16 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop what `warn` is given in this thread. The process's filters are left alone."""
+    token = held_warnings.set([])
+    try:
+        yield
+    finally:
+        held_warnings.reset(token)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpattr._results.result import method_title
+from gpattr._results.text import printable
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
 from gpattr.plot._text import literal
@@ -35,7 +36,7 @@ def prepare(ax: Axes | None, height: float = 4.0) -> Axes:
 def prepare_rows(ax: Axes | None, labels: list[str]) -> Axes:
     """Axes with one labelled row for each label, at y = 0, 1, ... from the top."""
     lines = 1 + max(text.count("\n") for text in labels)
-    ax = prepare(ax, height=1.1 + len(labels) * (0.14 + 0.14 * lines))
+    ax = prepare(ax, height=1.3 + len(labels) * (0.14 + 0.14 * lines))
     ax.set_yticks(range(len(labels)), labels, **literal(*labels))
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -88,5 +89,10 @@ def interval_note(level: float) -> str:
     return f", with {100 * level:.4g}% intervals"
 
 
-def method_note(method: str) -> str:
-    return f"\nMethod: {method_title(method)}"
+def method_note(result: Any) -> str:
+    """Two lines that end an axis's label."""
+    return f"\nMethod: {method_title(result.method)}\n{baseline_note(result)}"
+
+
+def baseline_note(result: Any) -> str:
+    return f"Measured from {printable(result.measured_from)}"

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpattr._inputs.cells import numbers_of
-from gpattr._results.effect import Effect
-from gpattr._results.text import background_rows, value_text
+from gpattr._results.effect import Effect, where_others_are
+from gpattr._results.text import printable, value_text
 from gpattr._support.checks import probability
 from gpattr.plot import _axes
 from gpattr.plot._selection import units_of
@@ -47,7 +47,7 @@ def effect(
     )
     has_band = result.uncertainty != "none"
     ends = np.array(result.interval(level)) if has_band else np.empty((0, len(result.grid)))
-    ax, M = _axes.prepare(ax), len(result.baseline_values)
+    ax = _axes.prepare(ax)
     if result.is_category:
         x = np.arange(len(result.grid))
         ax.plot(x, result.mean, "o", color=_axes.LOWERS)
@@ -61,14 +61,13 @@ def effect(
         ax.plot(values[order], result.mean[order], marker=marker, color=_axes.LOWERS)
         if has_band:
             ax.fill_between(values[order], *ends[:, order], color=_axes.SIZE, alpha=0.35, lw=0)
-        rug = numbers_of(result.baseline_values), np.full(M, 0.02)
-        ink = ax.xaxis.label.get_color()
-        ax.plot(*rug, "|", color=ink, alpha=0.6, transform=ax.get_xaxis_transform())
+        if (ticks := result.baseline_values) is not None:
+            rug, ink = (numbers_of(ticks), np.full(len(ticks), 0.02)), ax.xaxis.label.get_color()
+            ax.plot(*rug, "|", color=ink, alpha=0.6, transform=ax.get_xaxis_transform())
     zero = 0 if result.relative else float(result.base_value)
     ax.axhline(zero, color=_axes.NEUTRAL, lw=0.8, ls="--", zorder=0)
     shown = "Change from the base value" if result.relative else "Prediction"
     note = _axes.interval_note(level).replace(" ", "\n", 1) * has_band
-    over = background_rows(M, result.background_weights)
-    title = "Partial dependence " + (f"over {over}" if M > 1 else "at the baseline")
+    title = f"Partial dependence {printable(where_others_are(result))}"
     _axes.describe(ax, x=label(result.feature, line=60), y=f"{shown} ({units}){note}", title=title)
     return ax

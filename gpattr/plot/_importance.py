@@ -73,5 +73,5 @@ def importance(
         )
         note = _axes.interval_note(level)
     _axes.write_beside(ax, list(map(number_format(lengths, 3), lengths)))
-    _axes.describe(ax, x=f"Mean |attribution| ({units}){note}{_axes.method_note(result.method)}")
+    _axes.describe(ax, x=f"Mean |attribution| ({units}){note}{_axes.method_note(result)}")
     return ax

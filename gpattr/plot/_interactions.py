@@ -104,9 +104,7 @@ def interactions(
     if len(involved) > most:
         title += f"{'; ' * bool(title)}{most} of {len(involved):,} features"
     quantity = "Interaction" if is_one else "Mean |interaction|"
-    _axes.describe(
-        ax, x=f"{quantity} ({units}){note}{_axes.method_note(result.method)}", title=title
-    )
+    _axes.describe(ax, x=f"{quantity} ({units}){note}{_axes.method_note(result)}", title=title)
     ax.xaxis.label.set_fontsize("small")
     return ax
 

@@ -11,6 +11,7 @@ from gpattr._inputs.groups import position_of
 from gpattr._results.attributions import Attributions
 from gpattr._results.gradients import Gradients
 from gpattr._results.pointwise import Pointwise, is_category
+from gpattr._results.result import method_title
 from gpattr._results.text import count, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.memory import blocks
@@ -69,9 +70,7 @@ def beeswarm(
     if any(np.isfinite(shades).any() for _, shades in lines):
         key = ax.figure.colorbar(ax.collections[-1], ax=ax, aspect=35, label="Feature value")
         key.set_ticks([0, 1], labels=["low", "high"])
-    _axes.describe(
-        ax, x=f"Mean attribution ({units}){_axes.method_note(result.method)}", title=title
-    )
+    _axes.describe(ax, x=f"Mean attribution ({units}){_axes.method_note(result)}", title=title)
     return ax
 
 
@@ -108,7 +107,7 @@ def dependence(
     column, cells = _column(sample, feature, "feature")
     x, categories = _positions(cells)
     if not isinstance(sample, Gradients):
-        shown, method = f"Attribution ({units})", _axes.method_note(result.method)
+        shown, method = f"Attribution ({units})", f"\nMethod: {method_title(result.method)}"
     elif sample.has_slope[column]:
         shown, method = f"Slope ({units} per unit)", ""
     else:
@@ -131,6 +130,8 @@ def dependence(
     if gaps := int(np.isnan(x).sum()):
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
+    if isinstance(sample, Attributions):
+        title = "\n".join(filter(None, [title, _axes.baseline_note(sample)]))
     _axes.describe(ax, x=name, y=f"{shown}{note}{method}", title=title)
     return ax
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpattr._inputs.cells import as_codes
-from gpattr._results.attributions import Attributions, interval_of_sum
-from gpattr._results.pointwise import is_category
+from gpattr._results.attributions import Attributions, interval_of_sum, typical_baseline
+from gpattr._results.baseline import Typical
 from gpattr._results.text import number_format, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
+from gpattr._support.errors import UncertaintyUnavailableError
 from gpattr._support.types import Array, Indices
 from gpattr.plot import _axes
 from gpattr.plot._selection import fold, one_output, one_row, rest_label
@@ -77,7 +78,9 @@ def waterfall(
     terms = _Terms.of(result, row, output, max_features, level)
     n_steps = len(terms.mean)
     totals = terms.base_value + np.r_[0, np.cumsum(terms.mean)]
-    labels = [_label_with_baseline(terms.point, i) for i in terms.features]
+    typical, labels = typical_baseline(terms.point), []
+    if typical is not None:
+        labels = [_label_with_baseline(terms.point, i, typical) for i in terms.features]
     labels += terms.labels[len(labels) :]
     ax = _axes.prepare_rows(ax, ["Base value", *labels, "Prediction"])
     terms.draw(ax, 1 + np.arange(n_steps), starts=totals[:-1])
@@ -85,8 +88,8 @@ def waterfall(
     ax.vlines(totals, above, above + 1, color=_axes.NEUTRAL, lw=0.8, zorder=0)
     ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color=ax.xaxis.label.get_color(), ms=5)
     change = f"Total change {_signed(value_text(terms.mean.sum(), 3))}"
-    if terms.interval is not None:
-        low, high = interval_of_sum(terms.point, range(len(terms.point.feature_names)), level)[:, 0]
+    low, high = _interval_of_sum(terms.point, range(len(terms.point.feature_names)), level)
+    if not np.isnan(low):
         ink = ax.xaxis.label.get_color()
         ax.plot(totals[0] + np.array([low, high]), [n_steps + 1] * 2, "|-", color=ink, lw=1, ms=7)
         texts = map(number_format(np.array([low, high]), 3), (terms.mean.sum(), low, high))
@@ -97,8 +100,8 @@ def waterfall(
         for value in (terms.base_value, terms.point.prediction[0])
     )
     _axes.write_beside(ax, [start, *terms.signed_means(), end])
-    first_line, method = f"Prediction ({terms.units}){terms.note}".rsplit("\n", 1)
-    text = "\n".join([first_line, change.replace("-", "−"), method])
+    first_line, *method = f"Prediction ({terms.units}){terms.note}".rsplit("\n", 2)
+    text = "\n".join([first_line, change.replace("-", "−"), *method])
     _axes.describe(ax, x=text, title=terms.title)
     return ax
 
@@ -131,7 +134,9 @@ class _Terms:
         if point.uncertainty != "none":
             interval, note = np.array(point.interval(level))[:, 0, top], _axes.interval_note(level)
             if len(rest):
-                interval = np.c_[interval, interval_of_sum(point, rest.tolist(), level)]
+                interval = np.c_[interval, _interval_of_sum(point, rest.tolist(), level)]
+                if np.isnan(interval[0, -1]):
+                    note += " for single features"
         return cls(
             point=point,
             features=top,
@@ -140,7 +145,7 @@ class _Terms:
             interval=interval,
             base_value=point.base_value[0],
             units=units,
-            note=note + _axes.method_note(result.method),
+            note=note + _axes.method_note(result),
             title=title if len(result) > 1 or point.index is not None else "",
         )
 
@@ -152,6 +157,14 @@ class _Terms:
 
     def signed_means(self) -> list[str]:
         return list(map(_signed, map(number_format(self.mean, 3), self.mean)))
+
+
+def _interval_of_sum(point: Attributions, columns: Sequence[int], level: float) -> Array:
+    """(2,). It is NaN without variances, and where a pickle has left out the covariances."""
+    try:
+        return interval_of_sum(point, columns, level)[:, 0]
+    except UncertaintyUnavailableError:
+        return np.full(2, np.nan)
 
 
 def _signed(text: str) -> str:
@@ -168,21 +181,13 @@ def _labels(point: Attributions, features: Indices) -> list[str]:
     ]
 
 
-def _label_with_baseline(point: Attributions, feature: int) -> str:
+def _label_with_baseline(point: Attributions, feature: int, typical: list[Typical]) -> str:
     """A background shows its mean, or a level if all its rows have it."""
     name, members = point.feature_names[feature], point.group_members[feature]
     if len(members) > 1:
         return label(name)
-    cells = point.baseline.reshape(-1, len(point.input_names))[:, members[0]]
-    value, start, kind = point.feature_values[0, feature], cells[0], "baseline"
-    if len({value_text(cell, 15) for cell in cells}) > 1:
-        if is_category(point, feature) or as_codes(cells)[1]:
-            start = "mixed"
-        else:
-            numbers, weights = as_codes(cells)[0], point.background_weights
-            present = ~np.isnan(numbers)
-            shares = None if weights is None else weights[present]
-            start, kind = np.average(numbers[present], weights=shares), "baseline mean"
+    value, (start, is_mean) = point.feature_values[0, feature], typical[members[0]]
+    kind = "baseline mean" if is_mean else "baseline"
     # Dates and coordinates differ only in their later digits.
     digits = next((n for n in range(4, 11) if value_text(value, n) != value_text(start, n)), 4)
     return f"{label(name, f' = {value_text(value, digits)}')}\n({kind} {value_text(start, digits)})"

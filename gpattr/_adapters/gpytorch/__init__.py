@@ -13,8 +13,10 @@ import numpy as np
 from gpattr._adapters.gpytorch.copying import exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
-from gpattr._adapters.gpytorch.rebuilding import rebuild
+from gpattr._adapters.gpytorch.rebuilding import encode, rebuild
+from gpattr._background import for_rows
 from gpattr._posterior import Encoding, Feature, Link, Logarithm, Posterior, Warp
+from gpattr._posterior.background import TRAINING_TABLE
 from gpattr._support.errors import UnsupportedModelError, warn
 from gpattr._support.types import Array
 
@@ -30,18 +32,25 @@ def convert(model: Any) -> Posterior:
     for parts in models:
         if parts.cache_warning:
             warn(parts.cache_warning, UserWarning)
+    # Inducing points stand in for training rows that were not kept.
+    keeping = [parts for parts in models if parts.keeps_training_rows]
+    rows = np.vstack([parts.rows.reshape(-1, parts.rows.shape[-1]) for parts in keeping or models])
     likelihoods = {kind(getattr(parts.model, "likelihood", None)) for parts in models}
     is_log = all(parts.units == "log(y)" for parts in models)
-    return Posterior(
+    posterior = Posterior(
         outputs=tuple(outputs),
         encoding=encoding,
-        training_mean=_training_mean(models, encoding),
+        training_mean=_training_mean(rows, encoding),
         multi_output=len(outputs) > 1,
         units=" or ".join(dict.fromkeys(parts.units for parts in models)),
         logarithm=Logarithm(predicts_mean=True) if is_log else None,
         link=Link() if likelihoods == {"gpytorch.BernoulliLikelihood"} else None,
         output_names=_task_names(models),
     )
+    stands_for = TRAINING_TABLE if keeping else "inducing points"
+    # A sparse model's file holds its inducing points alone.
+    is_private = any((parts.strategy or parts.prior.inducing) is not None for parts in keeping)
+    return for_rows(posterior, encode(rows, encoding), stands_for, is_private=is_private)
 
 
 @contextmanager
@@ -90,13 +99,8 @@ def _encoding(models: list[ModelParts]) -> Encoding:
     return Encoding(tuple(features))
 
 
-def _training_mean(models: list[ModelParts], encoding: Encoding) -> Array:
-    """The default baseline. Inducing points stand in for training rows that were not kept.
-
-    A category takes its commonest level, because between levels the model predicts nothing.
-    """
-    models = [parts for parts in models if parts.keeps_training_rows] or models
-    rows = np.concatenate([parts.rows.reshape(-1, parts.rows.shape[-1]) for parts in models])
+def _training_mean(rows: Array, encoding: Encoding) -> Array:
+    """A category takes its commonest level, because between levels the model predicts nothing."""
     means = []
     for feature, values in zip(encoding.features, rows.T, strict=True):
         if feature.levels is None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._adapters import to_posterior
+from gpattr._adapters.sklearn.background import with_background
 from gpattr._adapters.sklearn.check import check
 from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.own import is_own
@@ -41,7 +42,7 @@ def convert(model: Any) -> Posterior:
     names = tuple(name for reading in readings for name in reading.names or ())
     # A link that shares out one probability cannot span several classifiers' sets of classes.
     has_link = len({r.link for r in readings}) == 1 and len(readings) in (1, len(outputs))
-    return Posterior(
+    posterior = Posterior(
         outputs,
         encoded.encoding,
         encoded.training_mean(),
@@ -51,6 +52,7 @@ def convert(model: Any) -> Posterior:
         link=readings[0].link if has_link else None,
         output_names=names if len(set(names)) == len(outputs) else None,
     )
+    return with_background(posterior, found, encoded)
 
 
 def _with_inputs(head: Head, encoded: EncodedColumns) -> Head:

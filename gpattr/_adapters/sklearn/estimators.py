@@ -26,7 +26,9 @@ from gpattr._posterior import (
     Link,
     Mixture,
     Noise,
+    Posterior,
 )
+from gpattr._posterior.background import TRAINING_TABLE
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -62,6 +64,8 @@ class Reading:
     link: Link | None = None
     #: Set if the components are a mixture for one output.
     shares: Array | None = None
+    #: What its centres stand for; or, for one of our own estimators, the model that knows.
+    rows: str | Posterior = TRAINING_TABLE
 
     @property
     def outputs(self) -> list[Mixture]:
@@ -260,6 +264,7 @@ def _support_vectors(model: Any) -> Reading:
         multi_output=len(margins) > 1,
         method=method,
         names=names,
+        rows="support vectors",
     )
 
 

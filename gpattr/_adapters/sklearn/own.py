@@ -44,4 +44,5 @@ def read_own(posterior: Posterior) -> Reading:
         posterior.training_mean,
         shares=mixture.shares,
         names=posterior.output_names,
+        rows=posterior,
     )

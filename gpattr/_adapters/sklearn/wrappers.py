@@ -165,6 +165,7 @@ def _after_feature_map(
                 on_features(step, feature_map, between, c) for c in head.reading.components
             ],
             ask=lambda Z: head.ask(step.transform(Z)),
+            rows="Nystroem's sample of rows",
         )
         return Head(reading, inputs, logarithm=head.logarithm)
 

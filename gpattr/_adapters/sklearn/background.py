@@ -1,0 +1,42 @@
+"""The default background of a scikit-learn model, from whatever rows its estimators keep."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpattr._adapters.sklearn.encoding import EncodedColumns
+from gpattr._adapters.sklearn.tracing import tabulate
+from gpattr._adapters.sklearn.wrappers import Head
+from gpattr._background import for_population
+from gpattr._background.centres import rows_at_centres
+from gpattr._background.inversion import read_back
+from gpattr._posterior import Background, Mixture, Posterior
+from gpattr._posterior.background import TRAINING_TABLE, pooled
+from gpattr._support.types import Array
+
+
+def with_background(posterior: Posterior, heads: list[Head], encoded: EncodedColumns) -> Posterior:
+    scales = _scales(encoded)
+    # The user's own steps stay out of this, so that nothing holds on to them.
+    kept = [(tuple(head.reading.outputs), head.reading.rows) for head in heads]
+
+    def rows_of(outputs: tuple[Mixture, ...], rows: str | Posterior) -> Background | None:
+        if isinstance(rows, str):
+            if rows != TRAINING_TABLE and posterior.training_mean is None:
+                return None  # Nothing of the table is left, so the user must say what it was.
+            return rows_at_centres(replace(posterior, outputs=outputs), rows, scales)
+        inputs, own = outputs[0].components[0].inputs, rows.default_background
+        return own and read_back(own, inputs, posterior, scales)
+
+    return for_population(posterior, lambda: pooled([rows_of(*head) for head in kept]))
+
+
+def _scales(encoded: EncodedColumns) -> Array:
+    """How much each encoded column was scaled by, where it was last seen alone. Else it is 0."""
+    scales = np.zeros(encoded.encoding.width)
+    for feature, span in enumerate(encoded.encoding.spans):
+        symbols = [(feature, case) for case in encoded.cases[feature]]
+        for terms in tabulate([form for form, _ in encoded.trace.means[feature]], symbols):
+            is_seen = np.isfinite(terms) & (terms != 0)
+            scales[span][is_seen] = np.abs(terms[is_seen])
+    return scales

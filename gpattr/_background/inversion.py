@@ -1,0 +1,103 @@
+"""Reading encoded rows back from a model's inputs, through the map that made those."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpattr._posterior import AffineMap, Background, InputMap, MixingMap, Posterior
+from gpattr._support.types import Array
+
+#: Inputs agree if they differ by less than this share of their range. It allows for float32.
+_SAME = 1e-4
+
+
+def read_back(
+    at_inputs: Background,
+    inputs: InputMap | None,
+    posterior: Posterior,
+    scales: Array | None = None,
+) -> Background | None:
+    """The same rows before the input map, or None if it has lost them.
+
+    A projection, such as PCA, loses some directions. Given the encoded columns' `scales` as they
+    entered it, the rows are those nearest to the training mean in these scales.
+    """
+    if inputs is None:
+        return at_inputs
+    encoding, (affine, kept) = posterior.encoding, affine_part(inputs)
+    matrix, sums, is_number = affine.matrix.copy(), [], np.zeros(encoding.width, dtype=bool)
+    start = np.array(affine.origin if posterior.training_mean is None else posterior.training_mean)
+    for feature, span in zip(encoding.features, encoding.spans, strict=True):
+        columns = np.arange(span.start, span.stop)
+        # No training row has an unknown level, and only an indicator shows where a gap was filled.
+        if feature.accepts_gaps and (feature.levels or _is_filled_in(matrix[:, span])):
+            matrix[:, columns[-1]] = start[columns[-1]] = 0
+        columns = columns[: len(columns) - feature.accepts_gaps]
+        if feature.levels:
+            sums.append(np.isin(np.arange(encoding.width), columns))
+        else:
+            is_number[columns] = matrix[:, columns].any(axis=0)
+
+    system = np.vstack([matrix, *sums])
+    wanted = np.c_[
+        at_inputs.rows[:, kept] - affine(start), np.ones((len(at_inputs.rows), len(sums)))
+    ]
+    wanted[:, len(matrix) :] -= system[len(matrix) :] @ start
+    sizes = np.linalg.norm(system, axis=0)
+    sizes = np.where(sizes > 0, sizes, 1)
+    if scales is not None:
+        sizes = np.where(scales > 0, scales, sizes)
+    elif (
+        is_number.any() and np.linalg.matrix_rank((system / sizes)[:, is_number]) < is_number.sum()
+    ):
+        return None
+    lengths = np.maximum(np.linalg.norm(system / sizes, axis=1), 1e-300)
+    wanted[:, ~system.any(axis=1)] = 0
+    rows = start + (wanted / lengths) @ np.linalg.pinv(system / sizes / lengths[:, None]).T / sizes
+
+    for feature, span in zip(encoding.features, encoding.spans, strict=True):
+        own = rows[:, span]
+        if feature.levels:
+            _round_to_levels(
+                own[:, : len(feature.levels)], matrix[:, span][:, : len(feature.levels)]
+            )
+        elif is_number[span].any():
+            own[:, len(feature.all_warps) :] = own[:, len(feature.all_warps) :].round().clip(0, 1)
+            own[...] = feature.completed(own, is_number[span])
+    if not np.isfinite(rows).all():
+        return None
+    if isinstance(inputs, MixingMap) and not agree(inputs(rows), at_inputs.rows, at_inputs.rows):
+        return None
+    return replace(at_inputs, rows=rows)
+
+
+def affine_part(inputs: InputMap) -> tuple[AffineMap, np.ndarray]:
+    """The map to those inputs that no mixing step has a part in, and which those are."""
+    if isinstance(inputs, AffineMap):
+        return inputs, np.ones(len(inputs.shift), dtype=bool)
+    last, width = inputs.last, len(inputs.stages[0].reads.origin)
+    kept = np.count_nonzero(last.matrix[:, width:], axis=1) == 0
+    return AffineMap(last.matrix[kept, :width], last.origin[:width], last.shift[kept]), kept
+
+
+def agree(first: Array, second: Array, rows: Array) -> bool:
+    """Whether two sets of inputs are the same, on the scale of these rows of inputs."""
+    tolerance = _SAME * np.ptp(rows, axis=0) + 1e-7 * np.abs(rows).max(axis=0)
+    return bool(np.all(np.abs(first - second) <= tolerance))
+
+
+def _is_filled_in(block: Array) -> bool:
+    """Whether the model takes a gap, the last column, for some value of the feature."""
+    sizes = np.linalg.norm(block, axis=0)
+    directions = block / np.where(sizes > 0, sizes, 1)
+    return np.linalg.matrix_rank(directions, 1e-9) == np.linalg.matrix_rank(
+        directions[:, :-1], 1e-9
+    )
+
+
+def _round_to_levels(shares: Array, codes: Array) -> None:
+    """A row gets a level whose `codes` (inputs, levels) give the same inputs as its shares."""
+    products, sizes = shares @ (codes.T @ codes), (codes**2).sum(axis=0)
+    distances = (products * shares).sum(axis=1)[:, None] - 2 * products + sizes
+    is_level = distances.min(axis=1) <= _SAME**2 * sizes.max()
+    shares[is_level] = np.arange(len(sizes)) == distances.argmin(axis=1)[is_level, None]
