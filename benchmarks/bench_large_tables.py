@@ -26,7 +26,7 @@ def casp(seed=0):
 
 def disagreement(first, second, points):
     """The share of attributions that differ by more than 95% of honest pairs would."""
-    a, b = (gpattr.explain(model, points) for model in (first, second))
+    a, b = (gpattr.explain(model, points, "mean") for model in (first, second))
     return np.mean(np.abs(a.mean - b.mean) > 1.96 * np.hypot(a.std, b.std))
 
 

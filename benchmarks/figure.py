@@ -23,7 +23,8 @@ def draw(run):
         ax.set_visible(ax.has_data())
         if ax.get_legend_handles_labels()[0]:
             ax.legend(frameon=False)
-    figure.suptitle(f"gpattr on one thread: {run.setting.get('hardware', '')}", parse_math=False)
+    title = f"gpattr on one thread, against the training mean: {run.setting.get('hardware', '')}"
+    figure.suptitle(title, parse_math=False)
     return figure
 
 

@@ -13,7 +13,9 @@ def measure_memory(model_file, points, features, uncertainty):
 
     Memory is sampled each millisecond, since tracemalloc does not see the C core's scratch.
     """
-    explainer = gpattr.Explainer(gpattr.load(model_file), uncertainty=uncertainty, n_threads=1)
+    explainer = gpattr.Explainer(
+        gpattr.load(model_file), "mean", uncertainty=uncertainty, n_threads=1
+    )
     X = np.random.default_rng(1).standard_normal((points, features))
     out = {"mean": np.ones_like(X), "prediction": np.ones(points)}
     if uncertainty == "variance":

@@ -53,8 +53,10 @@ class Problem:
         return self.explainer("means", backend="reference")(self.points[:CHECKED]).mean
 
     def explainer(self, work, **options):
+        """Against the training mean, as the peers are, unless the options say otherwise."""
         uncertainty = "variance" if work == "variances" else "none"
-        return gpattr.Explainer(self.model, uncertainty=uncertainty, **{"n_threads": 1} | options)
+        usual = {"n_threads": 1, "baseline": None if "background" in options else "mean"}
+        return gpattr.Explainer(self.model, uncertainty=uncertainty, **usual | options)
 
     def side(self, work, name="gpattr", points=None, **options):
         """The native path, checked against the NumPy reference."""

@@ -8,13 +8,14 @@ WORKING_MEMORY_LIMIT = 200e6
 
 _METHOD = """\
 Sizes are training rows × features. Unless a case says otherwise, it uses one thread, standard
-normal inputs and a squared exponential of length scale 2.5. The sides of a case run in turn,
-round after round, and each keeps its best time. Compare times within a case, since a machine's
-speed drifts between cases. An error is the largest one, as a share of the largest value. It is
-taken against the NumPy reference, or for another quantity against that quantity's exact value."""
+normal inputs, a squared exponential of length scale 2.5, and `baseline="mean"`. The sides of a case
+run in turn, round after round, and each keeps its best time. Compare times within a case, since a
+machine's speed drifts between cases. An error is the largest one, as a share of the largest value.
+It is taken against the NumPy reference, or for another quantity against its own exact value."""
 
 _COMPARISONS = (
     "Peers",
+    "The default background",
     "Fitted kernels",
     "Shapley values",
     "Other questions",

@@ -51,7 +51,7 @@ def write_points(points, path):
 
 def arguments(folder, form):
     files = [folder / "model.gpattr", folder / f"points.{form}", "-o", folder / f"out.{form}"]
-    return ["explain", *map(str, files), "--uncertainty", "none", "--threads", "1"]
+    return ["explain", *map(str, files), "--baseline=mean", "--uncertainty=none", "--threads=1"]
 
 
 def peak_megabytes(folder, form):
@@ -68,7 +68,7 @@ def seconds(work):
 
 def best_times(model, points, folder, form, repeats):
     """In memory, from file to file, and the latter with Python's start-up; taking turns."""
-    explainer = gpattr.Explainer(model, uncertainty="none", n_threads=1)
+    explainer = gpattr.Explainer(model, "mean", uncertainty="none", n_threads=1)
     flags = arguments(folder, form)
 
     def here():

@@ -17,10 +17,10 @@ X, months = X.iloc[1:], table[2].to_numpy()[1:]
 # The likelihood has many optima. The paper's leaves all but these features idle.
 seven = X[["x2", "x3", "x12", "x15", "x17", "x21", "x30"]]
 print("With the paper's seven features")
-print(gpattr.explain(fit(seven, months), seven.iloc[:1]))
+print(gpattr.explain(fit(seven, months), seven.iloc[:1], baseline="mean"))
 
 print("With all 30 features")
-result = gpattr.explain(fit(X, months), X.iloc[:50])
+result = gpattr.explain(fit(X, months), X.iloc[:50], baseline="mean")
 print(result[0])
 spread = np.corrcoef(np.abs(result.mean).ravel(), result.std.ravel())[0, 1]
 print(f"Correlation of |mean| with std over 50 patients: {spread:.2f}")

@@ -10,7 +10,7 @@ import gpattr
 args = options(__doc__)
 X, y, wine = red_wine(args.quick)
 model = fit(X, y)
-exact = gpattr.explain(model, wine).mean[0]
+exact = gpattr.explain(model, wine, baseline="mean").mean[0]
 
 kernel, baseline = model.kernel_, X.mean(axis=0)
 alpha = np.linalg.solve(kernel(X, X) + model.noise_variance_ * np.eye(len(X)), y)

@@ -9,7 +9,7 @@ import gpattr
 args = options(__doc__)
 X, y, wine = red_wine(args.quick)
 model = fit(X, y)
-exact = gpattr.explain(model, wine)
+exact = gpattr.explain(model, wine, baseline="mean")
 mean, std = exact.mean[0, ALCOHOL], exact.std[0, ALCOHOL]
 print(f"Exact: {mean:.3f} ± {std:.3f}")
 values = np.linspace(mean - 5 * std, mean + 5 * std, 300)
@@ -26,7 +26,7 @@ def approximate(n_frequencies: int, n_draws: int, seed: int) -> gpattr.Attributi
         n_draws=n_draws,
         random_state=seed,
     )
-    return gpattr.explain(features.fit(X, y), wine)
+    return gpattr.explain(features.fit(X, y), wine, baseline="mean")
 
 
 def density(result: gpattr.Attributions) -> np.ndarray:

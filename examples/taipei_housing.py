@@ -17,7 +17,7 @@ table = table.iloc[np.random.RandomState(5489).rand(len(table)).argsort()]  # th
 train, house = table.iloc[:364], table.iloc[[364]]
 
 model = fit(train[NAMES], train["price"])
-explainer = gpattr.Explainer(model)  # against the training mean
+explainer = gpattr.Explainer(model, baseline="mean")
 result = explainer(house[NAMES])
 print(result)
 

@@ -29,7 +29,7 @@ class _Effort(NamedTuple):
 
 
 #: The second is for a model that the first finds too rough or too wide.
-_EFFORTS = _Effort(160, 20, 64, (_USUAL_ROWS,)), _Effort(400, 48, 128, (8, 10, 12, 16, 24, 32))
+_EFFORTS = _Effort(150, 28, 80, (_USUAL_ROWS,)), _Effort(400, 48, 128, (8, 10, 12, 16, 24, 32))
 
 
 def choose_background(
@@ -60,7 +60,7 @@ class _Errors(NamedTuple):
     offsets: Array
 
     def best_rows(self, size: int, halves: list[int]) -> tuple[Indices, Array]:
-        # Matching the variance keeps a probability's or an exponential's base value close too.
+        # Matching the variance keeps the base value of y close too, for a model of log(y).
         moments = np.hstack([4 * self.offsets, (self.offsets**2 - 1) / 4])
         of_moments = moments @ moments.T / self.offsets.shape[1]
         return herd(self.grams[halves].mean(axis=0).sum(axis=0) + of_moments, size)

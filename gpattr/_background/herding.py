@@ -17,7 +17,7 @@ def herd(gram: Array, size: int) -> tuple[Indices, Array]:
     for old in list(chosen) if len(chosen) > 1 else ():
         others = [position for position in chosen if position != old]
         others.append(_best_addition(gram, others, *_fit(gram, others)))
-        if (fit := _fit(gram, others))[1] < length:
+        if (fit := _fit(gram, others))[1] < 0.999 * length:  # Rounding must not decide.
             chosen, (weights, length) = others, fit
     return np.array(chosen)[weights > 0], weights[weights > 0]
 

@@ -1,6 +1,7 @@
 """What a model's answers at a few probe points would be, from each of many baselines."""
 
 import numpy as np
+from scipy.special import expit
 
 from gpattr._backends.native.backend import NativeBackend
 from gpattr._backends.native.packed_basis import foreign_leaf
@@ -28,13 +29,14 @@ class Probing:
         self._gradients = IntegratedGradients(posterior.encoding)
 
     def predictions(self, rows: Array) -> Array:
-        """(rows, outputs)."""
-        return np.column_stack(
-            [
-                mixture.shares @ [self._predict(part, rows) for part in mixture.components]
-                for mixture in self._posterior.outputs
-            ]
-        )
+        """A column for each output, and for a classifier another that is near its probability."""
+        columns = [
+            mixture.shares @ [self._predict(part, rows) for part in mixture.components]
+            for mixture in self._posterior.outputs
+        ]
+        if self._posterior.link is not None:
+            columns += list(expit(columns))
+        return np.column_stack(columns)
 
     def integrated_gradients(self, mixture: Mixture, baselines: Array, probes: Array) -> Array:
         """(baselines, attributions). It is empty for a model that the method refuses."""
@@ -84,4 +86,7 @@ def _shared_out(mixture: Mixture, probes: Array) -> list[tuple[Component, Array]
     """Components at even steps through the mixture's shares, each with some of the probes."""
     count = min(len(mixture.shares), len(probes), _MOST_COMPONENTS)
     places = np.searchsorted(np.cumsum(mixture.shares), (np.arange(count) + 0.5) / count)
-    return [(mixture.components[place], probes[k::count]) for k, place in enumerate(places)]
+    return [
+        (mixture.components[k], own)
+        for k, own in zip(places, np.array_split(probes, count), strict=True)
+    ]

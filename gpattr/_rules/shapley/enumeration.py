@@ -47,10 +47,11 @@ class EnumeratedGame(Game):
             finding = (
                 f"These Shapley values are enumerated, and their variance would pair {count:,} "
                 f"coalitions and background rows with each other. The limit is {_MOST_CORNERS:,}. "
-                "Use fewer background rows, join features with "
+                "Use fewer background rows or "
             )
-            remedy = Argument("groups="), ", or pass ", Argument('uncertainty="none"'), "."
-            raise UnsupportedModelError(Message(finding, *remedy))
+            fewer = Argument('baseline="mean"'), ", join features with ", Argument("groups=")
+            remedy = ", or pass ", Argument('uncertainty="none"'), "."
+            raise UnsupportedModelError(Message(finding, *fewer, *remedy))
         level = self.kernel._gram(move.end[None], other.end[None])
         B = np.zeros((len(columns.first),) * (1 + full))
         for i, (rows, left) in enumerate(self._corners(active, columns, move, _CORNERS)):
