@@ -6,6 +6,7 @@ from typing import Any
 
 from gpattr._cli import values
 from gpattr._cli.prefixes import CommandParser
+from gpattr._cli.repeats import Accumulate
 from gpattr._support.version import VERSION
 
 _TABLE = "CSV or other delimited text, a workbook, Parquet (a file or a folder), or .npy"
@@ -74,7 +75,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _several(metavar: str = "COLUMN") -> dict[str, Any]:
-    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+    return {"nargs": "+", "action": Accumulate, "default": [], "metavar": metavar}
 
 
 def _demo(parser: ArgumentParser) -> None:
@@ -171,7 +172,7 @@ def _explain(parser: ArgumentParser) -> None:
     add(
         "--interactions",
         nargs="*",
-        action="extend",
+        action=Accumulate,
         metavar="A,B",
         help="write Shapley interactions instead, as A:B_mean: these pairs, or all of them",
     )
@@ -315,9 +316,14 @@ def _reading(parser: ArgumentParser) -> None:
     add("--missing", **_several("TEXT"), help="more marks of one, such as -999")
     add("--separator", type=values.separator, metavar="CHAR", help="or tab, space or wide-space")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (the other is thousands)")
-    add("--names", **_several("NAME"), help="names for all columns, in order")
+    add("--names", nargs="+", default=[], metavar="NAME", help="names for all columns, in order")
     add("--encoding", type=values.encoding, default="utf-8", metavar="NAME", help="default: utf-8")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
+    add(
+        "--sheet",
+        action=Accumulate,
+        metavar="NAME",
+        help="of a workbook; repeat it to stack several",
+    )
     add("--no-totals", action="store_true", help="a last row that starts with Total is data")
     add = section.add_mutually_exclusive_group().add_argument
     add("--header", type=values.count, metavar="LINE", help="the line with the names, from 1")

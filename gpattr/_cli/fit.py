@@ -14,9 +14,10 @@ from gpattr._adapters import to_posterior
 from gpattr._cli.console import say, with_flags
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.names import find, listed, loose, quoted, select
-from gpattr._cli.files.opening import open_file
+from gpattr._cli.files.opening import open_tables
+from gpattr._cli.files.stacking import match_columns
 from gpattr._cli.files.table import FileTable
-from gpattr._cli.files.training import as_table, infer_features, match_columns
+from gpattr._cli.files.training import as_table, infer_features
 from gpattr._cli.holdout import POOR_R2, choose_test_rows
 from gpattr._cli.imputing import accepting_gaps, fill_value, filled, gaps_in, with_gaps
 from gpattr._cli.models import fit_model, named_model
@@ -42,7 +43,8 @@ def run(args: Namespace) -> None:
     args.model = named_model(args)
     check_outputs([args.output], args.data)
     require_distinct(args.data)
-    files = [open_file(path, read_options(args), [args.target]) for path in args.data]
+    options = read_options(args)
+    files = [file for path in args.data for file in open_tables(path, options, [args.target])]
     report_notes(*files)
     (*features, target), (*columns, y) = _read(files, args)
     if args.model is None:
@@ -90,12 +92,14 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
     """The features and their values in all files, with the target last."""
     first = files[0]
     target, inputs, categorical = _choose_columns(first, args)
-    positions = {file: match_columns(first, file, [*inputs, target]) for file in files}
+    remedy = "leave it out with --drop"
+    positions = {file: match_columns(first, file, [*inputs, target], remedy) for file in files}
     known = {loose(name) for name in first.names}
     for file in [] if args.features else files[1:]:
         if extra := [name for name in file.names if name and loose(name) not in known]:
             file.notes.append(f"column {listed(extra)} is not in {first.path}, and is left out")
-    data = first.path if len(files) == 1 else f"The table of {len(files):,} files"
+    parts = "files" if len(files) == len(args.data) else "sheets"
+    data = first.path if len(files) == 1 else f"The table of {len(files):,} {parts}"
 
     def check_size(n_rows: int) -> None:
         require_memory(4 * n_rows * (len(inputs) + 1), "The table", "Fit a sample of its rows.")

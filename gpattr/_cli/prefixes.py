@@ -1,7 +1,8 @@
 """Shortened flags, which must keep their meaning when a later flag starts in the same way."""
 
-from argparse import ArgumentParser
 from typing import Any
+
+from gpattr._cli.repeats import OnceParser
 
 _COMMON = (
     "help threads progress no-progress output drop tol skip-missing missing separator decimal "
@@ -18,7 +19,7 @@ _FIRST = {
 }
 
 
-class CommandParser(ArgumentParser):
+class CommandParser(OnceParser):
     """Takes ``--backg`` for ``--background``, though ``--background-weights`` starts so too."""
 
     # argparse has no public way to choose among the flags that a prefix matches.

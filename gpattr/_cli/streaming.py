@@ -75,7 +75,7 @@ def write_attributions(
     return n_written
 
 
-def _as_type(path: Path, cells: pa.Array, field: pa.Field) -> pa.Array:
+def _as_type(path: Path | str, cells: pa.Array, field: pa.Field) -> pa.Array:
     """A kept column in the type that it has in the output, since parts may differ."""
     if cells.type == field.type:
         return cells

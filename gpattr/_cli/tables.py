@@ -25,7 +25,7 @@ def read_options(args: Namespace) -> ReadOptions:
         names=tuple(name.strip() for name in names),
         missing=tuple(mark.strip() for mark in args.missing),
         skip_missing=args.skip_missing,
-        sheet=args.sheet,
+        sheet=args.sheet and tuple(args.sheet),
         no_totals=args.no_totals,
     )
 

@@ -192,7 +192,8 @@ def test_importance_is_the_librarys(model, csv, fitted, tmp_path):
 )
 def test_a_mistake_is_named_and_writes_nothing(model, csv, tmp_path, monkeypatch, flags, cause):
     monkeypatch.chdir(tmp_path)
-    assert cause in refusal("explain", model, csv, "-o", "out.csv", *flags.split())
+    output = [] if flags.startswith("-o") else ["-o", "out.csv"]
+    assert cause in refusal("explain", model, csv, *output, *flags.split())
     assert set(tmp_path.iterdir()) == {model, csv}
 
 

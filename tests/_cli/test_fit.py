@@ -11,14 +11,14 @@ import gpattr
 from gpattr._cli.demo import true_attributions
 from gpattr._cli.holdout import choose_test_rows
 from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
-from tests.support.command import FEATURES, command, houses, refusal, succeeds
+from tests.support.command import FEATURES, command, houses, refusal, succeeds, without
 
 ARD = np.ones(3)
 
 
 @pytest.fixture
 def fit(csv, tmp_path):
-    return ["fit", csv, "--target", "price", "--drop", "id", "-o", tmp_path / "new.gpattr"]
+    return ["fit", csv, "--target=price", "--drop", "id", "-o", tmp_path / "new.gpattr"]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_doubtful_columns_are_reported(fit, csv, table):
     ],
 )
 def test_a_mistake_is_named(fit, flags, cause):
-    assert cause in refusal(*fit, *flags.split())
+    assert cause in refusal(*without(flags.split()[0], fit), *flags.split())
 
 
 def test_a_column_of_lists_is_no_category(table, tmp_path):

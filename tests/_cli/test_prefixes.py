@@ -6,24 +6,9 @@ from pathlib import Path
 import pytest
 
 from gpattr._cli.arguments import build_parser
-from tests.support.command import command
+from tests.support.command import REQUIRED, VALUES, command, without
 
 RELEASES = sorted((Path(__file__).parents[1] / "formats").glob("release-*/command_line.json"))
-REQUIRED = {
-    "demo": [],
-    "fit": ["data", "--target", "y", "-o", "out"],
-    "explain": ["model", "points", "-o", "out"],
-    "importance": ["model", "points"],
-    "average": ["model", "points"],
-    "effect": ["model", "--feature", "x"],
-}
-#: Values for the flags that have no choices and do not take 1.
-VALUES = {
-    **dict.fromkeys(["--holdout", "--tol", "--interval"], "0.5"),
-    **dict.fromkeys(["--group", "--groups"], "a=b"),
-    "--kernel": "rq",
-    "--encoding": "cp1252",
-}
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.parent.name)
@@ -32,7 +17,7 @@ def test_every_prefix_that_a_release_took_keeps_its_flag(release):
     for name, entries in json.loads(release.read_text()).items():
         flags = [flag for flag in entries if flag.startswith("--")]
         for flag in set(flags) - {"--help"}:
-            entry, start = entries[flag], [name, *REQUIRED[name]]
+            entry, start = entries[flag], [name, *without(flag, REQUIRED[name])]
             value = (entry["choices"][-1:] or [VALUES.get(flag, "1")]) * (entry["values"] != 0)
             for prefix in (flag[:n] for n in range(3, len(flag))):
                 if sum(other.startswith(prefix) for other in flags) == 1:

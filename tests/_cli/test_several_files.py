@@ -4,13 +4,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpattr
-from tests.support.command import refusal, succeeds
+from tests.support.command import refusal, succeeds, without
 
 
 @pytest.fixture
 def flags(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return ["--target", "price", "--drop", "id", "--model", "linear", "-o", "new.gpattr"]
+    return ["--target", "price", "--drop", "id", "--model=linear", "-o", "new.gpattr"]
 
 
 def test_files_in_any_layout_give_the_model_of_their_rows_together(table, flags):
@@ -49,9 +49,10 @@ def test_the_files_are_checked_together(table, flags):
     table[:30].to_csv("a.csv", index=False)
     table[30:].to_csv("b.csv", index=False)
     both = ["fit", "a.csv", "b.csv"]
-    assert "2 files has more than 40" in refusal(*both, *flags, "--model=exact", "--max-rows=40")
+    exact = [*without("--model", flags), "--model=exact", "--max-rows=40"]
+    assert "2 files has more than 40" in refusal(*both, *exact)
     assert "would count twice" in refusal(*both, "./a.csv", *flags)
-    assert "never overwrites an input" in refusal(*both, *flags, "-o", "b.csv")
+    assert "never overwrites an input" in refusal(*both, *flags[:-1], "b.csv")
 
 
 def test_files_without_a_header_must_be_equally_wide(table, flags):

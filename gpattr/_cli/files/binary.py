@@ -150,6 +150,8 @@ def _open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
 class NpyTable(FileTable):
     """A matrix, a vector (one column), or a vector of records (named columns)."""
 
+    path: Path
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.options, self.notes = path, options, []
         self.style = NumberStyle(options.decimal or ".", grouped=bool(options.decimal))

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 from gpattr._cli.files.table import NumberStyle
 
-#: In lower case, what stands for a missing value in any column.
-GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
+#: What a spreadsheet shows for a formula that fails, in lower case.
+ERRORS: tuple[str, ...] = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+ERRORS += ("#spill!", "#calc!", "#error!")
+#: What stands for a missing value in any column.
+GAPS = ("", "?", "na", "n/a", "nan", "null", "<na>", "\\n", *ERRORS)
 #: The same in a column of numbers. Among words, "none" and "-" may well be categories.
-NUMBER_GAPS: tuple[str, ...] = (*GAPS, "none", "-", "--", ".", "–", "—", "-nan")
-NUMBER_GAPS += ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+NUMBER_GAPS = (*GAPS, "none", "-", "--", ".", "–", "—", "-nan")
 
 #: What stands between thousands in any style: spaces of three widths, and the Swiss apostrophe.
 SPACERS = "[ \u00a0\u202f'’]"

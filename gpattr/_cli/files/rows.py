@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpattr._cli.files.names import quoted
+from gpattr._cli.files.numbers import GAPS
 from gpattr._cli.files.points import AmbiguousPoints
 from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._support.types import Indices
@@ -26,6 +27,8 @@ class Block:
 
     rows: pa.ListArray
     lines: Indices
+    #: Which rows of a sheet hold an error. Its text is empty, but its row is not.
+    has_error: NDArray[np.bool_] | bool = False
 
 
 class RowTable(FileTable):
@@ -75,7 +78,7 @@ class _Rows:
         cells, offsets = pc.utf8_trim_whitespace(block.rows.values), block.rows.offsets.to_numpy()
         starts, ends = offsets[:-1], offsets[1:]
         filled = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
-        is_filled = filled[ends] > filled[starts]
+        is_filled = (filled[ends] > filled[starts]) | block.has_error
         too_long = filled[ends] > filled[np.minimum(starts + len(self._file.names), ends)]
         # In a table of one column, a blank line is a row too.
         fits = ~too_long & (np.maximum(ends - starts, 1) >= self._needed)
@@ -101,7 +104,7 @@ class _Rows:
     def _require_comment(self, values: list[str], line: int) -> None:
         # Where identifiers start with #, so does a damaged row.
         could_be_row = len(values) > 1 and self._n_hashed > self._n_data / 2
-        if could_be_row or not values[0].startswith(("#", "```")):
+        if could_be_row or values[0].lower() in GAPS or not values[0].startswith(("#", "```")):
             raise ValueError(
                 f"{self._file.path}: line {line} has {len(values)} value(s) where the table has "
                 f"{self._needed} columns: {quoted(' | '.join(values))}. Repair or remove the "

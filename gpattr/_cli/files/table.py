@@ -27,7 +27,7 @@ class ReadOptions:
     names: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     skip_missing: bool = False
-    sheet: str | None = None
+    sheet: tuple[str, ...] | None = None
     #: Whether a last row that starts with Total is data.
     no_totals: bool = False
 
@@ -43,7 +43,7 @@ class NumberStyle:
 class FileBatch:
     """Consecutive rows of the columns that were asked for, by their position in the file."""
 
-    path: Path
+    path: Path | str
     columns: dict[int, pa.Array]
     first_row: int
     n_rows: int
@@ -59,7 +59,8 @@ class FileBatch:
 class FileTable(ABC):
     """A table on disk."""
 
-    path: Path
+    #: What messages call it: its file, and its sheet if several are read.
+    path: Path | str
     options: ReadOptions
     #: One for each column; "" where the header has a gap.
     names: list[str]

@@ -26,6 +26,8 @@ CODECS |= {".zst": "zstd", ".zstd": "zstd"}
 
 
 class TextTable(RowTable):
+    path: Path
+
     def __init__(self, path: Path, options: ReadOptions, expected: Sequence[str]) -> None:
         self.path, self.options, self._codec = path, options, CODECS.get(path.suffix.lower())
         with self._open() as stream:

@@ -14,8 +14,8 @@ from gpattr._cli.files.cells import (
     to_numbers,
     why_not_a_number,
 )
-from gpattr._cli.files.names import find, listed, quoted
-from gpattr._cli.files.numbers import GAPS, spells_number
+from gpattr._cli.files.names import listed, quoted
+from gpattr._cli.files.numbers import ERRORS, GAPS, spells_number
 from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
 from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
 from gpattr._posterior import Feature
@@ -30,7 +30,8 @@ class _ColumnCounts:
         self.first_word = ""
         self.labels: Counter[str] = Counter()
         # On the user's word, even NA is a level: it may be Namibia.
-        self.gaps = {*(("", "nan") if forced else GAPS), *map(str.lower, file.options.missing)}
+        gaps = ("", "nan", *ERRORS) if forced else GAPS
+        self.gaps = {*gaps, *map(str.lower, file.options.missing)}
 
     def add(self, batch: FileBatch, position: int, style: NumberStyle) -> None:
         cells = batch.columns[position]
@@ -88,32 +89,12 @@ class _ColumnCounts:
             )
         return Feature(self.name, tuple(levels)) if levels else None
 
-    def _refusal(self, cause: str, remedy: str, path: Path | None = None) -> ValueError:
+    def _refusal(self, cause: str, remedy: str, path: Path | str = "") -> ValueError:
         name = quoted(self.name)
         return ValueError(
             f"{path or self.file.path}: column {name} {cause}. {remedy}, or pass --drop {name} to "
             f"leave it out, or --categorical {name} to take each value as a category."
         )
-
-
-def match_columns(first: FileTable, file: FileTable, columns: Sequence[int]) -> dict[int, int]:
-    """Where `file` has each of the `columns` of `first`."""
-    if file is first:
-        return {j: j for j in columns}
-    if not (first.named or file.named) and len(first.names) != len(file.names):
-        raise ValueError(
-            f"{file.path} has {len(file.names)} columns and {first.path} has {len(first.names)}. "
-            "Without a header they match in order, so give both the same columns."
-        )
-    found = {j: find(first.names[j], file.names, file.path) for j in columns}
-    positions = list(found.values())
-    if absent := [first.names[j] for j, k in found.items() if k is None or positions.count(k) > 1]:
-        raise ValueError(
-            f"{file.path} lacks the column {listed(absent)} of {first.path}. It has "
-            f"{listed([name for name in file.names if name])}. Add or rename the column, or leave "
-            "it out with --drop."
-        )
-    return {j: k for j, k in found.items() if k is not None}
 
 
 def infer_features(

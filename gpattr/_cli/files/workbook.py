@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -10,61 +10,70 @@ import numpy as np
 import pyarrow as pa
 
 from gpattr._cli.files.dialect import detect_dialect
-from gpattr._cli.files.names import find, listed, quoted
+from gpattr._cli.files.error_cells import rows_with_errors
+from gpattr._cli.files.names import listed, quoted
 from gpattr._cli.files.rows import Block, RowTable
+from gpattr._cli.files.sheets import SAMPLE_ROWS, named_sheets, only_table
 from gpattr._cli.files.table import NumberStyle, ReadOptions
 from gpattr._support.errors import import_extra
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SAMPLE_ROWS = 300
 _BLOCK_CHARACTERS = 2**20
+
+
+def open_sheets(path: Path, options: ReadOptions, expected: Sequence[str]) -> list["WorkbookTable"]:
+    """The sheets that --sheet names, or else the only one that could hold the table."""
+    calamine = import_extra("python_calamine", "files")
+    others: list[str] = []
+    with path.open("rb") as stream:
+        try:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+            if options.sheet:
+                sheets = named_sheets(book, options.sheet, path)
+            else:
+                sheet, others = only_table(book, expected, path)
+                sheets = [sheet]
+        except calamine.CalamineError as error:
+            raise ValueError(
+                f"{path} cannot be read as a workbook ({error}). Save just the table in a new "
+                "one, without a password, or as CSV."
+            ) from error
+    tables = [WorkbookTable(path, sheet, options, expected) for sheet in sheets]
+    if others:
+        note = f"sheet {quoted(tables[0].name)} is read; for {listed(others)}, pass --sheet"
+        tables[0].notes.insert(0, note)
+    return tables
 
 
 class WorkbookTable(RowTable):
     """Its lines are the sheet's rows, under the numbers that the spreadsheet shows."""
 
-    def __init__(self, path: Path, options: ReadOptions, expected: Sequence[str]) -> None:
-        self.path, self.options, self.notes = path, options, []
+    def __init__(
+        self, path: Path, sheet: Any, options: ReadOptions, expected: Sequence[str]
+    ) -> None:
+        self._sheet, self.name, self.options = sheet, sheet.name, options
+        is_stacked = len(options.sheet or ()) > 1
+        self.path = f"{path} (sheet {quoted(sheet.name)})" if is_stacked else path
         self.style = NumberStyle(options.decimal or ".", grouped=bool(options.decimal))
-        calamine = import_extra("python_calamine", "files")
-        with path.open("rb") as stream:
-            try:
-                self._sheet = self._choose_sheet(calamine.CalamineWorkbook.from_filelike(stream))
-            except calamine.CalamineError as error:
-                raise ValueError(
-                    f"{path} cannot be read as a workbook ({error}). Save just the table in a new "
-                    "one, without a password, or as CSV."
-                ) from error
-        top = (options.header or 0) + self._sheet.start[0]
+        errors = rows_with_errors(path, sheet.name)
+        # Where errors cannot be told from empty cells, no row is taken for empty.
+        self._errors = range(sheet.start[0], sheet.end[0] + 1) if errors is None else errors
+        self._height = 1 + max(sheet.end[0], max(self._errors, default=0))
+        top = (options.header or 0) + sheet.start[0]
         sample = [
             ",".join('"' + cell.replace('"', '""') + '"' for cell in row)
-            for row in islice(self._texts(), top + _SAMPLE_ROWS)
+            for row in islice(self._texts(), top + SAMPLE_ROWS)
         ]
         as_text = dataclasses.replace(options, separator=",")
-        dialect = detect_dialect(sample, as_text, expected, path)
+        dialect = detect_dialect(sample, as_text, expected, self.path)
         self._set_names(dialect.names, dialect.width)
-        self.notes += dialect.notes
-        self._skip, self.n_rows = dialect.skip, self._sheet.end[0] + 1 - dialect.skip
-
-    def _choose_sheet(self, book: Any) -> Any:
-        names, wanted = book.sheet_names, self.options.sheet
-        if wanted is None:
-            shown = [s.name for s in book.sheets_metadata if s.visible == type(s.visible).Visible]
-        elif (position := find(wanted, names, self.path)) is not None:
-            shown = [names[position]]
-        else:
-            raise ValueError(f"--sheet: {self.path} has no {wanted!r}. It has {listed(names)}.")
-        for position, name in enumerate(shown):
-            if (sheet := book.get_sheet_by_name(name)).start is not None:
-                if others := shown[position + 1 :]:
-                    self.notes.append(
-                        f"sheet {quoted(name)} is read; for {listed(others)}, pass --sheet"
-                    )
-                return sheet
-        raise ValueError(f"{self.path}: sheet {listed(shown)} is empty. Name another with --sheet.")
+        self.notes = dialect.notes
+        self._skip, self.n_rows = dialect.skip, self._height - dialect.skip
 
     def _texts(self) -> Iterator[list[str]]:
-        return (list(map(self._text, row)) for row in self._sheet.iter_rows())
+        rows = (list(map(self._text, row)) for row in self._sheet.iter_rows())
+        # calamine may end a sheet before its last rows of errors.
+        return islice(chain(rows, repeat([""] * self._sheet.width)), self._height)
 
     def _text(self, value: object) -> str:
         if isinstance(value, float):
@@ -80,5 +89,7 @@ class WorkbookTable(RowTable):
             while size < _BLOCK_CHARACTERS and (row := next(texts, None)):
                 rows.append(row)
                 size += len(row) + sum(map(len, row))
-            yield Block(pa.array(rows, pa.list_(pa.string())), done + 1 + np.arange(len(rows)))
+            positions = range(done, done + len(rows))
+            has_error = np.array([position in self._errors for position in positions])
+            yield Block(pa.array(rows, pa.list_(pa.string())), 1 + np.array(positions), has_error)
             done += len(rows)

@@ -53,6 +53,10 @@ def test_a_line_is_no_comment_among_identifiers_that_start_alike(explain):
     assert "skipped 1 comment(s), the first on line 4" in said and "wrote 3 rows" in said
 
 
+def test_a_short_row_of_errors_is_no_comment(explain):
+    assert "line 3 has 2 value(s)" in refusal(*explain("id,a,b\n1,2,3\n#N/A,#N/A\n2,3,4\n3,4,5\n"))
+
+
 @pytest.mark.parametrize("header", ["a,b\n", ""])
 def test_empty_rows_are_counted_and_keep_their_numbers(explain, header, tmp_path):
     content = header + ',\n1,2\n\n,\n"",""\n3,4\n5,6\n,\n'

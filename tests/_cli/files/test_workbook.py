@@ -1,6 +1,8 @@
 """A sheet gives what the same table gives in memory."""
 
 import datetime
+from itertools import groupby, starmap
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -78,11 +80,123 @@ def test_a_bad_cell_is_named_by_the_sheets_own_row(cell, path, model):
     assert "row 41 (line 44), column 'age'" in line
 
 
-def test_the_first_visible_sheet_with_cells_is_read_unless_another_is_named(path, model):
-    saved(path, hidden=["old"], old=ROWS[:3], blank=[], first=ROWS[:5], second=ROWS[:7])
+def test_the_only_visible_sheet_with_the_table_is_read_unless_another_is_named(path, model):
+    legend = [["column", "meaning"], *([name, "see the survey"] for name in ROWS[0])]
+    prices = [["region", "tax"], ["north", 0.2]]
+    saved(path, hidden=["old"], old=ROWS[:3], blank=[], legend=legend, sold=ROWS[:5], tax=prices)
     explain = ["explain", model, path, "-o", path.with_suffix(".csv")]
     said = succeeds(*explain).err
-    assert "sheet 'first' is read; for 'second', pass --sheet" in said and "wrote 4 rows" in said
-    assert "wrote 6 rows" in succeeds(*explain, "--sheet", "Second").err
+    assert "sheet 'sold' is read; for 'legend', 'tax', pass" in said and "wrote 4 rows" in said
+    assert "wrote 2 rows" in succeeds(*explain, "--sheet", "Old").err
     assert "sheet 'blank' is empty" in refusal(*explain, "--sheet", "blank")
-    assert "It has 'old', 'blank', 'first', 'second'" in refusal(*explain, "--sheet", "third")
+    assert "It has 'old', 'blank', 'legend', 'sold'" in refusal(*explain, "--sheet", "third")
+
+
+@pytest.mark.parametrize(("heading", "target"), [("price", "price"), ("prize", "price"), ("y", 5)])
+def test_one_of_several_sheets_of_rows_is_never_chosen_unasked(path, model, heading, target):
+    saved(path, may=ROWS[:31], june=[[*ROWS[0][:-1], heading], *ROWS[31:]])
+    for arguments in ["fit", path, "--target", target, "-o", model], ["importance", model, path]:
+        assert "2 sheets that could hold the table: 'may', 'june'" in refusal(*arguments)
+
+
+@pytest.fixture
+def sheets(path):
+    """The table over three sheets, each laid out in its own way."""
+    backwards = [row[::-1] for row in [ROWS[0], *ROWS[21:41]]]
+    saved(path, c=[ROWS[0], *ROWS[41:50], [], *ROWS[50:]], b=[["June"], *backwards], a=ROWS[:21])
+    return ["--sheet", "a", "--sheet", "b", "--sheet", "c"]
+
+
+def test_sheets_stack_in_the_order_in_which_they_are_named(path, sheets, model, fitted, csv):
+    found = explained(model, path, *sheets, "--keep", "id", "--row-numbers")
+    assert_holds(found, gpattr.explain(fitted, TABLE))
+    assert list(found["id"]) == list(TABLE["id"])
+    assert list(found["row"]) == [*range(1, 50), *range(51, 62)]
+    for name in "importance", "average":
+        assert succeeds(name, model, path, *sheets).out == succeeds(name, model, csv).out
+    predictions = []
+    for source in [csv], [path, *sheets]:
+        succeeds("fit", *source, "--target", "price", "--drop", 1, "--model", "linear", "-o", model)
+        predictions.append(gpattr.load(model).predict(TABLE[FEATURES].to_numpy()))
+    assert_allclose(*predictions, rtol=0, atol=0)
+
+
+def test_a_fault_in_stacked_sheets_names_its_sheet(path, model):
+    narrow = [row[:2] + row[3:] for row in ROWS]
+    saved(path, a=ROWS, gap=[*ROWS[:3], ["x", 90, None, "flat", 1]], narrow=narrow)
+    fit = ["fit", path, "--target", "price", "--drop", "id", "-o", model]
+    for start in fit, ["average", model, path]:
+        line = refusal(*start, "--sheet", "a", "--sheet", "gap")
+        assert "(sheet 'gap'): row 3 (line 4), column 'age'" in line
+        line = refusal(*start, "--sheet", "a", "--sheet", "narrow")
+        assert "(sheet 'narrow') lacks the column 'age'" in line
+        assert "would count twice" in refusal(*start, "--sheet", "a", "--sheet", "A")
+
+
+def saved_as_ods(path, **sheets):
+    """As LibreOffice writes it, with an error as an empty text of its own type."""
+
+    def cell(value):
+        if str(value).startswith("#"):
+            kind = 'office:value-type="string" office:string-value="" calcext:value-type="error"'
+        elif isinstance(value, str):
+            kind = 'office:value-type="string"'
+        else:
+            kind = f'office:value-type="float" office:value="{value}"'
+        return f"<table:table-cell {kind}><text:p>{value}</text:p></table:table-cell>"
+
+    def table(name, rows):
+        lines = (
+            f'<table:table-row table:number-rows-repeated="{len(list(same))}">'
+            f"{''.join(map(cell, row)) or '<table:table-cell/>'}</table:table-row>"
+            for row, same in groupby(rows)
+        )
+        return f'<table:table table:name="{name}">{"".join(lines)}</table:table>'
+
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    spaces += (
+        ' xmlns:calcext="urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"'
+    )
+    with ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f"{''.join(starmap(table, sheets.items()))}"
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+
+
+def saved_as_csv(path, s, **_):
+    path.write_text("".join(",".join(map(str, row or [""] * 5)) + "\n" for row in s))
+
+
+@pytest.mark.parametrize(
+    ("save", "name", "cell"),
+    [
+        *((saved, "in.xlsx", cell) for cell in ("#N/A", "#DIV/0!", "=1+1")),
+        (saved_as_ods, "in.ods", "#N/A"),
+        *((saved_as_csv, "in.csv", cell) for cell in ("#N/A", "#DIV/0!", "#SPILL!")),
+    ],
+)
+def test_a_row_of_errors_is_a_row_of_missing_values(save, name, cell, model, csv, tmp_path):
+    errors, path = [cell] * 5, tmp_path / name
+    rows = [ROWS[0], errors, *ROWS[1:4], [], errors, *ROWS[4:7], errors, errors]
+    save(path, other=[["note"], *[errors] * 20], s=rows)
+    explain = ["explain", model, path, "-o", tmp_path / "out.csv"]
+    assert "row 1 (line 2), column 'floor area' has a missing value" in refusal(*explain)
+    said = succeeds(*explain, "--skip-missing").err
+    assert "skipped 4 row(s) with a missing value" in said and "skipped 1 empty row(s)" in said
+    fit = ["fit", "--target", "price", "--drop", "id", "--model", "linear", "--impute", "-o", model]
+    succeeds(*fit, csv)
+    assert list(explained(model, path, "--row-numbers")["row"]) == [1, 2, 3, 4, *range(6, 12)]
+
+
+def test_where_errors_cannot_be_seen_no_row_is_taken_for_empty(path, model, monkeypatch):
+    monkeypatch.setattr(workbook, "rows_with_errors", lambda *_: None)  # As for .xls and .xlsb.
+    saved(path, s=[[], *ROWS[:3], ["#N/A"] * 5])
+    assert "row 3 (line 5)" in refusal("explain", model, path, "-o", path.with_suffix(".csv"))
