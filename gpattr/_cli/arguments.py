@@ -89,6 +89,7 @@ def _fit(parser: ArgumentParser) -> None:
     add("data", type=Path, nargs="+", metavar="DATA", help=f"{_TABLE}; several make one table")
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
+    _forcing(add)
     add("--drop", **_several(), help="columns that are not features, such as identifiers")
     add("--features", **_several(), help="use only these columns (default: all the others)")
     add("--categorical", **_several(), help="take these as categories, whatever they hold")
@@ -159,6 +160,7 @@ def _explain(parser: ArgumentParser) -> None:
         metavar="OUT",
         help=".csv, .tsv, .parquet or .npy; with --scheduler, a folder",
     )
+    _forcing(add)
     add("--keep", **_several(), help="columns to pass through, such as identifiers")
     add("--row-numbers", action="store_true", help="add the column row, which counts from 1")
     add(
@@ -240,6 +242,7 @@ def _summarising(parser: ArgumentParser, with_plot: bool) -> Any:
     add("-o", "--output", type=Path, metavar="OUT", help="also write it as .csv, .tsv or .parquet")
     if with_plot:
         add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
+    _forcing(add)
     add(
         "--interval",
         type=values.fraction,
@@ -299,6 +302,10 @@ def _asking(section: Any) -> None:
     _tolerance(add, "go faster")
     add("--backend", choices=("native", "reference"), default="native", help="reference is NumPy")
     add("--device", type=str.lower, default="cpu", help="cpu, cuda or such as cuda:1")
+
+
+def _forcing(add: Any) -> None:
+    add("--force", action="store_true", help="replace a file that is not such an output already")
 
 
 def _tolerance(add: Any, gain: str) -> None:

@@ -38,10 +38,12 @@ def explain_dataset(
     explain_file: ExplainFile,
     fingerprint: dict[str, Any],
     progress: bool | None = None,
+    check_replaced: Callable[[list[Path]], None] = lambda targets: None,
 ) -> list[Any]:
     """Write one file under `output` for each of `parts` that is not finished there yet.
 
     `fingerprint` holds whatever decides the answers, and a run continues only if it is unchanged.
+    `check_replaced` may refuse the files that are about to be written again.
     Returns what `explain_file` returned for the partitions that this run wrote.
     """
     folder = Path(output).resolve()
@@ -49,6 +51,7 @@ def explain_dataset(
     partitions = _partitions(parts, folder, _digest(settings))
     _require_own_folder(folder, settings, partitions)
     pending = [partition for partition in partitions if not partition.is_finished()]
+    check_replaced([partition.target for partition in pending if partition.target.exists()])
     results = []
     if pending:
         with _connect(address) as client:
@@ -156,8 +159,9 @@ def _require_own_folder(folder: Path, settings: list[str], partitions: list[_Par
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but a cluster writes a folder. Choose another name.")
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    own = {"_gpattr", _SUCCESS}
-    found = {n.as_posix() for n in names if n.parts[0] not in own and n.name[0] != "."}
+    found = {n.as_posix() for n in names if n.parts[0] != "_gpattr" and n.name[0] != "."}
+    if _SUCCESS in found and not (folder / _SUCCESS).stat().st_size:
+        found.remove(_SUCCESS)
     if not found:
         return
     if not (folder / _SETTINGS).is_dir():

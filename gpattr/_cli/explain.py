@@ -12,12 +12,13 @@ import numpy as np
 from gpattr._cli.cluster import explain_dataset
 from gpattr._cli.console import say
 from gpattr._cli.explainers import build_explainer, chosen_pairs, input_paths, open_points
-from gpattr._cli.figures import RowPlot
+from gpattr._cli.figures import RowPlot, plotting
 from gpattr._cli.files.binary import ParquetTable
 from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.folders import parquet_parts
 from gpattr._cli.files.names import listed
 from gpattr._cli.files.writers import output_format
+from gpattr._cli.overwriting import require_own_attributions, require_own_model, require_own_plot
 from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_reading, report_skipped
@@ -36,7 +37,11 @@ _OUTPUT_VERSION = "0.1.0"
 
 def run(args: Namespace) -> None:
     _check_flags(args)
+    require_own_model(args, args.save_model)
+    require_own_plot(args)
     posterior, reading, reader = open_points(args)
+    if args.scheduler is None:
+        require_own_attributions(args, args.output, output_format(args.output), reader.file.names)
     explainer = build_explainer(args, posterior)
     if args.gradient:
         explainer = _for_gradients(explainer, posterior)
@@ -77,6 +82,8 @@ def _check_flags(args: Namespace) -> None:
     outputs = [args.plot, args.save_model]
     if args.plot is None and (args.plot_kind or args.plot_row or args.plot_feature):
         raise ValueError("Name the picture's file with --plot, such as --plot picture.png.")
+    if args.plot:
+        plotting(args.plot)
     if args.scheduler is not None:
         if args.plot or args.row_numbers:
             raise ValueError(
@@ -150,8 +157,14 @@ def _run_on_cluster(
         fingerprint["background-weights"] = args.background_weights
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
+
+    def check(targets: list[Path]) -> None:
+        require_apart(targets, input_paths(args))
+        for target in targets:
+            require_own_attributions(args, target, "parquet", reader.file.names)
+
     counts = explain_dataset(
-        args.scheduler, explainer, parts, args.output, writer, fingerprint, args.progress
+        args.scheduler, explainer, parts, args.output, writer, fingerprint, args.progress, check
     )
     written, skipped, places, strays = zip(*counts, strict=True) if counts else [()] * 4
     report_skipped(sum(skipped), next(filter(None, places), ""))

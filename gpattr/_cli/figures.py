@@ -1,5 +1,6 @@
 """The plots that the commands save."""
 
+import re
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,12 @@ from gpattr._support.errors import import_extra
 from gpattr._support.types import Indices
 
 _FORMATS = (".png", ".svg", ".pdf")
+#: Where matplotlib puts the program's name. A document that embeds the plot has it elsewhere.
+_SIGNATURES = {
+    ".png": rb"\A\x89PNG.{33}tEXtSoftware\x00gpattr NAME",
+    ".svg": rb"\A<\?xml[^<]*<!DOCTYPE[^<]*<svg[^<]*<metadata>.{0,999}?<dc:title>gpattr NAME<",
+    ".pdf": rb"/Creator \(gpattr NAME\)[^>]*>>\s*endobj\s*xref[^%]*%%EOF\s*\Z",
+}
 #: As many as a beeswarm draws.
 _SAMPLE_ROWS = 2000
 
@@ -28,13 +35,19 @@ def plotting(path: Path) -> Any:
     return import_extra("gpattr.plot", "plot")
 
 
-def save_figure(draw: Callable[[], Any], path: Path) -> None:
-    figure = draw().figure
+def save_figure(draw: Callable[[], Any], path: Path, command: str) -> None:
+    figure, form = draw().figure, path.suffix[1:].lower()
+    metadata = {"Software" if form == "png" else "Creator": f"gpattr {command}"}
     try:
         with replacing(path) as partial:
-            figure.savefig(partial, format=path.suffix[1:].lower(), dpi=200, bbox_inches="tight")
+            figure.savefig(partial, format=form, dpi=200, bbox_inches="tight", metadata=metadata)
     finally:
         import_extra("matplotlib.pyplot", "plot").close(figure)
+
+
+def is_drawn_by(command: str, path: Path) -> bool:
+    signature = _SIGNATURES[path.suffix.lower()].replace(b"NAME", command.encode())
+    return re.search(signature, path.read_bytes(), re.DOTALL) is not None
 
 
 class RowPlot:
@@ -74,7 +87,7 @@ class RowPlot:
             raise ValueError(f"--plot: the table has {which} to draw.")
         if self._pairs is not None:
             matrix = self._explainer.interactions(self._points, self._pairs, progress=False)
-            save_figure(lambda: self._plot.interactions(matrix), self._path)
+            save_figure(lambda: self._plot.interactions(matrix), self._path, "explain")
             return
         result = self._explainer(self._points, progress=False)
         draw = getattr(self._plot, self._kind or ("bar" if len(result) == 1 else "beeswarm"))
@@ -85,4 +98,4 @@ class RowPlot:
                 ax.set_title(f"Row {self._row}", fontsize="medium")
             return ax
 
-        save_figure(titled, self._path)
+        save_figure(titled, self._path, "explain")

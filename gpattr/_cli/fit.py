@@ -21,6 +21,7 @@ from gpattr._cli.files.training import as_table, infer_features
 from gpattr._cli.holdout import POOR_R2, choose_test_rows
 from gpattr._cli.imputing import accepting_gaps, fill_value, filled, gaps_in, with_gaps
 from gpattr._cli.models import fit_model, named_model
+from gpattr._cli.overwriting import require_own_model
 from gpattr._cli.paths import check_outputs, require_distinct
 from gpattr._cli.tables import read_options, report_notes, report_reading
 from gpattr._explain.checking import check
@@ -42,6 +43,7 @@ _POSITIVE = "--log-target needs every target above 0. Fix the value, or fit with
 def run(args: Namespace) -> None:
     args.model = named_model(args)
     check_outputs([args.output], args.data)
+    require_own_model(args, args.output)
     require_distinct(args.data)
     options = read_options(args)
     files = [file for path in args.data for file in open_tables(path, options, [args.target])]

@@ -18,7 +18,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     targets = [path for path in outputs if path is not None]
     require_apart(targets, inputs)
     for position, target in enumerate(targets):
-        if any(_is_same(target, other) for other in targets[:position]):
+        if _identity(target) in map(_identity, targets[:position]):
             raise ValueError(f"Two outputs are both {target}. Give each its own name.")
         with suppress(_Rehearsed), replacing(target):
             raise _Rehearsed
@@ -39,11 +39,10 @@ def require_distinct(inputs: Iterable[Path]) -> None:
 
 def require_apart(targets: list[Path], inputs: Iterable[Path | None]) -> None:
     for source in filter(None, inputs):
+        own = set(map(_identity, {source, *parquet_parts(source)}))
         for target in targets:
             is_inside = source.is_dir() and _real(source) in _real(target).parents
-            if is_inside or any(
-                _is_same(target, part) for part in {source, *parquet_parts(source)}
-            ):
+            if is_inside or _identity(target) in own:
                 raise ValueError(
                     f"The output {target} is {'inside' if is_inside else 'the same file as'} the "
                     f"input {source}, and an output never overwrites an input. Choose another."
@@ -54,6 +53,6 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _is_same(first: Path, second: Path) -> bool:
-    both_exist = first.exists() and second.exists()
-    return first.samefile(second) if both_exist else _real(first) == _real(second)
+def _identity(path: Path) -> tuple[int, int] | Path:
+    """The same for every name of one file, whether or not it exists yet."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else _real(path)

@@ -9,13 +9,14 @@ _COMMON = (
     "names encoding header no-header"
 )
 _EXPLAINING = f"{_COMMON} baseline background group groups backend interval plot"
-#: The flags of the first release, by command.
+#: The flags that had their prefixes first, by command.
 _FIRST = {
     "fit": f"{_COMMON} target features categorical holdout seed model kernel isotropic mean "
     "noise-variance frequencies max-rows",
     "explain": f"{_EXPLAINING} keep row-numbers uncertainty prob-positive save-model scheduler "
     "plot-kind plot-row plot-feature",
     "importance": f"{_EXPLAINING} draws seed",
+    "effect": f"{_EXPLAINING} feature",
 }
 
 

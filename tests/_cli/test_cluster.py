@@ -114,6 +114,8 @@ def test_an_output_never_overwrites_an_input_or_other_files(client, dataset, mod
     (tmp_path / "link").symlink_to(dataset)
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/part.0.parquet").write_text("mine")
+    (tmp_path / "spark").mkdir()
+    (tmp_path / "spark/_SUCCESS").write_text("a report")
     before = state(tmp_path)
     for output, words in [
         (dataset, "overwrites an input"),
@@ -121,6 +123,7 @@ def test_an_output_never_overwrites_an_input_or_other_files(client, dataset, mod
         (tmp_path / "link", "overwrites an input"),
         (dataset / "part.0.parquet", "is a file"),
         (tmp_path / "notes", "not from a gpattr run"),
+        (tmp_path / "spark", "not from a gpattr run"),
     ]:
         with pytest.raises(ValueError, match=words):
             run(client, dataset, gpattr.Explainer(model), output)
@@ -254,6 +257,22 @@ def test_the_command_refuses_to_continue_with_another_model_or_option(command, t
     assert main(command) == 1
     assert "changed: model)" in capsys.readouterr().err
     assert state(tmp_path / "out") == before
+
+
+def test_a_part_that_the_user_has_changed_is_replaced_only_by_force(
+    command, dataset, tmp_path, capsys
+):
+    assert main(command) == 0
+    (dataset / "part.1.parquet").touch()
+    assert main(command) == 0
+    part = tmp_path / "out/part.2.parquet"
+    pd.read_parquet(part).assign(verdict="good").to_parquet(part)
+    assert main(command) == 1 and "part.2.parquet would be overwritten" in capsys.readouterr().err
+    assert "verdict" in pd.read_parquet(part)
+    assert main([*command, "--force"]) == 0 and "verdict" not in pd.read_parquet(part)
+    part.unlink()
+    part.symlink_to(dataset / "part.2.parquet")
+    assert main([*command, "--force"]) == 1 and "overwrites an input" in capsys.readouterr().err
 
 
 def test_a_run_of_interactions_continues_only_as_such(command, model, table, tmp_path, capsys):

@@ -31,7 +31,7 @@ def test_a_bad_row_near_the_end_keeps_the_earlier_file(model, csv, earlier, monk
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 200)
     with csv.open("a") as stream:
         stream.write("0060,?,1,flat,0\n")
-    assert "row 61" in refusal("explain", model, csv, "-o", earlier)
+    assert "row 61" in refusal("explain", model, csv, "-o", earlier, "--force")
     assert earlier.read_bytes() == EARLIER and set(csv.parent.iterdir()) == {model, csv, earlier}
 
 
@@ -40,7 +40,7 @@ def test_a_full_disk_keeps_the_earlier_file(model, csv, earlier):
         # Clang's OpenMP needs a file of 1,024 bytes to start.
         resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
 
-    process = in_a_process("explain", model, csv, "-o", earlier, preexec_fn=limit_files)
+    process = in_a_process("explain", model, csv, "-o", earlier, "--force", preexec_fn=limit_files)
     message = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and f"{earlier}: File too large. Make room" in message
     assert "Traceback" not in message
@@ -55,7 +55,8 @@ def test_a_signal_keeps_the_earlier_file(model, csv, tmp_path, number):
     before = set(tmp_path.iterdir())
     # A shell that starts the tests in the background makes them ignore SIGINT, and nohup SIGHUP.
     process = in_a_process(
-        *("explain", model, csv, "-o", earlier, "--background", background, "--progress"),
+        *("explain", model, csv, "-o", earlier, "--force"),
+        *("--background", background, "--progress"),
         preexec_fn=lambda: [
             signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
         ],
@@ -101,6 +102,7 @@ def test_an_output_never_overwrites_an_input(model, csv, tmp_path, link):
         ["importance", model, csv, "-o", output],
     ):
         assert "never overwrites an input" in refusal(*arguments)
+        assert "never overwrites an input" in refusal(*arguments, "--force")
     assert (csv.read_bytes(), model.read_bytes()) == before
 
 

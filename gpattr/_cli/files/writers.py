@@ -21,6 +21,10 @@ Write: TypeAlias = Callable[[list[pa.Array]], None]
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".npy": "npy"} | dict.fromkeys(
     PARQUET_SUFFIXES, "parquet"
 )
+#: The format has no room for a writer's name, but lets it pad the header to any multiple of 64
+#: bytes. NumPy pads to 128, so 448 marks a file as ours. The first 10 of them are `NPY_START`.
+_NPY_FIELD_BYTES = 448 - 10
+NPY_START = np.lib.format.magic(1, 0) + _NPY_FIELD_BYTES.to_bytes(2, "little")
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 #: A spreadsheet reads these as numbers, and they must stay so for every other reader.
 _SIGNED_NUMBER = r"^[-+]([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?$"
@@ -61,9 +65,8 @@ def _parquet(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
 @contextmanager
 def _npy(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
     def write_header(n_rows: int) -> None:
-        # NumPy pads a header so that it has the same length for any number of rows.
-        header = {"descr": "<f8", "fortran_order": False, "shape": (n_rows, len(schema))}
-        np.lib.format.write_array_header_1_0(stream, header)
+        fields = {"descr": "<f8", "fortran_order": False, "shape": (n_rows, len(schema))}
+        stream.write(NPY_START + repr(fields).encode().ljust(_NPY_FIELD_BYTES - 1) + b"\n")
 
     def write(columns: list[pa.Array]) -> None:
         stream.write(np.stack(columns, axis=1, dtype="<f8").data)

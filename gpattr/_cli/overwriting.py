@@ -1,0 +1,87 @@
+"""A command replaces only its own kind of earlier output, unless it is given --force."""
+
+import re
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from itertools import combinations
+from pathlib import Path
+
+from gpattr._cli.figures import is_drawn_by
+from gpattr._cli.files.writers import output_format
+from gpattr._cli.files.written import is_written_npy, written_columns
+
+#: How every model file starts, as docs/model-files.md specifies.
+_MODEL_MAGIC = b"\x89GPATTR\n"
+#: Each command's columns, with a comma between them.
+_SUMMARY_COLUMNS = {
+    "importance": "(output,)?feature,(of_mean|mean,std,low,high,of_mean,prob_first)",
+    "average": "feature,(output,)?mean(,std,low,high)?",
+    "effect": "feature,value,(output,)?mean(,std,low,high)?",
+}
+_STATISTICS = ("mean", "std", "low", "high", "prob_positive")
+
+
+def require_own_model(args: Namespace, path: Path | None) -> None:
+    def is_model(path: Path) -> bool:
+        with path.open("rb") as stream:
+            return stream.read(len(_MODEL_MAGIC)) == _MODEL_MAGIC
+
+    _require_own(args, path, "a gpattr model", is_model)
+
+
+def require_own_plot(args: Namespace) -> None:
+    kind = f"a plot as gpattr {args.command} draws it"
+    _require_own(args, args.plot, kind, lambda path: is_drawn_by(args.command, path))
+
+
+def require_own_summary(args: Namespace) -> None:
+    def is_summary(path: Path) -> bool:
+        names = ",".join(written_columns(path, output_format(path)))
+        return re.fullmatch(_SUMMARY_COLUMNS[args.command], names) is not None
+
+    _require_own(args, args.output, f"a table as gpattr {args.command} writes it", is_summary)
+
+
+def require_own_attributions(args: Namespace, path: Path, form: str, inputs: Iterable[str]) -> None:
+    """`inputs` are the columns of POINTS. Those may have been kept, and others are the user's."""
+    # A name that a spreadsheet would run has gained an apostrophe.
+    passed = {"row", *(name.replace("'", "") or "index" for name in inputs)}
+
+    def is_attributions(path: Path) -> bool:
+        if form == "npy":
+            return is_written_npy(path)
+        names = [name.replace("'", "") for name in written_columns(path, form)]
+        n_passed = next((j for j, name in enumerate(names) if name not in passed), len(names))
+        return any(_are_wide_columns(names[start:]) for start in range(n_passed + 1))
+
+    _require_own(
+        args, path, "a table as gpattr explain writes it for these points", is_attributions
+    )
+
+
+def _are_wide_columns(names: list[str]) -> bool:
+    """Whether `WideColumns` gives exactly these names for some result."""
+    predictions = [name for name in names if re.fullmatch(r"prediction(_\d+)?", name)]
+    if not predictions:
+        return False
+    suffixes = [name.removeprefix("prediction") for name in predictions]
+    first = [name.removesuffix(suffixes[0]) for name in names[: names.index(predictions[0])]]
+    features = [name.removesuffix("_mean") for name in first if name.endswith("_mean")]
+    if not features:
+        return False
+    statistics = [statistic for statistic in _STATISTICS if f"{features[0]}_{statistic}" in first]
+    each = [*(f"{name}_{statistic}" for name in features for statistic in statistics), "prediction"]
+    if names[-1] != predictions[-1]:
+        each += [f"{a}_{b}_cov" for a, b in combinations(features, 2)]
+    return names == [name + suffix for suffix in suffixes for name in each]
+
+
+def _require_own(
+    args: Namespace, path: Path | None, kind: str, is_own: Callable[[Path], bool]
+) -> None:
+    # An empty file, such as one from mktemp, holds nothing to lose.
+    if path and not args.force and path.is_file() and path.stat().st_size and not is_own(path):
+        raise ValueError(
+            f"{path} would be overwritten, but it is not {kind}. Give the output another name, "
+            "or pass --force to replace that file."
+        )
