@@ -91,7 +91,11 @@ def _fit(parser: ArgumentParser) -> None:
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
     _forcing(add)
     add("--drop", **_several(), help="columns that are not features, such as identifiers")
-    add("--features", **_several(), help="use only these columns (default: all the others)")
+    add(
+        "--features",
+        **_several(),
+        help="use only these columns (default: all others but row counters)",
+    )
     add("--categorical", **_several(), help="take these as categories, whatever they hold")
     add(
         "--impute",
@@ -331,7 +335,9 @@ def _reading(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="of a workbook; repeat it to stack several",
     )
-    add("--no-totals", action="store_true", help="a last row that starts with Total is data")
+    add(
+        "--no-totals", action="store_true", help="a last row that starts with Total or Mean is data"
+    )
     add = section.add_mutually_exclusive_group().add_argument
     add("--header", type=values.count, metavar="LINE", help="the line with the names, from 1")
     add("--no-header", dest="header", action="store_const", const=0, help="there is none")

@@ -7,7 +7,7 @@ import numpy as np
 from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.summaries import check_summary_outputs, report
-from gpattr._cli.tables import report_reading
+from gpattr._cli.tables import report_reading, require_rows
 from gpattr._posterior import Feature
 from gpattr._results.estimates import tidy_columns
 from gpattr._support.memory import require_memory
@@ -29,9 +29,10 @@ def run(args: Namespace) -> None:
         parts.append(rows.matrix())
         n_rows += len(rows.positions)
         require_memory(4 * n_rows * len(wanted), "The table", "Average a sample of its rows.")
+    require_rows(reader, least_share=0.5)
     report_reading(reader)
     if not n_rows:
-        raise ValueError(f"{reader.file.path} has no complete rows to average over.")
+        raise ValueError(f"{reader.file.path} has no rows to average over.")
     table = np.concatenate(parts)
     result = explainer.average(
         table[:, : len(features)],

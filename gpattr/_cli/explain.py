@@ -21,7 +21,7 @@ from gpattr._cli.files.writers import output_format
 from gpattr._cli.overwriting import require_own_attributions, require_own_model, require_own_plot
 from gpattr._cli.paths import check_outputs, require_apart
 from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
-from gpattr._cli.tables import PointReading, report_reading, report_skipped
+from gpattr._cli.tables import PointReading, report_reading, report_skipped, require_rows
 from gpattr._explain.explainer import Explainer, for_gradients, for_pairs
 from gpattr._inputs.levels import UnknownLevels
 from gpattr._posterior import Posterior
@@ -113,7 +113,12 @@ def _run_here(
             if plot is not None:
                 plot.watch(rows, reader.file.row_numbers(rows.positions))
 
-        finish = plot.save if plot is not None else lambda: None
+        def finish() -> None:
+            # A row's attributions hold however many others were skipped.
+            require_rows(reader, least_share=0)
+            if plot is not None:
+                plot.save()
+
         n_written = write_attributions(
             explainer, reader, columns, args.output, form, watch=watch, finish=finish
         )

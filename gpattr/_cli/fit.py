@@ -17,12 +17,20 @@ from gpattr._cli.files.names import find, listed, loose, quoted, select
 from gpattr._cli.files.opening import open_tables
 from gpattr._cli.files.stacking import match_columns
 from gpattr._cli.files.table import FileTable
-from gpattr._cli.files.training import as_table, infer_features
+from gpattr._cli.files.training import as_table, survey_columns
 from gpattr._cli.holdout import POOR_R2, choose_test_rows
 from gpattr._cli.imputing import accepting_gaps, fill_value, filled, gaps_in, with_gaps
 from gpattr._cli.models import fit_model, named_model
 from gpattr._cli.overwriting import require_own_model
 from gpattr._cli.paths import check_outputs, require_distinct
+from gpattr._cli.screening import (
+    dropping_advice,
+    require_most_rows,
+    require_most_values,
+    require_no_leak,
+    without_copied_rows,
+    without_counters,
+)
 from gpattr._cli.tables import read_options, report_notes, report_reading
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
@@ -113,31 +121,43 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
             )
 
     # Rows that are to be skipped do not count, and they are known only in the second pass.
-    found = infer_features(
-        positions, inputs, categorical, None if args.skip_missing else check_size
+    found = survey_columns(
+        positions, inputs, target, categorical, None if args.skip_missing else check_size
     )
+    named = inputs if args.features else categorical
+    found = without_counters(first, found, named)
     report_notes(*files)
     if not found:
         raise ValueError(f"{data} has no column left to predict the target from.")
-    features = [*found.values(), Feature(first.names[target])]
-    wanted = [*map(with_gaps, found.values()), features[-1]] if args.impute else features
+    (require_most_values if args.impute else require_most_rows)(data, found, named)
+    dropping = "" if args.impute else dropping_advice(found.values())
+    features = [*(column.feature for column in found.values()), Feature(first.names[target])]
+    wanted = [*map(with_gaps, features[:-1]), features[-1]] if args.impute else features
     batches, n_rows = [], 0
     for file in files:
         own = [positions[file][j] for j in (*found, target)]
-        reader = FeatureReader(file, wanted, own, gap_advice=dict.fromkeys(own[:-1], _IMPUTE))
+        advice = dict.fromkeys(own[:-1], f"{_IMPUTE} {dropping}".strip()) | {own[-1]: dropping}
+        reader = FeatureReader(file, wanted, own, gap_advice=advice)
         for rows in reader:
             if args.log_target:
                 reader.require_last(rows, rows.features[-1] > 0, _POSITIVE)
             batches.append(rows.features)
             check_size(n_rows := n_rows + len(rows.positions))
         report_reading(reader)
+    if dropping:
+        say(dropping)
     if n_rows < 2:
         raise ValueError(f"{data} has {n_rows} complete row(s), and a fit needs 2 or more.")
     columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
-    for feature, column in zip(features[:-1], columns, strict=False):
-        if feature.levels is None and n_rows > 20 and np.all(np.diff(column) == 1):
-            name = quoted(feature.name)
-            say(f"warning: column {name} counts the rows. If it is an identifier, --drop {name}")
+    if not np.ptp(y := columns[-1]):
+        raise ValueError(
+            f"{data}: the target {quoted(features[-1].name)} is {y[0]:g} in every row, so there is "
+            "nothing to explain. Name another --target."
+        )
+    if not args.features:
+        require_no_leak(data, features[:-1], columns[:-1], y)
+    if args.model != "linear" and args.noise_variance is None:
+        columns = without_copied_rows(columns)
     return features, columns
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.summaries import check_summary_outputs, report
-from gpattr._cli.tables import report_reading
+from gpattr._cli.tables import report_reading, require_rows
 from gpattr._results.importance import Importance, statistics_of
 from gpattr._support.progress import Progress
 
@@ -35,8 +35,9 @@ def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[
             for rows in batch.split(_STEP_ROWS):
                 yield rows.matrix()
                 bar.advance(len(rows.positions))
+    require_rows(reader, least_share=0.5)
     if not bar.done:
-        raise ValueError(f"{reader.file.path} has no complete rows to average over.")
+        raise ValueError(f"{reader.file.path} has no rows to average over.")
 
 
 def _as_table(result: Importance, level: float) -> pa.Table:

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, match_features
-from gpattr._cli.files.names import select
+from gpattr._cli.files.names import quoted, select
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable, ReadOptions
 from gpattr._posterior import Encoding
-
-_IMPUTE = "A model from gpattr fit --impute fills such cells itself."
 
 
 def read_options(args: Namespace) -> ReadOptions:
@@ -44,8 +42,27 @@ class PointReading:
         keep = select(self.keep, file.names, path, "--keep")
         drop = select(self.drop, file.names, path, "--drop")
         columns = match_features(encoding, file, keep, drop)
-        advice = {j: _IMPUTE for j in columns if j is not None}
+        advice = {j: _other_models(file.names[j]) for j in columns if j is not None}
         return FeatureReader(file, encoding.features, columns, keep, advice)
+
+
+def _other_models(name: str) -> str:
+    return (
+        "A model from gpattr fit --impute fills such cells itself, and one from gpattr fit "
+        f"--drop {quoted(name)} does not need them."
+    )
+
+
+def require_rows(reader: FeatureReader, least_share: float) -> None:
+    """Refuse a result that --skip-missing has left with no rows, or too few to stand for all."""
+    n_complete = reader.n_read - reader.n_skipped
+    if reader.n_skipped and n_complete < max(1, least_share * reader.n_read):
+        j, n_gaps = reader.n_gaps.most_common(1)[0]
+        raise ValueError(
+            f"{reader.file.path}: only {n_complete:,} of its {reader.n_read:,} rows are complete, "
+            f"and column {quoted(reader.file.names[j])} is empty in {n_gaps:,}. Fill it in, or "
+            f"give a table of just the complete rows. {reader.gap_advice.get(j, '')}".strip()
+        )
 
 
 def report_notes(*files: FileTable) -> None:

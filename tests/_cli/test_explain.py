@@ -141,8 +141,8 @@ def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
     assert list(found["id"]) == [f"'{label}" for label in labels[:4]] + labels[4:]
     assert found.columns[1] == "'=a_mean"
     assert list(explained(*inputs, "--keep", "id")["id"]) == labels
-    succeeds("importance", *inputs, "-o", tmp_path / "out.csv")
-    assert pd.read_csv(tmp_path / "out.csv")["feature"][0] == "'=a"
+    succeeds("importance", *inputs, "-o", tmp_path / "ranks.csv")
+    assert pd.read_csv(tmp_path / "ranks.csv")["feature"][0] == "'=a"
 
 
 @pytest.mark.parametrize(

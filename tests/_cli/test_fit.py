@@ -69,7 +69,9 @@ def test_the_score_is_that_of_rows_the_trial_did_not_see(fit, table):
 
 def test_repeated_rows_cannot_make_a_useless_model_look_good(fit, csv, table):
     table["price"] = np.random.default_rng(1).normal(size=len(table))
-    table.loc[table.index.repeat(3)].to_csv(csv, index=False)
+    repeated = table.loc[table.index.repeat(3)]
+    # Exact copies would count only once.
+    repeated.assign(price=repeated["price"] + np.tile([0, 0, 0.01], 60)).to_csv(csv, index=False)
     assert "predicts unseen rows poorly" in succeeds(*fit).err
 
 
@@ -106,11 +108,9 @@ def test_columns_are_chosen_by_name_number_or_range(fit):
     assert gpattr.explain(model, {"floor area": 90.0, "age": str(houses().age[0])}).mean.size == 2
 
 
-def test_doubtful_columns_are_reported(fit, csv, table):
-    table.assign(n=range(60), kind=["Flat", "flat"] * 30, blank="").to_csv(csv, index=False)
-    said = succeeds(*fit, "--model", "linear").err
-    assert "'n' counts the rows" in said and "'blank' is empty" in said
-    assert "'Flat', 'flat' differ only in letter case" in said
+def test_an_empty_column_is_left_out(fit, csv, table):
+    table.assign(blank="").to_csv(csv, index=False)
+    assert "'blank' is empty" in succeeds(*fit, "--model", "linear").err
 
 
 @pytest.mark.parametrize(

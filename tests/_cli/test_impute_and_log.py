@@ -176,7 +176,8 @@ def test_both_flags_outlast_compression(fit, gappy, csv):
 
 def test_a_category_may_be_missing_in_every_held_out_row(fit, table, csv):
     table.assign(kind=["flat", "house"] + [None] * 58).to_csv(csv, index=False)
-    assert "held-out rows" in succeeds(*fit, "--impute", "--model", "linear").out
+    flags = ["--impute", "--model", "linear", "--categorical", "kind"]
+    assert "held-out rows" in succeeds(*fit, *flags).out
     # Of levels that tie, the first in sorted order fills the gaps.
     kind = explained(fit[-1], csv)["kind_mean"]
     assert_allclose(kind[2:], kind[0], rtol=0, atol=1e-9)

@@ -101,6 +101,10 @@ def detect_dialect(
     else:
         names = _names(header, [r for r in rows if r.first_line > header.first_line], width, owner)
         dialect, top = Dialect(separator, names, len(names), header.last_line), header
+        under = next((row for row in rows if row.first_line > header.last_line), None)
+        if under is not None and _is_second_header(under, numeric, options.missing):
+            dialect.skip = under.last_line
+            dialect.notes.append(f"line {under.first_line} is taken for part of the header")
     if top is not rows[0]:
         dialect.notes.append(f"the table starts on line {top.first_line}; what is above is ignored")
     body = [row.cells for row in _first_rows(sample, separator, dialect.skip, len(sample))]
@@ -180,6 +184,14 @@ def _could_be_data(row: Row, width: int, numeric: list[int]) -> bool:
     numbers, words = _count(spells_number, row, numeric), _count(is_word, row, numeric)
     # A damaged first row must reach the checks on rows, rather than pass for a title.
     return numbers > words or (len(row.cells) == width and not words and not is_word(row.cells[0]))
+
+
+def _is_second_header(row: Row, numeric: list[int], missing: Sequence[str]) -> bool:
+    """Whether it has units or types over most columns of numbers, and nothing like a value."""
+    marks = {mark.lower() for mark in missing}
+    if any(re.match(r"\W*\d", cell) or cell.lower() in marks for cell in row.cells if cell):
+        return False
+    return _count(is_word, row, numeric) > max(1, len(numeric) / 2)
 
 
 def _find_header(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
-from zipfile import ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
@@ -16,15 +16,12 @@ def rows_with_errors(path: Path, sheet: str) -> set[int] | None:
 
     A formula that was saved without its value counts as an error.
     """
-    if not is_zipfile(path):
+    try:
+        with ZipFile(path) as archive:
+            scan = _in_open_document if "content.xml" in archive.namelist() else _in_office_xml
+            return set(scan(archive, sheet))
+    except (BadZipFile, KeyError, ElementTree.ParseError):  # .xlsb is an archive without the XML.
         return None
-    with ZipFile(path) as archive:
-        try:
-            if "content.xml" in archive.namelist():
-                return set(_in_open_document(archive, sheet))
-            return set(_in_office_xml(archive, sheet))
-        except (KeyError, ElementTree.ParseError):  # An .xlsb file is an archive without the XML.
-            return None
 
 
 def _in_office_xml(archive: ZipFile, sheet: str) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """Reading a model's features from a table, with every bad value named by row and column."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -97,7 +98,9 @@ class FeatureReader:
     ) -> None:
         self.file, self._features, self.columns, self.keep = file, features, columns, keep
         self.gap_advice = gap_advice or {}
-        self.n_skipped = 0
+        self.n_read = self.n_skipped = 0
+        #: How many rows each column has cost.
+        self.n_gaps: Counter[int] = Counter()
         self.first_skipped = ""
         self.unknown = UnknownLevels()
 
@@ -106,7 +109,7 @@ class FeatureReader:
         used = [j for feature, j in pairs if j is not None and not feature.ignored]
         start = 0
         for batch in self.file.batches(sorted({*self.keep, *used})):
-            self._latest = batch, start
+            self._latest, self.n_read = (batch, start), start + batch.n_rows
             yield self._convert(batch, start)
             start += batch.n_rows
 
@@ -143,10 +146,11 @@ class FeatureReader:
                 f"{self._where(batch, gaps[j][0], j)} has a missing value"
                 f"{f' ({quoted(cell)})' if cell else ''}. "
                 "Fill it in, or pass --skip-missing to leave such rows out."
-                f"{f' {self.gap_advice[j]}' if j in self.gap_advice else ''}"
+                f"{f' {self.gap_advice[j]}' if self.gap_advice.get(j) else ''}"
             )
         skipped = np.unique(np.concatenate(list(gaps.values())))
         self.n_skipped += len(skipped)
+        self.n_gaps.update({j: len(rows) for j, rows in gaps.items()})
         self.first_skipped = self.first_skipped or self._where(batch, gaps[j][0], j)
         return np.delete(np.arange(batch.n_rows), skipped)
 

@@ -33,6 +33,8 @@ def only_table(book: Any, expected: Sequence[str], path: Path) -> tuple[Any, lis
     }
     if not sheets:
         raise ValueError(f"{path}: sheet {listed(shown)} is empty. Name another with --sheet.")
+    if len(sheets) == 1:
+        return next(iter(sheets.values())), []
     headings = {name: _headings(sheet) for name, sheet in sheets.items()}
     wanted = set(map(loose, expected))
     # Without names to go by, any sheet could be the one.

@@ -28,7 +28,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     skip_missing: bool = False
     sheet: tuple[str, ...] | None = None
-    #: Whether a last row that starts with Total is data.
+    #: Whether a last row that starts with Total or Mean is data.
     no_totals: bool = False
 
 

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gpattr._cli.files.cells import (
     holds_numbers,
@@ -16,9 +18,22 @@ from gpattr._cli.files.cells import (
 )
 from gpattr._cli.files.names import listed, quoted
 from gpattr._cli.files.numbers import ERRORS, GAPS, spells_number
-from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
+from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
 from gpattr._posterior import Feature
+from gpattr._support.types import Array
+
+#: From this many rows on, a text that differs in each is taken for an identifier.
+_MIN_IDENTIFIERS = 6
+
+
+@dataclass(frozen=True)
+class Column:
+    feature: Feature
+    #: For each row that has a target, whether it lacks this feature.
+    gaps: NDArray[np.bool_]
+    #: Its values in each file, if all of them are whole numbers. Otherwise it is empty.
+    whole_numbers: list[Array]
 
 
 class _ColumnCounts:
@@ -28,12 +43,16 @@ class _ColumnCounts:
         self.file, self.forced, self.name = file, forced, file.names[position]
         self.n_numbers = self.n_words = 0
         self.first_word = ""
+        #: Batch by batch. What is a gap depends on the column's kind, which is known only at last.
+        self.number_gaps: list[NDArray[np.bool_]] = []
+        self.label_gaps: list[NDArray[np.bool_]] = []
+        self.whole_numbers: dict[FileTable, list[Array]] | None = None if forced else {}
         self.labels: Counter[str] = Counter()
         # On the user's word, even NA is a level: it may be Namibia.
         gaps = ("", "nan", *ERRORS) if forced else GAPS
         self.gaps = {*gaps, *map(str.lower, file.options.missing)}
 
-    def add(self, batch: FileBatch, position: int, style: NumberStyle) -> None:
+    def add(self, batch: FileBatch, position: int, file: FileTable) -> None:
         cells = batch.columns[position]
         if pa.types.is_nested(cells.type):
             raise ValueError(
@@ -42,8 +61,16 @@ class _ColumnCounts:
             )
         if not (self.forced or holds_numbers(cells.type) or holds_text(cells.type)):
             raise self._refusal(f"holds {cells.type}", "Convert it to numbers", batch.path)
-        values, words = to_numbers(cells, style, self.file.options.missing)
-        self.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        values, words = to_numbers(cells, file.style, file.options.missing)
+        self.number_gaps.append(np.isnan(values))
+        numbers = values[~self.number_gaps[-1]]
+        self.n_numbers += len(numbers)
+        if self.whole_numbers is not None and np.all(
+            np.isfinite(numbers) & (numbers == numbers.round())
+        ):
+            self.whole_numbers.setdefault(file, []).append(numbers)
+        else:
+            self.whole_numbers = None
         self.n_words += len(words)
         if len(words) and not self.first_word:
             why = why_not_a_number(cells[words[0]].as_py())
@@ -54,11 +81,19 @@ class _ColumnCounts:
             for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
                 if label.lower() not in self.gaps:
                     self.labels[label] += count
+            self.label_gaps.append(np.array([text not in self.labels for text in labels])[codes])
 
-    def feature(self) -> Feature | None:
+    def column(self, has_target: NDArray[np.bool_]) -> Column | None:
         """None for an empty column."""
-        if not (self.forced or self.n_words):
-            return Feature(self.name) if self.n_numbers else None
+        if self.forced or self.n_words:
+            levels = self._levels(len(has_target))
+            gaps = np.concatenate(self.label_gaps)[has_target]
+            return Column(Feature(self.name, levels), gaps, []) if levels else None
+        gaps = np.concatenate(self.number_gaps)[has_target]
+        whole = list(map(np.concatenate, (self.whole_numbers or {}).values()))
+        return Column(Feature(self.name), gaps, whole) if self.n_numbers else None
+
+    def _levels(self, n_rows: int) -> tuple[str, ...]:
         levels, path, name = sorted(self.labels), self.file.path, quoted(self.name)
         n_numbers = self.n_numbers + sum(map(spells_number, levels))
         match objection_to(self.labels, n_numbers, "category" if self.forced else None):
@@ -81,13 +116,16 @@ class _ColumnCounts:
                     f"{path}: column {name} has over {MAX_LEVELS:,} categories, which is too many. "
                     f"Pass --drop {name}."
                 )
+        if self.forced:
+            return tuple(levels)
+        if len(levels) == n_rows >= _MIN_IDENTIFIERS:
+            cause = "has a different text in each row, like an identifier"
+            raise self._refusal(cause, "Merge them into fewer categories")
         folded = Counter(level.casefold() for level in levels)
         if twins := [level for level in levels if folded[level.casefold()] > 1]:
-            self.file.notes.append(
-                f"in column {quoted(self.name)}, {listed(twins)} differ only in letter case, "
-                "and are separate categories"
-            )
-        return Feature(self.name, tuple(levels)) if levels else None
+            cause = f"has {listed(twins)}, which differ only in letter case"
+            raise self._refusal(cause, "Spell each category in one way")
+        return tuple(levels)
 
     def _refusal(self, cause: str, remedy: str, path: Path | str = "") -> ValueError:
         name = quoted(self.name)
@@ -97,17 +135,18 @@ class _ColumnCounts:
         )
 
 
-def infer_features(
+def survey_columns(
     files: Mapping[FileTable, Mapping[int, int]],
     columns: Sequence[int],
+    target: int,
     categorical: Sequence[int],
     check_size: Callable[[int], None] | None,
-) -> dict[int, Feature]:
-    """A feature for each of the first file's `columns` that is not empty in all files.
+) -> dict[int, Column]:
+    """Each of the first file's `columns` that is not empty in all files.
 
-    `files` says where each file has those columns. `check_size` gets the rows so far.
+    `files` says where each file has those and the `target`. `check_size` gets the rows so far.
     """
-    first, n_rows = next(iter(files)), 0
+    first, n_rows, targets = next(iter(files)), 0, []
     counted = {j: _ColumnCounts(first, j, j in categorical) for j in columns}
     for file, positions in files.items():
         for batch in file.batches(list(positions.values())):
@@ -115,16 +154,26 @@ def infer_features(
             if check_size is not None:
                 check_size(n_rows)
             for j, counts in counted.items():
-                counts.add(batch, positions[j], file.style)
+                counts.add(batch, positions[j], file)
+            y, words = to_numbers(
+                batch.columns[positions[target]], file.style, file.options.missing
+            )
+            targets.append(~np.isnan(y))
+            targets[-1][words] = True  # These are refused, with their row, when they are read.
     if not n_rows:
         raise ValueError(f"{first.path} has no rows of data.")
-    features = {}
+    has_target, found = np.concatenate(targets), {}
+    if not has_target.any():
+        raise ValueError(
+            f"{first.path}: the target {quoted(first.names[target])} is empty in every row. "
+            "Fill it in, or name another --target."
+        )
     for j, counts in counted.items():
-        if feature := counts.feature():
-            features[j] = feature
+        if column := counts.column(has_target):
+            found[j] = column
         else:
             first.notes.append(f"column {quoted(counts.name)} is empty, and is left out")
-    return features
+    return found
 
 
 def as_table(features: Sequence[Feature], columns: Sequence[np.ndarray]) -> pa.Table:

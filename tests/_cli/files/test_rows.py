@@ -53,6 +53,20 @@ def test_a_line_is_no_comment_among_identifiers_that_start_alike(explain):
     assert "skipped 1 comment(s), the first on line 4" in said and "wrote 3 rows" in said
 
 
+@pytest.mark.parametrize("line", ["TYPE,DATA,DATA", ",kg/m3,(°C)"])
+def test_a_second_header_is_no_row(explain, line, model, tmp_path):
+    said = succeeds(*explain(f"id,a,b\n{line}\n7,1,2\n8,3,4\n9,5,6\n")).err
+    assert "line 2 is taken for part of the header" in said
+    expected = gpattr.explain(gpattr.load(model), np.array([[1, 2], [3, 4], [5, 6.0]]))
+    assert_holds(pd.read_csv(tmp_path / "out.csv"), expected)
+
+
+@pytest.mark.parametrize("line", ["6,low,low", "x,<0.5,<0.5", "x,,", "x,lost,lost"])
+def test_a_damaged_first_row_is_no_second_header(explain, line):
+    content = f"id,a,b\n{line}\n7,1,2\n8,3,4\n9,5,6\n"
+    assert "row 1 (line 2), column 'a'" in refusal(*explain(content, "--missing", "lost"))
+
+
 def test_a_short_row_of_errors_is_no_comment(explain):
     assert "line 3 has 2 value(s)" in refusal(*explain("id,a,b\n1,2,3\n#N/A,#N/A\n2,3,4\n3,4,5\n"))
 
@@ -95,10 +109,9 @@ def test_an_ambiguous_point_is_judged_alike_on_any_line(explain, n_before, model
 
 def test_a_last_row_may_be_graded_average_or_be_called_total(explain):
     content = "grade,a,b\nGood,1,2\nPoor,2,3\n{},3,1\n"
-    said = succeeds(*explain(content.format("Average"))).err
-    assert "line 4 is read as data" in said and "wrote 3 rows" in said
-    assert "line 4 is a row of totals" in refusal(*explain(content.format("Total:")))
-    assert "wrote 3 rows" in succeeds(*explain(content.format("Total"), "--no-totals")).err
+    for label in "Average", "Total:":
+        assert "line 4 is a row of totals" in refusal(*explain(content.format(label)))
+        assert "wrote 3 rows" in succeeds(*explain(content.format(label), "--no-totals")).err
     assert "wrote 4 rows" in succeeds(*explain(content.format("Sum") + "Sum,1,1\n")).err
 
 

@@ -1,0 +1,67 @@
+"""Telling a column that numbers the rows from a feature.
+
+On a table that is sorted by its target, a counter would take all the credit.
+"""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+
+import numpy as np
+
+from gpattr._cli.files.names import loose
+from gpattr._support.types import Array
+
+#: With such a name, whole numbers that all differ are identifiers.
+_IDENTIFIER = re.compile(r"(.* )?id|idx|index|row( ?(no|num|number))?|#|unnamed: \d+|level 0")
+#: These also name quantities, such as nitric oxide, so the values must look the part too.
+_NUMBERING = re.compile(
+    r"((run|sample|serial|record|case|trial|test|experiment|entry|item|obs|observation) ?)?"
+    r"(n|no|nr|num|number|order|#)?\.?"
+)
+#: In a shorter column, any values may be consecutive by chance.
+_MIN_ROWS = 4
+#: From this many rows on, a shuffled or thinned count is unlikely to be chance as well.
+_MANY_ROWS = 10
+#: Measured values tie half as often as they are 1 apart, so they have this many neighbours and
+#: no tie with a probability of exp(-8).
+_MANY_NEIGHBOURS = 16
+
+
+class Counting(Enum):
+    NO = auto()
+    #: It steps as a counter does, but as years or a sweep do too.
+    PERHAPS = auto()
+    YES = auto()
+    #: So does each factor of a Latin hypercube, of which there would be several.
+    SHUFFLED = auto()
+
+
+def counting(name: str, parts: Sequence[Array]) -> Counting:
+    """`parts` has a column's whole numbers in each file or sheet, where a count may restart."""
+    values, label = np.concatenate(parts), loose(name)
+    is_identifier = _IDENTIFIER.fullmatch(label) and len(values) > 1
+    # Tables that were joined into one file may each have kept their own count.
+    if is_identifier and (_all_differ(parts) or np.mean(np.diff(values) == 1) >= 0.7):
+        return Counting.YES
+    parts = [values] if _all_differ([values]) else [part for part in parts if len(part)]
+    if len(values) < _MIN_ROWS * max(1, len(parts)) or not _all_differ(parts):
+        return Counting.NO
+
+    steps = np.concatenate([np.diff(np.sort(part)) for part in parts])
+    n_neighbours, is_long = np.sum(steps == 1), len(values) >= _MANY_ROWS
+    is_sorted = all(len(np.unique(np.sign(np.diff(part)))) <= 1 for part in parts)
+    # Keeping a share of the rows leaves that share of the steps at 1.
+    least_share = (0.2 if is_long else 0.7) if is_sorted else (1 if is_long else np.inf)
+    if n_neighbours < min(least_share * len(steps), _MANY_NEIGHBOURS):
+        return Counting.NO
+    if _NUMBERING.fullmatch(label):
+        return Counting.YES
+    # A count starts at 0 or 1, unless its first rows went the way of those in its other gaps.
+    if 0 <= values.min() < 2 * steps.max() and steps.mean() <= 5:
+        return Counting.YES if is_sorted else Counting.SHUFFLED
+    return Counting.PERHAPS
+
+
+def _all_differ(parts: Sequence[Array]) -> bool:
+    return all(len(np.unique(part)) == len(part) for part in parts)

@@ -1,0 +1,157 @@
+"""What would spoil a fit: row counters, columns with many gaps, and copies of the target or rows.
+
+`named` are the columns that the user has asked for as features, whose word decides.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpattr._cli.console import say
+from gpattr._cli.counters import Counting, counting
+from gpattr._cli.files.names import listed, quoted
+from gpattr._cli.files.table import FileTable
+from gpattr._cli.files.training import Column
+from gpattr._cli.holdout import row_kinds
+from gpattr._posterior import Feature
+from gpattr._support.types import Array
+
+#: A smaller remnant of a table is not worth a fit, even if its columns were asked for.
+_MIN_REMNANT_ROWS = 20
+#: A column that lacks this share of its values is worth a word of advice.
+_NOTABLE_GAPS = 0.1
+#: With fewer rows, a few columns may give the target by chance.
+_MIN_ROWS_FOR_LEAK = 20
+
+
+def without_counters(
+    file: FileTable, columns: Mapping[int, Column], named: Collection[int]
+) -> dict[int, Column]:
+    found = {
+        j: counting(column.feature.name, column.whole_numbers)
+        for j, column in columns.items()
+        if column.whole_numbers and j not in named
+    }
+    n_shuffled = sum(kind is Counting.SHUFFLED for kind in found.values())
+    doubtful = [Counting.PERHAPS, Counting.SHUFFLED] if n_shuffled > 1 else [Counting.PERHAPS]
+    if unsure := [file.names[j] for j, kind in found.items() if kind in doubtful]:
+        raise ValueError(
+            f"{file.path}: column {listed(unsure)} has a different whole number in each row, in "
+            "steps of 1, so it could be a row counter. If it is, pass "
+            f"{_dropping(unsure)}. If it is a feature, {_naming(columns)}."
+        )
+    counters = [j for j, kind in found.items() if kind is not Counting.NO]
+    if counters:
+        file.notes.append(
+            f"column {listed([file.names[j] for j in counters])} counts the rows, and is left "
+            f"out. If it is a feature, {_naming(columns)}"
+        )
+    return {j: column for j, column in columns.items() if j not in counters}
+
+
+def require_most_rows(data: object, columns: Mapping[int, Column], named: Collection[int]) -> None:
+    """Refuse columns whose gaps would cost most of the rows that have a target."""
+    emptiest = sorted(columns, key=lambda j: -columns[j].gaps.sum())
+    is_lost = np.zeros_like(columns[emptiest[0]].gaps)
+    n_rows, costly = len(is_lost), []
+    for j in reversed(emptiest):
+        if (is_lost | columns[j].gaps).sum() > n_rows / 2:
+            costly.append(j)
+        else:
+            is_lost |= columns[j].gaps
+    n_complete = n_rows - np.any([column.gaps for column in columns.values()], axis=0).sum()
+    is_enough = n_complete >= _MIN_REMNANT_ROWS
+    if not costly or (is_enough and all(j in named for j in costly)):
+        return
+    names = [columns[j].feature.name for j in reversed(costly)]
+    remedies = [f"Pass {_dropping(names)}."]
+    if not any(_is_mostly_empty(columns[j]) for j in costly):
+        remedies.append("To fill the gaps instead, pass --impute.")
+    if is_enough:
+        remedies.append("To fit just those rows, pass --skip-missing and name the --features.")
+    raise ValueError(
+        f"{data}: with the gaps in column {listed(names)}, only {n_complete:,} of the {n_rows:,} "
+        f"rows that have a target are complete. {' '.join(remedies)}"
+    )
+
+
+def require_most_values(
+    data: object, columns: Mapping[int, Column], named: Collection[int]
+) -> None:
+    """Refuse to make up most of a column."""
+    if names := [
+        c.feature.name for j, c in columns.items() if _is_mostly_empty(c) and j not in named
+    ]:
+        raise ValueError(
+            f"{data}: column {listed(names)} is empty in most rows, so --impute would make up "
+            f"most of its values. Pass {_dropping(names)}, or to fill it all the same, name it "
+            "among the --features."
+        )
+
+
+def dropping_advice(columns: Collection[Column]) -> str:
+    """A sentence on the column that costs the most rows, if that is many."""
+    column = max(columns, key=lambda column: column.gaps.sum())
+    n_gaps, name = column.gaps.sum(), column.feature.name
+    if n_gaps <= _NOTABLE_GAPS * len(column.gaps):
+        return ""
+    return (
+        f"Column {quoted(name)} is empty in {n_gaps:,} of the {len(column.gaps):,} rows that have "
+        f"a target. To fit without it, pass {_dropping([name])}."
+    )
+
+
+def require_no_leak(
+    data: object, features: Sequence[Feature], columns: Sequence[NDArray[Any]], y: Array
+) -> None:
+    """Refuse the target in other units, or the repeated measurements whose mean it is."""
+    if len(y) < _MIN_ROWS_FOR_LEAK:
+        return
+    close = {
+        feature.name: (column - column.mean()) / column.std()
+        for feature, column in zip(features, columns, strict=True)
+        if feature.levels is None
+        and np.ptp(column) > 0
+        and abs(np.corrcoef(column, y)[0, 1]) > 0.95
+    }
+    # If no other feature is left, none can lose its credit. Many columns would fit anything.
+    if not 0 < len(close) < min(len(features), len(y) / 4):
+        return
+    design, target = np.column_stack(list(close.values())), (y - y.mean()) / y.std()
+    weights = np.linalg.lstsq(design, target, rcond=None)[0]
+    # This allows for rounding to three or four digits, and for hardly any real noise.
+    is_copy = np.abs(target - design @ weights).mean() < 1e-3
+    if names := [name for name, w in zip(close, weights, strict=True) if is_copy and abs(w) > 0.01]:
+        raise ValueError(
+            f"{data}: the target is computed from column {listed(names)}, or the other way round, "
+            f"so no other feature would get any credit. Pass {_dropping(names)}, or if that is "
+            "what you want to explain, name the --features."
+        )
+
+
+def without_copied_rows(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Each row once, if rows with the same features never differ in the target, which is last.
+
+    A GP would take those copies for proof that there is no noise, and pass through every row.
+    """
+    kinds, y = row_kinds(columns[:-1]), columns[-1]
+    firsts = np.unique(kinds, return_index=True)[1]
+    if len(firsts) == len(y) or np.any(y[firsts][kinds] != y):
+        return columns
+    say(f"note: {len(y) - len(firsts):,} row(s) are exact copies of others, and count only once")
+    return [column[np.sort(firsts)] for column in columns]
+
+
+def _is_mostly_empty(column: Column) -> bool:
+    return bool(column.gaps.sum() > len(column.gaps) / 2)
+
+
+def _dropping(names: Sequence[str]) -> str:
+    return f"--drop {' '.join(map(quoted, names))}"
+
+
+def _naming(columns: Collection[int]) -> str:
+    first, last = min(columns) + 1, max(columns) + 1
+    return f"name all the features, as in --features {first}{f'-{last}' if last > first else ''}"
