@@ -58,7 +58,10 @@ def counting(name: str, parts: Sequence[Array]) -> Counting:
     if _NUMBERING.fullmatch(label):
         return Counting.YES
     # A count starts at 0 or 1, unless its first rows went the way of those in its other gaps.
-    if 0 <= values.min() < 2 * steps.max() and steps.mean() <= 5:
+    starts_low = 0 <= values.min() < 2 * steps.max()
+    # A short column with many gaps may be a schedule, such as 0, 1, 2, 3, 4, 6, 8, 12 hours.
+    is_dense = steps.mean() <= (5 if len(values) >= 2 * _MANY_ROWS else 1.5)
+    if starts_low and is_dense:
         return Counting.YES if is_sorted else Counting.SHUFFLED
     return Counting.PERHAPS
 

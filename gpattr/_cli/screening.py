@@ -38,8 +38,8 @@ def without_counters(
     doubtful = [Counting.PERHAPS, Counting.SHUFFLED] if n_shuffled > 1 else [Counting.PERHAPS]
     if unsure := [file.names[j] for j, kind in found.items() if kind in doubtful]:
         raise ValueError(
-            f"{file.path}: column {listed(unsure)} has a different whole number in each row, in "
-            "steps of 1, so it could be a row counter. If it is, pass "
+            f"{file.path}: column {listed(unsure)} has a different whole number in each row, "
+            "often 1 apart, so it could be a row counter. If it is, pass "
             f"{_dropping(unsure)}. If it is a feature, {_naming(columns)}."
         )
     counters = [j for j, kind in found.items() if kind is not Counting.NO]

@@ -117,11 +117,12 @@ def test_other_numbers_stay_features(values):
         {"year": np.arange(1990, 2020)},
         {"celsius": RNG.permutation(np.arange(-10, 20))},
         {"u": RNG.permutation(30), "v": RNG.permutation(30)},
+        {"hours": [0, 1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24]},
     ],
-    ids=["years", "a sweep", "a Latin hypercube"],
+    ids=["years", "a sweep", "a Latin hypercube", "a schedule"],
 )
 def test_what_could_be_a_counter_or_a_feature_is_left_to_the_user(columns):
-    save(30, **columns)
+    save(len(pd.DataFrame(columns)), **columns)
     line = refusal(*FIT)
     succeeds(*FIT, *advised("--drop", line))
     assert features() == FEATURES
@@ -214,6 +215,7 @@ def test_a_target_without_noise_is_no_copy():
         ({"price": 3.0}, "is 3 in every row"),
         ({"price": None}, "is empty in every row"),
         ({"kind": ["Flat", "flat"] * 6}, "'Flat', 'flat', which differ only in letter case"),
+        ({"kind": ["flat.", "flat"] * 6}, "'flat', 'flat.', which differ only in"),
         ({"kind": [f"S{i}" for i in range(12)]}, "a different text in each row"),
     ],
 )

@@ -16,7 +16,7 @@ from gpattr._cli.files.cells import (
     to_numbers,
     why_not_a_number,
 )
-from gpattr._cli.files.names import listed, quoted
+from gpattr._cli.files.names import listed, loose, quoted
 from gpattr._cli.files.numbers import ERRORS, GAPS, spells_number
 from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
@@ -121,9 +121,10 @@ class _ColumnCounts:
         if len(levels) == n_rows >= _MIN_IDENTIFIERS:
             cause = "has a different text in each row, like an identifier"
             raise self._refusal(cause, "Merge them into fewer categories")
-        folded = Counter(level.casefold() for level in levels)
-        if twins := [level for level in levels if folded[level.casefold()] > 1]:
-            cause = f"has {listed(twins)}, which differ only in letter case"
+        plain = [loose(level).rstrip(".") for level in levels]
+        counts = Counter(plain)
+        if twins := [level for level, key in zip(levels, plain, strict=True) if counts[key] > 1]:
+            cause = f"has {listed(twins)}, which differ only in letter case or punctuation"
             raise self._refusal(cause, "Spell each category in one way")
         return tuple(levels)
 
