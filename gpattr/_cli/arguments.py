@@ -6,6 +6,7 @@ from typing import Any
 
 from gpattr._cli import values
 from gpattr._cli.prefixes import CommandParser
+from gpattr._cli.repeats import Accumulate
 from gpattr._support.version import VERSION
 
 _TABLE = "CSV or other delimited text, a workbook, Parquet (a file or a folder), or .npy"
@@ -74,7 +75,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _several(metavar: str = "COLUMN") -> dict[str, Any]:
-    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+    return {"nargs": "+", "action": Accumulate, "default": [], "metavar": metavar}
 
 
 def _demo(parser: ArgumentParser) -> None:
@@ -88,8 +89,13 @@ def _fit(parser: ArgumentParser) -> None:
     add("data", type=Path, nargs="+", metavar="DATA", help=f"{_TABLE}; several make one table")
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
+    _forcing(add)
     add("--drop", **_several(), help="columns that are not features, such as identifiers")
-    add("--features", **_several(), help="use only these columns (default: all the others)")
+    add(
+        "--features",
+        **_several(),
+        help="use only these columns (default: all others but row counters)",
+    )
     add("--categorical", **_several(), help="take these as categories, whatever they hold")
     add(
         "--impute",
@@ -158,6 +164,7 @@ def _explain(parser: ArgumentParser) -> None:
         metavar="OUT",
         help=".csv, .tsv, .parquet or .npy; with --scheduler, a folder",
     )
+    _forcing(add)
     add("--keep", **_several(), help="columns to pass through, such as identifiers")
     add("--row-numbers", action="store_true", help="add the column row, which counts from 1")
     add(
@@ -171,7 +178,7 @@ def _explain(parser: ArgumentParser) -> None:
     add(
         "--interactions",
         nargs="*",
-        action="extend",
+        action=Accumulate,
         metavar="A,B",
         help="write Shapley interactions instead, as A:B_mean: these pairs, or all of them",
     )
@@ -239,6 +246,7 @@ def _summarising(parser: ArgumentParser, with_plot: bool) -> Any:
     add("-o", "--output", type=Path, metavar="OUT", help="also write it as .csv, .tsv or .parquet")
     if with_plot:
         add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
+    _forcing(add)
     add(
         "--interval",
         type=values.fraction,
@@ -300,6 +308,10 @@ def _asking(section: Any) -> None:
     add("--device", type=str.lower, default="cpu", help="cpu, cuda or such as cuda:1")
 
 
+def _forcing(add: Any) -> None:
+    add("--force", action="store_true", help="replace a file that is not such an output already")
+
+
 def _tolerance(add: Any, gain: str) -> None:
     add(
         "--tol",
@@ -315,10 +327,17 @@ def _reading(parser: ArgumentParser) -> None:
     add("--missing", **_several("TEXT"), help="more marks of one, such as -999")
     add("--separator", type=values.separator, metavar="CHAR", help="or tab, space or wide-space")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (the other is thousands)")
-    add("--names", **_several("NAME"), help="names for all columns, in order")
+    add("--names", nargs="+", default=[], metavar="NAME", help="names for all columns, in order")
     add("--encoding", type=values.encoding, default="utf-8", metavar="NAME", help="default: utf-8")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
-    add("--no-totals", action="store_true", help="a last row that starts with Total is data")
+    add(
+        "--sheet",
+        action=Accumulate,
+        metavar="NAME",
+        help="of a workbook; repeat it to stack several",
+    )
+    add(
+        "--no-totals", action="store_true", help="a last row that starts with Total or Mean is data"
+    )
     add = section.add_mutually_exclusive_group().add_argument
     add("--header", type=values.count, metavar="LINE", help="the line with the names, from 1")
     add("--no-header", dest="header", action="store_const", const=0, help="there is none")

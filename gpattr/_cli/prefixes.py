@@ -1,24 +1,26 @@
 """Shortened flags, which must keep their meaning when a later flag starts in the same way."""
 
-from argparse import ArgumentParser
 from typing import Any
+
+from gpattr._cli.repeats import OnceParser
 
 _COMMON = (
     "help threads progress no-progress output drop tol skip-missing missing separator decimal "
     "names encoding header no-header"
 )
 _EXPLAINING = f"{_COMMON} baseline background group groups backend interval plot"
-#: The flags of the first release, by command.
+#: The flags that had their prefixes first, by command.
 _FIRST = {
     "fit": f"{_COMMON} target features categorical holdout seed model kernel isotropic mean "
     "noise-variance frequencies max-rows",
     "explain": f"{_EXPLAINING} keep row-numbers uncertainty prob-positive save-model scheduler "
     "plot-kind plot-row plot-feature",
     "importance": f"{_EXPLAINING} draws seed",
+    "effect": f"{_EXPLAINING} feature",
 }
 
 
-class CommandParser(ArgumentParser):
+class CommandParser(OnceParser):
     """Takes ``--backg`` for ``--background``, though ``--background-weights`` starts so too."""
 
     # argparse has no public way to choose among the flags that a prefix matches.

@@ -141,8 +141,8 @@ def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
     assert list(found["id"]) == [f"'{label}" for label in labels[:4]] + labels[4:]
     assert found.columns[1] == "'=a_mean"
     assert list(explained(*inputs, "--keep", "id")["id"]) == labels
-    succeeds("importance", *inputs, "-o", tmp_path / "out.csv")
-    assert pd.read_csv(tmp_path / "out.csv")["feature"][0] == "'=a"
+    succeeds("importance", *inputs, "-o", tmp_path / "ranks.csv")
+    assert pd.read_csv(tmp_path / "ranks.csv")["feature"][0] == "'=a"
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,8 @@ def test_importance_is_the_librarys(model, csv, fitted, tmp_path):
 )
 def test_a_mistake_is_named_and_writes_nothing(model, csv, tmp_path, monkeypatch, flags, cause):
     monkeypatch.chdir(tmp_path)
-    assert cause in refusal("explain", model, csv, "-o", "out.csv", *flags.split())
+    output = [] if flags.startswith("-o") else ["-o", "out.csv"]
+    assert cause in refusal("explain", model, csv, *output, *flags.split())
     assert set(tmp_path.iterdir()) == {model, csv}
 
 

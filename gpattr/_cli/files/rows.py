@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpattr._cli.files.names import quoted
+from gpattr._cli.files.numbers import GAPS
 from gpattr._cli.files.points import AmbiguousPoints
 from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._support.types import Indices
 
-_TOTALS = ("total", "totals", "grand total", "sum")
-#: These are also grades and kinds, and a row of means does a fit little harm.
-_MEANS = ("average", "mean")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class Block:
 
     rows: pa.ListArray
     lines: Indices
+    #: Which rows of a sheet hold an error. Its text is empty, but its row is not.
+    has_error: NDArray[np.bool_] | bool = False
 
 
 class RowTable(FileTable):
@@ -75,7 +76,7 @@ class _Rows:
         cells, offsets = pc.utf8_trim_whitespace(block.rows.values), block.rows.offsets.to_numpy()
         starts, ends = offsets[:-1], offsets[1:]
         filled = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
-        is_filled = filled[ends] > filled[starts]
+        is_filled = (filled[ends] > filled[starts]) | block.has_error
         too_long = filled[ends] > filled[np.minimum(starts + len(self._file.names), ends)]
         # In a table of one column, a blank line is a row too.
         fits = ~too_long & (np.maximum(ends - starts, 1) >= self._needed)
@@ -91,7 +92,7 @@ class _Rows:
         self._empty = np.concatenate([self._empty, first_row + np.cumsum(is_data)[is_empty]])
         if len(lines):
             labels = pc.utf8_rtrim(pc.ascii_lower(firsts), ":")
-            summaries = labels.filter(pc.is_in(labels, pa.array(_TOTALS + _MEANS)))
+            summaries = labels.filter(pc.is_in(labels, pa.array(_SUMMARIES)))
             self._summaries.update(summaries.to_pylist())
             self._last = labels[-1].as_py(), lines[-1]
         taken = {j: cells.take(starts[is_data] + j) for j in self._columns}
@@ -101,7 +102,7 @@ class _Rows:
     def _require_comment(self, values: list[str], line: int) -> None:
         # Where identifiers start with #, so does a damaged row.
         could_be_row = len(values) > 1 and self._n_hashed > self._n_data / 2
-        if could_be_row or not values[0].startswith(("#", "```")):
+        if could_be_row or values[0].lower() in GAPS or not values[0].startswith(("#", "```")):
             raise ValueError(
                 f"{self._file.path}: line {line} has {len(values)} value(s) where the table has "
                 f"{self._needed} columns: {quoted(' | '.join(values))}. Repair or remove the "
@@ -117,11 +118,8 @@ class _Rows:
         file, (label, line) = self._file, self._last
         for kind, (count, first) in self._skipped.items():
             file.note_once(f"skipped {count:,} {kind}, the first on line {first}")
-        if self._summaries[label] != 1 or self._n_data < 3 or file.options.no_totals:
-            return
-        if label in _TOTALS:
+        if self._summaries[label] == 1 and self._n_data >= 3 and not file.options.no_totals:
             raise ValueError(
-                f"{file.path}: line {line} is a row of totals, to judge by its first cell. Remove "
-                "it, or pass --no-totals if it is data."
+                f"{file.path}: line {line} is a row of totals or means, to judge by its first "
+                "cell. Remove it, or pass --no-totals if it is data."
             )
-        file.note_once(f"line {line} is read as data; if it is the {label} of the rest, remove it")

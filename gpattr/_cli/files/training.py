@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gpattr._cli.files.cells import (
     holds_numbers,
@@ -14,11 +16,24 @@ from gpattr._cli.files.cells import (
     to_numbers,
     why_not_a_number,
 )
-from gpattr._cli.files.names import find, listed, quoted
-from gpattr._cli.files.numbers import GAPS, spells_number
-from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
+from gpattr._cli.files.names import listed, loose, quoted
+from gpattr._cli.files.numbers import ERRORS, GAPS, spells_number
+from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
 from gpattr._posterior import Feature
+from gpattr._support.types import Array
+
+#: From this many rows on, a text that differs in each is taken for an identifier.
+_MIN_IDENTIFIERS = 6
+
+
+@dataclass(frozen=True)
+class Column:
+    feature: Feature
+    #: For each row that has a target, whether it lacks this feature.
+    gaps: NDArray[np.bool_]
+    #: Its values in each file, if all of them are whole numbers. Otherwise it is empty.
+    whole_numbers: list[Array]
 
 
 class _ColumnCounts:
@@ -28,11 +43,16 @@ class _ColumnCounts:
         self.file, self.forced, self.name = file, forced, file.names[position]
         self.n_numbers = self.n_words = 0
         self.first_word = ""
+        #: Batch by batch. What is a gap depends on the column's kind, which is known only at last.
+        self.number_gaps: list[NDArray[np.bool_]] = []
+        self.label_gaps: list[NDArray[np.bool_]] = []
+        self.whole_numbers: dict[FileTable, list[Array]] | None = None if forced else {}
         self.labels: Counter[str] = Counter()
         # On the user's word, even NA is a level: it may be Namibia.
-        self.gaps = {*(("", "nan") if forced else GAPS), *map(str.lower, file.options.missing)}
+        gaps = ("", "nan", *ERRORS) if forced else GAPS
+        self.gaps = {*gaps, *map(str.lower, file.options.missing)}
 
-    def add(self, batch: FileBatch, position: int, style: NumberStyle) -> None:
+    def add(self, batch: FileBatch, position: int, file: FileTable) -> None:
         cells = batch.columns[position]
         if pa.types.is_nested(cells.type):
             raise ValueError(
@@ -41,8 +61,16 @@ class _ColumnCounts:
             )
         if not (self.forced or holds_numbers(cells.type) or holds_text(cells.type)):
             raise self._refusal(f"holds {cells.type}", "Convert it to numbers", batch.path)
-        values, words = to_numbers(cells, style, self.file.options.missing)
-        self.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        values, words = to_numbers(cells, file.style, file.options.missing)
+        self.number_gaps.append(np.isnan(values))
+        numbers = values[~self.number_gaps[-1]]
+        self.n_numbers += len(numbers)
+        if self.whole_numbers is not None and np.all(
+            np.isfinite(numbers) & (numbers == numbers.round())
+        ):
+            self.whole_numbers.setdefault(file, []).append(numbers)
+        else:
+            self.whole_numbers = None
         self.n_words += len(words)
         if len(words) and not self.first_word:
             why = why_not_a_number(cells[words[0]].as_py())
@@ -53,11 +81,19 @@ class _ColumnCounts:
             for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
                 if label.lower() not in self.gaps:
                     self.labels[label] += count
+            self.label_gaps.append(np.array([text not in self.labels for text in labels])[codes])
 
-    def feature(self) -> Feature | None:
+    def column(self, has_target: NDArray[np.bool_]) -> Column | None:
         """None for an empty column."""
-        if not (self.forced or self.n_words):
-            return Feature(self.name) if self.n_numbers else None
+        if self.forced or self.n_words:
+            levels = self._levels(len(has_target))
+            gaps = np.concatenate(self.label_gaps)[has_target]
+            return Column(Feature(self.name, levels), gaps, []) if levels else None
+        gaps = np.concatenate(self.number_gaps)[has_target]
+        whole = list(map(np.concatenate, (self.whole_numbers or {}).values()))
+        return Column(Feature(self.name), gaps, whole) if self.n_numbers else None
+
+    def _levels(self, n_rows: int) -> tuple[str, ...]:
         levels, path, name = sorted(self.labels), self.file.path, quoted(self.name)
         n_numbers = self.n_numbers + sum(map(spells_number, levels))
         match objection_to(self.labels, n_numbers, "category" if self.forced else None):
@@ -80,15 +116,19 @@ class _ColumnCounts:
                     f"{path}: column {name} has over {MAX_LEVELS:,} categories, which is too many. "
                     f"Pass --drop {name}."
                 )
-        folded = Counter(level.casefold() for level in levels)
-        if twins := [level for level in levels if folded[level.casefold()] > 1]:
-            self.file.notes.append(
-                f"in column {quoted(self.name)}, {listed(twins)} differ only in letter case, "
-                "and are separate categories"
-            )
-        return Feature(self.name, tuple(levels)) if levels else None
+        if self.forced:
+            return tuple(levels)
+        if len(levels) == n_rows >= _MIN_IDENTIFIERS:
+            cause = "has a different text in each row, like an identifier"
+            raise self._refusal(cause, "Merge them into fewer categories")
+        plain = [loose(level).rstrip(".") for level in levels]
+        counts = Counter(plain)
+        if twins := [level for level, key in zip(levels, plain, strict=True) if counts[key] > 1]:
+            cause = f"has {listed(twins)}, which differ only in letter case or punctuation"
+            raise self._refusal(cause, "Spell each category in one way")
+        return tuple(levels)
 
-    def _refusal(self, cause: str, remedy: str, path: Path | None = None) -> ValueError:
+    def _refusal(self, cause: str, remedy: str, path: Path | str = "") -> ValueError:
         name = quoted(self.name)
         return ValueError(
             f"{path or self.file.path}: column {name} {cause}. {remedy}, or pass --drop {name} to "
@@ -96,37 +136,18 @@ class _ColumnCounts:
         )
 
 
-def match_columns(first: FileTable, file: FileTable, columns: Sequence[int]) -> dict[int, int]:
-    """Where `file` has each of the `columns` of `first`."""
-    if file is first:
-        return {j: j for j in columns}
-    if not (first.named or file.named) and len(first.names) != len(file.names):
-        raise ValueError(
-            f"{file.path} has {len(file.names)} columns and {first.path} has {len(first.names)}. "
-            "Without a header they match in order, so give both the same columns."
-        )
-    found = {j: find(first.names[j], file.names, file.path) for j in columns}
-    positions = list(found.values())
-    if absent := [first.names[j] for j, k in found.items() if k is None or positions.count(k) > 1]:
-        raise ValueError(
-            f"{file.path} lacks the column {listed(absent)} of {first.path}. It has "
-            f"{listed([name for name in file.names if name])}. Add or rename the column, or leave "
-            "it out with --drop."
-        )
-    return {j: k for j, k in found.items() if k is not None}
-
-
-def infer_features(
+def survey_columns(
     files: Mapping[FileTable, Mapping[int, int]],
     columns: Sequence[int],
+    target: int,
     categorical: Sequence[int],
     check_size: Callable[[int], None] | None,
-) -> dict[int, Feature]:
-    """A feature for each of the first file's `columns` that is not empty in all files.
+) -> dict[int, Column]:
+    """Each of the first file's `columns` that is not empty in all files.
 
-    `files` says where each file has those columns. `check_size` gets the rows so far.
+    `files` says where each file has those and the `target`. `check_size` gets the rows so far.
     """
-    first, n_rows = next(iter(files)), 0
+    first, n_rows, targets = next(iter(files)), 0, []
     counted = {j: _ColumnCounts(first, j, j in categorical) for j in columns}
     for file, positions in files.items():
         for batch in file.batches(list(positions.values())):
@@ -134,16 +155,26 @@ def infer_features(
             if check_size is not None:
                 check_size(n_rows)
             for j, counts in counted.items():
-                counts.add(batch, positions[j], file.style)
+                counts.add(batch, positions[j], file)
+            y, words = to_numbers(
+                batch.columns[positions[target]], file.style, file.options.missing
+            )
+            targets.append(~np.isnan(y))
+            targets[-1][words] = True  # These are refused, with their row, when they are read.
     if not n_rows:
         raise ValueError(f"{first.path} has no rows of data.")
-    features = {}
+    has_target, found = np.concatenate(targets), {}
+    if not has_target.any():
+        raise ValueError(
+            f"{first.path}: the target {quoted(first.names[target])} is empty in every row. "
+            "Fill it in, or name another --target."
+        )
     for j, counts in counted.items():
-        if feature := counts.feature():
-            features[j] = feature
+        if column := counts.column(has_target):
+            found[j] = column
         else:
             first.notes.append(f"column {quoted(counts.name)} is empty, and is left out")
-    return features
+    return found
 
 
 def as_table(features: Sequence[Feature], columns: Sequence[np.ndarray]) -> pa.Table:
