@@ -285,8 +285,9 @@ def _asking(section: Any) -> None:
     add(
         "--baseline",
         **_several("SPEC"),
-        help="what rows are compared with: NAME=VALUE ..., a value for each feature, or a table "
-        "of one row (default, also for features not named: the training mean)",
+        help="what rows are compared with: mean, for the training mean; NAME=VALUE ..., with the "
+        "rest at that mean; a value for each feature; or a table of one row (default: a few "
+        "weighted rows that stand for the training table)",
     )
     add("--background", type=Path, metavar="TABLE", help="average over these baselines instead")
     add = section.add_argument
@@ -333,11 +334,9 @@ def _reading(parser: ArgumentParser) -> None:
         "--sheet",
         action=Accumulate,
         metavar="NAME",
-        help="of a workbook; repeat it to stack several",
+        help="of a workbook; repeat it to stack several (default: the first)",
     )
-    add(
-        "--no-totals", action="store_true", help="a last row that starts with Total or Mean is data"
-    )
+    add("--no-totals", action="store_true", help="a last row that starts with Total is data")
     add = section.add_mutually_exclusive_group().add_argument
     add("--header", type=values.count, metavar="LINE", help="the line with the names, from 1")
     add("--no-header", dest="header", action="store_const", const=0, help="there is none")

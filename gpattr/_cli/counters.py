@@ -13,7 +13,9 @@ from gpattr._cli.files.names import loose
 from gpattr._support.types import Array
 
 #: With such a name, whole numbers that all differ are identifiers.
-_IDENTIFIER = re.compile(r"(.* )?id|idx|index|row( ?(no|num|number))?|#|unnamed: \d+|level 0")
+_IDENTIFIER = re.compile(
+    r"(.* )?id|idx|index|counter|seq|sequence|(row|line)( ?(no|num|number))?|#|unnamed: \d+|level 0"
+)
 #: These also name quantities, such as nitric oxide, so the values must look the part too.
 _NUMBERING = re.compile(
     r"((run|sample|serial|record|case|trial|test|experiment|entry|item|obs|observation) ?)?"

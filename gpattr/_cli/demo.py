@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
         f"minus the baseline's, {shown.base_value[0]:.2f}.\n"
         f"{args.points:,} points with exact variances in {seconds:.2f} s: "
         f"{args.points / seconds:,.0f} points a second on "
-        f"{threads} thread(s), {active_instruction_set()}."
+        f"{threads} thread(s), {active_instruction_set()}, against that one baseline."
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._adapters import to_posterior
 from gpattr._cli.cluster import explain_dataset
 from gpattr._cli.console import say
 from gpattr._cli.explainers import build_explainer, chosen_pairs, input_paths, open_points
@@ -156,6 +157,9 @@ def _run_on_cluster(
     # A folder from the first release has neither setting, and holds Integrated Gradients.
     if explainer.method != IntegratedGradients.method:
         fingerprint |= {"method": explainer.method, "interactions": args.interactions}
+    is_default = not (args.baseline or args.background or args.gradient)
+    if is_default and (rows := to_posterior(explainer.model).default_background):
+        fingerprint["default background"] = rows.rows.tolist()
     if args.quantity != "mean":
         fingerprint["quantity"] = args.quantity
     if args.background_weights is not None:  # The background's hash covers their values.
@@ -201,5 +205,5 @@ def _base_value(explainer: Explainer) -> str:
     assert explainer.base_value is not None
     values = ", ".join(f"{value:.6g}" for value in np.ravel(explainer.base_value))
     values += f", in {units}" * (empty.units != "y")
-    base = f"The prediction at the baseline is {values}."
+    base = f"The base value is {values}, measured from {empty.measured_from}."
     return f"{base} Method: {method_title(explainer.method)}."

@@ -9,9 +9,8 @@ from pathlib import Path
 from gpattr._cli.figures import is_drawn_by
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.files.written import is_written_npy, written_columns
+from gpattr._storage.container import MAGIC
 
-#: How every model file starts, as docs/model-files.md specifies.
-_MODEL_MAGIC = b"\x89GPATTR\n"
 #: Each command's columns, with a comma between them.
 _SUMMARY_COLUMNS = {
     "importance": "(output,)?feature,(of_mean|mean,std,low,high,of_mean,prob_first)",
@@ -24,7 +23,7 @@ _STATISTICS = ("mean", "std", "low", "high", "prob_positive")
 def require_own_model(args: Namespace, path: Path | None) -> None:
     def is_model(path: Path) -> bool:
         with path.open("rb") as stream:
-            return stream.read(len(_MODEL_MAGIC)) == _MODEL_MAGIC
+            return stream.read(len(MAGIC)) == MAGIC
 
     _require_own(args, path, "a gpattr model", is_model)
 

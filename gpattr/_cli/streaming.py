@@ -19,6 +19,7 @@ from gpattr._cli.tables import PointReading
 from gpattr._explain.explainer import Explainer
 from gpattr._inputs.levels import UnknownLevels
 from gpattr._results.attributions import Attributions
+from gpattr._results.result import attrs_of
 from gpattr._results.wide import WideColumns
 from gpattr._support.errors import Message
 
@@ -31,14 +32,15 @@ def output_schema(explainer: Explainer, reader: FeatureReader, columns: WideColu
     file = reader.file
     fields = [("row", pa.int64())] * columns.row_numbers
     fields += [(file.names[j] or "index", file.column_type(j)) for j in reader.keep]
-    fields += [(name, pa.float64()) for name, _ in columns.of(no_rows(explainer))]
+    empty = no_rows(explainer)
+    fields += [(name, pa.float64()) for name, _ in columns.of(empty)]
     name, count = Counter(name for name, _ in fields).most_common(1)[0]
     if count > 1:
         raise ValueError(
             f"The output would have two columns named {quoted(name)}. Leave it out of --keep, "
             "or rename the input's column."
         )
-    return pa.schema(fields, metadata={"gpattr.method": explainer.method})
+    return pa.schema(fields, {f"gpattr.{key}": text for key, text in attrs_of(empty).items()})
 
 
 def write_attributions(

@@ -25,7 +25,7 @@ MAX_HEADER_BYTES = 2**26
 MAX_ARRAY_BYTES = 2**36
 
 #: As in PNG, the first and last bytes show up a transfer that took the file for text.
-_MAGIC = b"\x89GPATTR\n"
+MAGIC = b"\x89GPATTR\n"
 #: The magic, the version, and the sizes in bytes of the header and of the arrays.
 _PREFIX = struct.Struct("<8sIIQ")
 _CHECKSUM_BYTES = 32
@@ -89,7 +89,7 @@ class Writer:
             raise UnsupportedModelError(
                 f"The model is too large to save: {_LIMITS}. Compress it with Explainer's tol=."
             )
-        yield _PREFIX.pack(_MAGIC, self.version, len(text), array_bytes)
+        yield _PREFIX.pack(MAGIC, self.version, len(text), array_bytes)
         yield text
         for array, form in self._arrays:
             for piece in form.pieces(array):
@@ -125,7 +125,7 @@ def read(file: BinaryIO) -> tuple[Record, list[Array]]:
 def _declared_sizes(prefix: bytes, file_bytes: int) -> tuple[int, int]:
     if not prefix:
         raise BadFileError("is empty. Copy or save the model again.")
-    if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+    if not MAGIC.startswith(prefix[: len(MAGIC)]):
         raise BadFileError(
             "is not a gpattr model file. Make one with gpattr.save or `gpattr fit`. "
             "If it is a pickle that you trust, load it in Python and pass the model to gpattr.save."

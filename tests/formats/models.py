@@ -156,7 +156,7 @@ MODELS = {make.__name__: make for make in (exact, random_features, linear, spars
 BY_VERSION = {1: MODELS, 2: {"warped": warped, "mixed": mixed}}
 
 
-def answers(model, X, baseline=None):
+def answers(model, X, baseline="mean"):
     """Everything that a user reads from a model, as arrays by name."""
     mixes = any(isinstance(part.inputs, MixingMap) for part in to_posterior(model).components)
     method = "shapley" if mixes else "integrated_gradients"

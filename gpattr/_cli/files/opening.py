@@ -29,7 +29,7 @@ def open_tables(
     """Open `path` by its suffix, or as one part of the Parquet data set `root`.
 
     A workbook gives a table for each sheet that is read, and any other file gives one.
-    `expected` are column names that help to find the sheet, and the header of a text or a sheet.
+    `expected` are column names that help to find the header of a text or a sheet.
     """
     suffix = path.suffix.lower()
     if root or path.is_dir() or is_parquet(path):

@@ -16,7 +16,9 @@ from gpattr._cli.files.points import AmbiguousPoints
 from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._support.types import Indices
 
-_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
+_TOTALS = ("total", "totals", "grand total", "sum")
+#: These are also grades and kinds, and a row of means does a fit little harm.
+_MEANS = ("average", "mean")
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class _Rows:
         self._empty = np.concatenate([self._empty, first_row + np.cumsum(is_data)[is_empty]])
         if len(lines):
             labels = pc.utf8_rtrim(pc.ascii_lower(firsts), ":")
-            summaries = labels.filter(pc.is_in(labels, pa.array(_SUMMARIES)))
+            summaries = labels.filter(pc.is_in(labels, pa.array(_TOTALS + _MEANS)))
             self._summaries.update(summaries.to_pylist())
             self._last = labels[-1].as_py(), lines[-1]
         taken = {j: cells.take(starts[is_data] + j) for j in self._columns}
@@ -118,8 +120,11 @@ class _Rows:
         file, (label, line) = self._file, self._last
         for kind, (count, first) in self._skipped.items():
             file.note_once(f"skipped {count:,} {kind}, the first on line {first}")
-        if self._summaries[label] == 1 and self._n_data >= 3 and not file.options.no_totals:
+        if self._summaries[label] != 1 or self._n_data < 3 or file.options.no_totals:
+            return
+        if label in _TOTALS:
             raise ValueError(
-                f"{file.path}: line {line} is a row of totals or means, to judge by its first "
-                "cell. Remove it, or pass --no-totals if it is data."
+                f"{file.path}: line {line} is a row of totals, to judge by its first cell. Remove "
+                "it, or pass --no-totals if it is data."
             )
+        file.note_once(f"line {line} is read as data; if it is the {label} of the rest, remove it")

@@ -1,15 +1,10 @@
 """Which sheets of a workbook hold the table."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from gpattr._cli.files.names import find, listed, loose, quoted
-from gpattr._cli.files.numbers import is_word, spells_number
-
-#: Rows in which a header is looked for.
-SAMPLE_ROWS = 300
+from gpattr._cli.files.names import find, listed, quoted
 
 
 def named_sheets(book: Any, wanted: Sequence[str], path: Path) -> list[Any]:
@@ -25,37 +20,10 @@ def named_sheets(book: Any, wanted: Sequence[str], path: Path) -> list[Any]:
     return list(sheets.values())
 
 
-def only_table(book: Any, expected: Sequence[str], path: Path) -> tuple[Any, list[str]]:
-    """The one visible sheet that could hold the `expected` columns, and the others' names."""
+def first_sheet(book: Any, path: Path) -> tuple[Any, list[str]]:
+    """The first visible sheet that has cells, and the names of the visible ones after it."""
     shown = [s.name for s in book.sheets_metadata if s.visible == type(s.visible).Visible]
-    sheets = {
-        name: sheet for name in shown if (sheet := book.get_sheet_by_name(name)).start is not None
-    }
-    if not sheets:
-        raise ValueError(f"{path}: sheet {listed(shown)} is empty. Name another with --sheet.")
-    if len(sheets) == 1:
-        return next(iter(sheets.values())), []
-    headings = {name: _headings(sheet) for name, sheet in sheets.items()}
-    wanted = set(map(loose, expected))
-    # Without names to go by, any sheet could be the one.
-    tables = [name for name in sheets if headings[name] & wanted] or list(sheets)
-    # A sheet in which just the expected name is misspelt holds rows of the table too.
-    first = headings[tables[0]]
-    tables = [n for n in sheets if n in tables or len(headings[n] & first) > len(first) / 2]
-    if len(tables) > 1:
-        raise ValueError(
-            f"{path} has {len(tables)} sheets that could hold the table: {listed(tables)}. Name "
-            "one with --sheet, repeat --sheet to stack several, or save the table in a file of "
-            "its own."
-        )
-    return sheets[tables[0]], [name for name in sheets if name != tables[0]]
-
-
-def _headings(sheet: Any) -> set[str]:
-    """The words that have a number below them, unlike those in a list of what columns mean."""
-    found = set()
-    for column in zip(*islice(sheet.iter_rows(), sheet.start[0] + SAMPLE_ROWS), strict=True):
-        cells = [str(cell).strip() for cell in column]
-        last = max((i for i, cell in enumerate(cells) if spells_number(cell)), default=0)
-        found |= {loose(cell) for cell in cells[:last] if is_word(cell)}
-    return found
+    for position, name in enumerate(shown):
+        if (sheet := book.get_sheet_by_name(name)).start is not None:
+            return sheet, shown[position + 1 :]
+    raise ValueError(f"{path}: sheet {listed(shown)} is empty. Name another with --sheet.")

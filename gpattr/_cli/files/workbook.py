@@ -13,16 +13,17 @@ from gpattr._cli.files.dialect import detect_dialect
 from gpattr._cli.files.error_cells import rows_with_errors
 from gpattr._cli.files.names import listed, quoted
 from gpattr._cli.files.rows import Block, RowTable
-from gpattr._cli.files.sheets import SAMPLE_ROWS, named_sheets, only_table
+from gpattr._cli.files.sheets import first_sheet, named_sheets
 from gpattr._cli.files.table import NumberStyle, ReadOptions
 from gpattr._support.errors import import_extra
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SAMPLE_ROWS = 300
 _BLOCK_CHARACTERS = 2**20
 
 
 def open_sheets(path: Path, options: ReadOptions, expected: Sequence[str]) -> list["WorkbookTable"]:
-    """The sheets that --sheet names, or else the only one that could hold the table."""
+    """The sheets that --sheet names, or else the first."""
     calamine = import_extra("python_calamine", "files")
     others: list[str] = []
     with path.open("rb") as stream:
@@ -31,7 +32,7 @@ def open_sheets(path: Path, options: ReadOptions, expected: Sequence[str]) -> li
             if options.sheet:
                 sheets = named_sheets(book, options.sheet, path)
             else:
-                sheet, others = only_table(book, expected, path)
+                sheet, others = first_sheet(book, path)
                 sheets = [sheet]
         except calamine.CalamineError as error:
             raise ValueError(
@@ -62,7 +63,7 @@ class WorkbookTable(RowTable):
         top = (options.header or 0) + sheet.start[0]
         sample = [
             ",".join('"' + cell.replace('"', '""') + '"' for cell in row)
-            for row in islice(self._texts(), top + SAMPLE_ROWS)
+            for row in islice(self._texts(), top + _SAMPLE_ROWS)
         ]
         as_text = dataclasses.replace(options, separator=",")
         dialect = detect_dialect(sample, as_text, expected, self.path)

@@ -109,9 +109,10 @@ def test_an_ambiguous_point_is_judged_alike_on_any_line(explain, n_before, model
 
 def test_a_last_row_may_be_graded_average_or_be_called_total(explain):
     content = "grade,a,b\nGood,1,2\nPoor,2,3\n{},3,1\n"
-    for label in "Average", "Total:":
-        assert "line 4 is a row of totals" in refusal(*explain(content.format(label)))
-        assert "wrote 3 rows" in succeeds(*explain(content.format(label), "--no-totals")).err
+    said = succeeds(*explain(content.format("Average"))).err
+    assert "line 4 is read as data" in said and "wrote 3 rows" in said
+    assert "line 4 is a row of totals" in refusal(*explain(content.format("Total:")))
+    assert "wrote 3 rows" in succeeds(*explain(content.format("Total"), "--no-totals")).err
     assert "wrote 4 rows" in succeeds(*explain(content.format("Sum") + "Sum,1,1\n")).err
 
 

@@ -80,23 +80,14 @@ def test_a_bad_cell_is_named_by_the_sheets_own_row(cell, path, model):
     assert "row 41 (line 44), column 'age'" in line
 
 
-def test_the_only_visible_sheet_with_the_table_is_read_unless_another_is_named(path, model):
-    legend = [["column", "meaning"], *([name, "see the survey"] for name in ROWS[0])]
-    prices = [["region", "tax"], ["north", 0.2]]
-    saved(path, hidden=["old"], old=ROWS[:3], blank=[], legend=legend, sold=ROWS[:5], tax=prices)
+def test_the_first_visible_sheet_with_cells_is_read_unless_another_is_named(path, model):
+    saved(path, hidden=["old"], old=ROWS[:3], blank=[], first=ROWS[:5], second=ROWS[:7])
     explain = ["explain", model, path, "-o", path.with_suffix(".csv")]
     said = succeeds(*explain).err
-    assert "sheet 'sold' is read; for 'legend', 'tax', pass" in said and "wrote 4 rows" in said
-    assert "wrote 2 rows" in succeeds(*explain, "--sheet", "Old").err
+    assert "sheet 'first' is read; for 'second', pass --sheet" in said and "wrote 4 rows" in said
+    assert "wrote 6 rows" in succeeds(*explain, "--sheet", "Second").err
     assert "sheet 'blank' is empty" in refusal(*explain, "--sheet", "blank")
-    assert "It has 'old', 'blank', 'legend', 'sold'" in refusal(*explain, "--sheet", "third")
-
-
-@pytest.mark.parametrize(("heading", "target"), [("price", "price"), ("prize", "price"), ("y", 5)])
-def test_one_of_several_sheets_of_rows_is_never_chosen_unasked(path, model, heading, target):
-    saved(path, may=ROWS[:31], june=[[*ROWS[0][:-1], heading], *ROWS[31:]])
-    for arguments in ["fit", path, "--target", target, "-o", model], ["importance", model, path]:
-        assert "2 sheets that could hold the table: 'may', 'june'" in refusal(*arguments)
+    assert "It has 'old', 'blank', 'first', 'second'" in refusal(*explain, "--sheet", "third")
 
 
 @pytest.fixture
