@@ -185,7 +185,7 @@ def test_the_mean_is_there_by_name_and_fills_in_a_partial_baseline():
     for found in gpattr.explain(model, X[:4], "mean"), gpattr.Explainer(model)(X[:4], "mean"):
         assert_allclose([found.mean, found.std], [expected.mean, expected.std], atol=1e-11)
     assert_allclose(gpattr.explain(model, X[:4], {"x1": 2.0}).baseline, [mean[0], 2, mean[2]])
-    with pytest.raises(ValueError, match="baseline must be \"mean\", a row.*got 'median'"):
+    with pytest.raises(ValueError, match=r'baseline must be "mean", a row.*median'):
         gpattr.Explainer(model, "median")
 
 

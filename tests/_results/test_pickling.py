@@ -96,7 +96,7 @@ def test_what_needs_the_model_says_so():
     many = np.resize(POINTS, (8000, 3))
     result = sent(gpattr.explain(model("one"), many, background=X[:2]))
     assert result.baseline is None
-    with pytest.raises(ValueError, match="pickled result does not hold its model.*groups="):
+    with pytest.raises(ValueError, match=r"pickled result does not hold its model.*groups="):
         result.regroup({"both": [0, 1]})
     with pytest.raises(gpattr.UncertaintyUnavailableError, match='uncertainty="covariance"'):
         result.prob_outweighs(0, 1)
@@ -128,7 +128,7 @@ def test_a_copy_keeps_its_model(clone):
 def test_another_versions_pickle_is_refused_by_name(make):
     version = gpattr.__version__.encode()
     content = pickle.dumps(make(model("one"))).replace(version, b"9" * len(version))
-    with pytest.raises(ValueError, match="pickled by another version.*again from its model"):
+    with pytest.raises(ValueError, match=r"pickled by another version.*again from its model"):
         pickle.loads(content)
 
 
