@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 
 #: scikit-learn's QuantileTransformer keeps this far from the probabilities 0 and 1.
 _MARGIN = 1e-7
@@ -34,14 +34,17 @@ def _interpolate(x: Array, knots: Array, heights: Array) -> Array:
     return (np.interp(x, knots, heights) - np.interp(-x, -knots[::-1], -heights[::-1])) / 2
 
 
+def snapping_distance(ties: Array, knots: Array) -> Array:
+    return 1e-12 * (np.abs(ties) + np.median(np.abs(knots)))
+
+
 def _snapped(x: Array, knots: Array) -> Array:
     """The map jumps at a repeated knot, so an earlier step's rounding must not miss one."""
     ties = np.unique(knots[1:][np.diff(knots) == 0])
     if not len(ties):
         return x
     nearest = ties[np.searchsorted((ties[1:] + ties[:-1]) / 2, x)]
-    is_near = np.abs(x - nearest) <= 1e-12 * (np.abs(nearest) + np.median(np.abs(knots)))
-    return np.where(is_near, nearest, x)
+    return np.where(np.abs(x - nearest) <= snapping_distance(nearest, knots), nearest, x)
 
 
 def _quantile(x: Array, *table: float, margin: float = 0.0) -> Array:
@@ -54,16 +57,28 @@ def _quantile(x: Array, *table: float, margin: float = 0.0) -> Array:
     return np.where(is_low, 0.0, np.where(is_high, 1.0, _interpolate(x, knots, shares)))
 
 
+def _plateaus(knots: Array, shares: Array) -> Indices:
+    """The first knot of each level piece between two repeated knots: a jump of some width."""
+    is_repeated = np.r_[False, np.diff(knots) == 0, False]
+    is_level = (np.diff(shares) == 0) & (np.diff(knots) > 0)
+    return np.flatnonzero(is_level & is_repeated[:-2] & is_repeated[2:])
+
+
 def _quantile_slope(x: Array, *table: float) -> Array:
-    """The mean of the two sides. At a repeated knot the map jumps, and has none."""
+    """The mean of the two sides. It has none at a jump: a repeated knot, or a plateau."""
     knots, shares = np.reshape(table, (2, -1))
     slopes = np.r_[0, np.diff(shares) / np.diff(knots), 0]
+    slopes[_plateaus(knots, shares) + 1] = np.nan
     left, right = (np.searchsorted(knots, _snapped(x, knots), side) for side in ("left", "right"))
     return np.where(right - left > 1, np.nan, (slopes[left] + slopes[right]) / 2)
 
 
 def _quantile_inverse(share: Array, *table: float) -> Array:
-    return np.interp(share, *np.reshape(table, (2, -1))[::-1])
+    """Any share within a jump gives the middle of its plateau."""
+    knots, shares = np.reshape(table, (2, -1))
+    first = _plateaus(knots, shares)
+    knots[first + np.arange(-1, 3)[:, None]] = (knots[first] + knots[first + 1]) / 2
+    return np.interp(share, shares, knots)
 
 
 def _normal_quantile(x: Array, *table: float) -> Array:

@@ -1,6 +1,8 @@
 """Comparing the rebuilt model with the user's own, from the user's columns to the prediction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,10 @@ import numpy as np
 from gpattr._adapters.probe import require_match
 from gpattr._adapters.sklearn import probe_rows
 from gpattr._adapters.sklearn.encoding import EncodedColumns
-from gpattr._adapters.sklearn.estimators import Answer
+from gpattr._adapters.sklearn.estimators import Answer, Reading
 from gpattr._adapters.sklearn.parts import dense, unsupported
 from gpattr._adapters.sklearn.wrappers import Head
+from gpattr._inputs.table import Table
 from gpattr._posterior import Component
 from gpattr._posterior.mixing import MixingMap
 from gpattr._support.errors import UnsupportedModelError
@@ -23,19 +26,21 @@ _ROUNDINGS = 64
 #: scikit-learn's kernel values lose digits on uncentred inputs, and in RationalQuadratic with a
 #: large alpha. That is forgiven until it shows in this share of the predictions' range.
 _KERNEL_ERROR, _WORST_RELATIVE = 1e-6, 1e-3
+#: Of an input's range: what steps in float32 may lose, as they do on time stamps.
+_NARROW_ROUNDING = 5e-3
 
 
 def check(model: Any, heads: Sequence[Head], encoded: EncodedColumns) -> None:
     """Refuse the model unless `heads`, whose components now hold their input maps, match it."""
-    first = 0
+    first, trace = 0, encoded.trace
+    is_narrow = bool(set(trace.dtypes.values()) - {np.float64})
+    # In float64, a model that was fitted in float32 misses its own jumps.
+    misses_jumps = is_narrow and trace.has_jumps
 
     def own(function: Callable[[Any], Any], rows: Array) -> Any:
         # A new table each time, since a step with copy=False overwrites its input.
-        try:
+        with _running(model):
             return function(probe_rows.as_table(rows, encoded))
-        except (ValueError, TypeError, KeyError) as error:
-            why = f"it fails on the rows made up to check it ({error})"
-            raise unsupported(model, why, "Check that its own predict works.") from error
 
     for head in heads:
         reading, components = head.reading, head.reading.components
@@ -45,12 +50,16 @@ def check(model: Any, heads: Sequence[Head], encoded: EncodedColumns) -> None:
         if not len(near):
             why = "its preprocessing has no value on the rows made up to check it"
             raise unsupported(model, why, "Apply it to X yourself, and explain the last step.")
-        for rows in filter(len, (near, varied, far)):
-            _check_inputs(head, rows, dense(own(head.transform, rows)))
+        for rows in filter(len, () if misses_jumps else (near, varied, far)):
+            _require_match("preprocessing", *_inputs(head, rows, own(head.transform, rows)))
+        if is_narrow or trace.jumps:
+            _check_as_fitted(model, head, np.vstack([near, varied]), encoded, is_narrow)
 
         rows = np.vstack([near, varied[:8]])
         answer = own(head.ask, rows)
         whole = own(getattr(model, reading.method), rows) if reading.method else None
+        if misses_jumps:
+            reading, rows = _without_inputs(reading, dense(own(head.transform, rows)))
         for output, mixture in enumerate(reading.outputs):
             rebuilt, component = mixture.predict(rows), mixture.components[0]
             tolerance = _mean_tolerance(component, rows, rebuilt, answer)
@@ -73,7 +82,51 @@ def _require_match(what: str, rebuilt: Array, own: Array, tolerance: Any) -> Non
         ) from None
 
 
-def _check_inputs(head: Head, rows: Array, own: Array) -> None:
+@contextmanager
+def _running(model: Any) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError) as error:
+        why = f"it fails on the rows made up to check it ({error})"
+        raise unsupported(model, why, "Check that its own predict works.") from error
+
+
+def _check_as_fitted(
+    model: Any, head: Head, rows: Array, encoded: EncodedColumns, is_narrow: bool
+) -> None:
+    """The estimator's inputs, in the dtypes of the training rows and wherever a step jumps."""
+    for otherwise in (np.float64, np.float32) if is_narrow else (np.float64,):
+        table = probe_rows.at_jumps(rows, encoded, otherwise)
+        with _running(model):
+            given = Table(table, encoded.encoding).encode()
+            # One column's jumps, beside any value of the others, may leave a later step's domain.
+            kept = probe_rows.is_in_domain(given, head.reading.components[0])
+            rebuilt, own, tolerance = _inputs(head, given[kept], head.transform(table[kept]))
+        if is_narrow:
+            # A large offset excuses nothing here, since what it costs is the very question.
+            tolerance = np.minimum(tolerance, _RELATIVE * np.abs(own).max())
+            tolerance += _NARROW_ROUNDING * np.ptp(own, axis=0)
+        if np.all((gaps := np.abs(rebuilt - own)) <= tolerance):
+            return
+    worst = np.argmax(np.nan_to_num(gaps - tolerance, nan=np.inf).max(axis=0))
+    name = encoded.trace.names[min(head.inputs[worst].features, default=0)]
+    raise unsupported(
+        model,
+        f"rounding decides what its preprocessing makes of {name!r}, by as much as "
+        f"{gaps[:, worst].max():.3g} at probe points",
+        "Subtract a large offset from that column, convert X to float64, and refit.",
+    )
+
+
+def _without_inputs(reading: Reading, Z: Array) -> tuple[Reading, Array]:
+    """The estimator alone, and rows for it. A feature map's basis may read a further 1."""
+    ones = np.ones((len(Z), reading.components[0].basis.n_inputs - Z.shape[1]))
+    components = [replace(component, inputs=None) for component in reading.components]
+    return replace(reading, components=components), np.hstack([Z, ones])
+
+
+def _inputs(head: Head, rows: Array, own: Any) -> tuple[Array, Array, Array]:
+    """The estimator's inputs as rebuilt and as its own, and how far they may differ."""
     inputs, real = head.reading.components[0].inputs, slice(len(head.inputs))
     if isinstance(inputs, MixingMap):
         rows, inputs = inputs.extended(rows), inputs.last
@@ -81,7 +134,7 @@ def _check_inputs(head: Head, rows: Array, own: Array) -> None:
     if inputs is not None:
         rebuilt = inputs(rows)
         size = (size + np.abs(inputs.origin)) @ np.abs(inputs.matrix).T + np.abs(inputs.shift)
-    _require_match("preprocessing", rebuilt[:, real], own, _RELATIVE * size.max(axis=0)[real])
+    return rebuilt[:, real], dense(own), _RELATIVE * size.max(axis=0)[real]
 
 
 def _rounding(values: Any) -> float:

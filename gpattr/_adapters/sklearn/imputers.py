@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.impute import KNNImputer
 
 from gpattr._adapters.sklearn.parts import unsupported
+from gpattr._adapters.sklearn.routes import Route
 from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_nan
 from gpattr._support.checks import is_missing
 
@@ -18,6 +19,10 @@ def simple_imputer(step: Any, columns: list[Column], trace: Trace) -> list[Colum
         # A float32 or integer column is filled with the statistic rounded to its type.
         fill = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object)).item()
         filled = _filled(step, column, fill)
+        if isinstance(filled, Raw) and (rounded := _rounded_marker(step)) is not None:
+            filled = Raw(filled.feature, (*filled.fills, (rounded, fill)))
+            # Probe rows may be float64, in which only the marker itself matches.
+            trace.stored_levels.setdefault(filled.feature, {})[rounded] = step.missing_values
         if step.strategy == "mean" and is_nan(step.missing_values):
             trace.note_means([trace.as_number(filled, statistic)], [statistic])
         outputs.append(filled)
@@ -26,6 +31,15 @@ def simple_imputer(step: Any, columns: list[Column], trace: Trace) -> list[Colum
     if step.add_indicator:
         outputs += missing_indicator(step.indicator_, columns, trace)
     return outputs
+
+
+def _rounded_marker(step: Any) -> float | None:
+    """What a marker such as -999.9 is in a float32 column, if that is another number."""
+    marker = step.missing_values
+    if not isinstance(marker, float) or step._fit_dtype.kind != "f":
+        return None
+    held = np.array([marker], step._fit_dtype)
+    return held.item() if (held == marker).all() and held.item() != marker else None
 
 
 def _filled(step: Any, column: Column, fill: Any) -> Column:
@@ -40,7 +54,10 @@ def _filled(step: Any, column: Column, fill: Any) -> Column:
         raise _marker_on_computed_column(step)
     else:
         gaps = [symbol for symbol in column.terms if column.holding(symbol) == marker]
-    return Form(column.terms | dict.fromkeys(gaps, fill - column.constant), column.constant)
+    terms = column.terms | dict.fromkeys(gaps, fill - column.constant)
+    # A marker that is a number replaces a code, so the route starts again.
+    route = column.route.filled(fill) if is_missing(marker) else Route()
+    return Form(terms, column.constant, route)
 
 
 def missing_indicator(step: Any, columns: list[Column], trace: Trace) -> list[Column]:

@@ -9,6 +9,7 @@ from scipy.sparse.linalg import lsqr
 from gpattr._adapters.sklearn.categories import unknown_level
 from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.parts import as_frame
+from gpattr._adapters.sklearn.routes import fits
 from gpattr._adapters.sklearn.tracing import Case
 from gpattr._posterior import AffineMap, Component, Feature, KernelBasis
 from gpattr._posterior.mixing import MixingMap
@@ -64,10 +65,14 @@ def _value_near(feature: Feature, columns: Array) -> float:
 
 
 def in_domain(rows: Array, component: Component) -> Array:
-    """Those that the model can take. A logarithm after a projection has no value at some."""
+    return rows[is_in_domain(rows, component)]
+
+
+def is_in_domain(rows: Array, component: Component) -> Any:
+    """Whether the model can take each. A logarithm after a projection has no value at some."""
     if not isinstance(component.inputs, MixingMap):
-        return rows
-    return rows[np.isfinite(component.inputs.extended(rows)).all(axis=1)]
+        return np.ones(len(rows), dtype=bool)
+    return np.isfinite(component.inputs.extended(rows)).all(axis=1)
 
 
 def _rows_giving(wanted: Array, inputs: AffineMap, encoded: EncodedColumns) -> Array:
@@ -106,6 +111,29 @@ def far_away(rows: Array, encoded: EncodedColumns) -> Array:
     ]
     distance = is_value * (np.ptp(rows, axis=0) + np.abs(rows).max(axis=0) + 1)
     return _realised(rows[0] + np.array([[-1e6], [-10], [10], [1e6]]) * distance, encoded)
+
+
+def at_jumps(rows: Array, encoded: EncodedColumns, otherwise: Any) -> Any:
+    """A table of `rows`, and of variants with every value at which a step jumps.
+
+    Each number has the dtype of the training rows, or `otherwise` if no step shows that.
+    """
+    trace, encoding = encoded.trace, encoded.encoding
+    places = {feature: values for feature, values in trace.jumps.items() if values}
+    count = max(map(len, places.values()), default=0)
+    rows, columns = rows[np.arange(count + len(rows)) % len(rows)], {}
+    for feature, span in enumerate(encoding.spans):
+        cells = _decoded(rows[:, span], feature, encoded)
+        dtype = trace.dtypes.get(feature, otherwise)
+        if feature not in trace.levels:
+            if feature in places:
+                is_gap = np.isnan(cells) & (np.arange(len(rows)) >= count)
+                cells = np.where(is_gap, np.nan, np.resize(places[feature], len(rows)))
+            cells = cells.astype(dtype)
+        elif (cells := _as_numbers(cells)).dtype != object and fits(cells, dtype):
+            cells = cells.astype(dtype)
+        columns[encoding.names[feature] if encoding.named else feature] = cells
+    return as_frame(columns)
 
 
 def as_table(rows: Array, encoded: EncodedColumns) -> Any:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpattr._adapters.sklearn.routes import Route, one_column, recorded_dtype
 from gpattr._posterior.mixing import Mixer
 from gpattr._posterior.warps import Warp
 from gpattr._support.checks import is_missing, is_number
@@ -67,6 +68,7 @@ class Form:
 
     terms: dict[Symbol, float]
     constant: float = 0.0
+    route: Route = field(default=Route(), compare=False)
 
     @property
     def features(self) -> set[int]:
@@ -81,9 +83,9 @@ class Form:
         """The value of a one-feature column where `symbol` is 1 and the others are 0."""
         return self.constant + self.terms.get(symbol, 0.0)
 
-    def rescaled(self, centre: float, factor: float, shift: float) -> "Form":
+    def rescaled(self, centre: float, factor: float, shift: float, route: Route) -> "Form":
         terms = {symbol: weight * factor for symbol, weight in self.terms.items()}
-        return Form(terms, (self.constant - centre) * factor + shift)
+        return Form(terms, (self.constant - centre) * factor + shift, route)
 
 
 Column: TypeAlias = Raw | Form
@@ -101,6 +103,17 @@ def tabulate(forms: Sequence[Form], symbols: Sequence[Symbol]) -> Array:
 
 
 @dataclass
+class Undecided:
+    """A step that jumps elsewhere in float32, and does not record whether it was fitted so."""
+
+    step: Any
+    features: set[int] = field(default_factory=set)
+    #: For a quantile map, (2, knots): its results in float64 and in float32, by the id of each
+    #: column's step in a `Warp`.
+    results: dict[int, Array] = field(default_factory=dict)
+
+
+@dataclass
 class Trace:
     """What the steps so far have revealed about the user's features."""
 
@@ -109,7 +122,7 @@ class Trace:
     origins: dict[int, float] = field(default_factory=dict)
     #: For a feature used as a category, its levels.
     levels: dict[int, list[Any]] = field(default_factory=dict)
-    #: For levels that are dates or durations, the encoder's own values. It may match no others.
+    #: For dates, durations and rounded markers, the step's own values. It may match no others.
     stored_levels: dict[int, dict[Any, Any]] = field(default_factory=dict)
     #: Categories whose encoder knows a gap as None. For the rest it is NaN.
     gap_is_none: set[int] = field(default_factory=set)
@@ -121,6 +134,15 @@ class Trace:
     means: dict[int, list[tuple[Form, float]]] = field(default_factory=lambda: defaultdict(list))
     #: The steps that mix columns: what the user calls each, what it does, and what it reads.
     stages: list[tuple[str, Mixer, list[Form]]] = field(default_factory=list)
+    #: For a feature that some step shows to have been of one dtype in training, that dtype.
+    dtypes: dict[int, Any] = field(default_factory=dict)
+    #: For each feature, values at which a step jumps, and some well between them.
+    jumps: dict[int, list[float]] = field(default_factory=dict)
+    #: Whether any step jumps, be it at a feature's value, a level or a gap.
+    has_jumps: bool = False
+    undecided: list[Undecided] = field(default_factory=list)
+    #: The ids of those that an earlier trace has found to be float32.
+    float32_steps: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.n_features = len(self.names)
@@ -131,7 +153,7 @@ class Trace:
         made = range(len(self.names), len(self.names) + len(mixer.pattern(len(forms))))
         self.names = self.names + [f"a column made by {cause}"] * len(made)
         self.origins |= dict.fromkeys(made, 0.0)
-        return [Form({(feature, Case.VALUE): 1.0}) for feature in made]
+        return [Form({(feature, Case.VALUE): 1.0}, route=Route(is_mixed=True)) for feature in made]
 
     def start(self) -> list[Column]:
         return [Raw(feature) for feature in range(len(self.names))]
@@ -162,6 +184,36 @@ class Trace:
                 self.rejected.update(s for s, weight in column.terms.items() if is_nan(weight))
             elif is_missing(column.holding(np.nan)):
                 self.rejected.add((column.feature, Case.MISSING))
+
+    def passed(self, step: Any, place: int, form: Form, warp: Warp) -> Route:
+        """The route of the column `form`, once `step` has applied `warp` to it."""
+        if (dtype := recorded_dtype(step)) not in (None, np.float64):
+            self.note_dtype(form, dtype)
+        return form.route.then(one_column(step, place), warp, dtype)
+
+    def scaled(self, step: Any, forms: list[Form], *settings: Any) -> list[Column]:
+        """What a scaler makes of `forms`. `settings` are its centres, factors and shifts."""
+        outputs: list[Column] = []
+        for place, centre, factor, shift in np.broadcast(np.arange(len(forms)), *settings):
+            warp = Warp().then("affine", centre, factor, shift)
+            route = self.passed(step, place, forms[place], warp)
+            outputs.append(forms[place].rescaled(centre, factor, shift, route))
+        return outputs
+
+    def note_dtype(self, form: Form, dtype: Any) -> None:
+        """The narrowest stands, since a column widens where it joins wider ones."""
+        for feature in form.features:
+            known = self.dtypes.get(feature, dtype)
+            self.dtypes[feature] = min(known, dtype, key=lambda kind: np.finfo(kind).bits)
+
+    def note_jumps(self, form: Form, starts: Array, dtype: Any) -> None:
+        """A step jumps at or between these values of the start of the column's route."""
+        self.has_jumps = True
+        if form.values and not form.route.is_mixed:
+            (feature,) = form.features
+            self.jumps.setdefault(feature, []).extend(starts[np.isfinite(starts)].tolist())
+        if dtype is not None and (form.values or dtype is not np.float64):
+            self.note_dtype(form, dtype)
 
     def note_means(self, forms: Sequence[Form], means: Iterable[float]) -> None:
         for form, mean in zip(forms, means, strict=True):

@@ -26,7 +26,9 @@ from gpattr._adapters.sklearn.parts import (
     require_width,
     unsupported,
 )
+from gpattr._adapters.sklearn.routes import Route
 from gpattr._adapters.sklearn.tracing import Column, Form, Trace, tabulate
+from gpattr._posterior.warps import Warp
 from gpattr._support.memory import require_memory
 
 _OUTSIDE = "Apply it to X yourself and explain the steps after it, in terms of its outputs."
@@ -70,9 +72,14 @@ def _side_by_side(
         made = follow(part, columns, trace)
         weight = (step.transformer_weights or {}).get(name)
         if weight is not None:
-            made = [trace.as_number(column).rescaled(0.0, weight, 0.0) for column in made]
+            made = [_weighted(trace.as_number(column), weight) for column in made]
         outputs += made
     return outputs
+
+
+def _weighted(form: Form, weight: float) -> Form:
+    route = form.route.then(lambda x: x * weight, Warp().then("affine", 0, weight, 0))
+    return form.rescaled(0.0, weight, 0.0, route)
 
 
 def _column_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
@@ -116,8 +123,7 @@ def _scaler(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
         forms = _numbers(columns, centre, trace)
     if getattr(step, "mean_", None) is not None:
         trace.note_means(forms, step.mean_)
-    settings = np.broadcast(np.arange(len(forms)), centre, factor, shift)
-    return [forms[place].rescaled(*setting) for place, *setting in settings]
+    return trace.scaled(step, forms, centre, factor, shift)
 
 
 def _projection(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
@@ -142,8 +148,9 @@ def _projection(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     what = f"{type(step).__name__} on {len(forms):,} columns"
     require_memory(len(symbols) * (len(forms) + 16 * len(matrix)), what, _OUTSIDE)
     mixed = (matrix @ tabulate(forms, symbols)).tolist()
+    route = Route(is_mixed=True, projected_in=step.components_.dtype.type)
     return [
-        Form({s: weight for s, weight in zip(symbols, row, strict=True) if weight}, constant)
+        Form({s: weight for s, weight in zip(symbols, row, strict=True) if weight}, constant, route)
         for row, constant in zip(mixed, shifts, strict=True)
     ]
 

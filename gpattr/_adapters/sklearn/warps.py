@@ -1,12 +1,15 @@
 """Transformers that are not affine: those of single columns, and those that mix columns."""
 
+import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
 
 from gpattr._adapters.sklearn.parts import dense, kind_of, unsupported
-from gpattr._adapters.sklearn.tracing import Case, Column, Form, Trace
+from gpattr._adapters.sklearn.quantiles import quantile_warps
+from gpattr._adapters.sklearn.tracing import Case, Column, Form, Trace, Undecided
 from gpattr._posterior.mixing import Monomials, UnitLength, Warps
 from gpattr._posterior.warps import Warp
 
@@ -36,20 +39,17 @@ def function_transformer(step: Any, columns: list[Column], trace: Trace) -> list
 
 def power_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     warps = [Warp().then(step.method.replace("-", "_"), power) for power in step.lambdas_]
-    made = _warped(step, columns, warps, trace)
+    unscaled = copy.copy(step).set_params(standardize=False)
+    made = _warped(unscaled, columns, warps, trace)
     if not step.standardize:
         return made
     forms, scaler = [trace.as_number(column) for column in made], step._scaler
     trace.note_means(forms, scaler.mean_)
-    settings = zip(forms, dense(scaler.mean_), 1 / dense(scaler.scale_), strict=True)
-    return [form.rescaled(centre, factor, 0.0) for form, centre, factor in settings]
+    return trace.scaled(scaler, forms, dense(scaler.mean_), 1 / dense(scaler.scale_), 0.0)
 
 
 def quantile_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
-    kind = "normal_quantile" if step.output_distribution == "normal" else "quantile"
-    if not np.isfinite(step.quantiles_).all():
-        raise unsupported(step, "a column was empty in training", "Drop that column, and refit.")
-    warps = [Warp().then(kind, *knots, *step.references_) for knots in step.quantiles_.T]
+    warps = quantile_warps(step, [trace.as_number(column) for column in columns], trace)
     return _warped(step, columns, warps, trace)
 
 
@@ -57,7 +57,11 @@ def mixing_transformer(step: Any, columns: list[Column], trace: Trace) -> list[C
     trace.reject_gaps(columns)
     forms = [trace.as_number(column) for column in columns]
     if kind_of(step) is preprocessing.Normalizer:
-        return list(trace.mixed(type(step).__name__, UnitLength(_ORDERS[step.norm]), forms))
+        if id(step) in trace.float32_steps:
+            forms = [_with_float32_zero(form, trace) for form in forms]
+        made = trace.mixed(type(step).__name__, UnitLength(_ORDERS[step.norm]), forms)
+        trace.undecided.append(Undecided(step, {f for form in made for f in form.features}))
+        return list(made)
     # The constant and the columns themselves are affine, and tell the training mean.
     powers = dense(step.powers_)
     higher = powers[powers.sum(axis=1) > 1]
@@ -70,6 +74,22 @@ def mixing_transformer(step: Any, columns: list[Column], trace: Trace) -> list[C
     ]
 
 
+def _with_float32_zero(form: Form, trace: Trace) -> Form:
+    """A Normalizer leaves a row shorter than 10 eps as it is, and makes any other a unit long.
+
+    So the column must be 0 where the model's is, and is scaled by the ratio of the two eps.
+    """
+    route, zero, centre = form.route, np.zeros(1), 0.0
+    first, last = route.preimage(zero, zero, (np.float32,) * len(route.steps), np.float32)
+    if first[0] <= last[0] and not route.is_mixed:
+        # Where several numbers give 0, rows hold the one that the scaler has recorded.
+        origin = trace.origins.get(min(form.features, default=-1), 0.0)
+        start = dense(np.float32(np.clip(origin, first, last)))
+        trace.note_jumps(form, start, np.float32)
+        centre = float(route.warp(start)[0])
+    return form.rescaled(centre, 2.0**-29, 0.0, route)
+
+
 def _warped(step: Any, columns: list[Column], warps: list[Warp], trace: Trace) -> list[Column]:
     forms = [trace.as_number(column) for column in columns]
     made = [_of_one_feature(form, warp, trace) for form, warp in zip(forms, warps, strict=True)]
@@ -78,7 +98,10 @@ def _warped(step: Any, columns: list[Column], warps: list[Warp], trace: Trace) -
     trace.reject_gaps(inputs)
     cause = f"{type(step).__name__}, after a step that combines columns,"
     mixed = iter(trace.mixed(cause, mixer, inputs) if rest else ())
-    return [next(mixed) if form is None else form for form in made]
+    return [
+        replace(new or next(mixed), route=trace.passed(step, place, form, warp))
+        for place, (form, warp, new) in enumerate(zip(forms, warps, made, strict=True))
+    ]
 
 
 def _of_one_feature(form: Form, warp: Warp, trace: Trace) -> Form | None:
