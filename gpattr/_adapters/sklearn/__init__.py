@@ -12,8 +12,9 @@ from gpattr._adapters.sklearn.check import check
 from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.own import is_own
 from gpattr._adapters.sklearn.parts import unsupported
-from gpattr._adapters.sklearn.tracing import Form, Trace
-from gpattr._adapters.sklearn.wrappers import Head, column_names, heads, steps_of
+from gpattr._adapters.sklearn.precision import traced
+from gpattr._adapters.sklearn.tracing import Form
+from gpattr._adapters.sklearn.wrappers import Head, column_names, steps_of
 from gpattr._posterior import Mixture, Posterior
 
 #: `catch_warnings` swaps process-wide filters, and two threads could restore each other's.
@@ -29,8 +30,7 @@ def convert(model: Any) -> Posterior:
     with _WARNING_FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         columns, named = column_names(model)
-        trace = Trace(columns)
-        found = heads(model, trace.start(), trace)
+        trace, found = traced(model, columns)
         encoded = EncodedColumns(trace, [form for head in found for form in head.inputs], named)
         if not encoded.encoding.width:
             raise unsupported(model, "its preprocessing keeps no feature", "Keep at least one.")
