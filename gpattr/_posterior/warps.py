@@ -137,6 +137,9 @@ KINDS = {
         lambda z, a, b: (1 - (1 - np.clip(z, 0, 1)) ** (1 / b)) ** (1 / a),
         2,
     ),
+    "float32": Kind(
+        lambda x: np.asarray(x, np.float32).astype(np.float64), np.ones_like, np.positive
+    ),
     "round": Kind(np.round, np.zeros_like, np.positive),
     "soft_round": Kind(
         _soft_round,
@@ -193,4 +196,5 @@ class Warp:
         return z
 
     def __str__(self) -> str:
-        return ", then ".join(kind for kind, _ in self.steps if kind != "affine").replace("_", " ")
+        kinds = (kind for kind, _ in self.steps if kind not in ("affine", "float32"))
+        return ", then ".join(kinds).replace("_", " ")

@@ -8,7 +8,7 @@ from gpytorch import settings
 from gpytorch.likelihoods import _GaussianLikelihoodBase
 from gpytorch.models import ApproximateGP, ExactGP
 
-from gpattr._adapters.gpytorch import transforms
+from gpattr._adapters.gpytorch import rounding, transforms
 from gpattr._adapters.gpytorch.copying import copy_model
 from gpattr._adapters.gpytorch.prior import Prior
 from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
@@ -47,6 +47,7 @@ class ModelParts:
             model.eval()
         #: Training rows in the user's units, or else the inducing points: (M or 1, N, D).
         self.rows, self.inputs = self._rows_and_map(steps)
+        rounding.require_same_rounding(original, self.rows[0], self.inputs, self._dtype)
         self._keep_outlier_noise()
 
         #: The prior if it correlates tasks, which are then the outputs and not a column of `rows`.
@@ -68,6 +69,12 @@ class ModelParts:
     @property
     def keeps_training_rows(self) -> bool:
         return getattr(self.gp, "train_inputs", None) is not None
+
+    @property
+    def _dtype(self) -> Any:
+        """That of the rows which the user's model takes."""
+        gp = gp_of(self.original)
+        return (gp.train_inputs[0] if self.keeps_training_rows else next(gp.parameters())).dtype
 
     @property
     def units(self) -> str:
@@ -144,9 +151,11 @@ class ModelParts:
         original = self.model._original_train_inputs
         if original is not None and original.shape[-2] == inputs.shape[1]:
             rows = _stacked(original)
-            to_inputs = transforms.column_map(steps, rows.shape[-1])
-            mapped, tolerance = to_inputs(rows), 1e-6 * np.abs(inputs).max(axis=(0, 1))
-            if mapped.shape[1:] == inputs.shape[1:] and np.allclose(mapped, inputs, 0, tolerance):
+            to_inputs = rounding.map_as_held(steps, rows.shape[-1], self._dtype)
+            # From train mode, the copy has just rounded the rows in float64.
+            maps = to_inputs, transforms.column_map(steps, rows.shape[-1])
+            if any(_are_close(mapping(rows), inputs) for mapping in maps):
+                rounding.round_as_held(self.model, to_inputs)
                 # In float64 again, so that train and eval mode give the same bits.
                 self.gp.set_train_data(self.model.transform_inputs(original), strict=False)
                 return rows, to_inputs
@@ -155,7 +164,8 @@ class ModelParts:
                 f"FilterFeatures needs the unfiltered training rows, which this {self.name} does "
                 "not keep. Select the columns before fitting, or with the kernel's active_dims."
             )
-        to_inputs = transforms.column_map(steps, inputs.shape[-1])
+        to_inputs = rounding.map_as_held(steps, inputs.shape[-1], self._dtype)
+        rounding.round_as_held(self.model, to_inputs)
         rows = to_inputs.inverse(inputs)
         if not np.isfinite(rows).all():
             raise UnsupportedModelError(
@@ -184,6 +194,11 @@ def gp_of(model: Any) -> Any:
 def _takes_task_second(gp: Any) -> bool:
     _, task, *others = gp.train_inputs
     return has_index_kernel(gp) and not others and task.shape[-1] == 1 and not (task % 1).any()
+
+
+def _are_close(mapped: Array, inputs: Array) -> bool:
+    tolerance = 1e-6 * np.abs(inputs).max(axis=(0, 1))
+    return mapped.shape[1:] == inputs.shape[1:] and np.allclose(mapped, inputs, 0, tolerance)
 
 
 def _stacked(tensor: Any) -> Array:

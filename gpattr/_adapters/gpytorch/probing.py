@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
-from gpattr._adapters.gpytorch.reading import kind
+from gpattr._adapters.gpytorch.reading import kind, to_array
 from gpattr._adapters.probe import require_match
 from gpattr._posterior import Component, Encoding, KernelBasis
 from gpattr._support.errors import UnsupportedModelError
@@ -11,6 +11,8 @@ from gpattr._support.types import Array
 
 #: Distances from a training row, in standard deviations. Length scales may be of any size.
 _STEPS = np.geomspace(1e-4, 3, 12)[:, None]
+#: Beyond this many, a squared distance of one length scale keeps fewer than eight digits.
+_MOST_LENGTH_SCALES = 1e4
 
 
 def near_points(rows: Array, encoding: Encoding) -> Array:
@@ -60,7 +62,7 @@ def require_same_posterior(
             f"The {parts.name}'s Gram matrix is so ill-conditioned that rounding moves its "
             f"predictions by {gap.max():.3g}. Standardise the inputs, or fit it with more noise."
         )
-    require_match("mean", rebuilt, mean, np.minimum(tolerance + rounding, 10 * tolerance))
+    _require_match(parts, "mean", rebuilt, mean, np.minimum(tolerance + rounding, 10 * tolerance))
 
     rebuilt = component.covariance(encoded)
     if kind(parts.strategy) == WHITENED:
@@ -69,4 +71,24 @@ def require_same_posterior(
     if parts.prior.inducing is not None:
         # Between two points we differ on purpose: see `conditioning.sparse`.
         rebuilt, covariance, tolerance = map(np.diagonal, (rebuilt, covariance, tolerance))
-    require_match("covariance", rebuilt, covariance, tolerance)
+    _require_match(parts, "covariance", rebuilt, covariance, tolerance)
+
+
+def _require_match(
+    parts: ModelParts, what: str, rebuilt: Array, own: Array, tolerance: Array
+) -> None:
+    """GPyTorch expands |x - x'|², which cancels where rows span many length scales."""
+    if np.all(np.abs(rebuilt - own) <= tolerance):
+        return
+    spans = np.ptp(parts.inputs(parts.rows), axis=(0, 1))
+    for kernel in parts.gp.modules():
+        if (lengths := getattr(kernel, "lengthscale", None)) is None:
+            continue
+        own_spans = spans if lengths.shape[-1] == len(spans) else spans.max()
+        if (ratio := np.max(own_spans / to_array(lengths))) > _MOST_LENGTH_SCALES:
+            raise UnsupportedModelError(
+                f"The {parts.name}'s inputs span {ratio:.2g} length scales, so rounding in its "
+                f"kernel moves its {what} by {np.abs(rebuilt - own).max():.3g}. Scale the inputs "
+                "to the unit cube, and refit."
+            )
+    require_match(what, rebuilt, own, tolerance)

@@ -19,12 +19,14 @@ from gpattr._posterior import (
     AffineMap,
     Component,
     Encoding,
+    Factor,
     KernelBasis,
     Mixture,
     Noise,
     conditioning,
 )
 from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -43,6 +45,14 @@ def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
 
     builder = _Builder(parts, encoding, isinstance(own, MultitaskMultivariateNormal))
     components = builder.components(len(means))
+    if parts.prior.inducing is not None and not components[0].has_prior:
+        # Before 1.15.2, GPyTorch predicts with the prior K even without the diagonal correction.
+        full = [builder.with_full_prior(c, member) for member, c in enumerate(components)]
+        variances = covariances[0].diagonal()
+        components = min(
+            (components, full),
+            key=lambda found: np.abs(found[0].covariance(encoded).diagonal() - variances).max(),
+        )
     for component, mean, covariance in zip(components, means, covariances, strict=True):
         probing.require_same_posterior(parts, component, encoded, mean, covariance)
 
@@ -207,10 +217,23 @@ class _Builder:
         Z = prior.inducing.inducing_points
         centres = np.zeros((Z.shape[-2], self.n_inputs))
         centres[:, prior.inducing_columns] = parameter(Z, member, 2)
-        # K_zz is often singular to rounding, and only the model's own values get its own jitter.
-        L = jittered_cholesky(parameter(prior.kernel(Z, Z).to_dense(), member, 2))
+        L = self._inducing_root(member)
         basis, corrected = KernelBasis(kernel, centres), settings.sgpr_diagonal_correction.on()
         return conditioning.sparse(basis, mean, L, (X, y, noise), corrected=corrected)
+
+    def _inducing_root(self, member: int) -> Array:
+        """K_zz is often singular to rounding, and only the model's own values get its jitter."""
+        prior = self.parts.prior
+        Z = prior.inducing.inducing_points
+        return jittered_cholesky(parameter(prior.kernel(Z, Z).to_dense(), member, 2))
+
+    def with_full_prior(self, sparse: Component, member: int) -> Component:
+        """An SGPR component whose prior is Q, with K - Q added to its covariance."""
+        assert sparse.factor is not None
+        whitening = invert_lower(self._inducing_root(member))
+        signs = np.r_[sparse.factor.signs, -np.ones(len(whitening))]
+        factor = Factor(np.vstack([sparse.factor.matrix, whitening]), signs)
+        return dataclasses.replace(sparse, factor=factor, has_prior=True)
 
     def _input_map(self, member: int) -> AffineMap | None:
         columns, encoding = self.parts.inputs.columns, self.encoding

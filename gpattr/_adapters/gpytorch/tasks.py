@@ -7,6 +7,7 @@ becomes one output, √B[t, t] times a GP with the kernel k, on the same centres
 import dataclasses
 import operator
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from gpytorch.kernels import IndexKernel, Kernel
 from scipy.linalg import cho_solve, eigh
 
 from gpattr._adapters.gpytorch import kernels
+from gpattr._adapters.gpytorch.copying import copy_model
 from gpattr._adapters.gpytorch.jitter import cholesky_with_noise
 from gpattr._adapters.gpytorch.noise import likelihood_noise
 from gpattr._adapters.gpytorch.prior import Prior, find_kernel, find_mean, moments
@@ -56,6 +58,35 @@ def task_prior(gp: Any, rows: Array, inputs: ColumnMap) -> "TaskPrior | None":
     return TaskPrior(gp, used, rows, inputs) if any(map(has_index_kernel, used)) else None
 
 
+def _require_all_columns(gp: Any) -> None:
+    chosen = gp.covar_module.data_covar_module.active_dims
+    if chosen is not None and chosen.tolist() != list(range(gp.train_inputs[0].shape[-1])):
+        raise UnsupportedModelError(
+            f"{type(gp).__name__} ignores the active_dims of its data_covar_module in the fit, and "
+            "uses them in posterior(), so its predictions are not those of the fitted model. "
+            "Select the columns of X yourself, leave out active_dims, and refit."
+        )
+
+
+def _require_one_transform(gp: Any) -> None:
+    """Older releases of BoTorch transform the training rows in eval(), and again in posterior()."""
+    copy, x = copy_model(gp), gp.train_inputs[0]
+    copy.transform_inputs = torch.zeros_like
+    gram = copy.train_full_covar.linear_ops[0].to_dense()
+    if torch.allclose(gram, gp.covar_module.data_covar_module(x).to_dense()):
+        return  # It has not used the transform.
+    with suppress(IndexError):  # FilterFeatures may not take its own output.
+        again = gp.transform_inputs(x)
+        if again.shape == x.shape and torch.allclose(again, x, 1e-7, 1e-7):
+            return
+    raise UnsupportedModelError(
+        f"In this version of BoTorch, {type(gp).__name__}.posterior() applies the input transform "
+        "to the training rows once more than the fit did, so its predictions are not those of the "
+        "fitted model. Upgrade BoTorch to 0.17 or later, or transform X yourself and build the "
+        "model without input_transform."
+    )
+
+
 def _factors(module: Any, columns: Indices) -> Iterator[tuple[Any, Indices]]:
     """The kernels whose product is `module`. A ScaleKernel's own factor comes as a number."""
     if not has_index_kernel(module) or kind(module) in _INDEX_KERNELS:
@@ -90,6 +121,9 @@ class TaskPrior(Prior):
                 "hyperparameter samples. Explain one model with one set of hyperparameters, such "
                 "as a MultiTaskGP from fit_gpytorch_mll."
             )
+        if inherits(gp, KRONECKER_GP):
+            _require_all_columns(gp)
+            _require_one_transform(gp)
         with running(f"The active_dims of the {self._name}'s kernels"):
             everything = np.arange(x.shape[-1])
             found = [f for k in used for f in _factors(k, kernels.active_columns(k, everything))]

@@ -11,7 +11,7 @@ from gpattr._posterior import Warp
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array, Indices
 
-_AFFINE = ("botorch.Normalize", "botorch.InputStandardize", "botorch.AffineInputTransform")
+AFFINE = ("botorch.Normalize", "botorch.InputStandardize", "botorch.AffineInputTransform")
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,20 @@ class ColumnMap:
         return self._through(Warp.inverse, inputs / self.slope + self.origin)
 
     def member(self, index: int) -> tuple[Array, Array, np.ndarray]:
-        origin, slope, warps = (of_member(part, index, 1) for part in self._parts)
+        origin, slope, warps = (of_member(part, index, 1) for part in self.parts)
         return origin, slope, warps
 
     def warps_of(self, column: int) -> list[Warp]:
         return self.warps[..., self.columns == column].ravel().tolist()
 
     def keeping(self, positions: Indices) -> "ColumnMap":
-        return ColumnMap(self.columns[positions], *(part[..., positions] for part in self._parts))
+        return ColumnMap(self.columns[positions], *(part[..., positions] for part in self.parts))
 
     def without(self, positions: list[int]) -> "ColumnMap":
         """The map for rows that lack the columns of these inputs."""
         kept = self.keeping(np.delete(np.arange(len(self.columns)), positions))
         earlier = (kept.columns[:, None] > self.columns[positions]).sum(axis=1)
-        return ColumnMap(kept.columns - earlier, *kept._parts)
+        return ColumnMap(kept.columns - earlier, *kept.parts)
 
     def scaled(self, offset: Array, coefficient: Array) -> "ColumnMap":
         """This map, then (x - offset)/coefficient."""
@@ -55,8 +55,8 @@ class ColumnMap:
         """This map, then a warp of some inputs. A parameter has a value for each of those."""
         indices = indices.tolist()
         values = [to_array(tensor).reshape(-1, len(indices)) for tensor in parameters]
-        shape = (max(map(len, (*self._parts, *values))), 1, len(self.columns))
-        origin, slope, warps = (np.broadcast_to(part, shape).copy() for part in self._parts)
+        shape = (max(map(len, (*self.parts, *values))), 1, len(self.columns))
+        origin, slope, warps = (np.broadcast_to(part, shape).copy() for part in self.parts)
         for member in range(shape[0]):
             before = self.member(member)
             for i, position in enumerate(indices):
@@ -67,7 +67,7 @@ class ColumnMap:
         return ColumnMap(self.columns, origin, slope, warps)
 
     @property
-    def _parts(self) -> tuple[Array, Array, np.ndarray]:
+    def parts(self) -> tuple[Array, Array, np.ndarray]:
         return self.origin, self.slope, self.warps
 
     def _through(self, apply: Callable[[Warp, Array], Array], values: Array) -> Array:
@@ -119,8 +119,8 @@ def _kumaraswamy(before: ColumnMap, step: Any) -> ColumnMap:
 
 
 #: Each gives the map so far, followed by the transform.
-_INPUT_STEPS: dict[str, Callable[[ColumnMap, Any], ColumnMap]] = {
-    **dict.fromkeys(_AFFINE, _scale),
+INPUT_STEPS: dict[str, Callable[[ColumnMap, Any], ColumnMap]] = {
+    **dict.fromkeys(AFFINE, _scale),
     "botorch.FilterFeatures": lambda before, step: before.keeping(step.feature_indices.numpy()),
     "botorch.Log10": _log10,
     "botorch.Round": _round,
@@ -133,9 +133,11 @@ def input_steps(transform: Any) -> list[Any]:
     if transform is None:
         return []
     if kind(transform) == "botorch.ChainedInputTransform":
-        return [step for part in transform.values() for step in input_steps(part)]
-    if kind(transform) not in _INPUT_STEPS:
-        names = ", ".join(name.partition(".")[2] for name in _INPUT_STEPS)
+        # A member acts only if the chain does, whatever its own setting.
+        members = transform.values() if transform.transform_on_eval else ()
+        return [step for part in members for step in input_steps(part)]
+    if kind(transform) not in INPUT_STEPS:
+        names = ", ".join(name.partition(".")[2] for name in INPUT_STEPS)
         advice = "apply it to the data, fit a model without it, and explain the transformed columns"
         if transform.is_one_to_many:
             advice = "build the model without it, and explain the rows that it would have made"
@@ -157,7 +159,7 @@ def column_map(steps: list[Any], n_features: int) -> ColumnMap:
         np.arange(n_features), np.zeros(shape), np.ones(shape), np.full(shape, Warp())
     )
     for step in steps:
-        found = _INPUT_STEPS[kind(step)](found, step)
+        found = INPUT_STEPS[kind(step)](found, step)
     return found
 
 
