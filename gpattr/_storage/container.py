@@ -20,7 +20,7 @@ from gpattr._support.types import Array
 Record: TypeAlias = dict[str, Any]
 
 #: The newest that is read. A file gets the lowest that can hold its model.
-VERSION = 2
+VERSION = 3
 MAX_HEADER_BYTES = 2**26
 MAX_ARRAY_BYTES = 2**36
 

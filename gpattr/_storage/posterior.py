@@ -41,6 +41,9 @@ def write_posterior(posterior: Posterior, writer: Writer) -> Record:
     if mixes or posterior.encoding.has_warps:
         # A reader of version 1 would pass over the warps, and give wrong numbers.
         writer.version = max(writer.version, 2)
+    warps = (warp for feature in posterior.encoding.features for warp in feature.warps)
+    if any(kind == "float32" for warp in warps for kind, _ in warp.steps):
+        writer.version = max(writer.version, 3)
     return _PosteriorWriter(writer).posterior(posterior)
 
 

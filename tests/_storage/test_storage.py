@@ -305,7 +305,7 @@ def test_a_file_has_the_lowest_version_that_can_hold_its_model(name, version, pa
 
 def test_the_kept_files_cover_every_version_and_every_kind_of_step():
     assert list(BY_VERSION) == list(range(1, container.VERSION + 1))
-    assert KINDS.keys() == {*STEPS, "kumaraswamy"}
+    assert KINDS.keys() == {*STEPS, "kumaraswamy", "float32"}
 
 
 @pytest.mark.parametrize(("name", "version"), VERSION_OF.items())

@@ -151,9 +151,19 @@ def mixed():
     return _on_inputs(features, MixingMap(stages, _projection(2, 15), "PolynomialFeatures"))
 
 
+def rounded_in_float32():
+    halves = Warp().then("float32").then("affine", 0, 5, 0).then("float32").then("round")
+    features = Feature.number("age", (halves,)), Feature("höhe"), Feature("kind", ("a", "b", "c"))
+    return _on_inputs(features, _projection(2, 5))
+
+
 MODELS = {make.__name__: make for make in (exact, random_features, linear, sparse, means_only)}
 #: For each version of the format, the models that need it.
-BY_VERSION = {1: MODELS, 2: {"warped": warped, "mixed": mixed}}
+BY_VERSION = {
+    1: MODELS,
+    2: {"warped": warped, "mixed": mixed},
+    3: {"rounded_in_float32": rounded_in_float32},
+}
 
 
 def answers(model, X, baseline=None):
