@@ -4,9 +4,14 @@ from itertools import product
 from math import comb
 
 import numpy as np
+from packaging.version import Version
 
 import gpattr
 from tests.support.torch_models import assert_close, gpytorch, torch
+
+
+def is_before(library, version):
+    return Version(library.__version__) < Version(version)
 
 
 def shapley_weights(n_features):

@@ -189,6 +189,8 @@ def saas(n_samples=4):
 
 
 def map_ensemble():
+    if not hasattr(models, "EnsembleMapSaasSingleTaskGP"):
+        pytest.skip("This BoTorch has no such model.")
     torch.manual_seed(0)
     return single_task(cls=models.EnsembleMapSaasSingleTaskGP, num_taus=3)
 

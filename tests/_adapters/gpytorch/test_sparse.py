@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gpattr
+from tests._adapters.gpytorch.oracles import is_before
 from tests.support.torch_models import (
     BASELINE,
     POINTS,
@@ -37,6 +38,8 @@ def test_sgpr_keeps_all_of_k_minus_q(active_dims):
 
     def covariance(x):
         """The model's own, with its prior replaced by the full kernel."""
+        if is_before(gpytorch, "1.15.2"):
+            return model(x).covariance_matrix
         full = model.covar_module.base_kernel(x[:, active_dims or slice(None)])
         return model(x).covariance_matrix - model.covar_module(x).to_dense() + full.to_dense()
 

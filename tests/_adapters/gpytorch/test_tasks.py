@@ -1,11 +1,13 @@
 """Correlated outputs, against the model's own posterior for each task."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
 
 import gpattr
 from gpattr._adapters import to_posterior
-from tests._adapters.gpytorch.oracles import assert_agrees, assert_survives_saving
+from tests._adapters.gpytorch.oracles import assert_agrees, assert_survives_saving, is_before
 from tests.support.torch_models import (
     BASELINE,
     POINTS,
@@ -19,6 +21,7 @@ from tests.support.torch_models import (
     torch,
 )
 
+botorch = pytest.importorskip("botorch")
 models = pytest.importorskip("botorch.models")
 inputs = pytest.importorskip("botorch.models.transforms.input")
 outcomes = pytest.importorskip("botorch.models.transforms.outcome")
@@ -81,6 +84,20 @@ def test_each_task_of_a_multi_task_gp_is_an_output(tmp_path):
     assert_survives_saving(model, POINTS, tmp_path / "model.gpattr")
 
 
+def stratified(column):
+    # The arguments' order, and the name of the second, differ between releases.
+    if "task_values" in signature(outcomes.StratifiedStandardize).parameters:
+        return outcomes.StratifiedStandardize(
+            task_values=torch.arange(3), stratification_idx=column
+        )
+    return outcomes.StratifiedStandardize(column, torch.arange(3))
+
+
+def skip_without_a_mean_for_each_task():
+    if not hasattr(multi_task().mean_module, "base_means"):
+        pytest.skip("This BoTorch's MultiTaskGP takes no MultitaskMean.")
+
+
 NOISE = torch.linspace(0.01, 0.2, 30, dtype=torch.float64)[:, None]
 OPTIONS = {
     "task first": lambda: {"column": 0, "rank": 1},
@@ -91,7 +108,7 @@ OPTIONS = {
     "linear means": lambda: {"column": 1, "mean_module": M.MultitaskMean(M.LinearMean(3), 3)},
     "stratified": lambda: {
         "column": 1,
-        "outcome_transform": outcomes.StratifiedStandardize(1, torch.arange(3)),
+        "outcome_transform": stratified(1),
     },
     "warped": lambda: {
         "column": 1,
@@ -104,6 +121,8 @@ OPTIONS = {
 
 @pytest.mark.parametrize("name", OPTIONS)
 def test_options_of_a_multi_task_gp(name):
+    if name == "linear means":
+        skip_without_a_mean_for_each_task()
     model = multi_task(**OPTIONS[name]())
     own = task_of(model, model._output_tasks[-1], model._task_feature)
     result = assert_agrees(model, own, POINTS, BASELINE, model.num_outputs - 1)
@@ -112,6 +131,7 @@ def test_options_of_a_multi_task_gp(name):
 
 def test_a_sum_of_kernels_times_the_tasks():
     """GPyTorch adds jitter to such a product, so the posterior is worked out from its factors."""
+    skip_without_a_mean_for_each_task()
     kernel = K.ScaleKernel(K.RBFKernel() + K.LinearKernel())
     model = multi_task(covar_module=kernel, train_Yvar=NOISE, outcome_transform=None)
     X, Y = indexed_data()
@@ -180,7 +200,8 @@ def test_a_multitask_kernel_keeps_one_centre_for_each_row(tmp_path):
 def kronecker(**options):
     X, Y = data(outputs=3)
     options |= {
-        "input_transform": inputs.Normalize(3),
+        # Earlier releases apply it twice, and are refused.
+        "input_transform": None if is_before(botorch, "0.17") else inputs.Normalize(3),
         "outcome_transform": outcomes.Standardize(3),
     }
     return shaken(models.KroneckerMultiTaskGP(X, Y * torch.tensor([1, 10, 100]), **options)).eval()
@@ -299,7 +320,7 @@ def test_refusals_name_the_model():
     assert_refused(one_tensor(index * K.RBFKernel()), "Exact's kernel of the data also reads")
     assert_refused(one_tensor(index), "Exact's kernel must be one IndexKernel times")
     assert_refused(multi_task(covar_module=K.CosineKernel()), "MultiTaskGP.*CosineKernel")
-    by_x = outcomes.StratifiedStandardize(0, torch.arange(3))
+    by_x = stratified(0)
     assert_refused(multi_task(outcome_transform=by_x), "MultiTaskGP.*StratifiedStandardize")
     X, Y = (values[:24].reshape(2, 12, 3) for values in data(outputs=3))
     assert_refused(models.KroneckerMultiTaskGP(X, Y), "KroneckerMultiTaskGP is a batch")
