@@ -43,17 +43,17 @@ def named_model(args: Namespace) -> str | None:
 
 def fit_model(args: Namespace, X: pa.Table, y: Array | pa.Table) -> Model:
     """As a table, y gives the model its name."""
-    model = _build_model(args, X, np.ravel(y))
+    model = _build_model(args, X)
     if isinstance(model, BayesianLinearRegression):
         return model.fit(X, y)
     return model.fit(X, y, progress=args.progress)
 
 
-def _build_model(args: Namespace, X: pa.Table, y: Array) -> Model:
+def _build_model(args: Namespace, X: pa.Table) -> Model:
     # To a GP, one number is only a start, but one for each row is known.
-    noise = None if args.noise_variance is None else np.full(len(y), args.noise_variance)
+    noise = None if args.noise_variance is None else np.full(X.num_rows, args.noise_variance)
     if args.model == "linear":
-        return BayesianLinearRegression(prior_covariance=_wide_prior(X, y), noise_variance=noise)
+        return BayesianLinearRegression(noise_variance=noise)
     kernel = None
     if args.kernel or args.isotropic:
         kernel = _kernel(args.kernel or [["se"]], 1.0 if args.isotropic else np.ones(X.num_columns))
@@ -72,9 +72,3 @@ def _kernel(terms: list[list[str]], ones: Array | float) -> kernels.Kernel:
         return _KERNELS[name](lengthscale=ones, **({"period": ones} if name == "periodic" else {}))
 
     return reduce(operator.add, (reduce(operator.mul, map(leaf, term)) for term in terms))
-
-
-def _wide_prior(X: pa.Table, y: Array) -> Array:
-    """The unit prior of standardised data, in the table's own units."""
-    columns = [c.to_numpy() if pa.types.is_floating(c.type) else np.zeros(1) for c in X.columns]
-    return (y.var() or 1.0) / np.array([c.var() if np.ptp(c) else 1.0 for c in columns])

@@ -12,6 +12,7 @@ from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import checked_data, checked_noise
 from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.likelihood import blas_threads_for
+from gpattr._models.linear_defaults import LeastSquares
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
 from gpattr._models.trend import column_means
 from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Noise, Posterior
@@ -30,11 +31,12 @@ class BayesianLinearRegression(Estimator):
     Parameters
     ----------
     prior_mean : float or (D,) array
-    prior_covariance : float, (D,) or (D, D) array
-        One variance, a diagonal, or a positive semidefinite matrix, in the units of w. It is not
-        fitted: the default suits standardised X and y.
+    prior_covariance : float, (D,) or (D, D) array, optional
+        One variance, a diagonal, or a positive semidefinite matrix, in the units of w. The default
+        is a wide prior that follows the scale of X and y, so there is no need to standardise.
     noise_variance : float or (N,) array, optional
-        If missing, one variance is fitted by marginal likelihood.
+        If missing, one variance is fitted. With a `prior_covariance`, that is by marginal
+        likelihood. Without, it is the residual variance, widened to give Student's 95% intervals.
     fit_intercept : bool
         If True the intercept has a flat prior. If False it is 0.
 
@@ -52,7 +54,7 @@ class BayesianLinearRegression(Estimator):
         self,
         *,
         prior_mean: Any = 0.0,
-        prior_covariance: Any = 1.0,
+        prior_covariance: Any = None,
         noise_variance: Any = None,
         fit_intercept: bool = True,
     ) -> None:
@@ -70,14 +72,23 @@ class BayesianLinearRegression(Estimator):
         n, width = X.shape
         require_memory(12 * width**2, f"A linear model of {width:,} columns", "Use fewer columns.")
         noise = checked_noise(self.noise_variance, n, allow_zero=False)
+        if noise is None and centred and n == 1:
+            raise ValueError(
+                "One row cannot give both intercept and noise, and X has 1 sample. "
+                "Pass noise_variance."
+            )
+        ranges = column_ranges(X)
         # Row i has the variance scale / weights[i].
         weights = 1 / noise if isinstance(noise, np.ndarray) else np.ones(n)
         with blas_threads_for(width):
             prior_mean = prior_mean_of(self.prior_mean, encoding)
-            prior_root = prior_root_of(self.prior_covariance, encoding)
-            origin = column_means(X, weights) if centred else np.zeros(width)
-            level = column_means(y[:, None], weights).item() if centred else 0.0
-            R = _reduced_rows(X, y, origin, level, weights)
+            origin, level, R = _reduced_rows(X, y, weights, centred)
+            if self.prior_covariance is None:
+                # A few very precise rows must not decide the scale of the prior.
+                plain = R if np.all(weights == 1) else _reduced_rows(X, y, np.ones(n), centred)[2]
+                prior_root, noise = _from_data(plain, y, ranges, prior_mean, noise, n - centred)
+            else:
+                prior_root = prior_root_of(self.prior_covariance, encoding)
             problem = _Problem(R[:, :-1] @ prior_root, R @ np.append(-prior_mean, 1), n - centred)
             if noise is None:
                 noise = problem.best_noise(R[:, -1] @ R[:, -1] / n or level**2 or 1.0)
@@ -113,7 +124,7 @@ class BayesianLinearRegression(Estimator):
                 encoding,
                 column_means(X),
                 output_names=names,
-                training_range=column_ranges(X),
+                training_range=ranges,
             ),
         )
         return self
@@ -140,11 +151,6 @@ class _Problem:
 
     def best_noise(self, variance: float) -> float:
         """The noise of greatest likelihood, for targets of this variance."""
-        if self.freedom == 0:
-            raise ValueError(
-                "One row cannot give both intercept and noise, and X has 1 sample. "
-                "Pass noise_variance."
-            )
         # The likelihood can have two peaks, so a grid picks the higher before it is refined.
         highest = max(1.0, float(self.b @ self.b) / variance)
         grid = np.arange(np.log(_NOISE_FLOOR), np.log(highest) + 1).tolist()
@@ -154,26 +160,45 @@ class _Problem:
 
         losses = np.array([loss(log_share) for log_share in grid])
         if losses[0] <= losses.min() + 1e-6:
-            warn(
-                f"The fitted noise variance ended at its lower bound, {_NOISE_FLOOR * variance:.3g}"
-                ", so error bars may be too small. Unless y is free of noise, pass noise_variance.",
-                ConvergenceWarning,
-            )
+            _warn_of_floor(_NOISE_FLOOR * variance)
             return float(_NOISE_FLOOR * variance)
         nearest = grid[losses.argmin()]
         best = minimize_scalar(loss, bounds=(nearest - 1, nearest + 1), options={"xatol": 1e-9})
         return float(variance * np.exp(best.x))
 
 
+def _from_data(
+    R: Array, y: Array, ranges: Array, prior_mean: Array, noise: float | Array | None, freedom: int
+) -> tuple[Array, float | Array]:
+    """The root of the default prior, and the noise, which is estimated if it was not given."""
+    floor = _NOISE_FLOOR * float(y.var() if np.ptp(y) else y[0] ** 2 or 1.0)
+    fit = LeastSquares.of(R[:, :-1], R @ np.append(-prior_mean, 1), freedom, ranges, floor)
+    if noise is None:
+        noise = max(fit.noise_variance, floor)
+        if noise == floor:
+            _warn_of_floor(floor)
+    return fit.prior_root(float(np.median(noise))), noise
+
+
+def _warn_of_floor(floor: float) -> None:
+    warn(
+        f"The fitted noise variance ended at its lower bound, {floor:.3g}, so error bars may be "
+        "too small. Unless y is free of noise, pass noise_variance.",
+        ConvergenceWarning,
+    )
+
+
 def _qr_factor(upper: Array, lower: Array) -> Array:
     return qr(np.vstack([upper, lower]), mode="raw", overwrite_a=True, check_finite=False)[1]
 
 
-def _reduced_rows(X: Array, y: Array, origin: Array, level: float, weights: Array) -> Array:
-    """The QR factor of the centred and weighted [X y], which has the same inner products."""
+def _reduced_rows(X: Array, y: Array, weights: Array, centred: bool) -> tuple[Array, float, Array]:
+    """The centres of X and y, and the QR factor of the weighted [X y] about them."""
+    origin = column_means(X, weights) if centred else np.zeros(X.shape[1])
+    level = column_means(y[:, None], weights).item() if centred else 0.0
     width = X.shape[1] + 1
     R = np.zeros((0, width))
     for rows in blocks(len(X), width, max(2**16, width**2)):
         Z = np.column_stack([X[rows] - origin, y[rows] - level]) * np.sqrt(weights[rows, None])
         R = _qr_factor(R, Z)
-    return R
+    return origin, level, R

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
+from scipy.stats import t as student
 from sklearn.linear_model import LinearRegression, Ridge
 
 import gpattr
@@ -44,7 +45,7 @@ def test_the_posterior_and_its_attributions_are_the_textbooks(given, covariance,
     assert model.intercept_ == pytest.approx(w[3] if intercept else 0, rel=1e-11)
     assert_allclose(model.predict(POINTS, True), [B @ w, np.diag(B @ S @ B.T) ** 0.5], rtol=1e-11)
 
-    result = gpattr.explain(model, POINTS, uncertainty="covariance")
+    result = gpattr.explain(model, POINTS, X.mean(axis=0), uncertainty="covariance")
     gap = POINTS - X.mean(axis=0)
     assert_allclose(result.mean, w[:3] * gap, rtol=1e-10)
     assert_allclose(result.covariance, S[:3, :3] * gap[:, :, None] * gap[:, None], rtol=1e-10)
@@ -115,6 +116,118 @@ def test_a_category_shares_its_features_prior():
     model = BayesianLinearRegression(prior_mean=[1, 2], prior_covariance=[3, 4]).fit(frame, y)
     peer = BayesianLinearRegression(prior_mean=[1, 1, 1, 2], prior_covariance=[3, 3, 3, 4])
     assert_allclose(model.coef_, peer.fit(encoded, y).coef_, rtol=1e-12)
+
+
+def slopes_and_stds(X, y, **options):
+    model = BayesianLinearRegression(**options).fit(X, y)
+    return np.array([model.coef_, np.sqrt(model.coef_covariance_.diagonal())])
+
+
+def least_squares(X, y):
+    """The slopes, and the half-widths of Student's 95% intervals."""
+    A = np.column_stack([X, np.ones(len(X))])
+    (*slopes, _), (squares,), *_ = np.linalg.lstsq(A, y, rcond=None)
+    freedom, rows = len(X) - A.shape[1], np.linalg.pinv(A)[:-1]
+    return slopes, student.ppf(0.975, freedom) * np.sqrt(squares / freedom * np.sum(rows**2, 1))
+
+
+@pytest.mark.parametrize("n", [8, 200])
+def test_the_default_gives_students_intervals_in_raw_units(n):
+    rng = np.random.default_rng(0)
+    X = rng.normal([100, 3, 30], [30, 1, 10], size=(n, 3))
+    y = X @ [3000, 15000, -800] + 2000 * rng.normal(size=n)
+    (slopes, stds), (expected, margins) = slopes_and_stds(X, y), least_squares(X, y)
+    # The prior weighs as much as a thousandth of a row here.
+    assert np.all(np.abs(slopes - expected) < 0.01 * margins)
+    assert_allclose(1.96 * stds, margins, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (6, 4), (5, 4), (5, 12)], ids=str)
+@pytest.mark.parametrize("given", ["nothing", "row noise", "prior_mean", "no intercept"])
+def test_the_default_follows_the_units_of_each_column_and_of_y(shape, given):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    X[:, 3] = X[:, 0] + X[:, 1]
+    y = X[:, 0] + rng.normal(size=len(X))
+
+    def fitted(scale, y_scale, shift):
+        options = {
+            "row noise": {"noise_variance": np.linspace(0.1, 2, len(X)) * y_scale**2},
+            "prior_mean": {"prior_mean": 0.5 * y_scale / scale},
+            "no intercept": {"fit_intercept": False},
+        }.get(given, {})
+        shift = 0 if given == "no intercept" else shift
+        found = slopes_and_stds((X + shift) * scale, (y - shift) * y_scale, **options)
+        return found * np.abs(scale / y_scale)
+
+    # The shift costs the data five of its digits.
+    scale = np.geomspace(1e-30, 1e30, shape[1])
+    assert_allclose(fitted(scale, 1e12, 1e5), fitted(1.0, 1.0, 0), rtol=1e-7, atol=1e-8)
+
+
+def simulated(case, rng):
+    """X, y, the true slopes, and the model's arguments."""
+    shape = {"few rows": (7, 3), "no spare row": (4, 3), "wide": (10, 30), "one of many": (60, 30)}
+    X = rng.normal(size=shape.get(case, (50, 3)))
+    slopes, level, std, options = np.zeros(X.shape[1]), 5.0, 1.0, {}
+    slopes[:2] = 3, -1
+    if case.startswith("collinear"):
+        gap, effect = {"collinear": (1e-3, 3), "collinear, faint": (1e-3, 0.2)}.get(case, (1e-8, 9))
+        X[:, 1], slopes[:2] = X[:, 0] + gap * X[:, 1], (effect / gap, -effect / gap)
+    elif case == "quiet":
+        std = 1e-7
+    elif case == "offsets":
+        X, level, options = X + np.array([1e8, 3e8, 2e8]), 0.0, {"fit_intercept": False}
+    elif case == "row noise":
+        std = 10 ** rng.uniform(-5, 1, len(X))
+        options = {"noise_variance": std**2}
+    elif case == "prior_mean":
+        options = {"prior_mean": 1e4}
+    return X, level + X @ slopes + std * rng.normal(size=len(X)), slopes, options
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *("collinear", "collinear, faint", "collinear to eight digits", "quiet", "few rows"),
+        *("no spare row", "wide", "one of many", "offsets", "row noise", "prior_mean"),
+    ],
+)
+def test_the_defaults_intervals_hold_the_largest_slope(case):
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(200):
+        X, y, truth, options = simulated(case, rng)
+        slopes, stds = slopes_and_stds(X, y, **options)
+        errors.append(abs(slopes[0] - truth[0]) / stds[0])
+    # Three standard errors below 95% of 200.
+    assert np.mean(np.less(errors, 1.96)) > 0.9
+    if case not in ("no spare row", "wide"):
+        assert np.median(errors) > 0.4  # It is 0.67 if the intervals are no wider than needed.
+
+
+def test_the_default_finds_the_effect_of_a_rare_level():
+    kind = np.array(["p", "q"] * 49 + ["r"] * 2)
+    size, noise = np.random.default_rng(0).normal(size=(2, 100))
+    y = 1e6 + 4e4 * (kind == "r") + 300 * size + 100 * noise
+    frame = pd.DataFrame({"kind": kind, "size": size})
+    model = BayesianLinearRegression().fit(frame, y)
+    result = gpattr.explain(model, frame[-1:], frame[:1])
+    slopes, margins = least_squares(np.column_stack([kind == "r", kind == "q", size]), y)
+    assert abs(result.mean[0, 0] - slopes[0]) < 0.01 * margins[0]
+    assert 1.96 * result.std[0, 0] == pytest.approx(margins[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("value", [0.0, 1e9, [0.3, 0.1 + 0.2] * 15], ids=["0", "1e9", "rounded"])
+def test_a_constant_column_changes_no_other_slope_and_keeps_its_doubt(value):
+    found = slopes_and_stds(np.column_stack([X, np.full(30, value)]), y)
+    assert_allclose(found[:, :3], slopes_and_stds(X, y), rtol=1e-10)
+    assert abs(found[0, 3]) < 1e-10 and found[1, 3] * (np.max(value) or 1) > y.std()
+
+
+def test_a_total_that_was_rounded_to_float32_counts_as_an_exact_one():
+    exact = np.column_stack([X, X.sum(axis=1)])
+    rounded = slopes_and_stds(exact.astype(np.float32), y)
+    assert_allclose(rounded, slopes_and_stds(exact, y), atol=1e-4)
 
 
 def test_changing_coef_does_not_change_the_model():
