@@ -62,9 +62,7 @@ def _build_model(args: Namespace, X: pa.Table) -> Model:
         return GaussianProcess(kernel, n_draws=args.draws or 1, **shared)
     if args.model == "sparse":
         return SparseGP(kernel, n_inducing=args.inducing or 1000, **shared)
-    return RandomFeatureGP(
-        kernel, n_frequencies=args.frequencies or 100, n_draws=args.draws or 1, **shared
-    )
+    return RandomFeatureGP(kernel, n_frequencies=args.frequencies, n_draws=args.draws, **shared)
 
 
 def _kernel(terms: list[list[str]], ones: Array | float) -> kernels.Kernel:

@@ -1,5 +1,6 @@
 """RandomFeatureGP, against the dense GP whose kernel its features define."""
 
+import itertools
 import tracemalloc
 import warnings
 
@@ -11,7 +12,7 @@ from scipy.stats import multivariate_normal
 
 import gpattr
 from gpattr import ConvergenceWarning, GaussianProcess, RandomFeatureGP
-from gpattr._models import random_features
+from gpattr._models import plain_features
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.feature_likelihood import Features, feature_search, without_factor
 from gpattr._models.problem import Problem
@@ -21,6 +22,8 @@ from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredE
 pytestmark = pytest.mark.filterwarnings(
     "error::gpattr.ConvergenceWarning", "ignore::gpattr.CalibrationWarning"
 )
+
+both_fits = pytest.mark.parametrize("n_draws", [1, None], ids=["the paper's", "default"])
 
 KERNEL = SquaredExponential([1.0, 2.0], 1.5)
 
@@ -36,7 +39,7 @@ POINTS = waves(4, seed=1)[0]
 
 
 def fixed(kernel=KERNEL, **options):
-    defaults = {"n_frequencies": 20, "noise_variance": 0.1, "optimize": False, "random_state": 0}
+    defaults = {"n_frequencies": 20, "n_draws": 1, "noise_variance": 0.1, "optimize": False}
     return RandomFeatureGP(kernel, **defaults | options)
 
 
@@ -136,39 +139,42 @@ def test_time_stamps_lose_no_digits():
 
 
 def test_the_exact_gps_hyperparameters_stay_where_they_suit_the_features():
-    model, exact = RandomFeatureGP(random_state=0).fit(X, y), GaussianProcess().fit(X, y)
+    model, exact = RandomFeatureGP(n_draws=1).fit(X, y), GaussianProcess().fit(X, y)
     assert_allclose(model.kernel_.lengthscale, exact.kernel_.lengthscale, rtol=1e-6)
     assert model.noise_variance_ == pytest.approx(exact.noise_variance_, rel=1e-6)
 
 
 @pytest.mark.parametrize("noise", [None, np.full(5000, 0.09)], ids=["fitted", "each row"])
 def test_sorted_rows_give_the_true_noise_and_function(monkeypatch, noise):
-    monkeypatch.setattr(random_features, "SUBSET_ROWS", 200)
+    monkeypatch.setattr(plain_features, "SUBSET_ROWS", 200)
     X, y = waves(5000)
     order = X[:, 0].argsort()
-    model = RandomFeatureGP(noise_variance=noise, random_state=0).fit(X[order], y[order])
+    model = RandomFeatureGP(n_draws=1, noise_variance=noise).fit(X[order], y[order])
     assert_allclose(model.noise_variance_, 0.09, rtol=0.3)
     truth = 3 + np.sin(2 * POINTS[:, 0]) + 0.5 * POINTS[:, 1]
     assert_allclose(model.predict(POINTS), truth, atol=0.06)
 
 
-def test_rows_that_are_listed_twice_do_not_drive_the_noise_to_zero():
-    twice = RandomFeatureGP(random_state=0).fit(np.vstack([X, X]), np.r_[y, y])
+@both_fits
+def test_rows_that_are_listed_twice_do_not_drive_the_noise_to_zero(n_draws):
+    twice = RandomFeatureGP(n_draws=n_draws).fit(np.vstack([X, X]), np.r_[y, y])
     assert twice.noise_variance_ == pytest.approx(0.09, rel=0.4)
 
 
-def test_true_replicates_and_categories_are_used():
+@both_fits
+def test_true_replicates_and_categories_are_used(n_draws):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"site": ["north", "south"] * 100})
     hits = rng.random(200) < np.tile([0.1, 0.9], 100)
-    model = RandomFeatureGP(random_state=0).fit(frame, hits)
+    model = RandomFeatureGP(n_draws=n_draws).fit(frame, hits)
     assert_allclose(model.predict(frame[:2]), [hits[::2].mean(), hits[1::2].mean()], atol=0.02)
 
 
-def test_too_few_frequencies_for_a_small_table_warn():
+@both_fits
+def test_too_few_frequencies_for_a_small_table_warn(n_draws):
     target = np.sin(3 * X[:, 0]) * np.cos(2 * X[:, 1]) + 0.02 * np.cos(np.arange(80) ** 2)
     with pytest.warns(ConvergenceWarning, match="Raise n_frequencies"):
-        RandomFeatureGP(n_frequencies=2, random_state=0).fit(X, target)
+        RandomFeatureGP(n_frequencies=2, n_draws=n_draws).fit(X, target)
 
 
 def rough(n, seed):
@@ -180,9 +186,10 @@ def rough(n, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_too_few_frequencies_warn_and_still_cover_new_rows(seed, monkeypatch):
-    monkeypatch.setattr(random_features, "SUBSET_ROWS", 300)
+    monkeypatch.setattr(plain_features, "SUBSET_ROWS", 300)
     with pytest.warns(ConvergenceWarning, match="times an exact GP's.*Raise n_frequencies"):
-        model = RandomFeatureGP(n_frequencies=8, random_state=seed).fit(*rough(4000, seed))
+        model = RandomFeatureGP(n_frequencies=8, n_draws=1, random_state=seed)
+        model.fit(*rough(4000, seed))
     assert 0.92 < gpattr.check(model, *rough(2000, 9)).coverage < 0.99
 
 
@@ -211,6 +218,112 @@ def test_the_gradient_is_that_of_the_features_likelihood(kernel):
         assert_allclose(own.value_and_gradient(start)[1][is_free], expected, rtol=1e-5, atol=1e-5)
     moved = start + 0.3 * is_free
     assert_allclose(search.settings(without_factor(search, moved))[0](X), own.settings(moved)[0](X))
+
+
+def ishigami(X):
+    return np.sin(X[..., 0]) * (1 + 0.1 * X[..., 2] ** 4) + 7 * np.sin(X[..., 1]) ** 2
+
+
+def friedman(X):
+    a, b, c, d, e = np.moveaxis(X, -1, 0)
+    return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+
+
+def sines(X):
+    return np.sin(X * np.arange(1, 6)).sum(axis=-1)
+
+
+def true_attributions(f, points, baseline):
+    """By quadrature of complex-step slopes, and by every order of the features."""
+    gap, axes = points - baseline, np.eye(len(baseline))
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    path = baseline + (nodes[:, None, None] + 1) / 2 * gap
+    slopes = [weights / 2 @ f(path + 1e-30j * axis).imag / 1e-30 for axis in axes]
+    shapley, orders = np.zeros_like(points), list(itertools.permutations(range(len(axes))))
+    for order in map(list, orders):
+        values = f(baseline + np.tri(len(axes) + 1, len(axes), -1)[:, None] @ axes[order] * gap)
+        shapley[:, order] += np.diff(values, axis=0).T / len(orders)
+    return {"integrated_gradients": gap * np.transpose(slopes), "shapley": shapley}
+
+
+@pytest.mark.parametrize(
+    ("f", "width", "low", "high"),
+    [(ishigami, 3, -np.pi, np.pi), (friedman, 5, 0, 1), (sines, 5, -1, 1)],
+)
+def test_the_defaults_intervals_hold_true_attributions(f, width, low, high):
+    rng = np.random.default_rng(0)
+    X, points = (rng.uniform(low, high, size=(n, width)) for n in (300, 60))
+    y = f(X) + 0.02 * f(X).std() * rng.normal(size=300)
+    models = RandomFeatureGP().fit(X, y), GaussianProcess().fit(X, y)
+    for method, truth in true_attributions(f, points, X.mean(axis=0)).items():
+        ends = (gpattr.explain(m, points, X.mean(axis=0), method=method).interval() for m in models)
+        ours, exact = (np.mean((least <= truth) & (truth <= most)) for least, most in ends)
+        # What the kernel itself misses is no fault of the features. One std of a share is 0.02.
+        assert ours > min(0.9, exact - 0.02)
+
+
+def test_the_default_is_the_same_in_every_fit():
+    first, same = (RandomFeatureGP().fit(X, y).predict(POINTS, True) for _ in range(2))
+    assert_array_equal(first, same)
+
+
+def test_the_default_takes_more_frequencies_for_finer_detail():
+    def f(X):
+        return np.sin(6 * X[:, 0]) * np.cos(5 * X[:, 1])
+
+    X, points = (waves(n, seed=n)[0] for n in (500, 200))
+    y = f(X) + 0.05 * np.random.default_rng(0).normal(size=500)
+    model = RandomFeatureGP(SquaredExponential(0.35), noise_variance=0.05**2, optimize=False)
+    assert model.fit(X, y).frequencies_.shape[1] > 200
+    mean, std = model.predict(points, return_std=True)
+    assert np.mean(np.abs(mean - f(points)) < 1.96 * std) > 0.9
+    assert np.std(mean - f(points)) < 2 * 0.05
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [KERNEL, Matern(1.5) + 0.5 * Periodic(period=[2, 3]) * KERNEL, (RationalQuadratic() + 1) ** 2],
+    ids=repr,
+)
+def test_weighted_frequencies_give_the_exact_gps_attributions(kernel):
+    options = {"noise_variance": np.linspace(0.05, 0.2, 80), "mean": "linear", "optimize": False}
+    ours, exact = (
+        gpattr.explain(kind(kernel, **options).fit(X, y), X, X.mean(axis=0))
+        for kind in (RandomFeatureGP, GaussianProcess)
+    )
+    # The mean of 16 draws is off by a quarter of their spread, which is less than the std.
+    assert np.sqrt(np.mean(((ours.mean - exact.mean) / exact.std) ** 2)) < 0.25
+    # With 0.84 of the std, a 95% interval still holds 90%.
+    assert 0.84 < np.median(ours.std / exact.std) < 1 / 0.84
+
+
+@pytest.mark.parametrize(
+    ("counts", "shape"),
+    [
+        ((None, None), (16, 200)),
+        ((60, None), (16, 60)),
+        ((None, 3), (3, 200)),
+        ((None, 1), (1, 100)),
+    ],
+)
+def test_counts_that_are_given_are_obeyed(counts, shape):
+    model = RandomFeatureGP(n_frequencies=counts[0], n_draws=counts[1]).fit(X, y)
+    assert model.frequencies_.shape == (*shape, 2)
+
+
+def test_one_draw_is_a_plain_sample_of_the_spectrum():
+    model = fixed(n_frequencies=None, random_state=7).fit(X, y)
+    assert_array_equal(
+        model.frequencies_[0], np.random.default_rng(7).normal(size=(100, 2)) / [1, 2]
+    )
+
+
+def test_draws_of_frequencies_do_not_pass_for_draws_of_hyperparameters():
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": ["p", "q"] * 40})
+    frame["twin"] = frame["b"] + 1e-3 * np.cos(np.arange(80))
+    model = RandomFeatureGP(Matern([1, 1, 1], features=["a", "kind", "b"])).fit(frame, y)
+    assert list(model.kernel_.features) == ["a", "kind", "b"]
+    assert "error bars may be too narrow" in str(gpattr.explain(model, frame[:1], frame[1:2]))
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,10 @@ class Features:
         """The prior std of each weight."""
         return float(np.sqrt(peak_variance(kernel, len(self.origin)) / self.count))
 
-    def condition(self, V: Array, kernel: Kernel, noise: float | Array, data: Data) -> LowRank:
-        basis, amplitude = FourierBasis(V, self.origin), self.amplitude(kernel)
+    def condition(
+        self, V: Array, amplitude: float | Array, noise: float | Array, data: Data
+    ) -> LowRank:
+        basis = FourierBasis(V, self.origin)
         return LowRank(lambda X: amplitude * basis(X), basis.size, noise, data, self._chunks)
 
 
@@ -48,7 +50,8 @@ class FeatureLikelihood:
     ) -> None:
         self._features, self._kernel, self._X = features, kernel, data.X
         self._frequencies = features.frequencies(kernel, n_draws)
-        self._models = [features.condition(V, kernel, noise, data) for V in self._frequencies]
+        amplitude = features.amplitude(kernel)
+        self._models = [features.condition(V, amplitude, noise, data) for V in self._frequencies]
         self.value = float(np.mean([model.log_likelihood for model in self._models]))
 
     def gradient(self) -> Array:
