@@ -15,9 +15,10 @@ from gpattr._models.feature_draws import (
 )
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.feature_likelihood import Features
+from gpattr._models.fitting.sparse_bound import JITTER
 from gpattr._models.problem import Problem
 from gpattr._models.sparse import SparseGP
-from gpattr._posterior import Component
+from gpattr._posterior import Mixture
 from gpattr._posterior.doubts import sample_of
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
@@ -54,9 +55,10 @@ def fit_weighted(
     gp, (n, width) = _fitted_gp(problem, progress), problem.X.shape
     kernel, noise = vars(gp)["kernel_"], vars(gp)["noise_variance_"]
     rows = sample_of(problem.X, _ROWS_COMPARED)
-    # return_std would warn of tiny stds' digits, which do not matter here.
-    gp_mean, gp_covariance = gp.predict(rows, return_cov=True)
-    gp_variance = np.abs(gp_covariance.diagonal()).mean()
+    gp_mean, gp_variance = gp.predict(rows), _mean_variance(gp, rows)
+    if n > _EXACT_ROWS:
+        # Without noise, most of a sparse GP's variance is its jitter, which features do not need.
+        gp_variance = max(gp_variance - JITTER * peak_variance(kernel, width), 0)
     negligible = _SHARE_OF_NOISE * np.mean(noise) + _SHARE_OF_Y * problem.y.var()
     for count in counts:
         require_room(problem, count, n_draws)
@@ -66,7 +68,8 @@ def fit_weighted(
             components, likelihoods = zip(
                 *(condition(problem, features, *draw, noise) for draw in draws), strict=True
             )
-            mean, variance = _moments(components, rows)
+            mixture = Mixture.of(*components)
+            mean, variance = mixture.predict(rows), mixture.variance(rows).mean()
         squared_gap = np.mean((mean - gp_mean) ** 2)
         # How far the GP's functions lie from the mixture's mean, in the mixture's stds.
         distance = np.sqrt((squared_gap + gp_variance) / variance)
@@ -106,11 +109,10 @@ def _draw(kernel: Kernel, count: int, width: int, rng: np.random.Generator) -> t
     return V, np.tile(np.sqrt(weights / count), 2)
 
 
-def _moments(components: tuple[Component, ...], rows: Array) -> tuple[Array, float]:
-    """The mixture's mean at each row, and its variance averaged over the rows."""
-    means, variances = [], []
-    for draw in components:
-        assert draw.factor is not None
-        means.append(draw.predict(rows))
-        variances.append(np.sum((draw.basis(rows) @ draw.factor.matrix.T) ** 2, axis=1))
-    return np.mean(means, axis=0), float(np.mean(variances) + np.var(means, axis=0).mean())
+def _mean_variance(model: SparseGP, rows: Array) -> float:
+    """`Component.variance` would warn of the digits of tiny variances, which do not matter here."""
+    assert model._posterior is not None
+    (gp,) = model._posterior.components
+    assert gp.factor is not None and gp.prior is not None
+    from_data = (gp.basis(rows) @ gp.factor.matrix.T) ** 2 @ gp.factor.signs
+    return max(float(np.mean(gp.prior._diagonal(rows) + from_data)), 0.0)

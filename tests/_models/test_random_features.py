@@ -262,6 +262,14 @@ def test_the_defaults_intervals_hold_true_attributions(f, width, low, high):
         assert ours > min(0.9, exact - 0.02)
 
 
+def test_a_large_table_without_noise_needs_no_more_frequencies():
+    X = waves(4100)[0]
+    model = RandomFeatureGP(SquaredExponential(100.0, 2e4), noise_variance=1e-5, optimize=False)
+    assert model.fit(X, X @ [1, 2]).frequencies_.shape[1] == 200
+    mean, std = model.predict(POINTS, return_std=True)
+    assert np.all(np.abs(mean - POINTS @ [1, 2]) < 1.96 * std)
+
+
 def test_the_default_is_the_same_in_every_fit():
     first, same = (RandomFeatureGP().fit(X, y).predict(POINTS, True) for _ in range(2))
     assert_array_equal(first, same)
