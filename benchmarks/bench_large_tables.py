@@ -36,7 +36,7 @@ def test_casp(race):
     from benchmarks.sparse_peers import time_to_reach
 
     X, y, X_test, y_test = data = casp()
-    sparse, features = gpattr.SparseGP(), gpattr.RandomFeatureGP(random_state=0)
+    sparse, features = gpattr.SparseGP(), gpattr.RandomFeatureGP(n_draws=1)
     warnings.simplefilter("ignore", gpattr.ConvergenceWarning)  # One draw is known to be too few.
     models = {"SparseGP": sparse, "RandomFeatureGP": features, "boosting": boosting}
     sides = [Side(name, lambda model=model: model.fit(X, y)) for name, model in models.items()]
@@ -44,7 +44,7 @@ def test_casp(race):
     def compare(case):
         for timing, model in zip(case.timings[:2], models.values(), strict=False):
             report = gpattr.check(model, X_test, y_test)
-            other = type(model)(random_state=1).fit(X, y)
+            other = type(model)(**model.get_params() | {"random_state": 1}).fit(X, y)
             timing.note = (
                 f"RMS error {report.rmse:.3f}, coverage {report.coverage:.1%}. Two seeds disagree "
                 f"on {disagreement(model, other, X_test[:1000]):.1%} of attributions."

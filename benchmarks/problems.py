@@ -93,7 +93,7 @@ def synthetic(rows=512, features=10, work="means", lengthscale=LENGTHSCALE):
     kernel = Matern(lengthscale, nu=2.5) if "Matérn" in work else SquaredExponential(lengthscale)
     fixed = {"noise_variance": NOISE, "mean": "zero", "optimize": False}
     if "random-feature" in work:
-        model = gpattr.RandomFeatureGP(kernel, n_frequencies=100, random_state=0, **fixed)
+        model = gpattr.RandomFeatureGP(kernel, n_frequencies=100, n_draws=1, **fixed)
     else:
         model = gpattr.GaussianProcess(kernel, **fixed)
     points = np.random.default_rng(1).standard_normal((2**18, features))

@@ -34,6 +34,8 @@ def fit(csv, tmp_path):
         ),
         ("--draws 2 --seed 3", gpattr.GaussianProcess(n_draws=2, random_state=3)),
         ("--inducing 9 --seed 3", gpattr.SparseGP(n_inducing=9, random_state=3)),
+        ("--model random-features", gpattr.RandomFeatureGP()),
+        ("--model linear", gpattr.BayesianLinearRegression()),
         ("--noise-variance 900", gpattr.GaussianProcess(noise_variance=np.full(60, 900.0))),
         (
             "--model random-features --frequencies 30 --draws 2 --seed 5",

@@ -49,7 +49,7 @@ def printed_rmse(outcome):
         "--mean linear",
         "--draws 2",
         "--inducing 9",
-        "--model random-features --frequencies 20",
+        "--model random-features --frequencies 20 --draws 1",
         "--model linear",
     ],
 )

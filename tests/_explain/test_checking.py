@@ -36,7 +36,7 @@ def assert_reports(report, mean, std, actual=Y_NEW):
     [
         fixed(),
         gpattr.SparseGP(n_inducing=20),
-        gpattr.RandomFeatureGP(n_frequencies=300, random_state=0),
+        gpattr.RandomFeatureGP(n_frequencies=300, n_draws=1),
         gpattr.BayesianLinearRegression(),
     ],
     ids=repr,

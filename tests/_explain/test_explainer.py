@@ -65,7 +65,8 @@ def test_a_model_without_a_variance_gives_means_and_says_why():
 
 
 def test_a_list_of_models_follows_the_law_of_total_covariance():
-    models = [fit(), fit(y=-Y), gpattr.RandomFeatureGP(n_draws=3, optimize=False, random_state=0)]
+    waves = gpattr.RandomFeatureGP(n_frequencies=100, n_draws=3, optimize=False)
+    models = [fit(), fit(y=-Y), waves]
     models[2].fit(X, Y)
     result, *parts = (gpattr.explain(m, X[:5], uncertainty="covariance") for m in [models, *models])
     means = np.array([part.mean for part in parts])

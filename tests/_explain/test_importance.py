@@ -207,7 +207,7 @@ def feature_model(**options):
         noise_variance=0.1,
         optimize=False,
         random_state=0,
-        **options,
+        **{"n_draws": 1} | options,
     )
     return model.fit(X, target(X, 0.1))
 

@@ -94,7 +94,7 @@ def test_a_prediction_that_happens_to_be_zero_raises_no_alarm():
 ODD_MODELS = {
     "kernel": lambda y: fixed_gp(SquaredExponential(), X, y),
     "linear": lambda y: BayesianRidge().fit(X, y),
-    "random features": lambda y: gpattr.RandomFeatureGP(optimize=False).fit(X, y),
+    "random features": lambda y: gpattr.RandomFeatureGP(n_draws=1, optimize=False).fit(X, y),
 }
 
 

@@ -26,7 +26,8 @@ WEIGHTS = np.arange(30.0) % 4
 ESTIMATORS = [
     gpattr.GaussianProcess(optimize=False),
     gpattr.SparseGP(n_inducing=100, optimize=False),
-    gpattr.RandomFeatureGP(n_frequencies=50, optimize=False, random_state=0),
+    gpattr.RandomFeatureGP(n_frequencies=50, n_draws=1, optimize=False),
+    gpattr.RandomFeatureGP(n_frequencies=20, optimize=False),
     gpattr.BayesianLinearRegression(),
 ]
 EXPECTED_FAILURES = {"check_fit2d_predict1d": "A 1-D X is one row, and programs rely on that."}

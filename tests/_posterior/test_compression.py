@@ -99,7 +99,7 @@ def test_the_promise_holds_with_every_option(options, route):
 
 
 def test_the_promise_holds_for_a_mixture():
-    waves = gpattr.RandomFeatureGP(n_frequencies=10, optimize=False, random_state=0).fit(X, Y)
+    waves = gpattr.RandomFeatureGP(n_frequencies=10, n_draws=1, optimize=False).fit(X, Y)
     assert sweep([SE, fixed_gp(KERNELS["rq"], X, -Y), waves], probes(X))[0] < len(X) / 2
     partly = [SE, fixed_gp(Matern(0.3), X, Y)]
     sweep(partly, probes(X))

@@ -22,7 +22,7 @@ FIXED = {"noise_variance": 0.1, "optimize": False}
     [
         gpattr.GaussianProcess(SquaredExponential(), **FIXED),
         gpattr.SparseGP(SquaredExponential(), n_inducing=5, **FIXED),
-        gpattr.RandomFeatureGP(SquaredExponential(), n_draws=2, **FIXED),
+        gpattr.RandomFeatureGP(SquaredExponential(), n_frequencies=100, n_draws=2, **FIXED),
         gpattr.BayesianLinearRegression(),
     ],
     ids=lambda model: type(model).__name__,

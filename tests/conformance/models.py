@@ -49,8 +49,8 @@ KERNELS = {
 BOWL = (lambda X: np.cos(X).prod(axis=1), lambda X: -np.tan(X) * np.cos(X).prod(axis=1)[:, None])
 
 
-def random_features(kernel, **options):
-    fixed = {"noise_variance": 0.05, "optimize": False, "random_state": 0}
+def random_features(kernel, n_draws=1, **options):
+    fixed = {"n_draws": n_draws, "noise_variance": 0.05, "optimize": False, "random_state": 0}
     return gpattr.RandomFeatureGP(kernel, n_frequencies=21, **fixed, **options).fit(X, Y)
 
 
@@ -59,7 +59,9 @@ OTHERS = {
     "linear mean": lambda: fixed_gp(MATERN, X, Y + X[:, 0], mean="linear"),
     "custom mean": lambda: fixed_gp(SE, X, Y, mean=BOWL),
     "row noise": lambda: fixed_gp(SE, X, Y, noise=np.geomspace(0.01, 1, len(X))),
-    "linear regression": lambda: gpattr.BayesianLinearRegression(prior_mean=0.3).fit(X, Y),
+    "linear regression": lambda: gpattr.BayesianLinearRegression(
+        prior_mean=0.3, prior_covariance=1.0
+    ).fit(X, Y),
     "random features": lambda: random_features(SE, mean="linear"),
     "marginalised": lambda: random_features(MATERN, n_draws=3),
     "sparse": lambda: gpattr.SparseGP(

@@ -83,7 +83,9 @@ def test_linear_regression_is_calibrated():
 def test_random_features_are_calibrated_on_their_own_prior():
     def fit(y):
         options = {"noise_variance": NOISE, "mean": "zero", "optimize": False, "random_state": 0}
-        return gpattr.RandomFeatureGP(KERNELS["se"], n_frequencies=8, **options).fit(X, y)
+        return gpattr.RandomFeatureGP(KERNELS["se"], n_frequencies=8, n_draws=1, **options).fit(
+            X, y
+        )
 
     def prior(Z):
         phases = Z @ fit(X[:, 0]).frequencies_[0].T

@@ -41,7 +41,7 @@ def test_means_and_stds(name, isa, monkeypatch):
 @pytest.mark.parametrize("size", [1, 7, 31, 33, 127, 128, 129, 270])
 def test_every_remainder_of_rows_and_frequencies(size, isa, monkeypatch):
     monkeypatch.setenv("GPATTR_ISA", isa)
-    waves = gpattr.RandomFeatureGP(n_frequencies=size, optimize=False, random_state=0)
+    waves = gpattr.RandomFeatureGP(n_frequencies=size, n_draws=1, optimize=False)
     for fitted in fixed_gp(Matern(), *smooth_data(size, 3)), waves.fit(X, Y):
         assert_same_predictions(fitted, smooth_data(70, 3, seed=1)[0])
 

@@ -121,7 +121,7 @@ def sized_model(kind, n_basis, n_features):
     if kind == "waves":
         options = {"noise_variance": 0.1, "optimize": False, "random_state": 0}
         kernel = SquaredExponential(length)
-        return gpattr.RandomFeatureGP(kernel, n_frequencies=n_basis, **options).fit(X, y)
+        return gpattr.RandomFeatureGP(kernel, n_frequencies=n_basis, n_draws=1, **options).fit(X, y)
     kernel = {
         "se": SquaredExponential(length),
         "matern": Matern(length),

@@ -66,7 +66,8 @@ def random_features():
 
 
 def linear():
-    return gpattr.BayesianLinearRegression(prior_mean=[0.1, 0.2, 0.3]).fit(*training_table())
+    model = gpattr.BayesianLinearRegression(prior_mean=[0.1, 0.2, 0.3], prior_covariance=1.0)
+    return model.fit(*training_table())
 
 
 def _imported(kernel, **parts):

@@ -14,6 +14,11 @@ from tests.formats import cluster, interface
 from tests.formats.models import answers, points, training_table
 
 FOLDER = Path(__file__).parent
+#: Each has an upgrade step in CHANGELOG.md.
+CHANGED_DEFAULTS = {
+    "gpattr.BayesianLinearRegression": {"prior_covariance": "None"},
+    "gpattr.RandomFeatureGP": {"n_frequencies": "None", "n_draws": "None", "random_state": "0"},
+}
 every_release = pytest.mark.parametrize(
     "release", sorted(FOLDER.glob("release-*")), ids=lambda path: path.name
 )
@@ -65,6 +70,8 @@ def assert_takes_the_same_calls(now, then, name):
     """New parameters have defaults, and push no old one from its position."""
     by_position = [p for p in then if p[1] != "KEYWORD_ONLY" and p[1] != "VAR_KEYWORD"]
     assert now[: len(by_position)] == by_position, name
+    changed = CHANGED_DEFAULTS.get(name, {})
+    then = [[key, kind, changed.get(key, default)] for key, kind, default in then]
     assert all(parameter in now for parameter in then), name
     added = [parameter for parameter in now if parameter not in then]
     assert all(default is not None or kind.startswith("VAR") for _, kind, default in added), name

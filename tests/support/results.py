@@ -32,7 +32,9 @@ def linear_case(names):
     y = X @ random.normal(size=len(names)) + random.normal(size=60)
     covariance = np.linalg.inv(np.eye(len(names)) + X.T @ X)
     table = pd.DataFrame(X, columns=names)
-    model = gpattr.BayesianLinearRegression(noise_variance=1.0, fit_intercept=False)
+    model = gpattr.BayesianLinearRegression(
+        prior_covariance=1.0, noise_variance=1.0, fit_intercept=False
+    )
     return LinearCase(model.fit(table, y), table, covariance @ X.T @ y, covariance)
 
 
@@ -57,7 +59,9 @@ def lopsided_mixture():
     """One model in 50 has a far larger slope, which drags the mean outside the 95% interval."""
     X = np.linspace(-1, 1, 20)[:, None]
     usual, odd = (
-        gpattr.BayesianLinearRegression(noise_variance=1e-4).fit(X, slope * X[:, 0])
+        gpattr.BayesianLinearRegression(prior_covariance=1.0, noise_variance=1e-4).fit(
+            X, slope * X[:, 0]
+        )
         for slope in (1, 100)
     )
     return gpattr.explain([usual] * 49 + [odd], [[1.0]])

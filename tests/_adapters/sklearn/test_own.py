@@ -27,7 +27,7 @@ def estimator(request):
     return {
         "exact": gpattr.GaussianProcess(**FIXED),
         "sparse": gpattr.SparseGP(n_inducing=12, **FIXED),
-        "random features": gpattr.RandomFeatureGP(n_draws=3, random_state=0, **FIXED),
+        "random features": gpattr.RandomFeatureGP(n_frequencies=100, n_draws=3, **FIXED),
         "linear": gpattr.BayesianLinearRegression(noise_variance=0.05),
     }[request.param]
 

@@ -27,9 +27,9 @@ X, Y = smooth_data(15, 3)
 KERNEL = SquaredExponential(1.5)
 
 
-def fitted(**options):
+def fitted(n_draws=1, **options):
     fixed = {"noise_variance": 0.1, "mean": "zero", "optimize": False, "random_state": 0}
-    return gpattr.RandomFeatureGP(KERNEL, **fixed, **options).fit(X, Y)
+    return gpattr.RandomFeatureGP(KERNEL, n_draws=n_draws, **fixed, **options).fit(X, Y)
 
 
 def with_frequencies(frequencies):
