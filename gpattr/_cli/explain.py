@@ -205,5 +205,5 @@ def _base_value(explainer: Explainer) -> str:
     assert explainer.base_value is not None
     values = ", ".join(f"{value:.6g}" for value in np.ravel(explainer.base_value))
     values += f", in {units}" * (empty.units != "y")
-    base = f"The base value is {values}, measured from {empty.measured_from}."
+    base = f"The base value is {values}, measured against {empty.measured_from}."
     return f"{base} Method: {method_title(explainer.method)}."

@@ -213,9 +213,9 @@ def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
         )
     absent = [f.name for f in encoding.features if f.name not in values and not f.ignored]
     if absent and posterior.training_mean is None:
-        why = "This model does not keep the mean of its training rows. Pass some of them as "
-        remedy = Argument("baseline="), f" with a value for each of {absent}."
-        raise ValueError(Message(why, Argument("background="), ", or ", *remedy))
+        why = "This model does not keep the mean of its training rows. Pass "
+        remedy = f" with a value for each of {absent}, or some of those rows as "
+        raise ValueError(Message(why, Argument("baseline="), remedy, Argument("background="), "."))
     encoded = np.zeros(encoding.width)
     if posterior.training_mean is not None:
         encoded[:] = posterior.training_mean

@@ -10,7 +10,7 @@ from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import Grouping
 from gpattr._results.baseline import Typical, typical_values
 from gpattr._results.pointwise import Pointwise
-from gpattr._results.result import PrintedTable
+from gpattr._results.result import PrintedTable, against
 from gpattr._results.source import ResultSource
 from gpattr._results.text import (
     contents,
@@ -113,11 +113,12 @@ class Attributions(Pointwise):
         if len(self) > _ROWS:
             title += f" (first {_ROWS} shown)"
         title += f" and {count(self.mean.shape[1], 'feature')}"
-        ending = f"{contents(self.uncertainty)}, against {self.measured_from}"
+        ending = contents(self.uncertainty)
         for output in range(min(self.n_outputs, _OUTPUTS)):
             caption = f"{title}, in units of {self._units_of(output)}{ending}{self._which(output)}"
             note = "" if self.uncertainty == "none" else self._labels.notes[output]
-            yield PrintedTable(*_table(self[:_ROWS].output(output)), caption, note)
+            table = _table(self[:_ROWS].output(output))
+            yield PrintedTable(*table, caption, note, against(self.measured_from))
 
 
 def typical_baseline(point: Attributions) -> list[Typical] | None:

@@ -7,7 +7,7 @@ import numpy as np
 from gpattr._posterior import Moments
 from gpattr._results.estimates import Estimates
 from gpattr._results.labels import Labels
-from gpattr._results.result import PrintedTable
+from gpattr._results.result import PrintedTable, against
 from gpattr._results.text import count, estimate_cells, estimate_format, split_largest
 from gpattr._support.types import Array
 
@@ -55,7 +55,7 @@ class Average(Estimates):
 
     def _tables(self) -> Iterator[PrintedTable]:
         title = f"{self._labels.title} {self._kind} over {count(self.n_points, 'row')}"
-        ending = f"{'' if self.is_exact else ' (to 10%)'}, against {self.measured_from}"
+        ending = "" if self.is_exact else " (to 10%)"
         for output in range(min(self.n_outputs, _OUTPUTS)):
             one, note = self.output(output), ""
             mean, std, units = self._shown(output)
@@ -68,4 +68,6 @@ class Average(Estimates):
             if std is not None:
                 note = self._labels.notes[output]
             caption = f"{title}{units}{ending}{self._which(output)}"
-            yield PrintedTable(["feature", "attribution"], rows, caption, note)
+            yield PrintedTable(
+                ["feature", "attribution"], rows, caption, note, against(self.measured_from)
+            )

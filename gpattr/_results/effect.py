@@ -74,7 +74,7 @@ class Effect(Estimates):
         count = len(self.grid)
         title = f"Partial dependence on {self.feature}"
         title += f" ({_LINES} of {count:,} values shown)" * (count > _LINES)
-        title += f", {where_others_are(self)}"
+        origin = f"Measured {where_others_are(self)}"
         shown = np.linspace(0, count - 1, min(count, _LINES)).round().astype(int)
         for output in range(min(self.n_outputs, _OUTPUTS)):
             one, (mean, std, ending) = self.output(output), self._shown(output)
@@ -84,7 +84,7 @@ class Effect(Estimates):
             heading = f"change from {one.base_value:.6g}" if self.relative else "prediction"
             rows = [[value_text(self.grid[i]), cells[i]] for i in shown]
             yield PrintedTable(
-                [self.feature, heading], rows, title + ending + self._which(output), note
+                [self.feature, heading], rows, title + ending + self._which(output), note, origin
             )
 
 

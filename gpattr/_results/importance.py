@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._results.result import PrintedTable, Result, method_title, named_units, with_method
+from gpattr._results.result import (
+    PrintedTable,
+    Result,
+    against,
+    method_title,
+    named_units,
+    with_method,
+)
 from gpattr._results.text import (
     count,
     number_format,
@@ -137,7 +144,9 @@ class Importance(Result):
     def _tables(self) -> Iterator[PrintedTable]:
         for k in range(min(self.n_outputs, _OUTPUTS)):
             which = f", output {k} of {self.n_outputs}" * self.multi_output
-            yield PrintedTable(*_table(self.output(k), which), self._notes[k])
+            yield PrintedTable(
+                *_table(self.output(k), which), self._notes[k], against(self.measured_from)
+            )
 
 
 def statistics_of(result: Importance, level: float) -> dict[str, Array]:
@@ -169,8 +178,7 @@ def _table(result: Importance, which: str) -> tuple[list[str], list[list[str]], 
     rows = [[result.feature_names[i], *(column[i] for column in cells.values())] for i in top]
     if len(rest):
         rows.append([f"{len(rest)} smaller features", *[""] * len(cells)])
-    method = f"Method: {method_title(result.method)}, against {result.measured_from}"
-    return ["feature", *cells], rows, f"{caption}. {method}"
+    return ["feature", *cells], rows, f"{caption}. Method: {method_title(result.method)}"
 
 
 def _rank_shares(draws: Array) -> Array:

@@ -7,7 +7,14 @@ import numpy as np
 
 from gpattr._results.attributions import Attributions
 from gpattr._results.labels import Labels
-from gpattr._results.result import PrintedTable, Result, named_units, statistics, with_method
+from gpattr._results.result import (
+    PrintedTable,
+    Result,
+    against,
+    named_units,
+    statistics,
+    with_method,
+)
 from gpattr._results.rows import ByLabel
 from gpattr._results.text import contents, count, estimate_cells, estimate_format, split_largest
 from gpattr._support.errors import import_extra
@@ -140,10 +147,9 @@ class Interactions(Result):
             rows += [[f"{len(rest):,} smaller entries", *[""] * (1 + len(head))]] * bool(len(rest))
             points = range(len(head)) if head.index is None else head.index
             units = named_units(self.units, self.output_names, output)
-            ending = f", in units of {units}{contents(self.uncertainty)}"
-            ending += f", against {self.measured_from}{self._which(output)}"
+            ending = f", in units of {units}{contents(self.uncertainty)}{self._which(output)}"
             header = ["feature", "with", *(f"row {point}" for point in points)]
-            yield PrintedTable(header, rows, title + ending, note)
+            yield PrintedTable(header, rows, title + ending, note, against(self.measured_from))
 
 
 def entries_of(result: Interactions) -> tuple[Attributions, Indices]:

@@ -19,6 +19,8 @@ class PrintedTable(NamedTuple):
     caption: str
     #: A line below it, in which users' text is printable already.
     note: str = ""
+    #: A second line of the caption, for what the numbers are measured from.
+    origin: str = ""
 
 
 class Result(ForOneVersion, ABC):
@@ -55,8 +57,9 @@ class Result(ForOneVersion, ABC):
 
     def _message(self) -> Message:
         parts: list[str] = []
-        for header, rows, caption, note in self._tables():
-            parts += ["\n\n", f"{printable(caption)}\n{text_table(header, rows)}"]
+        for header, rows, caption, note, origin in self._tables():
+            lines = [printable(line) for line in (caption, origin) if line]
+            parts += ["\n\n", "\n".join([*lines, text_table(header, rows)])]
             parts += ["\n", note] * bool(note)
         return Message(*parts[1:])
 
@@ -64,7 +67,10 @@ class Result(ForOneVersion, ABC):
         return str(self._message())
 
     def _repr_html_(self) -> str:
-        return "".join(html_table(*table) for table in self._tables())
+        return "".join(
+            html_table(header, rows, f"{caption}. {origin}" if origin else caption, note)
+            for header, rows, caption, note, origin in self._tables()
+        )
 
 
 def message_of(result: Result) -> Message:
@@ -79,6 +85,10 @@ def named_units(units: str, names: Sequence[str] | None, output: int = 0) -> str
     name = shorten(printable(names[output]), 40)
     named, count = re.subn(r"\by\b", lambda _: name, units)
     return named if count else f"{units} of {name}"
+
+
+def against(measured_from: str) -> str:
+    return f"Measured against {measured_from}"
 
 
 def method_title(method: str) -> str:

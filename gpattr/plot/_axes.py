@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpattr._results.result import method_title
+from gpattr._results.result import against, method_title
 from gpattr._results.text import printable
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
@@ -95,4 +95,4 @@ def method_note(result: Any) -> str:
 
 
 def baseline_note(result: Any) -> str:
-    return f"Measured from {printable(result.measured_from)}"
+    return printable(against(result.measured_from))
