@@ -132,14 +132,19 @@ def _fit(parser: ArgumentParser) -> None:
         metavar="V",
         help="known variance of the target's noise, after any --log-target (default: fitted)",
     )
-    add("--frequencies", type=values.count, metavar="M", help="random features (default: 100)")
+    add(
+        "--frequencies",
+        type=values.count,
+        metavar="M",
+        help="of random features (default: 200 to 800; 100 with --draws 1)",
+    )
     add("--inducing", type=values.count, metavar="M", help="a sparse GP's points (default: 1,000)")
     add(
         "--draws",
         type=values.count,
         metavar="N",
         help="mix this many draws of an exact GP's hyperparameters, or of random features. "
-        "16 give honest error bars on a small table (default: 1)",
+        "16 give honest error bars on a small table (default: 1, or 16 for random features)",
     )
     add(
         "--max-rows",

@@ -159,7 +159,7 @@ def _run_on_cluster(
         fingerprint |= {"method": explainer.method, "interactions": args.interactions}
     is_default = not (args.baseline or args.background or args.gradient)
     if is_default and (rows := to_posterior(explainer.model).default_background):
-        fingerprint["default background"] = rows.rows.tolist()
+        fingerprint["baseline"] = rows.rows.tolist()
     if args.quantity != "mean":
         fingerprint["quantity"] = args.quantity
     if args.background_weights is not None:  # The background's hash covers their values.

@@ -255,7 +255,7 @@ def test_the_command_refuses_to_continue_with_another_model_or_option(command, t
     assert main([*command, "--threads", "2"]) == 0
     gpattr.save(MODELS["linear"](), tmp_path / "model.gpattr")
     assert main(command) == 1
-    assert "changed: model)" in capsys.readouterr().err
+    assert "changed: baseline, model)" in capsys.readouterr().err
     assert state(tmp_path / "out") == before
 
 

@@ -141,7 +141,8 @@ def test_the_model_is_of_the_logarithm_and_its_response_of_the_target(fit, posit
     assert gpattr.explain(gpattr.load(fit[-1]), positive).units == "log(y)"
     found = explained(fit[-1], csv, "--quantity", "response")
     assert_allclose(found["prediction"], np.exp(expected.prediction), rtol=1e-9)
-    change = np.exp(expected.prediction) - np.exp(expected.base_value)
+    base_value = expected.background_weights @ np.exp(plain.predict(expected.baseline))
+    change = np.exp(expected.prediction) - base_value
     # These come from quadrature.
     assert_allclose(found.filter(like="_mean").sum(axis=1), change, rtol=0, atol=1e-7)
 

@@ -23,7 +23,8 @@ def earlier(request, tmp_path):
 
 
 def in_a_process(*arguments, **options):
-    arguments = [sys.executable, "-m", "gpattr", *map(str, arguments)]
+    """It caches no bytecode, which a limit on the size of files would cut short."""
+    arguments = [sys.executable, "-B", "-m", "gpattr", *map(str, arguments)]
     return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **options)
 
 

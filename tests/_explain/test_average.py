@@ -69,8 +69,10 @@ def test_hard_kernels_are_still_within_a_tenth(kernel, noise, n_points, monkeypa
 @pytest.mark.filterwarnings("ignore:.*has no native code")
 def test_a_kernel_that_inducing_points_cannot_resolve_sums_its_pairs_and_says_so(monkeypatch):
     X, y = smooth_data(12, 2)
-    custom = gpattr.Explainer(fixed_gp(cauchy_kernel(stationary=True), X, y))
-    same = gpattr.Explainer(fixed_gp(RationalQuadratic(0.5**0.5, alpha=1.0), X, y)).average(X[:4])
+    custom = gpattr.Explainer(fixed_gp(cauchy_kernel(stationary=True), X, y), baseline="mean")
+    same = gpattr.Explainer(
+        fixed_gp(RationalQuadratic(0.5**0.5, alpha=1.0), X, y), baseline="mean"
+    ).average(X[:4])
     monkeypatch.setattr(average, "_EXACT_SECONDS", -1)
     monkeypatch.setattr("gpattr._explain.draws.inducing.MOST_POINTS", 3)
     with pytest.warns(gpattr.SlowPathWarning, match="every pair of the 4"):

@@ -68,7 +68,10 @@ def test_a_list_of_models_follows_the_law_of_total_covariance():
     waves = gpattr.RandomFeatureGP(n_frequencies=100, n_draws=3, optimize=False)
     models = [fit(), fit(y=-Y), waves]
     models[2].fit(X, Y)
-    result, *parts = (gpattr.explain(m, X[:5], uncertainty="covariance") for m in [models, *models])
+    result, *parts = (
+        gpattr.explain(m, X[:5], baseline="mean", uncertainty="covariance")
+        for m in [models, *models]
+    )
     means = np.array([part.mean for part in parts])
     gaps = means - means.mean(axis=0)
     within = np.mean([part.covariance for part in parts], axis=0)
@@ -78,7 +81,7 @@ def test_a_list_of_models_follows_the_law_of_total_covariance():
     )
     assert_allclose(result.prediction, np.mean([m.predict(X[:5]) for m in models], 0), atol=1e-11)
     with pytest.raises(ValueError, match="empty list"):
-        gpattr.Explainer([])
+        gpattr.Explainer([], baseline="mean")
 
 
 def test_an_explainer_outlives_a_refit_and_a_pickle():

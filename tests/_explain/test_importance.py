@@ -393,9 +393,9 @@ def test_tables_put_the_largest_first_and_keep_names_as_text():
     found = pickle.loads(pickle.dumps(gpattr.Explainer(model).importance(frame)))
     lines = repr(found).splitlines()
     caption = "Mean |attribution| (y) over 80 points, from 100 draws. Method: Integrated Gradients"
-    assert lines[0] == caption
-    assert lines[2].startswith(r"<b>\x1b[31m")
-    assert f"{found.mean[-1]:.3f}" in lines[2]
+    assert lines[:2] == [caption, "Measured against the training mean"]
+    assert lines[3].startswith(r"<b>\x1b[31m")
+    assert f"{found.mean[-1]:.3f}" in lines[3]
     assert lines[-1] == "19 smaller features"
     assert "&lt;b&gt;" in found._repr_html_()
     assert "<b>" not in found._repr_html_()

@@ -72,8 +72,10 @@ def test_a_repeated_point_is_perfectly_correlated_with_itself(kernel, backend):
 def test_several_outputs_go_on_the_last_axis():
     models = [SE, fixed_gp(KERNELS["rq"], X, 100 - Y)]
     outputs = tuple(model._posterior.outputs[0] for model in models)
-    both = gpattr.Explainer(dataclasses.replace(SE._posterior, outputs=outputs, multi_output=True))
-    each = [gpattr.Explainer(model).joint_covariance(POINTS) for model in models]
+    both = gpattr.Explainer(
+        dataclasses.replace(SE._posterior, outputs=outputs, multi_output=True), baseline="mean"
+    )
+    each = [gpattr.Explainer(model, baseline="mean").joint_covariance(POINTS) for model in models]
     np.testing.assert_array_equal(both.joint_covariance(POINTS), np.stack(each, axis=-1))
     assert both.sample(POINTS, 4).shape == (4, 3, 2, 2)
 

@@ -31,12 +31,16 @@ print(megabytes("VmHWM") - start)
     [
         # One float64 copy of these points, or of their means, would pass the bound.
         ("8, 10", "uncertainty='none'", "np.ones((3_000_000, 10))"),
-        ("8, 10", "uncertainty='none'", "np.ones((3_000_000, 10), np.float32, order='F')"),
-        ("8, 10", "uncertainty='none'", "pandas.DataFrame(np.ones((3_000_000, 10)), copy=False)"),
+        ("8, 10", "'mean', uncertainty='none'", "np.ones((3_000_000, 10), np.float32, order='F')"),
+        (
+            "8, 10",
+            "'mean', uncertainty='none'",
+            "pandas.DataFrame(np.ones((3_000_000, 10)), copy=False)",
+        ),
         ("8, 10", "B := np.zeros((3_000_000, 10)), uncertainty='none'", "B"),
         ("8, 60", "uncertainty='covariance'", "np.ones((9000, 60))"),
         ("512, 10", "uncertainty='variance'", "np.ones((8000, 10))"),
-        ("512, 10", "backend='reference'", "np.ones((6000, 10))"),
+        ("512, 10", "'mean', backend='reference'", "np.ones((6000, 10))"),
         ("1000, 30", "backend='reference', background=X, uncertainty='none'", "X[:1]"),
     ],
 )

@@ -17,9 +17,9 @@ pytestmark = pytest.mark.filterwarnings("error::gpattr.BaselineWarning")
 ROW = frame().iloc[7]
 
 
-def test_the_default_is_the_training_mean():
+def test_the_training_mean_is_there_by_name():
     model = fit(X + 10)
-    result = gpattr.explain(model, X[:3] + 10)
+    result = gpattr.explain(model, X[:3] + 10, baseline="mean")
     assert_allclose(result.baseline, X.mean(axis=0) + 10)
     assert_allclose(result.base_value, model.predict([result.baseline] * 3), atol=1e-12)
     assert_allclose(result.prediction, model.predict(X[:3] + 10), atol=1e-11)
@@ -52,7 +52,7 @@ def test_a_mapping_leaves_other_features_at_the_training_mean():
 @pytest.mark.parametrize("as_dict", [False, True])
 def test_the_baseline_that_a_result_shows_can_be_passed_back(as_dict):
     table = mixed_frame()
-    result = gpattr.explain(model := fit(table), table)
+    result = gpattr.explain(model := fit(table), table, baseline="mean")
     shown = result.baseline
     assert shown[1] == pytest.approx({"flat": 0.5, "house": 0.25, "shop": 0.25})
     baseline = dict(zip(result.input_names, shown, strict=True)) if as_dict else shown
@@ -72,7 +72,7 @@ def test_the_baseline_that_a_result_shows_can_be_passed_back(as_dict):
         ([0, "flat"], "baseline has 2 values"),
         (mixed_frame()[:5], "baseline has 5 rows and X has 40.*background="),
         (mixed_frame().assign(a=np.inf), "baseline has an infinite value"),
-        ("mean", "baseline must be an array or a table"),
+        ("median", 'baseline must be "mean", a row'),
     ],
 )
 def test_a_bad_baseline_is_refused(baseline, message):
@@ -195,11 +195,11 @@ def test_ordinary_baselines_raise_no_alarm(name, kind):
 @pytest.mark.filterwarnings("error::gpattr.BaselineWarning")
 def test_the_mean_of_binary_features_warns_only_if_the_model_knows_nothing_there():
     points, y = ordinary_data("binary")
-    gpattr.Explainer(fit(points, y, SquaredExponential(1.0)))
+    gpattr.Explainer(fit(points, y, SquaredExponential(1.0)), baseline="mean")
     rough = fit(points, y, SquaredExponential(0.2))
     assert rough.predict(points.mean(axis=0)[None], return_std=True)[1] == pytest.approx(1)
     with pytest.warns(gpattr.BaselineWarning, match="few distinct values"):
-        gpattr.Explainer(rough)
+        gpattr.Explainer(rough, baseline="mean")
     gpattr.Explainer(rough, background=points)
 
 

@@ -84,8 +84,10 @@ def test_columns_match_by_name_and_others_are_left_out(convert):
 def test_a_text_column_is_one_feature_equal_to_the_group_of_its_indicators(convert):
     table = mixed_frame()
     indicators = np.c_[table["a"], pd.get_dummies(table["kind"]), table[["n", "on"]]].astype(float)
-    expected = gpattr.explain(fit(indicators), indicators, groups={"kind": [1, 2, 3]})
-    result = gpattr.explain(fit(convert(table)), convert(table))
+    expected = gpattr.explain(
+        fit(indicators), indicators, baseline="mean", groups={"kind": [1, 2, 3]}
+    )
+    result = gpattr.explain(fit(convert(table)), convert(table), baseline="mean")
     assert result.feature_names == list(table)
     assert_allclose(result.mean, expected.mean[:, [1, 0, 2, 3]], atol=1e-11)
     assert_allclose(result.variance, expected.variance[:, [1, 0, 2, 3]], atol=1e-11)

@@ -50,9 +50,11 @@ def test_the_draws_follow_the_documented_posterior():
 
 def test_it_is_the_equal_mixture_of_its_draws(model):
     settings = zip(model.kernel_draws_, model.noise_variance_draws_, strict=True)
-    parts = [gpattr.explain(fixed(*setting).fit(X, y), POINTS) for setting in settings]
+    parts = [
+        gpattr.explain(fixed(*setting).fit(X, y), POINTS, baseline="mean") for setting in settings
+    ]
     means, variances = np.array([p.mean for p in parts]), np.array([p.variance for p in parts])
-    result = gpattr.explain(model, POINTS)
+    result = gpattr.explain(model, POINTS, baseline="mean")
     assert len(parts) == 4 and means.std(axis=0).min() > 0
     assert_allclose(result.mean, means.mean(axis=0), rtol=1e-9)
     assert_allclose(result.variance, variances.mean(axis=0) + means.var(axis=0), rtol=1e-9)

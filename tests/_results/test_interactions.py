@@ -69,8 +69,8 @@ def test_the_frame_and_the_text_hold_the_matrix(explainer, table):
 
 def test_a_mixtures_intervals_come_from_its_members():
     members = [model("se"), model("rq")]
-    low, high = gpattr.Explainer(members).interactions(POINTS).interval(0.9)
-    own = [gpattr.Explainer(member).interactions(POINTS) for member in members]
+    low, high = gpattr.Explainer(members, baseline="mean").interactions(POINTS).interval(0.9)
+    own = [gpattr.Explainer(member, baseline="mean").interactions(POINTS) for member in members]
     for end, share in (low, 0.05), (high, 0.95):
         assert_allclose(np.mean([norm.cdf(end, r.mean, r.std) for r in own], axis=0), share)
 

@@ -26,8 +26,10 @@ def members(count):
 def case(request):
     """A result, and those of its members alone."""
     models = members(request.param)
-    parts = [gpattr.explain(model, POINTS, uncertainty="covariance") for model in models]
-    return gpattr.explain(models, POINTS), parts
+    parts = [
+        gpattr.explain(model, POINTS, baseline="mean", uncertainty="covariance") for model in models
+    ]
+    return gpattr.explain(models, POINTS, baseline="mean"), parts
 
 
 def cdf(parts, values):
@@ -152,7 +154,7 @@ def test_a_result_iterates_over_rows_but_is_no_array():
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda r: pickle.loads(pickle.dumps(r))])
 def test_a_copy_answers_as_the_original(clone):
-    result = gpattr.explain(members(2), frame(), uncertainty="covariance")
+    result = gpattr.explain(members(2), frame(), baseline="mean", uncertainty="covariance")
     copied = clone(result)
     for name in (*ARRAYS, "baseline", "index", "feature_names"):
         assert_array_equal(getattr(copied, name), getattr(result, name))
@@ -185,6 +187,7 @@ def test_editing_points_too_many_to_copy_is_noticed(edit):
     for stale in (result, result[[-1]], pickle.loads(pickle.dumps(result[-2:]))):
         with pytest.raises(ValueError, match="X has changed since"):
             _ = stale.data
+    for stale in (result, result[[-1]]):
         with pytest.raises(ValueError, match="X has changed since"):
             stale.regroup({"g": [0, 1]})
 

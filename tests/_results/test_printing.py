@@ -12,7 +12,7 @@ from tests.support.results import linear_case, two_outputs
 
 def cells(text):
     """Each line of a printed table, by its first cell."""
-    rows = [re.split(r"\s{2,}", line) for line in text.splitlines()[1:]]
+    rows = [re.split(r"\s{2,}", line) for line in text.splitlines()[2:]]
     return {row[0]: row[1:] for row in rows}
 
 
@@ -32,7 +32,7 @@ def test_one_row_shows_baseline_value_attribution_and_both_predictions():
 def test_a_large_result_prints_short_and_still_adds_up():
     case = linear_case(100)
     text = repr(gpattr.explain(case.model, np.tile(case.X.to_numpy(), (20, 1))))
-    assert len(text.splitlines()) <= 16 and max(map(len, text.splitlines())) <= 100
+    assert len(text.splitlines()) <= 17 and max(map(len, text.splitlines())) <= 100
     assert "1,200 rows (first 3 shown)" in text and "89 other features" in text
     _, *terms, prediction = (row[-1].split(" ± ")[0] for row in cells(text).values())
     # Thirteen numbers, each rounded to two or three decimals.

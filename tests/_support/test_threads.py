@@ -43,7 +43,7 @@ try:
 except KeyboardInterrupt:
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     assert blas_threads() == before
-    assert np.isfinite(gpattr.explain(model, X[:1]).std).all()
+    assert np.isfinite(gpattr.explain(model, X[:1], "mean").std).all()
     assert time.process_time() - ticks[-1] < 1, 'the work was not cancelled'
     print(np.diff(ticks).max())
 """
@@ -57,7 +57,7 @@ except KeyboardInterrupt:
         ("1000, 10, Matern(2.5)", "background=X"),
         ("1000, 100, SquaredExponential(9.0)", "background=X"),
         ("1000, 10, Matern(2.5) * Periodic(3.0)", "background=X, uncertainty='none'"),
-        ("1000, 10", "backend='reference'"),
+        ("1000, 10", "'mean', backend='reference'"),
         ("1000, 10", "backend='reference', background=X"),
     ],
 )

@@ -15,7 +15,7 @@ POINTS, WEIGHTS = smooth_data(4, 3, seed=3)[0], np.array([0.7, -1.5, 0.0, 2.0])
 @pytest.mark.parametrize("method", ["integrated_gradients", "shapley"])
 @pytest.mark.parametrize("name", NAMES)
 def test_small_cohorts_are_exact_and_large_ones_within_a_tenth(name, method, monkeypatch):
-    explainer = make_explainer("native", model(name), method=method)
+    explainer = make_explainer("native", model(name), baseline="mean", method=method)
     each, result = explainer(POINTS), explainer.average(POINTS, WEIGHTS)
     assert result.method == method and result.uncertainty == each.uncertainty
     assert_within(result.mean, WEIGHTS @ each.mean, 1e-12)

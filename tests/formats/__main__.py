@@ -5,7 +5,6 @@ from pathlib import Path
 
 import gpattr
 from gpattr._storage.container import VERSION
-from tests.formats import cluster, interface
 from tests.formats.models import BY_VERSION, answers, points
 from tests.formats.pickles import PICKLED
 
@@ -31,10 +30,6 @@ def release(commit):
         # Use fills a model's cached properties, and those are pickled too.
         write_answers(model, folder / f"{name}.json")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
-    for describe in interface.python_interface, interface.command_line:
-        lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in describe().items()]
-        (folder / f"{describe.__name__}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    cluster.make_half_finished(folder / "cluster")
 
 
 if __name__ == "__main__":

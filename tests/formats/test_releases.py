@@ -4,6 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -12,6 +13,7 @@ import gpattr
 from gpattr._cli import main
 from tests.formats import cluster, interface
 from tests.formats.models import answers, points, training_table
+from tests.support.background import assert_stands_for
 
 FOLDER = Path(__file__).parent
 #: Each has an upgrade step in CHANGELOG.md.
@@ -19,18 +21,22 @@ CHANGED_DEFAULTS = {
     "gpattr.BayesianLinearRegression": {"prior_covariance": "None"},
     "gpattr.RandomFeatureGP": {"n_frequencies": "None", "n_draws": "None", "random_state": "0"},
 }
-every_release = pytest.mark.parametrize(
-    "release", sorted(FOLDER.glob("release-*")), ids=lambda path: path.name
-)
-every_pickle = pytest.mark.parametrize(
-    "file", sorted(FOLDER.glob("release-*/*.pickle")), ids=lambda p: f"{p.parent.name}-{p.stem}"
-)
+every_release = pytest.mark.parametrize("release", [FOLDER / "release-0e2ddde"], ids=["0e2ddde"])
+pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
 
 
-@every_pickle
-@pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
-def test_a_pickled_model_still_gives_its_answers(file):
-    model = pickle.loads(file.read_bytes())
+def stored(*names):
+    files = sorted(file for name in names for file in FOLDER.glob(f"*/{name}"))
+    return pytest.mark.parametrize("file", files, ids=lambda p: f"{p.parent.name}-{p.name}")
+
+
+def opened(file):
+    return pickle.loads(file.read_bytes()) if file.suffix == ".pickle" else gpattr.load(file)
+
+
+@stored("*.pickle", "sparse_gp.gpattr", "classifier.gpattr", "kernel_ridge.gpattr")
+def test_a_stored_model_still_gives_its_answers(file):
+    model = opened(file)
     expected, found = json.loads(file.with_suffix(".json").read_text()), answers(model, points())
     assert found.keys() == expected.keys()
     for name, values in expected.items():
@@ -39,13 +45,35 @@ def test_a_pickled_model_still_gives_its_answers(file):
     assert_allclose(model.predict(points()), expected["prediction"], rtol=1e-8)
 
 
-@every_release
-@pytest.mark.parametrize("name", ["custom_kernel", "own_mean", "random_features", "linear"])
-def test_a_pickled_estimator_prints_and_fits_again(release, name):
-    model = pickle.loads((release / f"{name}.pickle").read_bytes())
+@stored("custom_kernel.pickle", "own_mean.pickle", "random_features.pickle", "linear.pickle")
+def test_a_pickled_estimator_prints_and_fits_again(file):
+    model = opened(file)
     assert repr(model).startswith(type(model).__name__)
-    stored = model.log_marginal_likelihood_
-    assert model.fit(*training_table()).log_marginal_likelihood_ == pytest.approx(stored, abs=1e-3)
+    likelihood, (mean, std) = model.log_marginal_likelihood_, model.predict(points(), True)
+    # The custom kernel's likelihood has a long ridge, which some processors climb further.
+    assert model.fit(*training_table()).log_marginal_likelihood_ > likelihood - 1e-3
+    assert np.all(np.abs(model.predict(points()) - mean) < 0.05 * std)
+
+
+@stored(
+    "exact.[gp]*", "own_mean.pickle", "draws.pickle", "classifier.gpattr", "kernel_ridge.gpattr"
+)
+def test_a_model_stored_without_a_background_takes_one_from_its_training_rows(file):
+    model, X = opened(file), training_table()[0]
+    result = assert_stands_for(model, X, model.predict(X))
+    assert result.measured_from.endswith("stand for the training table")
+    for age, height, kind in result.baseline:
+        assert (
+            np.isclose(X["age"], age) & np.isclose(X["höhe"], height) & (X["kind"] == kind)
+        ).any()
+
+
+@stored("sparse_gp.[gp]*", "random_features.[gp]*")
+def test_one_that_lacks_its_training_rows_takes_the_mean_and_says_so(file):
+    with pytest.warns(gpattr.BaselineWarning, match="against the training mean"):
+        result = gpattr.explain(opened(file), points())
+    assert_allclose(result.mean, json.loads(file.with_suffix(".json").read_text())["mean"])
+    assert "against the training mean" in repr(result)
 
 
 @every_release

@@ -20,7 +20,7 @@ class LinearCase:
 
     @property
     def steps(self):
-        """Each row less the default baseline. An attribution is a step times a weight."""
+        """Each row less the training mean. An attribution is a step times a weight."""
         return (self.X - self.X.mean()).to_numpy()
 
 

@@ -109,4 +109,6 @@ def assert_right(model, x, baseline=START):
 
 def assert_baseline_is_the_mean_input(model, X):
     expected = model[-1].predict(np.asarray(model[:-1].transform(X).mean(axis=0)).reshape(1, -1))
-    assert_allclose(gpattr.explain(model, X[:1].dropna()).base_value, expected[0], rtol=1e-8)
+    assert_allclose(
+        gpattr.explain(model, X[:1].dropna(), baseline="mean").base_value, expected[0], rtol=1e-8
+    )

@@ -8,9 +8,9 @@ from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.tracing import tabulate
 from gpattr._adapters.sklearn.wrappers import Head
 from gpattr._background import for_population
-from gpattr._background.centres import rows_at_centres
+from gpattr._background.centres import rows_at_centres, training_rows
 from gpattr._background.inversion import read_back
-from gpattr._posterior import Background, Mixture, Posterior
+from gpattr._posterior import Background, DeferredBackground, Mixture, Posterior
 from gpattr._posterior.background import TRAINING_TABLE, pooled
 from gpattr._support.types import Array
 
@@ -25,9 +25,11 @@ def with_background(posterior: Posterior, heads: list[Head], encoded: EncodedCol
             if rows != TRAINING_TABLE and posterior.training_mean is None:
                 return None  # Nothing of the table is left, so the user must say what it was.
             return rows_at_centres(replace(posterior, outputs=outputs), rows, scales)
-        inputs, own = outputs[0].components[0].inputs, rows.default_background
-        return own and read_back(own, inputs, posterior, scales)
+        own = (training_rows(rows) if len(kept) > 1 else None) or rows.default_background
+        return own and read_back(own, outputs[0].components[0].inputs, posterior, scales)
 
+    if len(kept) == 1 and isinstance(kept[0][1], Posterior):  # Its rows are chosen already.
+        return replace(posterior, background=DeferredBackground(lambda: rows_of(*kept[0])))
     return for_population(posterior, lambda: pooled([rows_of(*head) for head in kept]))
 
 

@@ -98,14 +98,15 @@ def test_train_and_eval_mode_give_the_same_answer_and_stay_as_they_were(dtype):
         assert snapshot(model) == before
     np.testing.assert_array_equal(results[0].mean, results[1].mean)
     np.testing.assert_array_equal(results[0].std, results[1].std)
-    np.testing.assert_allclose(np.ravel(results[1].baseline), raw_data()[0].mean(0), rtol=1e-6)
+    mean = gpattr.explain(model, RAW["points"], baseline="mean").baseline
+    np.testing.assert_allclose(mean, raw_data()[0].mean(0), rtol=1e-6)
 
 
 def test_rows_given_already_normalised_have_their_mean_in_raw_units():
     bounds = torch.tensor(np.stack([OFFSET, OFFSET + SCALE]))
     transform = inputs.Normalize(3, bounds=bounds, transform_on_train=False)
     model = models.SingleTaskGP(*data(outputs=1), input_transform=transform)
-    baseline = gpattr.explain(model, RAW["points"]).baseline
+    baseline = gpattr.explain(model, RAW["points"], baseline="mean").baseline
     np.testing.assert_allclose(np.ravel(baseline), raw_data()[0].mean(0), rtol=1e-13)
     assert_explains_posterior(model)
 
@@ -149,7 +150,7 @@ def test_training_data_replaced_in_eval_mode_counts():
     model.set_train_data(X, y, strict=False)
     assert_explains_posterior(model)
     expected = model.input_transform.untransform(X).mean(0)
-    assert_close(gpattr.explain(model, RAW["points"]).baseline, expected, 1e-13)
+    assert_close(gpattr.explain(model, RAW["points"], baseline="mean").baseline, expected, 1e-13)
 
 
 def test_a_log_outcome_is_explained_in_log_units():
@@ -170,7 +171,7 @@ def test_single_task_variational_gp():
     shaken(model).train()
     jitter = 1e-6 * model.outcome_transform.stdvs.item() ** 2
     assert_explains_posterior(model, jitter=jitter)
-    baseline = gpattr.explain(model, RAW["points"]).baseline
+    baseline = gpattr.explain(model, RAW["points"], baseline="mean").baseline
     np.testing.assert_allclose(np.ravel(baseline), raw_data()[0].mean(0), rtol=1e-13)
 
 
@@ -239,12 +240,14 @@ def test_within_a_category_a_mixed_model_agrees_with_captum():
     assert_close(gpattr.explain(model, points, baseline=baseline).mean, expected, 1e-6)
 
 
-def test_a_mixed_models_default_baseline_is_a_point_that_it_can_predict():
+def test_a_mixed_models_training_mean_is_a_point_that_it_can_predict():
     model, point = mixed(), np.array([[0.9, 2, 0]])
     X = model.train_inputs[0]
     baseline = torch.cat([X[:, :1].mean(0), X[:, 1:].mode(0).values])
     own = model.posterior(torch.cat([torch.tensor(point), baseline[None]])).mean.detach()
-    assert_close(gpattr.explain(model, point).mean.sum(axis=1), own[0] - own[1], 1e-8)
+    assert_close(
+        gpattr.explain(model, point, baseline="mean").mean.sum(axis=1), own[0] - own[1], 1e-8
+    )
 
 
 @pytest.mark.parametrize("build", [mixed, map_ensemble, lambda: single_task(2)])

@@ -115,8 +115,8 @@ def test_a_product_of_sums_is_accepted_despite_gpytorchs_jitter_in_each_factor()
     assert_close(gpattr.explain(model, POINTS, baseline=BASELINE).mean, expected, 1e-4)
 
 
-def test_default_baseline_is_the_training_mean():
-    result = gpattr.explain(exact(), POINTS)
+def test_the_training_mean_is_kept():
+    result = gpattr.explain(exact(), POINTS, baseline="mean")
     np.testing.assert_allclose(np.ravel(result.baseline), data()[0].mean(0), rtol=1e-14)
     assert result.units == "y"
 

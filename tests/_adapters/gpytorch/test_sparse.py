@@ -57,7 +57,7 @@ def test_sgpr_with_every_row_inducing_is_the_exact_gp():
     sparse = sgpr(n_inducing=25)
     sparse.covar_module.inducing_points.data = data()[0]
     full = Exact(*data(), sparse.covar_module.base_kernel, sparse.mean_module, sparse.likelihood)
-    ours, expected = (gpattr.explain(model, POINTS) for model in (sparse, full))
+    ours, expected = (gpattr.explain(model, POINTS, baseline="mean") for model in (sparse, full))
     assert_close(ours.mean, expected.mean, 1e-8)
     assert_close(ours.std, expected.std, 1e-8)
 
@@ -161,10 +161,15 @@ def test_caches_are_neither_used_nor_changed(build):
     assert_close(result.mean, captum_means(lambda x: fresh(x).mean), 1e-6)
 
 
-def test_without_training_rows_the_default_baseline_is_the_inducing_points_mean():
+def test_without_training_rows_the_inducing_points_stand_in():
     model = variational()
-    expected = model.variational_strategy.inducing_points.detach().mean(0)
-    assert_close(gpattr.explain(model, POINTS).baseline, expected, 1e-14)
+    points, result = (
+        model.variational_strategy.inducing_points.detach(),
+        gpattr.explain(model, POINTS),
+    )
+    assert_close(gpattr.explain(model, POINTS, baseline="mean").baseline, points.mean(0), 1e-14)
+    assert result.measured_from.endswith("for the inducing points")
+    assert all(row in points.tolist() for row in result.baseline.tolist())
 
 
 def test_an_untrained_variational_model_is_refused():

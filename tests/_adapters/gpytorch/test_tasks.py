@@ -74,7 +74,7 @@ def assert_refused(model, message):
 def test_each_task_of_a_multi_task_gp_is_an_output(tmp_path):
     model = multi_task()
     before = snapshot(model)
-    result = gpattr.explain(model, POINTS)
+    result = gpattr.explain(model, POINTS, baseline="mean")
     assert snapshot(model) == before
     assert result.output_names == ["task 0", "task 1", "task 2"]
     assert_close(np.ravel(result.baseline), data(30)[0].mean(dim=0), 1e-12)

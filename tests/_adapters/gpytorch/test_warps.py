@@ -86,10 +86,14 @@ def test_a_rounded_column_counts_in_whole_steps_and_has_no_slope():
     assert not gpattr.Explainer(model).gradient(POINTS).mean[:, 2].any()
 
 
-def test_the_default_baseline_is_the_raw_mean_and_the_model_is_left_alone(tmp_path):
+def test_the_training_mean_is_the_raw_one_and_the_model_is_left_alone(tmp_path):
     model = single_task(SMOOTH["log, normalize, warp"]())
     before = snapshot(model)
-    assert_close(np.ravel(gpattr.explain(model, POINTS).baseline), raw_data()[0].mean(dim=0), 1e-12)
+    assert_close(
+        np.ravel(gpattr.explain(model, POINTS, baseline="mean").baseline),
+        raw_data()[0].mean(dim=0),
+        1e-12,
+    )
     assert_survives_saving(model, POINTS, tmp_path / "model.gpattr")
     assert snapshot(model) == before
 
@@ -130,7 +134,7 @@ def test_a_category_beside_a_warp():
 def test_a_variational_model_with_a_logarithm():
     model = single_task(inputs.Log10([0]), cls=models.SingleTaskVariationalGP, inducing_points=8)
     model.posterior(raw_data()[0])
-    result = gpattr.explain(shaken(model).train().eval(), POINTS)
+    result = gpattr.explain(shaken(model).train().eval(), POINTS, baseline="mean")
     assert_close(result.prediction, model.posterior(torch.tensor(POINTS)).mean[:, 0].detach(), 1e-8)
     assert_close(np.ravel(result.baseline), raw_data()[0].mean(dim=0), 1e-12)
 

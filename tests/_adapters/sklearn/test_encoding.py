@@ -99,7 +99,7 @@ def test_a_target_encoder_is_read_as_it_transforms_new_rows():
     assert_right(model, house(town="Ås"))
     assert_right(model, house(town="Rome"))
     at_mean = model[-1].predict(model[-1].X_train_.mean(axis=0, keepdims=True))
-    assert_allclose(gpattr.explain(model, START).base_value, at_mean[0])
+    assert_allclose(gpattr.explain(model, START, baseline="mean").base_value, at_mean[0])
 
 
 def test_an_imputed_marker_in_text_stands_for_its_fill():

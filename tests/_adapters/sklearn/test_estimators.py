@@ -112,10 +112,12 @@ def test_y_times_1000_under_normalize_y_scales_means_and_stds():
 @pytest.mark.parametrize("normalize_y", [False, True])
 def test_each_output_is_explained_as_if_fitted_alone(normalize_y):
     Y = np.column_stack([y, 100 * X[:, 1] + 5])
-    together = gpattr.explain(gp(normalize_y=normalize_y).fit(X, Y), X[:4])
+    together = gpattr.explain(gp(normalize_y=normalize_y).fit(X, Y), X[:4], baseline="mean")
     assert together.mean.shape == (4, 3, 2)
     for output in range(2):
-        alone = gpattr.explain(gp(normalize_y=normalize_y).fit(X, Y[:, [output]]), X[:4])
+        alone = gpattr.explain(
+            gp(normalize_y=normalize_y).fit(X, Y[:, [output]]), X[:4], baseline="mean"
+        )
         assert_allclose(together.mean[..., output], alone.mean, rtol=1e-9)
         assert_allclose(together.std[..., output], alone.std, rtol=1e-9)
 
@@ -125,7 +127,9 @@ def test_training_rows_of_any_type_and_order_work(dtype):
     rows = np.asfortranarray(np.round(2 * X).astype(dtype))
     model = gp(copy_X_train=False).fit(rows, y)
     assert_matches(explained(model), WEIGHTS, *latent_posterior(model, POINTS))
-    assert_allclose(gpattr.explain(model, rows).baseline, rows.mean(axis=0, dtype=float))
+    assert_allclose(
+        gpattr.explain(model, rows, baseline="mean").baseline, rows.mean(axis=0, dtype=float)
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -62,9 +62,9 @@ def test_a_transformed_target_is_undone(estimator):
 
 def test_each_output_has_its_own_model(estimator):
     model = MultiOutputRegressor(estimator).fit(X, np.column_stack([y, X[:, 1] ** 2]))
-    result = gpattr.explain(model, X)
+    result = gpattr.explain(model, X, baseline="mean")
     for output, part in enumerate(model.estimators_):
-        expected = gpattr.explain(part, X)
+        expected = gpattr.explain(part, X, baseline="mean")
         assert_allclose(result.mean[..., output], expected.mean, atol=1e-9)
         assert_allclose(result.std[..., output], expected.std, atol=1e-9)
 

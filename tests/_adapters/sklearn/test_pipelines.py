@@ -79,7 +79,7 @@ def test_numeric_pipelines_match_finite_differences_of_the_whole_model(steps):
     X, y = numbers(n_features=4)
     X = X * [1, 2, 3, 0.5] + [5, -3, 0, 1]
     model = make_pipeline(*steps, gp()).fit(X.copy(), y)
-    result = gpattr.explain(model, X[:1], uncertainty="covariance")
+    result = gpattr.explain(model, X[:1], baseline="mean", uncertainty="covariance")
     points, weights = numeric_stencil(X[0], X.mean(axis=0))
     assert_matches(result, weights, *model.predict(points, return_cov=True))
 
@@ -190,9 +190,9 @@ def test_a_float32_pipeline_is_accepted(last):
     assert_allclose(gpattr.explain(model, X).prediction, model.predict(X.astype(float)), atol=1e-6)
 
 
-def test_the_default_baseline_holds_each_levels_share_of_the_training_rows():
+def test_the_training_mean_holds_each_levels_share_of_the_rows():
     model = house_model(OneHotEncoder(drop="first", handle_unknown="ignore")).fit(HOUSES, PRICES)
-    _, area, town, age = gpattr.explain(model, START).baseline
+    _, area, town, age = gpattr.explain(model, START, baseline="mean").baseline
     assert town == pytest.approx(HOUSES.town.value_counts(normalize=True).to_dict())
     assert (area, age) == pytest.approx((HOUSES.area.mean(), HOUSES.age.mean()))
 
@@ -211,7 +211,7 @@ def test_the_default_baseline_holds_each_levels_share_of_the_training_rows():
 )
 def test_the_training_mean_is_found_in_whichever_step_keeps_it(steps):
     X, y = numbers()
-    result = gpattr.explain(make_pipeline(*steps).fit(X + 3, y), X + 3)
+    result = gpattr.explain(make_pipeline(*steps).fit(X + 3, y), X + 3, baseline="mean")
     assert_allclose(result.baseline, X.mean(axis=0) + 3, rtol=1e-12)
 
 

@@ -77,9 +77,9 @@ def test_slopes_are_in_raw_units_and_survive_saving(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", WARPS)
-def test_the_default_baseline_is_a_row_in_raw_units(name):
+def test_the_training_mean_is_a_row_in_raw_units(name):
     model = make_pipeline(WARPS[name](), gp()).fit(POSITIVE, y)
-    result = gpattr.explain(model, POSITIVE)
+    result = gpattr.explain(model, POSITIVE, baseline="mean")
     assert_allclose(result.base_value, model.predict(result.baseline[None])[0], rtol=1e-9)
     assert_allclose(result.prediction, model.predict(POSITIVE), atol=1e-10)
     if name == "log":

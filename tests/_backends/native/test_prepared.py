@@ -33,7 +33,7 @@ def packed(monkeypatch):
 
 
 def test_outputs_groups_threads_and_importance_share_one_packed_model(packed):
-    explainer = gpattr.Explainer(two_output_model())
+    explainer = gpattr.Explainer(two_output_model(), baseline="mean")
     result = explainer(X)
     result.output(1).regroup({"both": [0, 1]}).prob_outweighs(0, 1)
     explainer(X, n_threads=2)
@@ -42,7 +42,7 @@ def test_outputs_groups_threads_and_importance_share_one_packed_model(packed):
 
 
 def test_means_alone_never_pack_the_factor(packed):
-    gpattr.explain(fit(), X, uncertainty="none")
+    gpattr.explain(fit(), X, baseline="mean", uncertainty="none")
     assert packed[0] == {("pack_basis", "KernelBasis"): 1}
 
 
@@ -50,7 +50,7 @@ def test_packed_arrays_go_with_their_draws_and_their_explainer(packed):
     model = fit()
     gc.disable()
     try:
-        explainer = gpattr.Explainer(model)
+        explainer = gpattr.Explainer(model, baseline="mean")
         explainer(X)
         explainer.importance(X, n_draws=2)
         assert [array() is not None for array in packed[1]][:3] == [True, True, False]

@@ -177,7 +177,7 @@ def saved_as_csv(path, s, **_):
 def test_a_row_of_errors_is_a_row_of_missing_values(save, name, cell, model, csv, tmp_path):
     errors, path = [cell] * 5, tmp_path / name
     rows = [ROWS[0], errors, *ROWS[1:4], [], errors, *ROWS[4:7], errors, errors]
-    save(path, other=[["note"], *[errors] * 20], s=rows)
+    save(path, s=rows, other=[["note"], *[errors] * 20])
     explain = ["explain", model, path, "-o", tmp_path / "out.csv"]
     assert "row 1 (line 2), column 'floor area' has a missing value" in refusal(*explain)
     said = succeeds(*explain, "--skip-missing").err

@@ -109,11 +109,13 @@ def test_each_point_of_a_batch_gets_its_own_means(n_points, n_frequencies, route
 @pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 def test_covariances_between_points_approach_the_exact_gps(backend):
     points = X[:3] + 0.5
-    exact = make_explainer(backend, fixed_gp(KERNEL, X, Y, 0.1)).joint_covariance(points)
+    exact = make_explainer(backend, fixed_gp(KERNEL, X, Y, 0.1), baseline="mean").joint_covariance(
+        points
+    )
 
     def error(n_frequencies, n_draws):
         model = fitted(n_frequencies=n_frequencies, n_draws=n_draws)
-        gaps = make_explainer(backend, model).joint_covariance(points) - exact
+        gaps = make_explainer(backend, model, baseline="mean").joint_covariance(points) - exact
         return np.mean(np.abs(gaps) / covariance_scale(exact))
 
     # Monte Carlo error falls as a square root, so 256 times the frequencies give about 1/16.
