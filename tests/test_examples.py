@@ -124,7 +124,7 @@ def test_the_page_of_questions_recovers_the_terms_of_its_target():
     variables = run_page("questions.md")[1]
     X, slopes, change = (variables[name] for name in ("X", "slopes", "change"))
     assert np.all(np.abs(slopes.mean[:, 0] - np.cos(X[:, 0])) < 3 * slopes.std[:, 0])
-    true_change = np.sin(change.grid) - np.sin(X[:, 0].mean())
+    true_change = np.sin(change.grid) - np.sin(X[:, 0]).mean()
     assert np.all(np.abs(change.mean - true_change) < 3 * change.std) and change.std.max() < 0.2
 
 
@@ -144,7 +144,5 @@ def test_the_worked_examples_give_their_figures(tmp_path, monkeypatch):
 def test_the_readmes_example_recovers_the_terms_of_its_target():
     variables = run_page("../README.md")[1]
     X, result = variables["X"], variables["result"]
-    at_baseline, at_points = (
-        np.column_stack([np.sin(x[:, 0]), x[:, 1] ** 2, 0 * x[:, 2]]) for x in (X.mean(0)[None], X)
-    )
-    assert np.abs(result.mean - (at_points - at_baseline)).mean() < 0.05  # half the noise
+    terms = np.column_stack([np.sin(X[:, 0]), X[:, 1] ** 2, 0 * X[:, 2]])
+    assert np.abs(result.mean - (terms - terms.mean(axis=0))).mean() < 0.05  # half the noise

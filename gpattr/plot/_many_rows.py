@@ -131,7 +131,7 @@ def dependence(
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
     if isinstance(sample, Attributions):
-        title = "\n".join(filter(None, [title, _axes.baseline_note(sample)]))
+        name += f"\n{_axes.baseline_note(sample)}"
     _axes.describe(ax, x=name, y=f"{shown}{note}{method}", title=title)
     return ax
 

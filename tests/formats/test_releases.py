@@ -14,6 +14,7 @@ from gpattr._cli import main
 from tests.formats import cluster, interface
 from tests.formats.models import answers, points, training_table
 from tests.support.background import assert_stands_for
+from tests.support.cluster import local_cluster
 
 FOLDER = Path(__file__).parent
 #: Each has an upgrade step in CHANGELOG.md.
@@ -81,7 +82,7 @@ def test_a_half_finished_cluster_run_continues(release, tmp_path, capsys):
     folder = tmp_path / "run"
     cluster.restore(release / "cluster", folder)
     finished = {path: path.stat().st_mtime_ns for path in folder.glob("out/*/*.parquet")}
-    with cluster.local_cluster(n_workers=1, threads_per_worker=1) as workers:
+    with local_cluster(n_workers=1, threads_per_worker=1) as workers:
         assert main(cluster.command(folder, workers)) == 0
     assert "in 2 partitions" in capsys.readouterr().err and (folder / "out/_SUCCESS").exists()
     assert len(finished) == 2
