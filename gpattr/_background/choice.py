@@ -1,5 +1,6 @@
 """Choosing a few weighted rows that give nearly the attributions that a whole table would."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ MOST_ROWS_READ = 4096
 _USUAL_ROWS = 8
 #: Errors that are accepted: of attributions as a share of their size, and of the base value in
 #: stds of the prediction. They are estimates, so they leave a margin below 20% and 0.1.
-_ATTRIBUTION_ERROR, _BASE_ERROR = 0.19, 0.03
+_ATTRIBUTION_ERROR, _BASE_ERROR = 0.17, 0.03
 
 
 class _Effort(NamedTuple):
@@ -29,7 +30,10 @@ class _Effort(NamedTuple):
 
 
 #: The second is for a model that the first finds too rough or too wide.
-_EFFORTS = _Effort(150, 28, 80, (_USUAL_ROWS,)), _Effort(400, 48, 128, (8, 10, 12, 16, 24, 32))
+_EFFORTS = (
+    _Effort(150, 28, 80, (_USUAL_ROWS, 10, 12)),
+    _Effort(400, 48, 128, (8, 10, 12, 16, 24, 32)),
+)
 
 
 def choose_background(
@@ -102,13 +106,14 @@ class _Choice:
             baselines = np.vstack([baselines, candidates])
 
         grams, variances = np.zeros((2, 2, len(candidates), len(candidates))), np.zeros(2)
+        shapley_steps = partial(probing.shapley_steps, n_predictions=effort.n_predictions // 2)
         for half, probes in enumerate(halves):
             for mixture in outputs:
-                by_method = (
-                    probing.integrated_gradients(mixture, baselines, probes),
-                    probing.shapley_steps(mixture, baselines, probes, effort.n_predictions // 2),
-                )
-                for method, answers in enumerate(by_method):
+                for method, measure in enumerate((probing.integrated_gradients, shapley_steps)):
+                    try:
+                        answers = measure(mixture, baselines, probes)
+                    except ValueError:
+                        continue  # One method may refuse a model that the other can still explain.
                     target = shares @ answers[: len(shares)]
                     errors = _finite((answers - target) / np.linalg.norm(target))
                     variances[method] += shares @ np.sum(errors[: len(shares)] ** 2, axis=1) / 2

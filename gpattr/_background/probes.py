@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from gpattr._backends.native.backend import NativeBackend
 from gpattr._backends.native.packed_basis import foreign_leaf
-from gpattr._posterior import Component, MixingMap, Mixture, Posterior
+from gpattr._posterior import Component, Mixture, Posterior
 from gpattr._rules import Batch, IntegratedGradients, Rule, Value
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
@@ -39,9 +39,7 @@ class Probing:
         return np.column_stack(columns)
 
     def integrated_gradients(self, mixture: Mixture, baselines: Array, probes: Array) -> Array:
-        """(baselines, attributions). It is empty for a model that the method refuses."""
-        if any(isinstance(part.inputs, MixingMap) for part in mixture.components):
-            return np.empty((len(baselines), 0))
+        """(baselines, attributions)."""
         count = min(len(probes), _MOST_ATTRIBUTIONS // probes.shape[1])
         if any(foreign_leaf(part.basis) for part in mixture.components):
             count //= _SLOWER_IN_NUMPY

@@ -70,6 +70,10 @@ class Request:
     def labels(self) -> Labels:
         return Labels.of(self.posterior, self.rule, self.baseline, self.table.names)
 
+    @property
+    def outputs(self) -> tuple[tuple[int, ...], tuple[str, ...] | None]:
+        return self.posterior.output_shape, self.posterior.output_names
+
     def batch(self, rows: slice = slice(None)) -> Batch:
         needs_rates = not (self.rule.has_baseline or self.table.encoding.is_plain)
         points, rates = self.table.encode(rows), self.table.rates(rows) if needs_rates else None

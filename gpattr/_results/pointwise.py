@@ -23,7 +23,7 @@ _Self = TypeVar("_Self", bound="Pointwise")
 
 class Pointwise(Result):
     def __init__(self, source: ResultSource, arrays: dict[str, Array]) -> None:
-        super().__init__(source.labels.output_shape, source.labels.output_names)
+        super().__init__(*source.outputs)
         self._source, self._arrays = source, arrays
 
     def __getstate__(self) -> dict[str, Any]:

@@ -24,6 +24,10 @@ class ResultSource(Protocol):
     @property
     def labels(self) -> Labels: ...
     @property
+    def outputs(self) -> tuple[tuple[int, ...], tuple[str, ...] | None]:
+        """Their shape and names. Making all the labels would add a tenth to a call on one point."""
+
+    @property
     def table(self) -> Table: ...
     @property
     def baseline(self) -> ShownBaseline: ...
@@ -79,6 +83,10 @@ class StoredSource:
             parts,
             predictions,
         )
+
+    @property
+    def outputs(self) -> tuple[tuple[int, ...], tuple[str, ...] | None]:
+        return self.labels.output_shape, self.labels.output_names
 
     def take(self, rows: Any) -> "StoredSource":
         parts = [

@@ -108,6 +108,14 @@ def test_a_custom_kernel_gets_one_without_a_word_about_its_speed():
         assert_stands_for(model, X[:30] / 3, model.predict(X[:30] / 3), backend="reference")
 
 
+def test_paths_that_quadrature_refuses_leave_shapley_values_and_saving_alone(tmp_path):
+    model = fixed(kernels.Periodic(5.0, period=1e-4) * kernels.Matern(2.0)).fit(X[:30], y[:30])
+    with pytest.raises(ValueError, match="Quadrature cannot converge"):
+        gpattr.explain(model, X[:30], background=X[:30], uncertainty="none")
+    gpattr.save(model, tmp_path / "model")
+    assert_stands_for(gpattr.load(tmp_path / "model"), X[:30], model.predict(X[:30]), ["shapley"])
+
+
 def test_it_is_the_same_for_any_method_options_fit_and_order_of_the_rows():
     expected, order = (
         gpattr.explain(fitted("exact"), X[:1]),
