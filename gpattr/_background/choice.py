@@ -1,5 +1,6 @@
 """Choosing a few weighted rows that give nearly the attributions that a whole table would."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -106,10 +107,13 @@ class _Choice:
             baselines = np.vstack([baselines, candidates])
 
         grams, variances = np.zeros((2, 2, len(candidates), len(candidates))), np.zeros(2)
-        shapley_steps = partial(probing.shapley_steps, n_predictions=effort.n_predictions // 2)
+        methods: list[Callable[..., Array]] = [
+            probing.integrated_gradients,
+            partial(probing.shapley_steps, n_predictions=effort.n_predictions // 2),
+        ]
         for half, probes in enumerate(halves):
             for mixture in outputs:
-                for method, measure in enumerate((probing.integrated_gradients, shapley_steps)):
+                for method, measure in enumerate(methods):
                     try:
                         answers = measure(mixture, baselines, probes)
                     except ValueError:

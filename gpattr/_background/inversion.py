@@ -1,10 +1,11 @@
 """Reading encoded rows back from a model's inputs, through the map that made those."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from gpattr._posterior import AffineMap, Background, InputMap, MixingMap, Posterior
+from gpattr._posterior import AffineMap, Background, Encoding, InputMap, MixingMap, Posterior
 from gpattr._support.types import Array
 
 #: Inputs agree if they differ by less than this share of their range. It allows for float32.
@@ -25,8 +26,34 @@ def read_back(
     if inputs is None:
         return at_inputs
     encoding, (affine, kept) = posterior.encoding, affine_part(inputs)
-    matrix, sums, is_number = affine.matrix.copy(), [], np.zeros(encoding.width, dtype=bool)
-    start = np.array(affine.origin if posterior.training_mean is None else posterior.training_mean)
+    start = affine.origin if posterior.training_mean is None else posterior.training_mean
+    unknowns = _unknowns(encoding, affine.matrix, start)
+    rows = _solve(unknowns, at_inputs.rows[:, kept] - affine(unknowns.start), scales)
+    if rows is None:
+        return None
+    _make_valid(rows, encoding, unknowns)
+    if not np.isfinite(rows).all():
+        return None
+    if isinstance(inputs, MixingMap) and not agree(inputs(rows), at_inputs.rows, at_inputs.rows):
+        return None
+    return replace(at_inputs, rows=rows)
+
+
+class _Unknowns(NamedTuple):
+    """The encoded columns, as the unknowns of a linear system."""
+
+    #: (inputs, columns), with zeros in the columns that stay at `start`.
+    matrix: Array
+    start: Array
+    #: (categories, columns): each category's levels add up to 1.
+    level_sums: Array
+    #: Which columns are numbers that the model reads.
+    is_number: np.ndarray
+
+
+def _unknowns(encoding: Encoding, matrix: Array, start: Array) -> _Unknowns:
+    matrix, start = matrix.copy(), start.copy()
+    sums, is_number = [], np.zeros(encoding.width, dtype=bool)
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
         columns = np.arange(span.start, span.stop)
         # No training row has an unknown level, and only an indicator shows where a gap was filled.
@@ -37,12 +64,15 @@ def read_back(
             sums.append(np.isin(np.arange(encoding.width), columns))
         else:
             is_number[columns] = matrix[:, columns].any(axis=0)
+    return _Unknowns(matrix, start, np.reshape(sums, (len(sums), encoding.width)), is_number)
 
-    system = np.vstack([matrix, *sums])
-    wanted = np.c_[
-        at_inputs.rows[:, kept] - affine(start), np.ones((len(at_inputs.rows), len(sums)))
-    ]
-    wanted[:, len(matrix) :] -= system[len(matrix) :] @ start
+
+def _solve(unknowns: _Unknowns, input_steps: Array, scales: Array | None) -> Array | None:
+    """The rows nearest to the start that move the inputs by these steps."""
+    matrix, start, level_sums, is_number = unknowns
+    system = np.vstack([matrix, level_sums])
+    wanted = np.c_[input_steps, np.tile(1 - level_sums @ start, (len(input_steps), 1))]
+    wanted[:, ~system.any(axis=1)] = 0
     sizes = np.linalg.norm(system, axis=0)
     sizes = np.where(sizes > 0, sizes, 1)
     if scales is not None:
@@ -52,23 +82,18 @@ def read_back(
     ):
         return None
     lengths = np.maximum(np.linalg.norm(system / sizes, axis=1), 1e-300)
-    wanted[:, ~system.any(axis=1)] = 0
-    rows = start + (wanted / lengths) @ np.linalg.pinv(system / sizes / lengths[:, None]).T / sizes
+    return start + (wanted / lengths) @ np.linalg.pinv(system / sizes / lengths[:, None]).T / sizes
 
+
+def _make_valid(rows: Array, encoding: Encoding, unknowns: _Unknowns) -> None:
+    """In place: whole levels and gap indicators, and a feature's warps all of one value."""
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
-        own = rows[:, span]
-        if feature.levels:
-            _round_to_levels(
-                own[:, : len(feature.levels)], matrix[:, span][:, : len(feature.levels)]
-            )
-        elif is_number[span].any():
-            own[:, len(feature.all_warps) :] = own[:, len(feature.all_warps) :].round().clip(0, 1)
-            own[...] = feature.completed(own, is_number[span])
-    if not np.isfinite(rows).all():
-        return None
-    if isinstance(inputs, MixingMap) and not agree(inputs(rows), at_inputs.rows, at_inputs.rows):
-        return None
-    return replace(at_inputs, rows=rows)
+        own, n_levels, n_warps = rows[:, span], len(feature.levels or ()), len(feature.all_warps)
+        if n_levels:
+            _round_to_levels(own[:, :n_levels], unknowns.matrix[:, span][:, :n_levels])
+        elif unknowns.is_number[span].any():
+            own[:, n_warps:] = own[:, n_warps:].round().clip(0, 1)
+            own[...] = feature.completed(own, unknowns.is_number[span])
 
 
 def affine_part(inputs: InputMap) -> tuple[AffineMap, np.ndarray]:
