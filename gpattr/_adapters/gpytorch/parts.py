@@ -10,6 +10,7 @@ from gpytorch.models import ApproximateGP, ExactGP
 
 from gpattr._adapters.gpytorch import rounding, transforms
 from gpattr._adapters.gpytorch.copying import copy_model
+from gpattr._adapters.gpytorch.kept_rows import rows_when_built
 from gpattr._adapters.gpytorch.prior import Prior
 from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.tasks import has_index_kernel, task_prior
@@ -166,7 +167,10 @@ class ModelParts:
             )
         to_inputs = rounding.map_as_held(steps, inputs.shape[-1], self._dtype)
         rounding.round_as_held(self.model, to_inputs)
-        rows = to_inputs.inverse(inputs)
+        if kept and self.strategy is not None:
+            rows = rows_when_built(self.gp, steps, to_inputs, inputs)
+        else:
+            rows = to_inputs.inverse(inputs)
         if not np.isfinite(rows).all():
             raise UnsupportedModelError(
                 f"The {self.name} keeps inputs that its input transform cannot have produced. "

@@ -9,6 +9,7 @@ from tests.support.torch_models import assert_close, captum_means, data, shaken,
 
 models = pytest.importorskip("botorch.models")
 inputs = pytest.importorskip("botorch.models.transforms.input")
+mlls = pytest.importorskip("gpytorch.mlls")
 analytic = pytest.importorskip("botorch.acquisition.analytic")
 
 pytestmark = pytest.mark.filterwarnings("ignore::botorch.exceptions.warnings.BotorchWarning")
@@ -137,6 +138,31 @@ def test_a_variational_model_with_a_logarithm():
     result = gpattr.explain(shaken(model).train().eval(), POINTS, baseline="mean")
     assert_close(result.prediction, model.posterior(torch.tensor(POINTS)).mean[:, 0].detach(), 1e-8)
     assert_close(np.ravel(result.baseline), raw_data()[0].mean(dim=0), 1e-12)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("is_trained_later", [True, False])
+def test_a_variational_models_rows_are_read_back_through_its_warp(is_trained_later, n_outputs):
+    torch.manual_seed(0)
+    X = torch.rand(60, 2, dtype=torch.float64)
+    Y = torch.sin(5 * X[:, :1] ** 3) + X[:, 1:] * torch.arange(1, n_outputs + 1)
+    warp = inputs.Warp(2, [0], bounds=torch.tensor([[0.0, 0], [1, 1]]).double()).double()
+    if not is_trained_later:
+        warp.concentration1.data.fill_(3)
+    model = models.SingleTaskVariationalGP(X, Y, inducing_points=12, input_transform=warp)
+    warp.concentration1.data.fill_(3)
+    warp.requires_grad_(False)
+    elbo = mlls.VariationalELBO(model.likelihood, model.model, len(X))
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
+    for _ in range(200):
+        optimizer.zero_grad()
+        (-elbo(model(X), Y.squeeze(-1))).backward()
+        optimizer.step()
+
+    assert_close(np.ravel(gpattr.explain(model, X[:1], baseline="mean").baseline), X.mean(0), 1e-6)
+    predictions = model.posterior(X).mean.detach().numpy()
+    base = np.ravel(gpattr.explain(model, X[:1]).base_value)
+    assert np.all(np.abs(base - predictions.mean(axis=0)) < 0.1 * predictions.std(axis=0))
 
 
 def test_an_acquisition_function_through_a_warp():
