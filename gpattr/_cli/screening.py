@@ -15,6 +15,7 @@ from gpattr._cli.files.names import listed, quoted
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import Column
 from gpattr._cli.holdout import row_kinds
+from gpattr._inputs.training import without_repeats
 from gpattr._posterior import Feature
 from gpattr._support.types import Array
 
@@ -136,12 +137,12 @@ def without_copied_rows(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
 
     A GP would take those copies for proof that there is no noise, and pass through every row.
     """
-    kinds, y = row_kinds(columns[:-1]), columns[-1]
-    firsts = np.unique(kinds, return_index=True)[1]
-    if len(firsts) == len(y) or np.any(y[firsts][kinds] != y):
+    *features, y = columns
+    kept = without_repeats(row_kinds(features), y)
+    if len(kept) == len(y):
         return columns
-    say(f"note: {len(y) - len(firsts):,} row(s) are exact copies of others, and count only once")
-    return [column[np.sort(firsts)] for column in columns]
+    say(f"note: {len(y) - len(kept):,} row(s) are exact copies of others, and count only once")
+    return [column[kept] for column in columns]
 
 
 def _is_mostly_empty(column: Column) -> bool:

@@ -11,7 +11,7 @@ from gpattr._posterior import Component, Factor, FourierBasis, Noise
 from gpattr._support.errors import Argument, CalibrationWarning, ConvergenceWarning, Message, warn
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import require_memory
-from gpattr._support.types import Array, Indices
+from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 
 
@@ -29,12 +29,6 @@ def require_room(problem: Problem, count: int, n_draws: int) -> None:
         f"A model of {n_draws:,} draws of {count:,} frequencies",
         Message("Lower ", Argument("n_frequencies"), " or ", Argument("n_draws"), "."),
     )
-
-
-def without_repeats(X: Array, y: Array) -> Indices:
-    """Repeats that all agree in y would drive the noise to zero. Others are true replicates."""
-    _, first, owner = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    return np.sort(first) if np.array_equal(y[first][owner.ravel()], y) else np.arange(len(X))
 
 
 def condition(

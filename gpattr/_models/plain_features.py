@@ -4,13 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from gpattr._models.feature_draws import (
-    FeatureFit,
-    condition,
-    require_room,
-    warn_of_too_few,
-    without_repeats,
-)
+from gpattr._inputs.training import without_repeats
+from gpattr._models.feature_draws import FeatureFit, condition, require_room, warn_of_too_few
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.feature_likelihood import Features, feature_search, without_factor
 from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unsettled
@@ -105,7 +100,7 @@ def _fitted_settings(
 def _disagreement(problem: Problem, own: Component, rival: Component) -> float:
     """Both stand for one GP, so each is off by about their distance over √2. This is in stds."""
     rows, rng = sample_of(problem.X, 512), np.random.default_rng(0)
-    # What one input does when it alone leaves the default baseline is much like its attribution.
+    # What one input does when it alone leaves the training mean is much like its attribution.
     origin, moved = problem.trend.origin, np.arange(len(rows)) % rows.shape[1]
     probes = origin + rng.random((len(rows), 1)) * (rows - origin)
     is_moved = moved[:, None] == np.arange(rows.shape[1])

@@ -6,13 +6,8 @@ by more than its spread. These are an importance sample that reaches far into th
 
 import numpy as np
 
-from gpattr._models.feature_draws import (
-    FeatureFit,
-    condition,
-    require_room,
-    warn_of_too_few,
-    without_repeats,
-)
+from gpattr._inputs.training import without_repeats
+from gpattr._models.feature_draws import FeatureFit, condition, require_room, warn_of_too_few
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.feature_likelihood import Features
 from gpattr._models.fitting.sparse_bound import JITTER
