@@ -1,10 +1,11 @@
 """A kernel model's centres as rows of the user's table."""
 
 from gpattr._background.choice import MOST_ROWS_READ
-from gpattr._background.inversion import affine_part, agree, read_back
+from gpattr._background.inversion import agree, read_back
 from gpattr._posterior import Background, Component, KernelBasis, Posterior
 from gpattr._posterior.background import TRAINING_TABLE, pooled
 from gpattr._posterior.doubts import sample_of
+from gpattr._posterior.mixing import affine_part
 from gpattr._support.types import Array
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpattr._posterior import AffineMap, Background, Encoding, InputMap, MixingMap, Posterior
+from gpattr._posterior import Background, Encoding, InputMap, MixingMap, Posterior
+from gpattr._posterior.mixing import affine_part
 from gpattr._support.types import Array
 
 #: Inputs agree if they differ by less than this share of their range. It allows for float32.
@@ -94,15 +95,6 @@ def _make_valid(rows: Array, encoding: Encoding, unknowns: _Unknowns) -> None:
         elif unknowns.is_number[span].any():
             own[:, n_warps:] = own[:, n_warps:].round().clip(0, 1)
             own[...] = feature.completed(own, unknowns.is_number[span])
-
-
-def affine_part(inputs: InputMap) -> tuple[AffineMap, np.ndarray]:
-    """The map to those inputs that no mixing step has a part in, and which those are."""
-    if isinstance(inputs, AffineMap):
-        return inputs, np.ones(len(inputs.shift), dtype=bool)
-    last, width = inputs.last, len(inputs.stages[0].reads.origin)
-    kept = np.count_nonzero(last.matrix[:, width:], axis=1) == 0
-    return AffineMap(last.matrix[kept, :width], last.origin[:width], last.shift[kept]), kept
 
 
 def agree(first: Array, second: Array, rows: Array) -> bool:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._background.inversion import affine_part
 from gpattr._explain.request import Request
 from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.cells import numbers_of
 from gpattr._inputs.table import Table
 from gpattr._posterior import Component, Encoding, KernelBasis, Moments, Posterior
+from gpattr._posterior.mixing import affine_part
 from gpattr._results.effect import Effect
 from gpattr._results.labels import Labels
 from gpattr._support.errors import Argument, Message

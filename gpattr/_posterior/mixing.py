@@ -109,3 +109,12 @@ class MixingMap:
 
 
 InputMap: TypeAlias = AffineMap | MixingMap
+
+
+def affine_part(inputs: InputMap) -> tuple[AffineMap, np.ndarray]:
+    """The map to those inputs that no mixing step has a part in, and which those are."""
+    if isinstance(inputs, AffineMap):
+        return inputs, np.ones(len(inputs.shift), dtype=bool)
+    last, width = inputs.last, len(inputs.stages[0].reads.origin)
+    kept = np.count_nonzero(last.matrix[:, width:], axis=1) == 0
+    return AffineMap(last.matrix[kept, :width], last.origin[:width], last.shift[kept]), kept
