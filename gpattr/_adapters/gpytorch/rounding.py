@@ -78,7 +78,12 @@ def round_as_held(copy: Any, inputs: ColumnMap) -> None:
 
 def require_same_rounding(model: Any, rows: Array, inputs: ColumnMap, dtype: Any) -> None:
     """Compare with the model in its own dtype, on the (N, D) `rows` and around the halves."""
-    for place in rounded_inputs(inputs):
+    if not (rounded := rounded_inputs(inputs)):
+        return
+    what = f"The {type(model).__name__}'s input transform"
+    with running(what):
+        copy = copy_model(model).eval()
+    for place in rounded:
         column, before = inputs.columns[place], _before_rounding(inputs.warps[0, 0, place])
         whole = np.unique(np.floor(before(rows[:, column])))
         halves = before.inverse(whole[:: len(whole) // _MOST_HALVES + 1] + 0.5)
@@ -89,8 +94,8 @@ def require_same_rounding(model: Any, rows: Array, inputs: ColumnMap, dtype: Any
         varied = np.repeat(rows[:1], len(halves), axis=0)
         varied[:, column] = halves
         x = torch.from_numpy(np.vstack([rows, varied])).to(dtype)
-        with running(f"The {type(model).__name__}'s input transform"):
-            own = to_array(copy_model(model).eval().transform_inputs(x))[..., place]
+        with running(what):
+            own = to_array(copy.transform_inputs(x))[..., place]
         gap = np.abs(inputs(to_array(x))[..., place] - own)
         if np.any(gap > 1e-4 * np.ptp(own) + 1e-6 * np.abs(own)):
             raise UnsupportedModelError(
