@@ -61,3 +61,11 @@ def assert_survives_saving(model, points, path):
     np.testing.assert_array_equal(after.std, before.std)
     np.testing.assert_array_equal(after.baseline, before.baseline)
     assert after.output_names == before.output_names
+
+
+def posterior_of(model):
+    def own(x):
+        found = model.posterior(x).distribution
+        return found.mean, found.covariance_matrix
+
+    return own

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpattr
-from tests._adapters.gpytorch.oracles import assert_agrees
+from tests._adapters.gpytorch.oracles import assert_agrees, is_before, posterior_of
 from tests.support.torch_models import Exact, assert_close, data, gpytorch, shaken, snapshot, torch
 
 botorch = pytest.importorskip("botorch")
@@ -22,21 +22,13 @@ pytestmark = pytest.mark.filterwarnings(
 UNIT, Y = data(outputs=2)
 X = 1 + 2 * UNIT
 POINTS, BASELINE = X[:3].numpy() * 0.9, X[5].numpy()
-TRANSFORMS_TWICE = tuple(map(int, botorch.__version__.split(".")[:2])) < (0, 17)
+TRANSFORMS_TWICE = is_before(botorch, "0.17")
 
 
 def chain(*steps, **settings):
     whole = inputs.ChainedInputTransform(**{f"step{i}": step for i, step in enumerate(steps)})
     vars(whole).update(settings)
     return whole
-
-
-def posterior_of(model):
-    def own(x):
-        found = model.posterior(x).distribution
-        return found.mean, found.covariance_matrix
-
-    return own
 
 
 def assert_refused(model, message):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpattr
-from tests._adapters.gpytorch.oracles import assert_agrees, assert_survives_saving
+from tests._adapters.gpytorch.oracles import assert_agrees, assert_survives_saving, posterior_of
 from tests.support.torch_models import assert_close, captum_means, data, shaken, snapshot, torch
 
 models = pytest.importorskip("botorch.models")
@@ -36,14 +36,6 @@ def unit():
 
 def single_task(transform, outputs=1, cls=models.SingleTaskGP, **options):
     return shaken(cls(*raw_data(outputs), input_transform=transform, **options))
-
-
-def posterior_of(model):
-    def own(x):
-        found = model.posterior(x).distribution
-        return found.mean, found.covariance_matrix
-
-    return own
 
 
 SMOOTH = {
