@@ -36,7 +36,7 @@ class BuildWithOpenMP(build_ext):
                 jobs = [pool.submit(compile_in_turn, [source], **options) for source in sources]
             return [path for job in jobs for path in job.result()]
 
-        self.compiler.compile, self.parallel = compile_together, True
+        self.compiler.compile = compile_together
         super().build_extensions()
 
     def has_openmp(self) -> bool:
@@ -53,19 +53,12 @@ class BuildWithOpenMP(build_ext):
         return True
 
 
-def extension(name: str, sources: list[str]) -> Extension:
-    return Extension(
-        name,
-        sources,
-        depends=sorted(glob("src_c/**/*.h", recursive=True)),
-        include_dirs=["src_c"],
-        libraries=["m"],
-        extra_compile_args=[*FLAGS, *os.environ.get("GPATTR_CFLAGS", "").split()],
-    )
-
-
-extensions = [
-    extension("gpattr._backends.native._core", ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))]),
-    extension("gpattr._support._tiles", ["src_c/tiles/binding.pyx"]),
-]
-setup(ext_modules=cythonize(extensions, build_dir="build"), cmdclass={"build_ext": BuildWithOpenMP})
+core = Extension(
+    "gpattr._backends.native._core",
+    ["src_c/binding.pyx", *sorted(glob("src_c/*.c"))],
+    depends=sorted(glob("src_c/**/*.h", recursive=True)),
+    include_dirs=["src_c"],
+    libraries=["m"],
+    extra_compile_args=[*FLAGS, *os.environ.get("GPATTR_CFLAGS", "").split()],
+)
+setup(ext_modules=cythonize([core], build_dir="build"), cmdclass={"build_ext": BuildWithOpenMP})

@@ -3,12 +3,12 @@
 from typing import cast
 
 import numpy as np
-from scipy.linalg import lapack
 
 from gpattr._explain.request import Request
 from gpattr._posterior import Component, Moments, mixture_moments
 from gpattr._rules import Batch
 from gpattr._support.errors import overflow_error
+from gpattr._support.linalg import pivoted_cholesky
 from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
@@ -62,9 +62,8 @@ def _root(covariance: Array) -> Array:
     std = np.sqrt(covariance.diagonal())
     if not std.any():
         return np.zeros((0, len(std)))
-    unit = np.where(std > 0, std, 1.0)
-    upper, pivots, rank, _ = lapack.dpstrf(covariance / unit / unit[:, None], tol=1e-10)
-    return np.triu(upper)[:rank, np.argsort(pivots)] * std
+    lower, order = pivoted_cholesky(covariance, np.where(std > 0, std, 1.0), 1e-10)
+    return lower[np.argsort(order)].T * (std > 0)
 
 
 def _require_room(request: Request, n_samples: int) -> None:

@@ -1,21 +1,14 @@
-"""Triangular factorisations in place, on threads, and open to Ctrl-C."""
+"""Triangular factorisations.
 
-from functools import partial
+LAPACK works in column order, so it sees the transpose of our matrices. Its upper triangle is then
+our lower one, and it needs no copy.
+"""
 
 import numpy as np
-from scipy.linalg import LinAlgError, qr
+from scipy.linalg import LinAlgError, lapack, qr
 
-from gpattr._support._tiles import HAS_OPENMP, Factorisation, factorise
-from gpattr._support.threads import blas_thread_count, is_forked_child, single_threaded_blas
-from gpattr._support.types import Array
-from gpattr._support.workers import interruptibly
-
-#: Up to this size a matrix is one tile.
-_ONE_CALL = 1024
-#: LAPACK takes about a third of a second on a matrix of this size.
-_SLOW = 3072
-#: Small tiles give many threads a share. Large ones suit a large matrix, and BLAS's own threads.
-_TILE, _LARGE_TILE = 192, 512
+from gpattr._support.memory import blocks
+from gpattr._support.types import Array, Indices
 
 
 def lower_root(R: Array) -> Array:
@@ -24,38 +17,39 @@ def lower_root(R: Array) -> Array:
 
 
 def cholesky(G: Array) -> Array:
-    """Overwrite G with its factor L, from its lower triangle. Raises LinAlgError."""
-    failed_at, is_lost = _factorise(G, Factorisation.CHOLESKY), ~np.isfinite(G.diagonal())
+    """The factor L, from the lower triangle of G, which it may overwrite. Raises LinAlgError."""
+    upper, failed_at = lapack.dpotrf(G.T, overwrite_a=True)
+    is_lost = ~np.isfinite(upper.diagonal())
     if failed_at or is_lost.any():
         row = failed_at - 1 if failed_at else is_lost.argmax()
         raise LinAlgError(f"not positive definite at row {row}")
-    return G
+    return upper.T
 
 
 def invert_lower(L: Array) -> Array:
-    """Overwrite the lower triangular L with its inverse."""
-    _factorise(L, Factorisation.INVERT_FACTOR)
-    return L
+    """The inverse of the lower triangular L, which it may overwrite."""
+    return lapack.dtrtri(L.T, overwrite_c=True)[0].T if len(L) else L
 
 
 def inverse_from_cholesky(L: Array) -> Array:
-    """Overwrite the lower factor L of G with the whole of G⁻¹."""
-    _factorise(L, Factorisation.INVERT_PRODUCT)
-    return L
+    """The whole of G⁻¹, from the lower factor L of G, which it may overwrite."""
+    inverse = lapack.dpotri(L.T, overwrite_c=True)[0].T if len(L) else L
+    # LAPACK fills one triangle. Mirroring it a strip at a time needs no second matrix.
+    for rows in blocks(len(L), 1, 64):
+        inverse[rows, rows] += np.tril(inverse[rows, rows], -1).T
+        inverse[rows, rows.stop :] = inverse[rows.stop :, rows].T
+    return inverse
 
 
-def _factorise(matrix: Array, factorisation: int) -> int:
-    """Tiles share the work better than BLAS's threads, which spin while other work waits."""
-    n, work = len(matrix), np.ascontiguousarray(matrix)
-    run = interruptibly if n > _SLOW else lambda routine, *arguments: routine(*arguments)
-    routine = partial(factorise, work, factorisation)
-    if n <= _ONE_CALL:
-        failed_at = routine(max(n, 1), 1)
-    elif HAS_OPENMP and not is_forked_child():
-        with single_threaded_blas(n_threads := blas_thread_count()):
-            failed_at = run(routine, _TILE if n < 32 * _TILE else _LARGE_TILE, n_threads)
-    else:
-        failed_at = run(routine, _LARGE_TILE, 1)
-    if work is not matrix:
-        matrix[...] = work
-    return failed_at
+def pivoted_cholesky(G: Array, scale: Array, tol: float) -> tuple[Array, Indices]:
+    """L (n, r) and the order of its rows, with G[order][:, order] ≈ LLᵀ. G may be singular.
+
+    Row i is measured in units of scale[i], so that small rows keep their digits. It stops when
+    no row has more than `tol` of its variance left, in those units.
+    """
+    scaled = G / scale / scale[:, None]
+    lower, pivots, rank, _ = lapack.dpstrf(scaled, tol=tol, lower=True)
+    # LAPACK takes its first pivot whatever the tolerance.
+    rank = rank if scaled.diagonal().max() > tol else 0
+    order = pivots.astype(np.intp) - 1
+    return np.tril(lower[:, :rank]) * scale[order, None], order

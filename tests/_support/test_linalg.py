@@ -1,4 +1,4 @@
-"""The tiled factorisations against NumPy's, on one tile and on several."""
+"""The factorisations against NumPy's."""
 
 import numpy as np
 import pytest
@@ -9,18 +9,7 @@ from gpattr._support import linalg
 
 # The matrices have condition numbers below 10, so only a few digits are lost.
 TOLERANCE = {"rtol": 0, "atol": 1e-13}
-pytestmark = pytest.mark.native
-SIZES = [1, 2, 16, 17, 21, 22, 130, 300]
-
-
-@pytest.fixture(autouse=True, params=["one call", "tiles"])
-def tiling(request, monkeypatch):
-    if request.param == "tiles":
-        monkeypatch.setattr(linalg, "_ONE_CALL", 16)
-        monkeypatch.setattr(linalg, "_TILE", 7)
-        monkeypatch.setattr(linalg, "_LARGE_TILE", 33)
-        monkeypatch.setattr(linalg, "_SLOW", 200)
-        monkeypatch.setattr(linalg, "blas_thread_count", lambda: 3)
+SIZES = [1, 2, 64, 130]
 
 
 def positive_definite(n):
@@ -33,7 +22,7 @@ def test_cholesky_reads_the_lower_triangle_and_works_in_place(n):
     G = positive_definite(n)
     work = np.tril(G) + np.triu(np.full((n, n), 99.0), 1)
     L = linalg.cholesky(work)
-    assert L is work
+    assert np.shares_memory(L, work)
     assert_allclose(L, np.linalg.cholesky(G), **TOLERANCE)
     assert not np.triu(L, 1).any()
 
@@ -42,7 +31,7 @@ def test_cholesky_reads_the_lower_triangle_and_works_in_place(n):
 def test_invert_lower_works_in_place(n):
     L = np.linalg.cholesky(positive_definite(n))
     work = L.copy()
-    assert linalg.invert_lower(work) is work
+    assert np.shares_memory(linalg.invert_lower(work), work)
     assert_allclose(work, np.linalg.inv(L), **TOLERANCE)
     assert not np.triu(work, 1).any()
 
@@ -80,3 +69,16 @@ def test_a_matrix_that_is_not_finite_is_refused(place, value):
     G[place] = value
     with pytest.raises(LinAlgError), np.errstate(invalid="ignore"):
         linalg.cholesky(G)
+
+
+def test_pivoted_cholesky_finds_the_rank_and_keeps_the_digits_of_small_rows():
+    root = np.random.default_rng(0).normal(size=(9, 4)) * np.logspace(-12, 12, 9)[:, None]
+    G, sizes = root @ root.T, np.linalg.norm(root, axis=1)
+    L, order = linalg.pivoted_cholesky(G, sizes, 1e-10)
+    assert L.shape == (9, 4) and not np.triu(L, 1).any()
+    unit = np.outer(sizes[order], sizes[order])
+    assert_allclose(L @ L.T / unit, G[np.ix_(order, order)] / unit, **TOLERANCE)
+
+
+def test_pivoted_cholesky_takes_no_pivot_from_a_matrix_below_its_tolerance():
+    assert linalg.pivoted_cholesky(np.eye(3), np.ones(3), 2.0)[0].shape == (3, 0)
