@@ -10,7 +10,7 @@ import numpy as np
 from gpattr._background import for_mixture, for_stored
 from gpattr._inputs.training import column_ranges
 from gpattr._posterior import Mixture, Posterior
-from gpattr._posterior.doubts import Doubts
+from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.joining import on_one_encoding
 from gpattr._posterior.quantities import Quantity
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
@@ -93,7 +93,7 @@ def _mixture(members: list[Posterior]) -> Posterior:
         for what, same in (
             ("features", member.encoding.names == first.encoding.names),
             ("number of outputs", len(member.outputs) == len(first.outputs)),
-            ("units", member.units == first.units),
+            ("units", member.link.units == first.link.units),
         ):
             if not same:
                 raise UnsupportedModelError(
@@ -121,8 +121,7 @@ def _joined(members: list[Posterior]) -> Posterior:
         first,
         outputs=outputs,
         training_mean=mean,
-        doubts=_pooled(members),
-        link=_agreed({member.link for member in members}),
+        diagnostics=_pooled(members),
         output_names=_agreed({member.output_names for member in members} - {None}),
         training_range=column_ranges(np.vstack(ranges)) if ranges else None,
     )
@@ -132,10 +131,10 @@ def _agreed(values: set[Any]) -> Any:
     return values.pop() if len(values) == 1 else None
 
 
-def _pooled(members: list[Posterior]) -> Doubts | None:
+def _pooled(members: list[Posterior]) -> Diagnostics | None:
     """A feature is off in a mixture only if it is off in every model."""
-    found = [member.doubts for member in members if member.doubts is not None]
+    found = [member.diagnostics for member in members if member.diagnostics is not None]
     if len(found) < len(members):
         return None
-    idle = tuple(j for j in found[0].idle if all(j in doubts.idle for doubts in found))
+    idle = tuple(j for j in found[0].idle if all(j in diagnostics.idle for diagnostics in found))
     return dataclasses.replace(found[0], idle=idle)

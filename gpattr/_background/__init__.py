@@ -10,7 +10,7 @@ from gpattr._background.choice import MOST_ROWS_READ, choose_background
 from gpattr._background.inversion import read_back
 from gpattr._posterior import AffineMap, Background, DeferredBackground, Posterior
 from gpattr._posterior.background import TRAINING_TABLE, pooled
-from gpattr._posterior.doubts import sample_of
+from gpattr._posterior.diagnostics import sample_of
 from gpattr._posterior.joining import selection_of
 from gpattr._support.types import Array
 

@@ -4,7 +4,7 @@ from gpattr._background.choice import MOST_ROWS_READ
 from gpattr._background.inversion import agree, read_back
 from gpattr._posterior import Background, Component, KernelBasis, Posterior
 from gpattr._posterior.background import TRAINING_TABLE, pooled
-from gpattr._posterior.doubts import sample_of
+from gpattr._posterior.diagnostics import sample_of
 from gpattr._posterior.mixing import affine_part
 from gpattr._support.types import Array
 
@@ -30,7 +30,7 @@ def training_rows(posterior: Posterior) -> Background | None:
 
 def _keeps_every_row(component: Component, training_mean: Array | None) -> bool:
     basis, factor = component.basis, component.factor
-    if component.noise is not None:  # Only an exact GP has it.
+    if component.observation.row_noise is not None:  # Only an exact GP has it.
         return True
     # A variational model has positive signs, and takes its centres' mean for the training mean.
     is_variational = factor is not None and (factor.signs > 0).any()

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from gpattr._backends.native.backend import NativeBackend
 from gpattr._backends.native.packed_basis import foreign_leaf
-from gpattr._posterior import Component, Mixture, Posterior
+from gpattr._posterior import Component, Mixture, Posterior, Sigmoid
 from gpattr._rules import Batch, IntegratedGradients, Rule, Value
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
@@ -34,7 +34,7 @@ class Probing:
             mixture.shares @ [self._predict(part, rows) for part in mixture.components]
             for mixture in self._posterior.outputs
         ]
-        if self._posterior.link is not None:
+        if isinstance(self._posterior.link, Sigmoid):
             columns += list(expit(columns))
         return np.column_stack(columns)
 

@@ -2,7 +2,6 @@
 
 import warnings
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -196,7 +195,7 @@ def _fit(
     if args.impute:
         posterior = accepting_gaps(posterior, fills)
     if args.log_target:
-        posterior = replace(posterior, logarithm=Logarithm(), units=Logarithm().units)
+        posterior = posterior.with_link(Logarithm())
     # An estimator's class would promise that its arguments repeat the fit.
     return FittedModel(posterior)
 

@@ -57,7 +57,7 @@ def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
         levels = feature.levels
         gaps[rows, columns.stop - 1] = fill if levels is None else [x == fill for x in levels]
     inputs = AffineMap(kept + gaps, np.zeros(new.width), np.zeros(old.width))
-    # These describe the filled rows, which have no gaps. `doubts` counts features, and so stays.
+    # These describe the filled rows, which have no gaps. Diagnostics are by feature, and stay.
     mean, ranges = posterior.training_mean, posterior.training_range
     background = posterior.default_background
     return replace(

@@ -36,11 +36,11 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
     y = _like_targets(as_floats(y, "y"), "y", shape).copy()
     if not len(table):
         raise ValueError("X has no rows. A check needs at least one.")
-    # A variational GPyTorch model does not hold its likelihood, so only y shows what it is for.
-    is_latent = posterior.units == "latent function" and not np.isin(y, (0, 1)).all()
-    if posterior.units != "y" and posterior.logarithm is None and not is_latent:
+    # Where the model does not say what it is for, only y shows that.
+    link = posterior.link
+    if not link.is_regression and (not link.may_be_identity or np.isin(y, (0, 1)).all()):
         raise UnsupportedModelError(
-            f"The model gives {posterior.units}, and gpattr does not know how that relates to y. "
+            f"The model gives {link.units}, and gpattr does not know how that relates to y. "
             "check takes a regression model."
         )
     given = None
@@ -70,21 +70,16 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
         "The training rows each had their own noise, and these rows are given its average. "
         "Pass noise_variance if you know theirs."
     )
-    report = Check(
-        y, prediction, predictives, posterior.logarithm, why, caveat, posterior.output_names
-    )
+    report = Check(y, prediction, predictives, link, why, caveat, posterior.output_names)
     warn_if_miscalibrated(report)
     return report
 
 
 def _prediction_of_y(posterior: Posterior, output: int, means: Array) -> Array:
     """From the components' means (C, P). A list of models predicts the average of theirs."""
-    shares, logarithm = posterior.outputs[output].shares, posterior.logarithm
-    if logarithm is None:
-        return shares @ means
-    own = shares_by_member(shares, posterior.members_of(output))
+    own = shares_by_member(posterior.outputs[output].shares, posterior.members_of(output))
     totals = own.sum(axis=1)
-    return totals @ logarithm.undo(own @ means / totals[:, None])
+    return totals @ posterior.link.undo(own @ means / totals[:, None])
 
 
 def _like_targets(values: Array, name: str, shape: tuple[int, ...]) -> Array:
@@ -96,11 +91,9 @@ def _like_targets(values: Array, name: str, shape: tuple[int, ...]) -> Array:
 
 
 def _noise_of(component: Component, model: Any) -> Noise | None:
-    """A model that an earlier release stored has its noise in one of two other places."""
-    earlier = component.noise
-    if earlier is None and hasattr(model, "_posterior"):
-        earlier = getattr(model, "noise_variance_", None)
-    return component.observation_noise or (None if earlier is None else Noise.of(earlier))
+    """Version 1 of the model file kept the noise of some models only as their attribute."""
+    earlier = getattr(model, "noise_variance_", None) if hasattr(model, "_posterior") else None
+    return component.observation.noise or (None if earlier is None else Noise.of(earlier))
 
 
 def _why_no_intervals(components: list[Component], knows_noise: bool) -> str | None:

@@ -27,7 +27,7 @@ from gpattr._inputs.baselines import (
     require_match,
 )
 from gpattr._inputs.extrapolation import warn_if_far
-from gpattr._inputs.groups import Grouping, listed, needs_names, position_of, read_pairs
+from gpattr._inputs.groups import Grouping, groups_as_lists, needs_names, position_of, read_pairs
 from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
@@ -125,7 +125,7 @@ class Explainer(ForOneVersion):
             raise ValueError("background_weights weigh the rows of a background. Pass one too.")
         n_threads = checked_threads(n_threads)
         exact = with_output_names(to_posterior(model), output_names)
-        if needs_names(groups := listed(groups), exact.encoding):
+        if needs_names(groups := groups_as_lists(groups), exact.encoding):
             self._groups, self._named, groups = groups, {}, None
         grouping = Grouping.read(groups, exact.encoding.names)
         self._rule = rule = METHODS[method](exact.encoding, grouping)

@@ -86,7 +86,7 @@ def measure_importance(
     notes = [note_on(posterior, k, inputs, groups) if n_draws else "" for k in range(len(outputs))]
     of_mean, draws = (posterior.outputs_last(total / bar.done) for total in (of_mean, draws))
     names = rule.column_names(inputs)
-    described = posterior.units, why_no_variance, notes, rule.method, posterior.output_names
+    described = posterior.link.units, why_no_variance, notes, rule.method, posterior.output_names
     return Importance(
         names, of_mean, draws, bar.done, *described, points.request.baseline.description
     )

@@ -3,7 +3,6 @@
 That model has a mean function and nothing else, so every rule serves it, without error bars.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -17,17 +16,21 @@ from gpattr._posterior import (
     Encoding,
     FourierBasis,
     KernelBasis,
+    Logarithm,
     Mixture,
     Posterior,
+    Sigmoid,
 )
 from gpattr._posterior.dual import Dual
 from gpattr._posterior.marginals import BasisSlopes, evaluate
+from gpattr._posterior.observation import UnknownLink
 from gpattr._posterior.quantities import Probability, Quantity, Response, Std
 from gpattr._rules import Batch, Gradient
 from gpattr._support.errors import Argument, Message, UnsupportedModelError
 from gpattr._support.memory import blocks
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
+from gpattr._support.workers import Workers
 from gpattr.kernels import Constant
 from gpattr.kernels._protocol import DotProduct, Leaf, has_one_peak, simple_terms
 
@@ -36,7 +39,6 @@ QUANTITIES = ("mean", "std", "probability", "response")
 _ROWS = 192
 #: The longest first panel among the data, in length scales.
 _LONGEST = 4
-_SAVE_AGAIN = "If it was loaded from a file or a pickle, convert the original model again."
 
 
 def read_quantity(quantity: Any, posterior: Posterior) -> Quantity | None:
@@ -58,32 +60,23 @@ def read_quantity(quantity: Any, posterior: Posterior) -> Quantity | None:
         for leaf in component.prior._leaves() if component.prior is not None else ():
             if leaf._why_indefinite:
                 raise _refusal(name, f"it needs a variance, and {leaf._why_indefinite}.")
-        if component.nugget is None:
+        if component.observation.nugget is None:
             why = "its WhiteKernel is multiplied by a kernel that varies. Add it to the rest."
             raise _refusal(name, why)
     return found
 
 
 def _named(quantity: str, posterior: Posterior) -> Quantity:
-    name, units = Argument(f'quantity="{quantity}"'), posterior.units
+    name, link = Argument(f'quantity="{quantity}"'), posterior.link
     if quantity == "std":
-        return Std(f"std of {units}")
+        return Std(f"std of {link.units}")
     if quantity == "response":
-        if posterior.logarithm is not None:
-            members = list(map(posterior.members_of, range(len(posterior.outputs))))
-            return Response(posterior.logarithm, members)
-        why = f"that is for a model of a logarithm of y, and this one gives {units}."
-        raise _refusal(name, f"{why} {_SAVE_AGAIN}" if "log(" in units else why)
-    if posterior.link is not None:
-        return Probability(posterior.link)
-    reasons = {
-        "latent log-odds": f"gpattr does not know its link function. {_SAVE_AGAIN}",
-        "latent function": "it holds no BernoulliLikelihood. If it was trained with one, set "
-        "model.likelihood = likelihood first. Other likelihoods are not supported.",
-        "margin": "a support vector machine's probabilities come from an iteration that has no "
-        "slope. Explain its margin, or fit a GaussianProcessClassifier.",
-    }
-    raise _refusal(name, reasons.get(units, f"it gives {units}, and is no classifier."))
+        if not isinstance(link, Logarithm):
+            raise _refusal(name, link.why_no_response)
+        return Response(link, list(map(posterior.members_of, range(len(posterior.outputs)))))
+    if not isinstance(link, Sigmoid):
+        raise _refusal(name, link.why_no_probability)
+    return Probability(link)
 
 
 def _refusal(name: str, why: str) -> UnsupportedModelError:
@@ -107,9 +100,8 @@ def derive(posterior: Posterior, quantity: Quantity | None, backend: Backend) ->
         posterior.encoding,
         posterior.training_mean,
         posterior.multi_output and not is_scalar,
-        quantity.units,
         output_names=None if is_scalar else posterior.output_names,
-    )
+    ).with_link(UnknownLink(quantity.units))
 
 
 class _BasisSlopes:
@@ -158,8 +150,8 @@ class _QuantityMean(DerivedMean):
 
         parts = list(blocks(len(X), 1, _ROWS))
         n_threads = max(1, min(self._backend.n_threads, len(parts)))
-        with single_threaded_blas(n_threads), ThreadPoolExecutor(n_threads) as pool:
-            return list((pool.map if n_threads > 1 else map)(run, parts))
+        with single_threaded_blas(n_threads), Workers(n_threads) as workers:
+            return list(workers.map(run, parts))
 
     def is_too_long(self, middles: Array, steps: Array) -> np.ndarray:
         return np.any([_is_too_long(part, middles, steps) for part in self._components], axis=0)

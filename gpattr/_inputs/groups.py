@@ -22,7 +22,7 @@ class Grouping:
     def read(cls, groups: Any, names: list[str]) -> "Grouping":
         owner: dict[int, str] = {}
         members = []
-        for group, columns in (groups := listed(groups)).items():
+        for group, columns in (groups := groups_as_lists(groups)).items():
             positions = tuple(position_of(c, names, f"groups[{group!r}]") for c in columns)
             if not positions:
                 raise ValueError(f"groups[{group!r}] is empty. List at least one column.")
@@ -65,7 +65,7 @@ class Grouping:
         return columns
 
 
-def listed(groups: Any) -> dict[Any, list[Any]]:
+def groups_as_lists(groups: Any) -> dict[Any, list[Any]]:
     """A copy in which each group is a list."""
     if not isinstance(groups, Mapping | None):
         raise ValueError('groups must map names to columns, such as {"place": ["lat", "lon"]}.')

@@ -7,7 +7,7 @@ from scipy.linalg import LinAlgError
 
 from gpattr._models.fitting.feature_likelihood import Features
 from gpattr._models.problem import Problem
-from gpattr._posterior import Component, Factor, FourierBasis, Noise
+from gpattr._posterior import Component, Factor, FourierBasis, Noise, Observation
 from gpattr._support.errors import Argument, CalibrationWarning, ConvergenceWarning, Message, warn
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import require_memory
@@ -47,7 +47,7 @@ def condition(
         amplitude * model.weights,
         Factor(amplitude * invert_lower(model.L), np.ones(2 * len(V)), triangular=True),
         mean=problem.trend.fitted(model.coefficients),
-        observation_noise=Noise.of(noise),
+        observation=Observation(Noise.of(noise)),
     )
     return component, model.log_likelihood
 

@@ -11,7 +11,7 @@ from gpattr._models.fitting.draws import draw_hyperparameters
 from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unsettled
 from gpattr._models.fitting.likelihood import blas_threads_for, solve
 from gpattr._models.problem import Problem
-from gpattr._posterior import Component, Factor, KernelBasis, Noise
+from gpattr._posterior import Component, Factor, KernelBasis, Noise, Observation
 from gpattr._support.checks import checked_seed, positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
@@ -147,7 +147,6 @@ def _condition(problem: Problem, kernel: Kernel, noise: float | Array) -> tuple[
         Factor.of_exact_gp(solution.L),
         has_prior=True,
         mean=problem.trend.fitted(solution.coefficients),
-        noise=np.full(len(problem.X), noise),
-        observation_noise=Noise.of(noise),
+        observation=Observation(Noise.of(noise), row_noise=np.full(len(problem.X), noise)),
     )
     return component, solution.log_likelihood

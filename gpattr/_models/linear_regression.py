@@ -15,7 +15,7 @@ from gpattr._models.fitting.likelihood import blas_threads_for
 from gpattr._models.linear_defaults import LeastSquares
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
 from gpattr._models.trend import column_means
-from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Noise, Posterior
+from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Noise, Observation, Posterior
 from gpattr._support.checks import checked_flag
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.memory import blocks, require_memory
@@ -110,7 +110,7 @@ class BayesianLinearRegression(Estimator):
             LinearBasis(origin),
             np.append(coef, level),
             Factor(factor, np.ones(width + 1)),
-            observation_noise=Noise.of(noise),
+            observation=Observation(Noise.of(noise)),
         )
         # One step, so that an error or Ctrl-C leaves the earlier fit whole.
         vars(self).update(

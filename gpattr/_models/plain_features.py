@@ -12,7 +12,7 @@ from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unsettl
 from gpattr._models.fitting.stages import climb_in_stages, stage_sizes
 from gpattr._models.problem import Problem
 from gpattr._posterior import Component
-from gpattr._posterior.doubts import sample_of
+from gpattr._posterior.diagnostics import sample_of
 from gpattr._support.errors import Argument
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array

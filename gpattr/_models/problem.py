@@ -20,9 +20,9 @@ from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.search import Search
 from gpattr._models.trend import Trend
 from gpattr._posterior import Component, Encoding, KernelBasis, Mixture, Noise, Posterior
-from gpattr._posterior.doubts import (
+from gpattr._posterior.diagnostics import (
     MOST_ROWS_FOR_DRAWS,
-    Doubts,
+    Diagnostics,
     collinear_features,
     idle_features,
     sample_of,
@@ -91,12 +91,12 @@ class Problem:
         if self.optimize and not has_draws:
             idle = idle_features(kernel, rows, owners, self.y.std(), Noise.of(noise))
         is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
-        doubts = Doubts(idle, collinear_features(rows, owners), has_draws, is_large)
+        diagnostics = Diagnostics(idle, collinear_features(rows, owners), has_draws, is_large)
         posterior = Posterior(
             (mixture,),
             self.encoding,
             self.trend.origin,
-            doubts=doubts,
+            diagnostics=diagnostics,
             output_names=self.output_names,
             training_range=column_ranges(self.X),
         )

@@ -18,7 +18,7 @@ from gpattr._models.fitting.sparse_bound import SparseBound
 from gpattr._models.fitting.stages import Stage, climb_in_stages, stage_sizes
 from gpattr._models.gaussian_process import fit_exactly
 from gpattr._models.problem import Problem
-from gpattr._posterior import Component, KernelBasis, Noise
+from gpattr._posterior import Component, KernelBasis, Noise, Observation
 from gpattr._support.checks import checked_seed, positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
@@ -151,7 +151,7 @@ def _fit(
         factor,
         has_prior=True,
         mean=problem.trend.fitted(bound.model.coefficients),
-        observation_noise=Noise.of(noise),
+        observation=Observation(Noise.of(noise)),
     )
     return problem.attributes(kernel, noise, bound.value, component) | {
         "inducing_points_": Z.copy()

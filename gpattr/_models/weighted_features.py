@@ -14,7 +14,7 @@ from gpattr._models.fitting.sparse_bound import JITTER
 from gpattr._models.problem import Problem
 from gpattr._models.sparse import SparseGP
 from gpattr._posterior import Mixture
-from gpattr._posterior.doubts import sample_of
+from gpattr._posterior.diagnostics import sample_of
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack, qr, solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from gpattr._posterior.basis import KernelBasis
 from gpattr._posterior.posterior import Component, Factor, Posterior
-from gpattr._support.linalg import lower_root
+from gpattr._support.linalg import lower_root, pivoted_cholesky
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 
@@ -28,10 +28,10 @@ def compress(posterior: Posterior, tol: float, has_std: Callable[[Component], bo
 
 
 def _compressed(component: Component, tol: float) -> Component:
-    basis, factor, noise = component.basis, component.factor, component.noise
+    basis, factor, noise = component.basis, component.factor, component.observation.row_noise
     if not isinstance(basis, KernelBasis) or factor is None or noise is None:
         return component
-    found = _pivoted_cholesky(basis, component.weights, noise, tol) if noise.min() > 0 else None
+    found = _low_rank_root(basis, component.weights, noise, tol) if noise.min() > 0 else None
     if found is None:
         return component
     pivots, U = found
@@ -41,16 +41,15 @@ def _compressed(component: Component, tol: float) -> Component:
     both = np.column_stack([U.T @ component.weights, qr(RU, mode="r")[0][: len(pivots)].T])
     solved = solve_triangular(U[pivots], both, lower=True, trans="T")
     small = dataclasses.replace(
-        component,
+        component.observed(row_noise=None),
         basis=KernelBasis(basis.kernel, basis.centres[pivots]),
         weights=solved[:, 0].copy(),
         factor=Factor(lower_root(solved[:, 1:].T), -np.ones(len(pivots)), triangular=True),
-        noise=None,
     )
     return small if _agree(component.latent, small.latent, basis.centres, tol) else component
 
 
-def _pivoted_cholesky(
+def _low_rank_root(
     basis: KernelBasis, alpha: Array, noise: Array, tol: float
 ) -> tuple[Indices, Array] | None:
     """Pivots and U with K = UUᵀ + E, where trace(E/noise) and αᵀEα are below tol². Or None."""
@@ -68,14 +67,14 @@ def _pivoted_cholesky(
         worst = usable[np.argsort(-residual[usable] / noise[usable], kind="stable")[:_CANDIDATES]]
         done, unit = columns[: len(pivots)], np.sqrt(noise[worst])
         block = kernel._gram(X[worst], X[worst]) - done[:, worst].T @ done[:, worst]
-        block /= np.outer(unit, unit)
-        lower, order, count, _ = lapack.dpstrf(block, _PIVOT_SHARE * block.diagonal().max(), True)
-        count = min(count, most - len(pivots))
+        largest = (block.diagonal() / unit**2).max()
+        lower, order = pivoted_cholesky(block, unit, _PIVOT_SHARE * largest)
+        count = min(lower.shape[1], most - len(pivots))
         if not count:
             return None
-        order = order[:count] - 1
+        order = order[:count]
         new = kernel._gram(X[worst[order]], X) - done[:, worst[order]].T @ done
-        new = solve_triangular(lower[:count, :count], new / unit[order, None], lower=True)
+        new = solve_triangular(lower[:count, :count], new, lower=True)
         new[:, pivots] = 0
         columns[len(pivots) : len(pivots) + count] = new
         pivots = np.r_[pivots, worst[order]]
@@ -90,8 +89,8 @@ def _pivoted_cholesky(
                 parts = blocks(len(X), len(X))
                 fit_norm = sum(alpha[rows] @ kernel._gram(X[rows], X) @ alpha for rows in parts)
             left = fit_norm - np.cumsum((columns[: len(pivots)] @ alpha) ** 2)
-            doubt = _ROUNDING * (alpha**2 @ diagonal)
-            enough = np.maximum(np.abs(left) + doubt, trace_by_rank[1:]) <= tol**2
+            rounding = _ROUNDING * (alpha**2 @ diagonal)
+            enough = np.maximum(np.abs(left) + rounding, trace_by_rank[1:]) <= tol**2
             if enough.any():
                 rank = int(enough.argmax()) + 1
                 return pivots[:rank], columns[:rank].T

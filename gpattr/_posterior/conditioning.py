@@ -8,6 +8,7 @@ from scipy.linalg import cho_solve, solve_triangular
 
 from gpattr._posterior.basis import KernelBasis
 from gpattr._posterior.means import Mean
+from gpattr._posterior.observation import Observation
 from gpattr._posterior.posterior import Component, Factor
 from gpattr._support.linalg import cholesky, invert_lower
 from gpattr._support.memory import blocks
@@ -17,7 +18,8 @@ from gpattr._support.types import Array
 def exact(basis: KernelBasis, mean: Mean, L: Array, y: Array, noise: Array) -> Component:
     """Condition on y at the centres. Overwrites L, where LLᵀ = K + diag(noise)."""
     weights = cho_solve((L.T, False), y - mean(basis.centres), check_finite=False)
-    return Component(basis, weights, Factor.of_exact_gp(L), has_prior=True, mean=mean, noise=noise)
+    factor, observation = Factor.of_exact_gp(L), Observation(row_noise=noise)
+    return Component(basis, weights, factor, has_prior=True, mean=mean, observation=observation)
 
 
 def sparse(

@@ -22,7 +22,7 @@ MOST_ROWS_FOR_DRAWS = 1500
 
 
 @dataclass(frozen=True)
-class Doubts:
+class Diagnostics:
     """Features by position."""
 
     idle: tuple[int, ...] = ()

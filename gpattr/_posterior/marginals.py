@@ -44,7 +44,7 @@ def _moments(
     phi, values, beta = component.basis(Z), np.zeros((len(Z), 2)), None
     values[:, 0] = component.mean(Z) + phi @ component.weights
     if quantity.needs_variance:
-        factor, nugget = component.factor, component.nugget
+        factor, nugget = component.factor, component.observation.nugget
         assert factor is not None and nugget is not None
         V = phi @ factor.matrix.T
         values[:, 1] = V**2 @ factor.signs + (0 if prior is None else prior._diagonal(Z)) + nugget

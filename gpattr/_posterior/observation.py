@@ -1,10 +1,136 @@
-"""How a new observation y relates to the function F."""
+"""How an observation y arises from the function F: noise, and then a link."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpattr._posterior.c_order import COrdered
 from gpattr._support.types import Array
+
+
+@dataclass(frozen=True)
+class Link:
+    """What F is, in terms of y. This one says that F is y itself."""
+
+    #: Whether `undo` gives y, as it does for a regression model.
+    is_regression = True
+    #: Whether F could be y itself, although the model does not say so.
+    may_be_identity = False
+
+    @property
+    def units(self) -> str:
+        """A label for F, with "y" for the target's name. Nothing may depend on its wording."""
+        return "y"
+
+    @property
+    def why_no_probability(self) -> str:
+        return f"it gives {self.units}, and is no classifier."
+
+    @property
+    def why_no_response(self) -> str:
+        return f"that is for a model of a logarithm of y, and this one gives {self.units}."
+
+    def undo(self, F: Array) -> Array:
+        return F
+
+
+@dataclass(frozen=True)
+class Logarithm(Link):
+    """F = log(y - floor) / log(base)."""
+
+    floor: float = 0.0
+    base: float = np.e
+    #: Whether the model's own prediction of y is its mean, rather than its median.
+    predicts_mean: bool = field(default=False, compare=False)
+
+    @property
+    def units(self) -> str:
+        name = {10.0: "log10", 2.0: "log2"}.get(self.base, "log")
+        sign = "+" if self.floor < 0 else "-"
+        return f"{name}(y {sign} {abs(self.floor):g})" if self.floor else f"{name}(y)"
+
+    def undo(self, F: Array) -> Array:
+        return self.base**F + self.floor
+
+
+@dataclass(frozen=True)
+class Sigmoid(Link):
+    """A class's probability given F is Σ weights · Φ(rates · F). The default is the probit."""
+
+    weights: tuple[float, ...] = (1.0,)
+    rates: tuple[float, ...] = (1.0,)
+    #: Whether the outputs' probabilities are then divided by their sum.
+    is_normalised: bool = False
+    is_regression = False
+
+    @property
+    def may_be_identity(self) -> bool:  # type: ignore[override]
+        return self.is_probit
+
+    @property
+    def is_probit(self) -> bool:
+        """Else the sum stands in for the logistic function."""
+        return self.weights == self.rates == (1.0,)
+
+    @property
+    def units(self) -> str:
+        return (LATENT_FUNCTION if self.is_probit else LOG_ODDS).units
+
+
+@dataclass(frozen=True)
+class UnknownLink(Link):
+    """F has a name, but gpattr cannot get from it to y."""
+
+    name: str
+    may_be_identity: bool = False
+    #: What to tell someone who asks for a probability or for y, if there is more to say.
+    probability_advice: str = ""
+    response_advice: str = ""
+    is_regression = False
+
+    @property
+    def units(self) -> str:
+        return self.name
+
+    @property
+    def why_no_probability(self) -> str:
+        return self.probability_advice or super().why_no_probability
+
+    @property
+    def why_no_response(self) -> str:
+        return f"{super().why_no_response} {self.response_advice}".strip()
+
+
+CONVERT_AGAIN = "If it was loaded from a file or a pickle, convert the original model again."
+IDENTITY = Link()
+LOG_ODDS = UnknownLink(
+    "latent log-odds", probability_advice=f"gpattr does not know its link function. {CONVERT_AGAIN}"
+)
+#: A variational GPyTorch model need not hold its likelihood.
+LATENT_FUNCTION = UnknownLink(
+    "latent function",
+    may_be_identity=True,
+    probability_advice="it holds no BernoulliLikelihood. If it was trained with one, set "
+    "model.likelihood = likelihood first. Other likelihoods are not supported.",
+)
+MARGIN = UnknownLink(
+    "margin",
+    probability_advice="a support vector machine's probabilities come from an iteration that has "
+    "no slope. Explain its margin, or fit a GaussianProcessClassifier.",
+)
+
+
+def common_link(links: Iterable[Link]) -> Link:
+    """The link of a model whose outputs or components have these."""
+    distinct = list(dict.fromkeys(links))
+    if len(distinct) == 1:
+        return distinct[0]
+    return UnknownLink(
+        " or ".join(dict.fromkeys(link.units for link in distinct)),
+        may_be_identity=all(link.may_be_identity for link in distinct),
+        probability_advice="its outputs or members do not all have the same link function.",
+    )
 
 
 @dataclass(frozen=True)
@@ -20,23 +146,17 @@ class Noise:
         return cls(float(np.mean(variances)), bool(np.ptp(variances) > 1e-6 * np.max(variances)))
 
 
-@dataclass(frozen=True)
-class Logarithm:
-    """g = log(y - floor) / log(base)."""
+@dataclass(frozen=True, eq=False)
+class Observation(COrdered):
+    """How y arises from one component: link(y) = shift + scale · (f + noise)."""
 
-    floor: float = 0.0
-    base: float = np.e
-    #: Whether the model's own prediction of y is its mean, rather than its median.
-    predicts_mean: bool = False
-
-    @property
-    def units(self) -> str:
-        name = {10.0: "log10", 2.0: "log2"}.get(self.base, "log")
-        sign = "+" if self.floor < 0 else "-"
-        return f"{name}(y {sign} {abs(self.floor):g})" if self.floor else f"{name}(y)"
-
-    def undo(self, g: Array) -> Array:
-        return self.base**g + self.floor
+    #: That of a new observation, if it is known.
+    noise: Noise | None = None
+    #: For an exact GP only: the (N,) variances for which RᵀR = (K + diag(row_noise))⁻¹.
+    row_noise: Array | None = None
+    #: What the model's own library adds to f's variance at each point, or None if that varies.
+    nugget: float | None = 0.0
+    link: Link = IDENTITY
 
 
 @dataclass(frozen=True)
@@ -52,13 +172,3 @@ def shares_by_member(shares: Array, members: tuple[Member, ...]) -> Array:
     """(members, C): each row has its own components' shares, and 0 for the others."""
     owners = np.repeat(np.arange(len(members)), [member.n_components for member in members])
     return shares * (owners == np.arange(len(members))[:, None])
-
-
-@dataclass(frozen=True)
-class Link:
-    """A class's probability given F is Σ weights · Φ(rates · F). The default is the probit."""
-
-    weights: tuple[float, ...] = (1.0,)
-    rates: tuple[float, ...] = (1.0,)
-    #: Whether the outputs' probabilities are then divided by their sum.
-    is_normalised: bool = False

@@ -1,7 +1,8 @@
 """A fitted model as basis functions, weights and a covariance factor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -9,12 +10,21 @@ import numpy as np
 from gpattr._posterior.background import Background, DeferredBackground
 from gpattr._posterior.basis import Basis, KernelBasis, LinearBasis
 from gpattr._posterior.c_order import COrdered
-from gpattr._posterior.doubts import Doubts
+from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.encoding import Encoding
 from gpattr._posterior.means import LinearMean, Mean
 from gpattr._posterior.mixing import InputMap, MixingMap
 from gpattr._posterior.moments import Moments, check_rounding, mixture_moments
-from gpattr._posterior.observation import Link, Logarithm, Member, Noise
+from gpattr._posterior.observation import (
+    Link,
+    Logarithm,
+    Member,
+    Noise,
+    Observation,
+    Sigmoid,
+    common_link,
+)
+from gpattr._posterior.stored_links import link_named
 from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
@@ -54,14 +64,21 @@ class Component(COrdered):
     inputs: InputMap | None = None
     scale: float = 1.0
     shift: float = 0.0
-    #: For an exact GP only: the (N,) variances for which RᵀR = (K + diag(noise))⁻¹.
-    noise: Array | None = None
+    observation: Observation = field(default_factory=Observation)
     #: Without a factor, why not: a clause that follows "There is no variance: ".
     why_no_factor: str = "the model has no posterior"
-    #: What a new observation adds to f, if that is known.
-    observation_noise: Noise | None = None
-    #: What the model's own library adds to f's variance at each point, or None if that varies.
-    nugget: float | None = 0.0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "observation" not in state:  # Earlier releases pickled its parts.
+            row_noise, noise = state.pop("noise"), state.pop("observation_noise", None)
+            if noise is None and row_noise is not None:
+                noise = Noise.of(row_noise)
+            state["observation"] = Observation(noise, row_noise, state.pop("nugget", 0.0))
+        vars(self).update(state)
+
+    def observed(self, **changes: Any) -> "Component":
+        """A copy with these fields of its observation changed."""
+        return replace(self, observation=replace(self.observation, **changes))
 
     @property
     def prior(self) -> Kernel | None:
@@ -163,14 +180,8 @@ class Posterior(COrdered):
     training_mean: Array | None
     #: Whether results end in an axis for outputs. It must be True for more than one.
     multi_output: bool = False
-    #: What F is measured in, such as "y", "log(y)" or "latent log-odds".
-    units: str = "y"
-    #: Set if F is this logarithm of y.
-    logarithm: Logarithm | None = None
     #: What a fit of our own found in its training rows. Otherwise the centres stand in for them.
-    doubts: Doubts | None = None
-    #: Set for a classifier whose probabilities follow from F.
-    link: Link | None = None
+    diagnostics: Diagnostics | None = None
     #: For each output, the name of its target or class, if the model knows them.
     output_names: tuple[str, ...] | None = None
     #: The least and the greatest of each encoded column in training (2, E), if that was kept.
@@ -180,7 +191,25 @@ class Posterior(COrdered):
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle gets the few rows that were chosen, and not those they were chosen from.
-        return vars(self) | {"background": self.default_background}
+        state = {own.name: getattr(self, own.name) for own in fields(self)}
+        return state | {"background": self.default_background}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "doubts" in state:
+            state["diagnostics"] = state.pop("doubts")
+        # Earlier releases pickled the link here, in three parts.
+        name, logarithm, terms = (state.pop(key, None) for key in ("units", "logarithm", "link"))
+        vars(self).update(state)
+        if name is not None:
+            link = logarithm or (Sigmoid(**vars(terms)) if terms else link_named(name))
+            vars(self).update(outputs=self.with_link(link).outputs)
+
+    @cached_property
+    def link(self) -> Link:
+        return common_link(component.observation.link for component in self.components)
+
+    def with_link(self, link: Link) -> "Posterior":
+        return self.with_each(lambda component: component.observed(link=link))
 
     @property
     def default_background(self) -> Background | None:
@@ -190,8 +219,9 @@ class Posterior(COrdered):
 
     def members_of(self, output: int) -> tuple[Member, ...]:
         """The models of a list, or else the one model."""
-        mixture, logarithm = self.outputs[output], self.logarithm or Logarithm()
-        return mixture.members or (Member(len(mixture.shares), logarithm.predicts_mean),)
+        mixture = self.outputs[output]
+        predicts_mean = isinstance(self.link, Logarithm) and self.link.predicts_mean
+        return mixture.members or (Member(len(mixture.shares), predicts_mean),)
 
     @property
     def components(self) -> list[Component]:

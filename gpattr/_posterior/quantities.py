@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.observation import Link, Logarithm, Member, shares_by_member
+from gpattr._posterior.observation import Logarithm, Member, Sigmoid, shares_by_member
 from gpattr._support.types import Array
 
 
@@ -52,7 +52,7 @@ class Std(Quantity):
 
 @dataclass(frozen=True)
 class Probability(Quantity):
-    link: Link
+    link: Sigmoid
     units = "probability"
 
     def reads(self, output: int, n_outputs: int) -> Sequence[int]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from gpattr._posterior import Logarithm
+from gpattr._posterior import Link
 from gpattr._results import distribution
 from gpattr._results.result import PrintedTable, Result, named_units
 from gpattr._results.text import count
@@ -53,14 +53,14 @@ class Check(Result):
         y: Array,
         prediction: Array,
         predictives: list[Predictive],
-        logarithm: Logarithm | None,
+        link: Link,
         why_no_coverage: str | None,
         caveat: str,
         output_names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(y.shape[1:], output_names)
         self.y, self.prediction, self.why_no_coverage = y, prediction, why_no_coverage
-        self._predictives, self._logarithm, self._caveat = predictives, logarithm, caveat
+        self._predictives, self._link, self._caveat = predictives, link, caveat
         squared, varies = np.mean((y - prediction) ** 2, axis=0), np.ptp(y, axis=0) > 0
         self.r2 = _plain(1 - squared / np.where(varies, y.var(axis=0), np.nan))
         self.rmse = _plain(np.sqrt(squared))
@@ -76,9 +76,7 @@ class Check(Result):
             for sign in (-1, 1)
         ]
         low, high = (np.transpose(end).reshape(self.y.shape) for end in ends)
-        if self._logarithm is None:
-            return low, high
-        return self._logarithm.undo(low), self._logarithm.undo(high)
+        return self._link.undo(low), self._link.undo(high)
 
     def coverage_at(self, level: float) -> Any:
         """`coverage`, for intervals of another level."""
@@ -91,7 +89,7 @@ class Check(Result):
         if not self.multi_output:
             return self
         predictives = [] if self.why_no_coverage else [self._predictives[output]]
-        rest = self._logarithm, self.why_no_coverage, self._caveat, self._name_of(output)
+        rest = self._link, self.why_no_coverage, self._caveat, self._name_of(output)
         return Check(self.y[:, output], self.prediction[:, output], predictives, *rest)
 
     def to_frame(self, level: float = 0.95) -> Any:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gpattr._inputs.groups import position_of
-from gpattr._results.notes import listed
+from gpattr._results.notes import feature_list
 from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
 from gpattr._results.source import ResultSource
@@ -71,7 +71,9 @@ class Gradients(Pointwise):
                 rows.append([f"{len(names) - _FEATURES:,} more", *[""] * (len(rows[0]) - 1)])
             note = "" if self.uncertainty == "none" else self._labels.notes[output]
             if categories:
-                advice = f"explainer.effect compares the levels of {listed(categories, names)}."
+                advice = (
+                    f"explainer.effect compares the levels of {feature_list(categories, names)}."
+                )
                 note = f"A category has no slope: {advice} {note}".strip()
             points = range(len(head)) if head.index is None else head.index
             units = f", in {self._units_of(output)} per unit of each feature"

@@ -34,7 +34,7 @@ class Labels:
         return cls(
             rule.method,
             rule.title,
-            posterior.units,
+            posterior.link.units,
             baseline.description,
             names,
             rule.column_names(names),

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpattr._posterior import KernelBasis, MixingMap, Posterior
-from gpattr._posterior.doubts import (
+from gpattr._posterior.diagnostics import (
     MOST_ROWS_FOR_DRAWS,
-    Doubts,
+    Diagnostics,
     collinear_features,
     idle_features,
     sample_of,
@@ -41,28 +41,31 @@ def note_on(
     posterior: Posterior, output: int, names: list[str], groups: Sequence[Sequence[int]] = ()
 ) -> str:
     """One line, or none. `groups` are the features that are reported as one."""
-    doubts = posterior.doubts or _doubts_from_centres(posterior, output)
-    is_grouped = any(set(doubts.collinear) <= set(members) for members in groups)
-    collinear = () if is_grouped else doubts.collinear
-    kinds = (doubts.idle, "the fit switched off {}"), (collinear, "{} are nearly collinear")
-    findings = [text.format(listed(features, names)) for features, text in kinds if features]
+    diagnostics = posterior.diagnostics or _diagnostics_from_centres(posterior, output)
+    is_grouped = any(set(diagnostics.collinear) <= set(members) for members in groups)
+    collinear = () if is_grouped else diagnostics.collinear
+    kinds = (diagnostics.idle, "the fit switched off {}"), (collinear, "{} are nearly collinear")
+    findings = [text.format(feature_list(features, names)) for features, text in kinds if features]
     if not findings:
         return ""
     found, grouping = f"Note: {', and '.join(findings)}", ("as one with ", Argument("groups="))
-    if doubts.has_draws:
+    if diagnostics.has_draws:
         return Message(found, ", so the data cannot tell them apart. Report them ", *grouping, ".")
-    remedy = Argument("GaussianProcess(n_draws=16)"), " on a sample of the rows" * doubts.is_large
+    remedy = (
+        Argument("GaussianProcess(n_draws=16)"),
+        " on a sample of the rows" * diagnostics.is_large,
+    )
     also = (", or report the collinear ones ", *grouping) * bool(collinear)
     return Message(found, ", so error bars may be too narrow. Fit with ", *remedy, *also, ".")
 
 
-def listed(features: Sequence[int], names: list[str]) -> str:
+def feature_list(features: Sequence[int], names: list[str]) -> str:
     shown = [f"'{shorten(printable(names[j]), 40)}'" for j in features[:_NAMES_SHOWN]]
     shown += [f"{len(features) - _NAMES_SHOWN:,} more"] * (len(features) > _NAMES_SHOWN)
     return ", ".join(shown[:-1]) + " and " * (len(shown) > 1) + shown[-1]
 
 
-def _doubts_from_centres(posterior: Posterior, output: int) -> Doubts:
+def _diagnostics_from_centres(posterior: Posterior, output: int) -> Diagnostics:
     """For a model from elsewhere, whose centres stand in for its training rows."""
     component, *others = posterior.outputs[output].components
     basis, owners = component.basis, posterior.encoding.owners
@@ -71,7 +74,7 @@ def _doubts_from_centres(posterior: Posterior, output: int) -> Doubts:
         or component.prior is None
         or isinstance(component.inputs, MixingMap)
     ):
-        return Doubts()
+        return Diagnostics()
     if component.inputs is not None:
         sources = [np.unique(owners[row != 0]) for row in component.inputs.matrix]
         # An input that mixes features, as after PCA, says nothing of any one of them.
@@ -80,8 +83,8 @@ def _doubts_from_centres(posterior: Posterior, output: int) -> Doubts:
     rows = sample_of(basis.centres)
     idle: tuple[int, ...] = ()
     if not others:
-        noise = component.observation_noise
+        noise = component.observation.noise
         variance = component.latent.predict(rows[:256]).var() + (noise.variance if noise else 0)
         idle = idle_features(basis.kernel, rows, owners, np.sqrt(variance), noise)
     collinear = collinear_features(rows, owners)
-    return Doubts(idle, collinear, bool(others), basis.size > MOST_ROWS_FOR_DRAWS)
+    return Diagnostics(idle, collinear, bool(others), basis.size > MOST_ROWS_FOR_DRAWS)

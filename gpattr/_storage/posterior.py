@@ -21,17 +21,19 @@ from gpattr._posterior import (
     KernelBasis,
     LinearBasis,
     LinearMean,
-    Link,
     Logarithm,
     Mean,
     Member,
     MixingMap,
     Mixture,
     Noise,
+    Observation,
     Posterior,
+    Sigmoid,
 )
-from gpattr._posterior.doubts import Doubts
+from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.mixing import Stage
+from gpattr._posterior.stored_links import link_named, stored_name
 from gpattr._storage.container import Record, Writer, numbered, typed
 from gpattr._storage.encoding import read_encoding, write_encoding
 from gpattr._storage.input_maps import read_mixer, write_mixer
@@ -70,12 +72,13 @@ class _PosteriorWriter:
         return self.numbers[id(part)]
 
     def posterior(self, posterior: Posterior) -> Record:
+        link = posterior.link
         return {
             **write_encoding(posterior.encoding),
-            "units": posterior.units,
-            "logarithm": _as_record(posterior.logarithm),
-            "doubts": _as_record(posterior.doubts),
-            "link": _as_record(posterior.link),
+            "units": stored_name(link),
+            "logarithm": _as_record(link) if isinstance(link, Logarithm) else None,
+            "doubts": _as_record(posterior.diagnostics),
+            "link": _as_record(link) if isinstance(link, Sigmoid) else None,
             "output_names": posterior.output_names,
             "training_range": self.array(posterior.training_range),
             "multi_output": bool(posterior.multi_output),
@@ -99,6 +102,7 @@ class _PosteriorWriter:
         }
 
     def component(self, component: Component) -> Record:
+        observation = component.observation
         return {
             "basis": self.shared("bases", component.basis, self.basis),
             "weights": self.array(component.weights),
@@ -109,9 +113,9 @@ class _PosteriorWriter:
             "input_map": self.shared("input_maps", component.inputs, self.input_map),
             "scale": float(component.scale),
             "shift": float(component.shift),
-            "noise": self.array(component.noise),
-            "observation_noise": _as_record(component.observation_noise),
-            "nugget": "varies" if component.nugget is None else float(component.nugget),
+            "noise": self.array(observation.row_noise),
+            "observation_noise": _as_record(observation.noise),
+            "nugget": "varies" if observation.nugget is None else float(observation.nugget),
         }
 
     def basis(self, basis: Basis) -> Record:
@@ -156,6 +160,10 @@ class _PosteriorReader:
     def __init__(self, record: Record, arrays: list[Array]) -> None:
         self.arrays = arrays
         self.encoding = read_encoding(record)
+        name = typed(record, "units", str)
+        logarithm = _if_present(record, "logarithm", _logarithm)
+        sigmoid = _if_present(record, "link", _sigmoid)
+        self.link = logarithm or sigmoid or link_named(name)
         self.input_maps = [self.input_map(inputs) for inputs in record["input_maps"]]
         self.widths = {self.encoding.width, *(len(inputs.shift) for inputs in self.input_maps)}
         self.bases = [self.basis(basis) for basis in record["bases"]]
@@ -180,10 +188,7 @@ class _PosteriorReader:
             self.encoding,
             training_mean=self.optional(record, "training_mean", self.encoding.width),
             multi_output=multi_output,
-            units=typed(record, "units", str),
-            logarithm=_if_present(record, "logarithm", _logarithm),
-            doubts=_if_present(record, "doubts", self.doubts),
-            link=_if_present(record, "link", _link),
+            diagnostics=_if_present(record, "doubts", self.diagnostics),
             output_names=_if_present(record, "output_names", lambda n: _names(n, len(outputs))),
             training_range=_if_present(
                 record,
@@ -200,13 +205,13 @@ class _PosteriorReader:
         _require(np.all(weights > 0) and abs(weights.sum() - 1) < 1e-6, "background")
         return Background(rows, weights, typed(record, "stands_for", str))
 
-    def doubts(self, record: Record) -> Doubts:
+    def diagnostics(self, record: Record) -> Diagnostics:
         positions = list(range(len(self.encoding.features)))
         idle, collinear = (
             tuple(numbered(positions, j) for j in record[key]) for key in ("idle", "collinear")
         )
         flags = typed(record, "has_draws", bool), typed(record, "is_large", bool)
-        return Doubts(idle, collinear, *flags)
+        return Diagnostics(idle, collinear, *flags)
 
     def mixture(self, record: Record) -> Mixture:
         components = tuple(self.component(component) for component in record["components"])
@@ -239,10 +244,15 @@ class _PosteriorReader:
             inputs=inputs,
             scale=typed(record, "scale", float),
             shift=typed(record, "shift", float),
-            noise=self.optional(record, "noise", basis.size),
-            observation_noise=_if_present(record, "observation_noise", _noise),
-            nugget=_nugget({"nugget": 0.0} | record),
+            observation=self.observation(record, basis.size),
         )
+
+    def observation(self, record: Record, n_centres: int) -> Observation:
+        row_noise = self.optional(record, "noise", n_centres)
+        noise = _if_present(record, "observation_noise", _noise)
+        if noise is None and row_noise is not None and n_centres:  # Version 1 kept only these.
+            noise = Noise.of(row_noise)
+        return Observation(noise, row_noise, _nugget({"nugget": 0.0} | record), self.link)
 
     def basis(self, record: Record) -> Basis:
         if record["kind"] == "kernel":
@@ -305,11 +315,11 @@ def _logarithm(record: Record) -> Logarithm:
     return Logarithm(typed(record, "floor", float), typed(record, "base", float), predicts_mean)
 
 
-def _link(record: Record) -> Link:
+def _sigmoid(record: Record) -> Sigmoid:
     weights, rates = terms = np.array([record["weights"], record["rates"]], dtype=np.float64)
     _require(terms.ndim == 2 and terms.size and np.isfinite(terms).all() and min(rates) > 0, "link")
     is_normalised = typed(record, "is_normalised", bool)
-    return Link(tuple(weights.tolist()), tuple(rates.tolist()), is_normalised)
+    return Sigmoid(tuple(weights.tolist()), tuple(rates.tolist()), is_normalised)
 
 
 def _names(names: Any, count: int) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from gpattr._posterior import (
     Posterior,
 )
 from gpattr._posterior.mixing import Monomials, Stage, UnitLength, Warps
+from gpattr._posterior.stored_links import link_named
 from gpattr._posterior.warps import Warp
 from gpattr.kernels._dot import Sigmoid
 from gpattr.kernels._periodic import SineOfDistance
@@ -87,7 +88,8 @@ def _imported(kernel, **parts):
     shared = {"mean": mean, "inputs": inputs, "shift": 3.0, **parts}
     outputs = [Component(basis, rng.normal(size=4), scale=s, **shared) for s in (1.0, 10.0)]
     training_mean = np.r_[0.1, 0, 0.2, 1, np.zeros(width - 4)]
-    posterior = Posterior(tuple(map(Mixture.of, outputs)), encoding, training_mean, True, "log(y)")
+    posterior = Posterior(tuple(map(Mixture.of, outputs)), encoding, training_mean, True)
+    posterior = posterior.with_link(link_named("log(y)"))
     return gpattr.FittedModel(posterior)
 
 

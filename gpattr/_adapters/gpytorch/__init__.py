@@ -15,7 +15,7 @@ from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import encode, rebuild
 from gpattr._background import for_rows
-from gpattr._posterior import Encoding, Feature, Link, Logarithm, Posterior, Warp
+from gpattr._posterior import Encoding, Feature, Posterior, Warp
 from gpattr._posterior.background import TRAINING_TABLE
 from gpattr._support.errors import UnsupportedModelError, warn
 from gpattr._support.types import Array
@@ -35,16 +35,11 @@ def convert(model: Any) -> Posterior:
     # Inducing points stand in for training rows that were not kept.
     keeping = [parts for parts in models if parts.keeps_training_rows]
     rows = np.vstack([parts.rows.reshape(-1, parts.rows.shape[-1]) for parts in keeping or models])
-    likelihoods = {kind(getattr(parts.model, "likelihood", None)) for parts in models}
-    is_log = all(parts.units == "log(y)" for parts in models)
     posterior = Posterior(
         outputs=tuple(outputs),
         encoding=encoding,
         training_mean=_training_mean(rows, encoding),
         multi_output=len(outputs) > 1,
-        units=" or ".join(dict.fromkeys(parts.units for parts in models)),
-        logarithm=Logarithm(predicts_mean=True) if is_log else None,
-        link=Link() if likelihoods == {"gpytorch.BernoulliLikelihood"} else None,
         output_names=_task_names(models),
     )
     stands_for = TRAINING_TABLE if keeping else "inducing points"

@@ -13,7 +13,7 @@ from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.rebuilding import encode
 from gpattr._adapters.gpytorch.tasks import KRONECKER_GP, has_index_kernel
 from gpattr._adapters.probe import require_match
-from gpattr._posterior import Posterior
+from gpattr._posterior import Logarithm, Posterior
 from gpattr._posterior.marginals import evaluate
 from gpattr._posterior.quantities import Acquisition
 from gpattr._support.errors import UnsupportedModelError
@@ -43,14 +43,15 @@ def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
         )
     (units, form, is_logarithm), sign = _KINDS[kind(acquisition)], 2.0 * acquisition.maximize - 1
     weights, offset = _scalarisation(acquisition)
-    bound = (0.0, sign) if units == "posterior std" else (1.0, 0.0)
-    if units == "upper confidence bound":
+    bound = (0.0, sign) if name == "PosteriorStandardDeviation" else (1.0, 0.0)
+    if name == "UpperConfidenceBound":
         bound = 1.0, float(np.sqrt(_one_number(acquisition, "beta")))
     elif form != "bound":
         offset -= _one_number(acquisition, "best_f")
-    if posterior.logarithm is None and posterior.units not in ("y", "latent function"):
-        raise UnsupportedModelError(f"{name} is not supported on a model of {posterior.units}.")
-    _require_independent(acquisition, weights, needs_variance=units != "posterior mean")
+    link = posterior.link
+    if not (link.is_regression or link.may_be_identity):
+        raise UnsupportedModelError(f"{name} is not supported on a model of {link.units}.")
+    _require_independent(acquisition, weights, needs_variance=name != "PosteriorMean")
     dtype = next(acquisition.model.parameters()).dtype
     quantity = Acquisition(
         units,
@@ -59,7 +60,7 @@ def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
         sign * offset,
         bound,
         is_logarithm,
-        is_lognormal=posterior.logarithm is not None,
+        is_lognormal=isinstance(link, Logarithm),
         # BoTorch raises a smaller variance to the first, and GPyTorch to the second.
         least_variance=max(1e-12, settings.min_variance.value(dtype)),
     )

@@ -57,17 +57,17 @@ def with_noise_of_root(component: Component, root: Any, member: int) -> Componen
     Noise that is given with new observations, to a likelihood that learns its own, is kept only
     in this cached root. GPyTorch then uses it for the covariance and ignores it for the mean.
     """
-    basis = component.basis
-    assert isinstance(basis, KernelBasis) and component.noise is not None
+    basis, given = component.basis, component.observation.row_noise
+    assert isinstance(basis, KernelBasis) and given is not None
     if root.shape[-2:] != (basis.size, basis.size):
         return component  # A Lanczos root has lost part of the diagonal.
     total = (parameter(root, member, 2) ** 2).sum(axis=1)
     variance = basis.kernel._diagonal(basis.centres)
-    noise = _remainder(component.noise, variance, total, root.dtype)
-    if np.array_equal(noise, component.noise):
+    noise = _remainder(given, variance, total, root.dtype)
+    if np.array_equal(noise, given):
         return component
     L, noise = cholesky_with_noise(basis, noise)
-    return dataclasses.replace(component, factor=Factor.of_exact_gp(L), noise=noise)
+    return dataclasses.replace(component.observed(row_noise=noise), factor=Factor.of_exact_gp(L))
 
 
 def _remainder(noise: Array, variance: Array, total: Array, dtype: Any) -> Array:

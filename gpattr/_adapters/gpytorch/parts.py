@@ -14,6 +14,7 @@ from gpattr._adapters.gpytorch.kept_rows import rows_when_built
 from gpattr._adapters.gpytorch.prior import Prior
 from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.tasks import has_index_kernel, task_prior
+from gpattr._posterior.observation import IDENTITY, LATENT_FUNCTION, Link, Logarithm, Sigmoid
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -78,12 +79,14 @@ class ModelParts:
         return (gp.train_inputs[0] if self.keeps_training_rows else next(gp.parameters())).dtype
 
     @property
-    def units(self) -> str:
+    def link(self) -> Link:
         likelihood = getattr(self.model, "likelihood", None)
+        if kind(likelihood) == "gpytorch.BernoulliLikelihood":
+            return Sigmoid()
         is_classifier = kind(likelihood) == "gpytorch.DirichletClassificationLikelihood"
         if is_classifier or not isinstance(likelihood, _GaussianLikelihoodBase):
-            return "latent function"
-        return "log(y)" if self.outcome.is_log else "y"
+            return LATENT_FUNCTION
+        return Logarithm(predicts_mean=True) if self.outcome.is_log else IDENTITY
 
     def own_posterior(self, rows: Array) -> Any:
         """The copy's own distribution of the noise-free function."""

@@ -164,16 +164,13 @@ class _Builder:
             X = np.delete(to_array(self.parts.gp.train_inputs[0]), tasks.positions, axis=1)
             found = tasks.condition(self._with_indicators(X, 0), self.indicators)
         else:
-            found = [
-                dataclasses.replace(self._latent(m), observation_noise=self._observation_noise(m))
-                for m in range(count)
-            ]
+            found = [self._latent(m).observed(noise=self._new_noise(m)) for m in range(count)]
         return [self._transformed(latent, member) for member, latent in enumerate(found)]
 
     def _transformed(self, latent: Component, member: int) -> Component:
         outcome = self.parts.outcome
         return dataclasses.replace(
-            latent,
+            latent.observed(link=self.parts.link),
             inputs=self._input_map(member),
             shift=of_member(outcome.shift, member).item(),
             scale=of_member(outcome.scale, member).item() * latent.scale,
@@ -185,7 +182,7 @@ class _Builder:
         encoded = encode(of_member(self.parts.rows, member, 2), self.encoding)
         return np.hstack([X, encoded[:, self.indicator_columns]])
 
-    def _observation_noise(self, member: int) -> Noise | None:
+    def _new_noise(self, member: int) -> Noise | None:
         if self.parts.strategy is None:
             return Noise.of(of_member(self.noise, member, 1))
         noise = learnt_noise(getattr(self.parts.model, "likelihood", None))
@@ -205,7 +202,7 @@ class _Builder:
             m, whitened = parameter(q.mean, member, 1), kind(strategy) == WHITENED
             L = jittered_cholesky(basis(basis.centres) + strategy.jitter_val * np.eye(basis.size))
             latent = conditioning.variational(basis, mean, L, m, S, whitened=whitened)
-            return dataclasses.replace(latent, nugget=float(strategy.jitter_val) * whitened)
+            return latent.observed(nugget=float(strategy.jitter_val) * whitened)
 
         X = parameter(self.parts.gp.train_inputs[0], member, 2)
         y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)

@@ -23,7 +23,7 @@ from gpattr._adapters.gpytorch.noise import likelihood_noise
 from gpattr._adapters.gpytorch.prior import Prior, find_kernel, find_mean, moments
 from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.transforms import ColumnMap, Outcome
-from gpattr._posterior import Component, Factor, KernelBasis, LinearMean, Noise
+from gpattr._posterior import Component, Factor, KernelBasis, LinearMean, Noise, Observation
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array, Indices
 
@@ -210,7 +210,7 @@ class TaskPrior(Prior):
                 dataclasses.replace(
                     component,
                     mean=LinearMean(mean.intercept / scale, slope),
-                    observation_noise=Noise.of(noise / scale**2) if noise.size else None,
+                    observation=Observation(Noise.of(noise / scale**2) if noise.size else None),
                 )
             )
         return components

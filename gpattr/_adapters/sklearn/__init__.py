@@ -16,7 +16,8 @@ from gpattr._adapters.sklearn.parts import unsupported
 from gpattr._adapters.sklearn.precision import traced
 from gpattr._adapters.sklearn.tracing import Form
 from gpattr._adapters.sklearn.wrappers import Head, column_names, steps_of
-from gpattr._posterior import Mixture, Posterior
+from gpattr._posterior import Mixture, Posterior, Sigmoid
+from gpattr._posterior.observation import LOG_ODDS
 
 #: `catch_warnings` swaps process-wide filters, and two threads could restore each other's.
 _WARNING_FILTERS = threading.Lock()
@@ -40,23 +41,22 @@ def convert(model: Any) -> Posterior:
     readings = [head.reading for head in found]
     outputs = tuple(output for reading in readings for output in reading.outputs)
     names = tuple(name for reading in readings for name in reading.names or ())
-    # A link that shares out one probability cannot span several classifiers' sets of classes.
-    has_link = len({r.link for r in readings}) == 1 and len(readings) in (1, len(outputs))
     posterior = Posterior(
         outputs,
         encoded.encoding,
         encoded.training_mean(),
         readings[0].multi_output,
-        readings[0].units,
-        found[0].logarithm if len({head.logarithm for head in found}) == 1 else None,
-        link=readings[0].link if has_link else None,
         output_names=names if len(set(names)) == len(outputs) else None,
     )
+    # A link that shares out one probability cannot span several classifiers' sets of classes.
+    if isinstance(posterior.link, Sigmoid) and len(readings) not in (1, len(outputs)):
+        posterior = posterior.with_link(LOG_ODDS)
     return with_background(posterior, found, encoded)
 
 
 def _with_inputs(head: Head, encoded: EncodedColumns) -> Head:
     ones = [Form({}, 1.0)] * (head.reading.components[0].basis.n_inputs - len(head.inputs))
     inputs = encoded.input_map(head.inputs + ones)
-    components = [replace(component, inputs=inputs) for component in head.reading.components]
-    return replace(head, reading=replace(head.reading, components=components))
+    reading = head.reading
+    components = [replace(c.observed(link=reading.link), inputs=inputs) for c in reading.components]
+    return replace(head, reading=replace(reading, components=components))

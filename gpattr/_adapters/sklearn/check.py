@@ -14,7 +14,7 @@ from gpattr._adapters.sklearn.estimators import Answer, Reading
 from gpattr._adapters.sklearn.parts import dense, unsupported
 from gpattr._adapters.sklearn.wrappers import Head
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component
+from gpattr._posterior import Component, Logarithm
 from gpattr._posterior.mixing import MixingMap
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
@@ -164,8 +164,8 @@ def _check_covariance(component: Component, rows: Array, answer: Answer, output:
 
 
 def _check_prediction(head: Head, rebuilt: Array, own: Array, tolerance: Any) -> None:
-    if head.logarithm is not None:
-        rebuilt, above = head.logarithm.undo(rebuilt), head.logarithm.undo(rebuilt + tolerance)
+    if isinstance(link := head.reading.link, Logarithm):
+        rebuilt, above = link.undo(rebuilt), link.undo(rebuilt + tolerance)
         finite = np.isfinite(above)
         tolerance = (above - rebuilt + _rounding(own) * np.abs(rebuilt))[finite]
         rebuilt, own = rebuilt[finite], own[finite]

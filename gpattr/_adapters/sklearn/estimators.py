@@ -29,6 +29,7 @@ from gpattr._posterior import (
     Posterior,
 )
 from gpattr._posterior.background import TRAINING_TABLE
+from gpattr._posterior.observation import IDENTITY, MARGIN
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
@@ -54,14 +55,12 @@ class Reading:
     ask: Callable[[Any], Answer]
     #: The mean of its training inputs, if it keeps that.
     input_mean: Array | None = None
-    units: str = "y"
+    link: Link = IDENTITY
     multi_output: bool = False
     #: The method of the whole model that returns the function explained, if one does.
     method: str | None = "predict"
     #: The class or target that each output speaks for.
     names: tuple[str, ...] | None = None
-    #: How a classifier gives a probability.
-    link: Link | None = None
     #: Set if the components are a mixture for one output.
     shares: Array | None = None
     #: What its centres stand for; or, for one of our own estimators, the model that knows.
@@ -109,7 +108,7 @@ def _exact_gp(gp: Any, row_scales: Array | None = None) -> Component:
     if row_scales is not None:
         factor.matrix[...] *= row_scales
     nugget = _nugget(gp.kernel_, basis.centres[:: n // 32 + 1])
-    return Component(basis, np.zeros(n), factor, has_prior=True, nugget=nugget)
+    return Component(basis, np.zeros(n), factor, has_prior=True).observed(nugget=nugget)
 
 
 def _nugget(kernel: Any, Z: Array) -> float | None:
@@ -137,9 +136,9 @@ def _regressor(gp: Any) -> Reading:
     # scikit-optimize zeroes the WhiteKernel after fitting, which leaves it only in the factor.
     is_kept = fitted <= (prior + noise) * (1 + 1e3 * np.finfo(fitted.dtype).eps)
     noise = np.where(is_kept, noise, fitted - prior)
-    base = replace(base, observation_noise=Noise.of(noise))
+    base = base.observed(noise=Noise.of(noise))
     if base.factor is not None and np.all(noise > 0):
-        base = replace(base, noise=noise)
+        base = base.observed(row_noise=noise)
     scales, shifts = (
         np.broadcast_to(dense(values), weights.shape[1])
         for values in (gp._y_train_std, gp._y_train_mean)
@@ -177,8 +176,7 @@ def _classifier(gp: Any) -> Reading:
 
     rows = dense(binaries[0].X_train_)
     classes, link = _classes(gp), read_link(gp, binaries, rows[:: len(rows) // 8 + 1])
-    units = "latent log-odds"
-    return Reading(components, ask, rows.mean(axis=0), units, several, None, classes, link)
+    return Reading(components, ask, rows.mean(axis=0), link, several, None, classes)
 
 
 def _classes(classifier: Any) -> tuple[str, ...]:
@@ -206,7 +204,7 @@ def _bayesian_linear(model: Any) -> Reading:
         return Answer(_by_output(mean), _by_output(std**2 - 1 / model.alpha_), 1 / model.alpha_)
 
     factor, noise = Factor(R, np.ones(len(R))), Noise.of(1 / model.alpha_)
-    component = Component(LinearBasis(origin), weights, factor, observation_noise=noise)
+    component = Component(LinearBasis(origin), weights, factor).observed(noise=noise)
     return Reading([component], ask, origin if model.fit_intercept else None)
 
 
@@ -260,7 +258,7 @@ def _support_vectors(model: Any) -> Reading:
         lambda Z: Answer(_by_output(getattr(model, method)(Z))),
         # The support vectors are the awkward rows: their mean is not the training mean.
         input_mean=None,
-        units="y" if method == "predict" else "margin",
+        link=IDENTITY if method == "predict" else MARGIN,
         multi_output=len(margins) > 1,
         method=method,
         names=names,

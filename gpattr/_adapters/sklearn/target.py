@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpattr._adapters.sklearn.parts import dense, unsupported
-from gpattr._posterior import Logarithm
+from gpattr._posterior import Link, Logarithm
+from gpattr._posterior.observation import IDENTITY
 from gpattr._support.types import Array
 
 #: Both signs of 24 orders of magnitude, none a round number: a clip or a rounding will show.
@@ -22,7 +23,7 @@ class Target:
 
     scale: Array  # (outputs,)
     shift: Array  # (outputs,)
-    logarithm: Logarithm | None = None
+    link: Link = IDENTITY
 
 
 def read_target(model: Any, n_outputs: int) -> Target:

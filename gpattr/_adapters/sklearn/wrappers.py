@@ -21,7 +21,8 @@ from gpattr._adapters.sklearn.parts import kind_of, require_fitted, require_widt
 from gpattr._adapters.sklearn.target import read_target
 from gpattr._adapters.sklearn.tracing import Column, Form, Trace
 from gpattr._adapters.sklearn.transformers import chain, follow
-from gpattr._posterior import AffineMap, Logarithm
+from gpattr._posterior import AffineMap, Sigmoid
+from gpattr._posterior.observation import IDENTITY
 from gpattr._support.errors import UnsupportedModelError
 
 _ONE_FOR_EACH_OUTPUT = (MultiOutputRegressor, OneVsRestClassifier)
@@ -35,8 +36,6 @@ class Head:
     #: Its inputs, and the user's own transformers that compute them.
     inputs: list[Form]
     steps: tuple[Any, ...] = ()
-    #: If the model predicts the exponential of what is explained.
-    logarithm: Logarithm | None = None
 
     def transform(self, X: Any) -> Any:
         for step in self.steps:
@@ -121,9 +120,9 @@ def _one_vs_rest(model: Any, found: list[Head]) -> list[Head]:
         reading, several = head.reading, len(found) > 1
         # The model's own predict gives labels, whatever its estimators' does.
         method = reading.method if reading.method == "decision_function" else None
-        link = reading.link and replace(
-            reading.link, is_normalised=several and not model.multilabel_
-        )
+        link = reading.link
+        if isinstance(link, Sigmoid):
+            link = replace(link, is_normalised=several and not model.multilabel_)
         changed = replace(
             reading, multi_output=several, method=method, names=(str(label),), link=link
         )
@@ -167,13 +166,13 @@ def _after_feature_map(
             ask=lambda Z: head.ask(step.transform(Z)),
             rows="Nystroem's sample of rows",
         )
-        return Head(reading, inputs, logarithm=head.logarithm)
+        return Head(reading, inputs)
 
     return [lifted(head) for head in found]
 
 
 def _with_target(model: Any, found: list[Head]) -> list[Head]:
-    if any(head.logarithm or head.reading.method != "predict" for head in found):
+    if any(head.reading.link != IDENTITY or head.reading.method != "predict" for head in found):
         why = "the function explained for its regressor is not that regressor's prediction"
         raise unsupported(model, why, "Explain model.regressor_, in the transformed units.")
     target = read_target(model, sum(len(head.reading.outputs) for head in found))
@@ -193,9 +192,8 @@ def _with_target(model: Any, found: list[Head]) -> list[Head]:
             for output, scale, shift in zip(reading.outputs, scales, shifts, strict=True)
             for part in output.components
         ]
-        units = target.logarithm.units if target.logarithm else reading.units
-        changed = replace(reading, components=components, ask=ask, units=units)
-        return replace(head, reading=changed, logarithm=target.logarithm)
+        changed = replace(reading, components=components, ask=ask, link=target.link)
+        return replace(head, reading=changed)
 
     counts = [len(head.reading.outputs) for head in found]
     return [rescaled(head, sum(counts[:place])) for place, head in enumerate(found)]

@@ -8,12 +8,13 @@ paths. What still remains is drawn for each point on its own, so each point's la
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from gpattr._backends import Backend
 from gpattr._explain.draws.expansion import on_basis
 from gpattr._posterior import Component, KernelBasis
 from gpattr._rules import Batch, Rule
+from gpattr._support.linalg import pivoted_cholesky
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 
@@ -123,16 +124,14 @@ class InducingDraws:
             known = stage.extend(known, stage.component.basis(points))
         coupling = known * np.r_[self._factor.signs, -np.ones(len(self._weights))]
         unit = np.sqrt(_NUGGETS[0] * posterior_variance + _NUGGETS[1] * prior.diagonal()) + 1e-150
-        left = (prior + coupling @ known.T) / unit / unit[:, None] + np.eye(len(points))
-        resolvable = 10.0
-        if not left.diagonal().max() > resolvable:
+        left = prior + coupling @ known.T + np.diag(unit**2)
+        # A point is worth adding while its variance is over ten times its nugget.
+        lower, order = pivoted_cholesky(left, unit, 10.0)
+        if not (count := min(lower.shape[1], room)):
             return False
-        lower, pivots, found, _ = lapack.dpstrf(left, tol=resolvable, lower=True)
-        count = min(found, room)
-        chosen = pivots[:count] - 1
+        chosen = order[:count]
         component = on_basis(self._component, KernelBasis(kernel, points[chosen]))
-        lower = np.tril(lower[:count, :count]) * unit[chosen, None]
-        self._stages.append(_Stage(component, coupling[chosen], lower))
+        self._stages.append(_Stage(component, coupling[chosen], lower[:count, :count]))
         self._weights = np.vstack([self._weights, self._rng.standard_normal((count, self.n_draws))])
         return True
 

@@ -11,12 +11,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from gpattr._backends import Backend
 from gpattr._explain.draws.expansion import Expansion, Series, normal_draws, on_basis
 from gpattr._explain.draws.waves import wave_series
 from gpattr._posterior import Component, Factor, KernelBasis
+from gpattr._support.linalg import pivoted_cholesky
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
 from gpattr.kernels import Constant, Kernel, Linear, Polynomial
@@ -44,7 +45,7 @@ def matheron_draws(
     backend: Backend, component: Component, n_draws: int, rng: np.random.Generator
 ) -> Expansion | None:
     """Draws of a component with a prior, or None if its kernel or factor rules this way out."""
-    basis, factor, noise = component.basis, component.factor, component.noise
+    basis, factor, noise = component.basis, component.factor, component.observation.row_noise
     assert isinstance(basis, KernelBasis) and factor is not None
     K, Z = basis.n_inputs, basis.centres
     # Constants, and a linear kernel's offset, are drawn as one below.
@@ -119,14 +120,9 @@ def polynomial_root(term: Kernel, component: Component, rng: np.random.Generator
         directions = directions[:, 1:] / (np.abs(directions[:, :1]) + 0.1) * math.sqrt(term.offset)
     points = np.zeros((len(directions), n_inputs))
     points[:, columns] = directions / term._scale(n_inputs)
-    size = np.sqrt(term._diagonal(points))
-    lower, pivots, found, _ = lapack.dpstrf(
-        term._gram(points, points) / size / size[:, None], tol=1e-11, lower=True
-    )
-    if found < rank:
+    gram = term._gram(points, points)
+    lower, order = pivoted_cholesky(gram, np.sqrt(gram.diagonal()), 1e-11)
+    if lower.shape[1] < rank:
         return None
-    chosen = pivots[:rank] - 1
     weights = solve_triangular(lower[:rank, :rank], np.eye(rank), trans="T", lower=True)
-    return Series(
-        on_basis(component, KernelBasis(term, points[chosen])), weights / size[chosen, None]
-    )
+    return Series(on_basis(component, KernelBasis(term, points[order[:rank]])), weights)

@@ -54,8 +54,8 @@ class Residual:
         self._spread = basis.centres.std(axis=0) if basis.size else np.ones(basis.n_inputs)
         self._origin = basis.centres.sum(axis=0) / max(1, basis.size)
         self._beta = beta = (V * (factor.signs < 0)) @ factor.matrix
-        if component.noise is not None:
-            self._exact = beta**2 @ component.noise
+        if (noise := component.observation.row_noise) is not None:
+            self._exact = beta**2 @ noise
         else:
             K_beta = self._at_centres(basis)
             self._exact = ((2 * A - K_beta) * beta).sum(axis=1) + V**2 @ factor.signs

@@ -275,7 +275,7 @@ def test_each_task_has_its_own_noise_for_new_observations():
     own = model.posterior(x, observation_noise=True).variance.detach()
     posterior = to_posterior(model)
     found = [
-        c.variance(POINTS) + c.scale**2 * c.observation_noise.variance for c in posterior.components
+        c.variance(POINTS) + c.scale**2 * c.observation.noise.variance for c in posterior.components
     ]
     assert_close(np.transpose(found), own, 1e-9)
 
