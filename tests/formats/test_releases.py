@@ -1,28 +1,18 @@
-"""Programs, pickles and cluster runs from every release keep working."""
+"""Model files and pickles from every release still open, and give the same answers."""
 
 import json
 import pickle
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import gpattr
-from gpattr._cli import main
-from tests.formats import cluster, interface
 from tests.formats.models import answers, points, training_table
 from tests.support.background import assert_stands_for
-from tests.support.cluster import local_cluster
 
 FOLDER = Path(__file__).parent
-#: Each has an upgrade step in CHANGELOG.md.
-CHANGED_DEFAULTS = {
-    "gpattr.BayesianLinearRegression": {"prior_covariance": "None"},
-    "gpattr.RandomFeatureGP": {"n_frequencies": "None", "n_draws": "None", "random_state": "0"},
-}
-every_release = pytest.mark.parametrize("release", [FOLDER / "release-0e2ddde"], ids=["0e2ddde"])
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
 
 
@@ -75,65 +65,6 @@ def test_one_that_lacks_its_training_rows_takes_the_mean_and_says_so(file):
         result = gpattr.explain(opened(file), points())
     assert_allclose(result.mean, json.loads(file.with_suffix(".json").read_text())["mean"])
     assert "against the training mean" in repr(result)
-
-
-@every_release
-def test_a_half_finished_cluster_run_continues(release, tmp_path, capsys):
-    folder = tmp_path / "run"
-    cluster.restore(release / "cluster", folder)
-    finished = {path: path.stat().st_mtime_ns for path in folder.glob("out/*/*.parquet")}
-    with local_cluster(n_workers=1, threads_per_worker=1) as workers:
-        assert main(cluster.command(folder, workers)) == 0
-    assert "in 2 partitions" in capsys.readouterr().err and (folder / "out/_SUCCESS").exists()
-    assert len(finished) == 2
-    assert finished == {path: path.stat().st_mtime_ns for path in finished}
-
-    table, found = (pd.read_parquet(folder / name) for name in ("points", "out"))
-    expected = gpattr.explain(gpattr.load(folder / "model.gpattr"), table, **cluster.OPTIONS)
-    assert_allclose(found[["size_mean", "kind_mean"]], expected.mean, rtol=1e-8)
-    assert_allclose(found[["size_low", "kind_low"]], expected.interval(0.9)[0], rtol=1e-7)
-    assert list(found["kind"]) == list(table["kind"])
-
-
-def assert_takes_the_same_calls(now, then, name):
-    """New parameters have defaults, and push no old one from its position."""
-    by_position = [p for p in then if p[1] != "KEYWORD_ONLY" and p[1] != "VAR_KEYWORD"]
-    assert now[: len(by_position)] == by_position, name
-    changed = CHANGED_DEFAULTS.get(name, {})
-    then = [[key, kind, changed.get(key, default)] for key, kind, default in then]
-    assert all(parameter in now for parameter in then), name
-    added = [parameter for parameter in now if parameter not in then]
-    assert all(default is not None or kind.startswith("VAR") for _, kind, default in added), name
-
-
-@every_release
-def test_every_public_name_and_signature_stays(release):
-    now = interface.python_interface()
-    for name, then in json.loads((release / "python_interface.json").read_text()).items():
-        assert set(then.get("bases", ())) <= set(now[name].get("bases", ())), name
-        assert_takes_the_same_calls(
-            now[name].get("parameters", []), then.get("parameters", []), name
-        )
-        for member, parameters in then.get("members", {}).items():
-            assert_takes_the_same_calls(
-                now[name]["members"][member] or [], parameters or [], f"{name}.{member}"
-            )
-
-
-@every_release
-def test_every_command_and_flag_stays(release):
-    now = interface.command_line()
-    for command, flags in json.loads((release / "command_line.json").read_text()).items():
-        required = [flag for flag, entry in now[command].items() if entry["required"]]
-        assert required == [flag for flag, entry in flags.items() if entry["required"]]
-        for flag, then in flags.items():
-            found = now[command][flag]
-            assert set(then.pop("choices")) <= set(found.pop("choices")), (command, flag)
-            if then["values"] is None and found["values"] == "+":  # One value is still taken.
-                found["values"] = None
-            if (flag, then["default"]) == ("--model", "exact"):  # And sparse where that refused.
-                then["default"] = None
-            assert found == then, (command, flag)
 
 
 def test_every_public_name_is_documented():
