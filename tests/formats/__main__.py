@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gpattr
 from gpattr._storage.container import VERSION
+from tests.formats import converted
 from tests.formats.models import BY_VERSION, answers, points
 from tests.formats.pickles import PICKLED
 
@@ -30,6 +31,7 @@ def release(commit):
         # Use fills a model's cached properties, and those are pickled too.
         write_answers(model, folder / f"{name}.json")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+    converted.write(folder / "converted")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpattr
+from tests.formats import converted
 from tests.formats.models import answers, points, training_table
 from tests.support.background import assert_stands_for
 
@@ -34,6 +35,19 @@ def test_a_stored_model_still_gives_its_answers(file):
         # Another processor rounds differently.
         assert_allclose(found[name], values, rtol=1e-8, atol=1e-11)
     assert_allclose(model.predict(points()), expected["prediction"], rtol=1e-8)
+
+
+@stored("converted/*.pickle")
+def test_a_pickle_of_a_converted_model_keeps_its_link_and_its_noise(file):
+    model = opened(file)
+    for question, expected in json.loads(file.with_suffix(".json").read_text()).items():
+        found = converted.answer(model, question)
+        assert found.keys() == expected.keys(), question
+        for name, value in expected.items():
+            if isinstance(value, str):
+                assert found[name] == value, question
+            else:
+                assert_allclose(found[name], value, rtol=1e-8, atol=1e-11, err_msg=question)
 
 
 @stored("custom_kernel.pickle", "own_mean.pickle", "random_features.pickle", "linear.pickle")
