@@ -1,24 +1,94 @@
 """Sets of basis functions φ_n(x)."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gpattr._posterior.c_order import COrdered
 from gpattr._support.types import Array
-from gpattr.kernels import Kernel
+from gpattr.kernels import Constant, Kernel
+from gpattr.kernels._protocol import Pairs
 
 #: Below this a phase's rounding error is under 1e-12. Above it, phases are carried in two floats.
 PLAIN_PHASE_LIMIT = 2.0**12
 
 
 @dataclass(frozen=True, eq=False)
-class KernelBasis(COrdered):
+class Basis(COrdered, ABC):
+    """N functions of K inputs.
+
+    What one kind of basis lacks, such as centres, frequencies or terms, is empty. A subclass writes
+    `= field()` on a field that is also named here, or the property would be taken for its default.
+    """
+
+    #: Whether every function is linear in the inputs, so that its slopes are the same everywhere.
+    is_linear: ClassVar[bool] = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cached properties stay out of a pickle.
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """N."""
+
+    @property
+    @abstractmethod
+    def n_inputs(self) -> int:
+        """K."""
+
+    @abstractmethod
+    def __call__(self, X: Array) -> Array:
+        """φ_n at (P, K) rows, (P, N)."""
+
+    @abstractmethod
+    def slopes(self, X: Array) -> Array:
+        """∂φ_n/∂x_k at (P, K) rows, (P, K, N)."""
+
+    # Unlike plain properties, these four can be replaced by a subclass's fields.
+    @cached_property
+    def kernel(self) -> Kernel | None:
+        return None
+
+    @cached_property
+    def centres(self) -> Array:
+        return np.empty((0, self.n_inputs))
+
+    @cached_property
+    def frequencies(self) -> Array:
+        return np.empty((0, self.n_inputs))
+
+    @cached_property
+    def origin(self) -> Array:
+        """A place in the middle of the data, (K,)."""
+        return self.centres.mean(axis=0) if len(self.centres) else np.zeros(self.n_inputs)
+
+    @property
+    def landmarks(self) -> Array:
+        """At least one row that lies among the data: the centres, or else the origin."""
+        return self.centres if len(self.centres) else self.origin[None]
+
+    @cached_property
+    def terms(self) -> list[Kernel]:
+        """Simplified kernels whose sum is `kernel`."""
+        return [] if self.kernel is None else self.kernel._simple_terms(self.n_inputs)
+
+    @cached_property
+    def varying_terms(self) -> list[Kernel]:
+        """The terms that are not constants, and so have slopes."""
+        return [term for term in self.terms if not isinstance(term, Constant)]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelBasis(Basis):
     """φ_n(x) = k(x, centres[n]). The kernel's features must be positions, not names."""
 
-    kernel: Kernel
-    centres: Array  # (N, K)
+    kernel: Kernel = field()
+    centres: Array = field()  # (N, K)
 
     @property
     def size(self) -> int:
@@ -31,13 +101,19 @@ class KernelBasis(COrdered):
     def __call__(self, X: Array) -> Array:
         return self.kernel._gram(X, self.centres)
 
+    def slopes(self, X: Array) -> Array:
+        slopes, pairs = np.zeros((*X.shape, self.size)), Pairs.of(X[:, None], self.centres[None])
+        for term in self.varying_terms:
+            slopes += term._jet(pairs, 1).dx.swapaxes(1, 2)
+        return slopes
+
 
 @dataclass(frozen=True, eq=False)
-class FourierBasis(COrdered):
+class FourierBasis(Basis):
     """sin θ_m for each of the M frequencies, then cos θ_m, with θ_m = v_m·(x - origin)."""
 
-    frequencies: Array  # (M, K)
-    origin: Array  # (K,)
+    frequencies: Array = field()  # (M, K)
+    origin: Array = field()  # (K,)
 
     @property
     def size(self) -> int:
@@ -50,6 +126,10 @@ class FourierBasis(COrdered):
     def __call__(self, X: Array) -> Array:
         sine, cosine, _ = self.waves(X, self.origin)
         return np.hstack([sine, cosine])
+
+    def slopes(self, X: Array) -> Array:
+        sine, cosine, _ = self.waves(X, self.origin)
+        return np.hstack([cosine, -sine])[:, None] * np.hstack([self.frequencies.T] * 2)
 
     def waves(self, X: Array, origin: Array, factor: float = 1.0) -> tuple[Array, Array, Array]:
         """sin θ, cos θ and θ (P, M) for θ = factor · v·(x - origin), however large θ is."""
@@ -66,10 +146,12 @@ class FourierBasis(COrdered):
 
 
 @dataclass(frozen=True, eq=False)
-class LinearBasis(COrdered):
+class LinearBasis(Basis):
     """x_i - origin_i for each input, then the constant 1."""
 
-    origin: Array  # (K,)
+    origin: Array = field()  # (K,)
+
+    is_linear = True
 
     @property
     def size(self) -> int:
@@ -82,8 +164,8 @@ class LinearBasis(COrdered):
     def __call__(self, X: Array) -> Array:
         return np.column_stack([X - self.origin, np.ones(len(X))])
 
-
-Basis: TypeAlias = KernelBasis | FourierBasis | LinearBasis
+    def slopes(self, X: Array) -> Array:
+        return np.broadcast_to(np.eye(self.n_inputs, self.size), (*X.shape, self.size))
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -1,19 +1,33 @@
 """What every kernel can do, and the algebra that combines kernels."""
 
 import dataclasses
+import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 import numpy as np
+from numpy.random import Generator
 
 from gpattr._support.checks import as_floats, is_number, positive_float
+from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 from gpattr.kernels import _jet
 from gpattr.kernels._jet import Jet, Pairs
+from gpattr.kernels._mixture import GaussianMixture
+from gpattr.kernels._spectrum import TILT, stratified
+
+if TYPE_CHECKING:
+    from gpattr.kernels._leaf import Leaf
+
+#: The classes that a model file can hold, by their `stored_as` names. Never change such a name.
+STORED_KERNELS: "dict[str, type[Kernel]]" = {}
+#: A product of sums is multiplied out into at most this many products.
+_MOST_PRODUCTS = 64
 
 
 class Range(NamedTuple):
@@ -39,6 +53,17 @@ class Kernel(ABC):
 
     # Keeps `np.float64(2) * kernel` from being read as array arithmetic.
     __array_ufunc__ = None
+
+    #: Whether this is a radial leaf that falls steadily with distance.
+    _has_one_peak: ClassVar[bool] = False
+    #: Whether this is a radial leaf that repeats: one factor of a `Periodic`.
+    _is_periodic: ClassVar[bool] = False
+    #: Whether this is a squared exponential, whose products and integrals have closed forms.
+    _is_gaussian: ClassVar[bool] = False
+
+    def __init_subclass__(cls, stored_as: str | None = None) -> None:
+        if stored_as is not None and STORED_KERNELS.setdefault(stored_as, cls) is not cls:
+            raise ValueError(f"Another kernel class is already stored as {stored_as!r}.")
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """The matrix of k between the rows of X (N, D) and those of Y (M, D), or of X again."""
@@ -89,8 +114,16 @@ class Kernel(ABC):
     def _diagonal(self, X: Array) -> Array:
         return self._jet(Pairs.of(X, X), 0).value
 
+    def _peak_variance(self, n_inputs: int) -> float:
+        """k(x, x) of a stationary kernel."""
+        return self._diagonal(np.zeros((1, n_inputs))).item()
+
     def _leaves(self) -> "Iterator[Kernel]":
         yield self
+
+    def _varying_leaves(self) -> "list[Leaf]":
+        """The leaves that are not constants."""
+        return [cast("Leaf", leaf) for leaf in self._leaves() if not isinstance(leaf, Constant)]
 
     def _map(self, change: "Callable[[Kernel], Kernel]") -> "Kernel":
         """The same expression, with each leaf replaced by `change(leaf)`."""
@@ -106,6 +139,54 @@ class Kernel(ABC):
 
     def _scaled(self, factor: float) -> "Kernel":
         return Product((Constant(factor), self))
+
+    def _raised(self, exponent: float) -> "Kernel":
+        """This kernel to a power, as one leaf if its family allows that."""
+        return Power(self, exponent)
+
+    def _simplified(self, n_inputs: int) -> "Kernel":
+        """The same kernel in the form that is cheapest to integrate. It holds no `Periodic`."""
+        return self
+
+    def _simple_terms(self, n_inputs: int) -> "list[Kernel]":
+        return self._simplified(n_inputs)._terms()
+
+    def _multiplied_out(self) -> "list[list[Kernel]] | None":
+        """The factors of each product in a sum that equals this. None if there are too many."""
+        return [[self]]
+
+    def _frequencies(self, count: int, n_inputs: int, rng: Generator) -> Array:
+        """Independent draws v (count, n_inputs) from the spectrum: k(d) = k(0) · E[cos(v·d)]."""
+        raise UnsupportedModelError(
+            f"Random features need a kernel with a known spectrum, and {self!r} has none. Use "
+            "kernels such as SquaredExponential, Matern and Periodic, or their sums and products."
+        )
+
+    def _has_spectrum(self, n_inputs: int) -> bool:
+        """Whether this kernel, which must be simplified, has `_weighted_frequencies`."""
+        return False
+
+    def _weighted_frequencies(
+        self, count: int, n_inputs: int, rng: Generator, tilt: float = TILT
+    ) -> tuple[Array, Array]:
+        """Draws v (count, n_inputs) and weights, with k(d) = E[weight · cos(v·d)].
+
+        A share `tilt` of them comes from the spectrum's tail.
+        """
+        raise NotImplementedError
+
+    def _verify(self, X: Array) -> None:  # noqa: B027
+        """Refuse a leaf made of the user's functions if those disagree with each other near X."""
+
+    @property
+    def _mixture(self) -> GaussianMixture | None:
+        """This leaf, for variance 1, as a sum of squared exponentials, if it is one."""
+        return None
+
+    @property
+    def _degree(self) -> int:
+        """The degree of a linear or polynomial leaf. It is 0 for any other kernel."""
+        return 0
 
     @property
     def _stationary(self) -> bool:
@@ -143,7 +224,7 @@ class Kernel(ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Constant(Kernel):
+class Constant(Kernel, stored_as="constant"):
     """k = variance. A number in a sum or product of kernels means this."""
 
     variance: float = 1.0
@@ -157,6 +238,17 @@ class Constant(Kernel):
 
     def _scaled(self, factor: float) -> Kernel:
         return Constant(self.variance * factor)
+
+    def _frequencies(self, count: int, n_inputs: int, rng: Generator) -> Array:
+        return np.zeros((count, n_inputs))
+
+    def _has_spectrum(self, n_inputs: int) -> bool:
+        return True
+
+    def _weighted_frequencies(
+        self, count: int, n_inputs: int, rng: Generator, tilt: float = TILT
+    ) -> tuple[Array, Array]:
+        return np.zeros((count, n_inputs)), np.full(count, self.variance)
 
     def _matrix(self, X: Array, Y: Array) -> Array:
         return np.full((len(X), len(Y)), self.variance)
@@ -197,6 +289,13 @@ class Combination(Kernel):
     def _bind(self, input_names: list[str]) -> Kernel:
         return self._map(lambda leaf: leaf._bind(input_names))
 
+    def _has_spectrum(self, n_inputs: int) -> bool:
+        return all(part._has_spectrum(n_inputs) for part in self.parts)
+
+    def _parts_multiplied_out(self) -> list[list[list[Kernel]]] | None:
+        sums = [found for part in self.parts if (found := part._multiplied_out()) is not None]
+        return sums if len(sums) == len(self.parts) else None
+
     def _parameters(self) -> Array:
         return np.concatenate([part._parameters() for part in self.parts])
 
@@ -206,12 +305,39 @@ class Combination(Kernel):
         return type(self)(tuple(part._with_parameters(share) for part, share in pairs))
 
 
-class Sum(Combination):
+class Sum(Combination, stored_as="sum"):
     def __repr__(self) -> str:
         return "(" + " + ".join(map(repr, self.parts)) + ")"
 
     def _terms(self) -> list[Kernel]:
         return [term for part in self.parts for term in part._terms()]
+
+    def _simplified(self, n_inputs: int) -> Kernel:
+        return Sum(tuple(part._simplified(n_inputs) for part in self.parts))
+
+    def _multiplied_out(self) -> list[list[Kernel]] | None:
+        sums = self._parts_multiplied_out()
+        return None if sums is None else [factors for own in sums for factors in own]
+
+    def _frequencies(self, count: int, n_inputs: int, rng: Generator) -> Array:
+        peaks = np.array([part._peak_variance(n_inputs) for part in self.parts])
+        chosen = rng.choice(len(peaks), size=count, p=peaks / peaks.sum())
+        draws = np.stack([part._frequencies(count, n_inputs, rng) for part in self.parts])
+        return draws[chosen, np.arange(count)]
+
+    def _weighted_frequencies(
+        self, count: int, n_inputs: int, rng: Generator, tilt: float = TILT
+    ) -> tuple[Array, Array]:
+        peaks = np.array([part._peak_variance(n_inputs) for part in self.parts])
+        shares = (1 - tilt) * peaks / (peaks.sum() or 1) + tilt / len(peaks)
+        shares /= shares.sum()
+        chosen = np.searchsorted(np.cumsum(shares)[:-1], stratified(count, rng))
+        frequencies, weights = np.zeros((count, n_inputs)), np.zeros(count)
+        for position, part in enumerate(self.parts):
+            own = chosen == position
+            frequencies[own], found = part._weighted_frequencies(own.sum(), n_inputs, rng, tilt)
+            weights[own] = found / shares[position]
+        return frequencies, weights
 
     def _matrix(self, X: Array, Y: Array) -> Array:
         return reduce(np.add, (part._matrix(X, Y) for part in self.parts))
@@ -226,7 +352,7 @@ class Sum(Combination):
         return np.hstack([part._sensitivity(X, Y, W) for part in self.parts])
 
 
-class Product(Combination):
+class Product(Combination, stored_as="product"):
     def __repr__(self) -> str:
         return " * ".join(map(repr, self.parts))
 
@@ -237,6 +363,37 @@ class Product(Combination):
             return [Constant(float(factor))]
         terms: list[Kernel] = [Product(tuple(varying))] if varying[1:] else varying[0]._terms()
         return terms if factor == 1 else [term._scaled(float(factor)) for term in terms]
+
+    def _simplified(self, n_inputs: int) -> Kernel:
+        """Constants fold into another factor, and squared exponentials multiply into one."""
+        factors = _combine(Product, *(part._simplified(n_inputs) for part in self.parts)).parts
+        constant = float(np.prod([f.variance for f in factors if isinstance(f, Constant)]))
+        gaussians: list[Any] = [f for f in factors if f._is_gaussian]
+        others = [f for f in factors if not (f._is_gaussian or isinstance(f, Constant))]
+        if constant == 0 or not (gaussians or others):
+            return Constant(constant)
+        if len(gaussians) > 1:
+            gaussians = [gaussians[0]._times(gaussians[1:], n_inputs)]
+        first, *rest = gaussians + others
+        first = first if constant == 1 else first._scaled(constant)
+        return Product((first, *rest)) if rest else first
+
+    def _multiplied_out(self) -> list[list[Kernel]] | None:
+        sums = self._parts_multiplied_out()
+        if sums is None or math.prod(map(len, sums)) > _MOST_PRODUCTS:
+            return None
+        return [list(itertools.chain(*choice)) for choice in itertools.product(*sums)]
+
+    def _frequencies(self, count: int, n_inputs: int, rng: Generator) -> Array:
+        return np.sum([part._frequencies(count, n_inputs, rng) for part in self.parts], axis=0)
+
+    def _weighted_frequencies(
+        self, count: int, n_inputs: int, rng: Generator, tilt: float = TILT
+    ) -> tuple[Array, Array]:
+        # Weights multiply, so the factors share the tilt or the product would be erratic.
+        tilt /= len(self.parts)
+        draws = [part._weighted_frequencies(count, n_inputs, rng, tilt) for part in self.parts]
+        return np.sum([v for v, _ in draws], axis=0), np.prod([w for _, w in draws], axis=0)
 
     def _matrix(self, X: Array, Y: Array) -> Array:
         return reduce(np.multiply, (part._matrix(X, Y) for part in self.parts))
@@ -260,7 +417,7 @@ class Product(Combination):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Power(Kernel):
+class Power(Kernel, stored_as="power"):
     """k**exponent. A fractional power is a valid kernel only for some k."""
 
     base: Kernel
@@ -290,6 +447,31 @@ class Power(Kernel):
             return [Constant(_value(self.base) ** self.exponent)]
         return self.base._terms() if self.exponent == 1 else [self]
 
+    def _simplified(self, n_inputs: int) -> Kernel:
+        return self.base._simplified(n_inputs)._raised(self.exponent)
+
+    def _as_product(self) -> Product:
+        """The exponent must be a whole number."""
+        return Product((self.base,) * int(self.exponent))
+
+    def _multiplied_out(self) -> list[list[Kernel]] | None:
+        if self.exponent.is_integer() and self.exponent < _MOST_PRODUCTS:
+            return self._as_product()._multiplied_out()
+        return [[self]]
+
+    def _frequencies(self, count: int, n_inputs: int, rng: Generator) -> Array:
+        if self.exponent.is_integer():
+            return self._as_product()._frequencies(count, n_inputs, rng)
+        return super()._frequencies(count, n_inputs, rng)
+
+    def _has_spectrum(self, n_inputs: int) -> bool:
+        return self.exponent.is_integer() and self.base._has_spectrum(n_inputs)
+
+    def _weighted_frequencies(
+        self, count: int, n_inputs: int, rng: Generator, tilt: float = TILT
+    ) -> tuple[Array, Array]:
+        return self._as_product()._weighted_frequencies(count, n_inputs, rng, tilt)
+
     def _matrix(self, X: Array, Y: Array) -> Array:
         return self.base._matrix(X, Y) ** self.exponent
 
@@ -318,7 +500,7 @@ def _value(constant: Kernel) -> float:
     return sum(term.variance for term in constant._terms() if isinstance(term, Constant))
 
 
-def _combine(kind: type[Combination], *operands: Any) -> Kernel:
+def _combine(kind: type[Combination], *operands: Any) -> Combination:
     parts: list[Kernel] = []
     for operand in operands:
         if isinstance(operand, kind):

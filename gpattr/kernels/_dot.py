@@ -9,7 +9,7 @@ import numpy as np
 
 from gpattr._support.checks import as_floats, positive_int
 from gpattr._support.types import Array
-from gpattr.kernels._base import Range
+from gpattr.kernels._base import Kernel, Range
 from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
 from gpattr.kernels._leaf import Leaf
 
@@ -17,6 +17,8 @@ from gpattr.kernels._leaf import Leaf
 @dataclass(frozen=True, eq=False, repr=False)
 class DotProduct(Leaf):
     offset: float = field(default=0.0, kw_only=True)
+
+    _has_peak = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,7 +46,7 @@ class DotProduct(Leaf):
     def _jet(self, pairs: Pairs, order: int) -> Jet:
         n_inputs = pairs.gap.shape[-1]
         scale = self._scale(n_inputs)
-        x, y = self._select(pairs.x) * scale, self._select(pairs.y) * scale
+        x, y = self._in_lengthscales(pairs.x), self._in_lengthscales(pairs.y)
         t = np.einsum("...i,...i->...", x, y) + self.offset
         parts = [self.variance * self._f(t, 0)]
         if order >= 1:
@@ -69,7 +71,7 @@ class DotProduct(Leaf):
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Polynomial(DotProduct):
+class Polynomial(DotProduct, stored_as="polynomial"):
     """k = variance · (offset + Σ x_i y_i / lengthscale_i²)^degree.
 
     A fit moves `variance` and `lengthscale`, which between them cover every positive `offset`.
@@ -92,23 +94,37 @@ class Polynomial(DotProduct):
         self._set(lengthscale=lengthscale, features=features)
         self.__post_init__()
 
+    @property
+    def _degree(self) -> int:
+        return self.degree
+
     def _f(self, t: Array, derivative: int) -> Array:
         factor = np.prod(self.degree - np.arange(derivative))
         return factor * t ** max(self.degree - derivative, 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Linear(DotProduct):
+class Linear(DotProduct, stored_as="linear"):
     """k = variance · (offset + Σ x_i y_i / lengthscale_i²). The default offset is 0."""
 
     variance: float = 1.0
+
+    @property
+    def _degree(self) -> int:
+        return 1
+
+    def _raised(self, exponent: float) -> Kernel:
+        if not exponent.is_integer():
+            return super()._raised(exponent)
+        same: dict[str, Any] = {"lengthscale": self.lengthscale, "features": self.features}
+        return Polynomial(int(exponent), self.offset, self.variance**exponent, **same)
 
     def _f(self, t: Array, derivative: int) -> Array:
         return np.full_like(t, derivative == 1) if derivative else t
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sigmoid(DotProduct):
+class Sigmoid(DotProduct, stored_as="sigmoid"):
     """k = variance · tanh(offset + Σ x_i y_i / lengthscale_i²), as in support vector machines."""
 
     @property

@@ -27,6 +27,8 @@ class Leaf(Kernel):
     _FITTED: ClassVar[tuple[str, ...]] = ("variance", "lengthscale")
     #: Names of the fields that hold one number, or one for each feature.
     _PER_FEATURE: ClassVar[tuple[str, ...]] = ("lengthscale",)
+    #: Whether its values change over a length scale. Those of a dot product do so at any distance.
+    _has_peak: ClassVar[bool] = True
     #: On a fitted kernel, each input's feature and any level. A changed copy has none.
     _labels: ClassVar[Sequence[tuple[Any, ...]]] = ()
     _shows_labels: ClassVar[bool] = False
@@ -101,6 +103,15 @@ class Leaf(Kernel):
         """1/ℓ for each of `_active_dims`."""
         return np.ones(len(self._active_dims(n_inputs))) / self.lengthscale
 
+    def _in_lengthscales(self, vectors: Array) -> Array:
+        """The active inputs of (..., K) vectors, each divided by its length scale."""
+        return self._select(vectors) * self._scale(vectors.shape[-1])
+
+    @property
+    def _width(self) -> float:
+        """The distance, in length scales, over which the kernel's peak changes."""
+        return 1.0
+
     def _scaled(self, factor: float) -> Kernel:
         return dataclasses.replace(self, variance=self.variance * factor)
 
@@ -154,7 +165,8 @@ def _positions(feature: int | str, input_names: list[str]) -> list[int]:
     if isinstance(feature, str):
         found = [i for i, name in enumerate(input_names) if name == feature]
     else:
-        found = [feature % len(input_names)] * (-len(input_names) <= feature < len(input_names))
+        count = len(input_names)
+        found = [feature % count] if -count <= feature < count else []
     if not found:
         raise ValueError(f"The kernel's features include {feature!r}, but X has {input_names}.")
     return found

@@ -1,9 +1,4 @@
-"""Matérn and rational quadratic kernels as sums of squared exponentials.
-
-With u = s·eᵗ drawn from a gamma distribution of shape s, Matérn's k is the mean of exp(-e⁻ᵗr²/2)
-for s = ν, and the rational quadratic's is that of exp(-eᵗr²/2) for s = α. The trapezoid rule in t
-converges geometrically.
-"""
+"""Radial kernels as sums of squared exponentials, which factor over the features."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,8 +8,6 @@ from scipy.optimize import brentq
 from scipy.special import gammaln, loggamma
 
 from gpattr._support.types import Array
-from gpattr.kernels._base import Kernel
-from gpattr.kernels._radial import Matern, RationalQuadratic
 
 #: The trapezoid rule's relative error in the kernel's slope.
 _ALIASING = 3e-13
@@ -50,17 +43,15 @@ class GaussianMixture(NamedTuple):
         return rates[first : last + 1], weights
 
 
-def gaussian_mixture(leaf: Kernel) -> GaussianMixture | None:
-    """For variance 1, if the leaf is such a mixture."""
-    if type(leaf) is Matern:
-        return _trapezoid(leaf.nu, -1, _TRUNCATION)
-    if type(leaf) is RationalQuadratic:
-        return _trapezoid(leaf.alpha, 1, _TRUNCATION * leaf._width**2)
-    return None
-
-
 @lru_cache(maxsize=64)
-def _trapezoid(shape: float, direction: int, negligible: float) -> GaussianMixture:
+def gamma_mixture(shape: float, direction: int, width: float = 1.0) -> GaussianMixture:
+    """The mean of exp(-u^direction · r²/2), for a gamma variable u of this shape and of mean 1.
+
+    `direction` is 1 or -1, and `width` is the kernel's. The trapezoid rule in t = log u converges
+    geometrically.
+    """
+    negligible = _TRUNCATION * width**2
+
     def excess(frequency: float) -> float:
         """By Poisson's formula, the error is the integrand's Fourier transform at 2π/step."""
         if shape > 1e6:  # The gamma functions would cancel, and the density is normal.

@@ -1,33 +1,62 @@
 """All that the rest of gpattr may use of a kernel, beyond its public fields and operators.
 
-The members start with an underscore because they are not for users. X and Y are float64 rows,
-and a kernel must have been through `_bind`. CI allows no other import and no other member.
+The members start with an underscore because they are not for users. X and Y are float64 rows of K
+inputs, and a kernel must have been through `_bind`. CI allows no other import and no other member.
 
 Every `Kernel`:
-    values       `_gram(X, Y)`, `_matrix(X, Y)` for one small block, `_diagonal(X)`
+    values       `_gram(X, Y)`, `_matrix(X, Y)` for one small block, `_diagonal(X)`,
+                 `_peak_variance(K)`
     derivatives  `_jet(Pairs, order)`
-    structure    `_leaves()`, `_map(change)`, `_terms()`, `_scaled(factor)`, `_bind(input_names)`,
-                 `_stationary`
+    structure    `_leaves()`, `_varying_leaves()`, `_map(change)`, `_terms()`, `_simple_terms(K)`,
+                 `_multiplied_out()`, `_scaled(factor)`, `_bind(input_names)`
+    kind         `_stationary`, `_has_one_peak`, `_is_periodic`, `_is_gaussian`, `_degree`,
+                 `_mixture`
+    spectrum     `_frequencies(count, K, rng)`, `_has_spectrum(K)`,
+                 `_weighted_frequencies(count, K, rng)`
     fitting      `_parameters()`, `_with_parameters(values)`, `_range(X, variance)`,
                  `_sensitivity(X, Y, W)`
 Each of `_leaves()`, which is a `Constant` or a `Leaf`:
-    limits       `_why_indefinite`, `_why_not_smooth`
+    limits       `_why_indefinite`, `_why_not_smooth`, `_verify(X)`
 A `Leaf`:
-    inputs       `_active_dims(K)`, `_select(X)`, `_scale(K)`, `_PER_FEATURE`
+    inputs       `_active_dims(K)`, `_select(X)`, `_scale(K)`, `_in_lengthscales(X)`, `_PER_FEATURE`
+    peak         `_has_peak`, `_width`
     names        `_labelled(labels, shown)`
 A `Radial` leaf, in r² and for variance 1:
-    profile      `_distance2(X, Y)`, `_psi(r2)`, `_fall(r2)`, `_width`
-A `Custom` leaf:
-    checking     `_verify(X)`
+    profile      `_distance2(X, Y)`, `_psi(r2)`, `_fall(r2)`
 """
 
-from gpattr.kernels._base import Combination, Power, Product, Range, Sum
+from numpy.random import Generator
+
+from gpattr._support.types import Array
+from gpattr.kernels._base import STORED_KERNELS, Combination, Kernel, Power, Product, Range, Sum
 from gpattr.kernels._dot import DotProduct, Sigmoid
 from gpattr.kernels._jet import Pairs, outer
 from gpattr.kernels._leaf import Leaf
-from gpattr.kernels._mixture import GaussianMixture, gaussian_mixture
-from gpattr.kernels._periodic import SineOfDistance, has_one_peak
-from gpattr.kernels._radial import Radial
-from gpattr.kernels._simplify import multiplied_out, simple_terms
-from gpattr.kernels._spectrum import draw_frequencies, peak_variance
-from gpattr.kernels._weighted_spectrum import has_spectrum, weighted_frequencies
+from gpattr.kernels._mixture import GaussianMixture
+from gpattr.kernels._periodic import SineOfDistance
+from gpattr.kernels._radial import Radial, has_one_peak
+
+# Function forms of the methods above. Call the methods in new code.
+peak_variance, simple_terms = Kernel._peak_variance, Kernel._simple_terms
+
+
+def multiplied_out(kernel: Kernel) -> list[list[Kernel]] | None:
+    return kernel._multiplied_out()
+
+
+def gaussian_mixture(leaf: Kernel) -> GaussianMixture | None:
+    return leaf._mixture
+
+
+def has_spectrum(kernel: Kernel, n_inputs: int) -> bool:
+    return kernel._has_spectrum(n_inputs)
+
+
+def draw_frequencies(kernel: Kernel, count: int, n_inputs: int, rng: Generator) -> Array:
+    return kernel._frequencies(count, n_inputs, rng)
+
+
+def weighted_frequencies(
+    kernel: Kernel, count: int, n_inputs: int, rng: Generator
+) -> tuple[Array, Array]:
+    return kernel._weighted_frequencies(count, n_inputs, rng)

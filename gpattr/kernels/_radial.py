@@ -5,24 +5,36 @@ With d = (x - y)/ℓ, the gradient in x is -ψ d and the mixed second derivative
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.random import Generator
 from scipy import special
 from scipy.spatial.distance import cdist
 
 from gpattr._support.checks import is_number, positive_float
 from gpattr._support.types import Array
-from gpattr.kernels._base import Range
+from gpattr.kernels._base import Kernel, Range
 from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
 from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._mixture import GaussianMixture, gamma_mixture
+from gpattr.kernels._spectrum import TILT, spread_directions, tail_probabilities
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Radial(Leaf):
+    """A subclass needs `_k`, `_psi`, `_chi` and `_fall` to be fitted and explained.
+
+    With `stored_as` it can be saved, with `_radii` it has random features and quick draws of whole
+    functions, and with `_mixture` its Shapley values are not enumerated.
+    """
+
     lengthscale: Any = 1.0
     variance: float = 1.0
+
+    _has_one_peak = True
 
     @abstractmethod
     def _k(self, r2: Array) -> Array: ...
@@ -37,10 +49,13 @@ class Radial(Leaf):
     def _fall(self, r2: Array) -> Array:
         """1 - k, without cancellation at small r."""
 
-    @property
-    def _width(self) -> float:
-        """The distance, in length scales, over which the kernel's peak changes."""
-        return 1.0
+    def _radii(self, dimension: int, draw_tail: Callable[[], Array]) -> Array:
+        """The spectrum: lengths |v| of frequencies in this dimension, for a length scale of 1.
+
+        Each call of `draw_tail` gives a new tail probability for every frequency. Return the
+        lengths that are exceeded with those probabilities.
+        """
+        raise NotImplementedError
 
     @property
     def _stationary(self) -> bool:
@@ -57,7 +72,7 @@ class Radial(Leaf):
     def _jet(self, pairs: Pairs, order: int) -> Jet:
         n_inputs = pairs.gap.shape[-1]
         scale = self._scale(n_inputs)
-        d = self._select(pairs.gap) * scale
+        d = self._in_lengthscales(pairs.gap)
         r2 = np.einsum("...i,...i->...", d, d)
         parts = [self.variance * self._k(r2)]
         if order >= 1:
@@ -86,10 +101,54 @@ class Radial(Leaf):
         return self._psi(r2)
 
     def _shape_sensitivity(self, r2: Array, k: Array, W: Array) -> list[Array]:
+        """For each fitted field after the length scales, its column of `_sensitivity`."""
         return []
 
+    def _has_spectrum(self, n_inputs: int) -> bool:
+        return type(self)._radii is not Radial._radii
 
-class SquaredExponential(Radial):
+    def _frequencies(self, count: int, n_inputs: int, rng: Generator) -> Array:
+        columns, frequencies = self._active_dims(n_inputs), np.zeros((count, n_inputs))
+        unit = self._unit_frequencies(count, len(columns), rng)
+        if unit is None:
+            return super()._frequencies(count, n_inputs, rng)
+        frequencies[:, columns] = unit * self._scale(n_inputs)
+        return frequencies
+
+    def _unit_frequencies(self, count: int, dimension: int, rng: Generator) -> Array | None:
+        """Independent draws for a length scale of 1, or None if there is no spectrum.
+
+        Where a subclass has a direct sampler, seeded models depend on its use of `rng`.
+        """
+        if type(self)._radii is Radial._radii:
+            return None
+        normal = rng.standard_normal((count, dimension))
+        radii = self._radii(dimension, lambda: 1 - rng.random(count))
+        return normal * (radii / np.linalg.norm(normal, axis=1))[:, None]
+
+    def _weighted_frequencies(
+        self, count: int, n_inputs: int, rng: Generator, tilt: float = TILT
+    ) -> tuple[Array, Array]:
+        columns, weights = self._active_dims(n_inputs), np.ones(count)
+
+        def draw_tail() -> Array:
+            tail, own_weights = tail_probabilities(count, rng, tilt)
+            weights[:] *= own_weights
+            return tail
+
+        radii = self._radii(len(columns), draw_tail)
+        directions, frequencies = np.empty((count, len(columns))), np.zeros((count, n_inputs))
+        directions[np.argsort(radii, kind="stable")] = spread_directions(count, len(columns), rng)
+        frequencies[:, columns] = radii[:, None] * directions * self._scale(n_inputs)
+        return frequencies, self.variance * weights
+
+
+def has_one_peak(kernel: Kernel) -> TypeGuard[Radial]:
+    """`_has_one_peak`, in the form that tells a type checker that the kernel is radial."""
+    return kernel._has_one_peak
+
+
+class SquaredExponential(Radial, stored_as="squared_exponential"):
     """k = variance · exp(-r²/2).
 
     Parameters
@@ -100,6 +159,8 @@ class SquaredExponential(Radial):
     features : list of positions or names, optional
         The features that the kernel acts on. The default is all.
     """
+
+    _is_gaussian = True
 
     def _k(self, r2: Array) -> Array:
         return np.exp(-0.5 * r2)
@@ -112,9 +173,28 @@ class SquaredExponential(Radial):
     def _fall(self, r2: Array) -> Array:
         return -np.expm1(-0.5 * r2)
 
+    def _radii(self, dimension: int, draw_tail: Callable[[], Array]) -> Array:
+        return np.sqrt(2 * special.gammainccinv(dimension / 2, draw_tail()))
+
+    def _unit_frequencies(self, count: int, dimension: int, rng: Generator) -> Array:
+        return rng.standard_normal((count, dimension))
+
+    def _raised(self, exponent: float) -> Kernel:
+        lengthscale = self.lengthscale / np.sqrt(exponent)
+        return replace(self, lengthscale=lengthscale, variance=self.variance**exponent)
+
+    def _times(self, others: list[Leaf], n_inputs: int) -> Kernel:
+        """The product with other squared exponentials, whose values of 1/ℓ² add."""
+        precision = np.zeros(n_inputs)
+        for factor in self, *others:
+            precision[factor._active_dims(n_inputs)] += factor._scale(n_inputs) ** 2
+        used = np.flatnonzero(precision)
+        variance = float(np.prod([factor.variance for factor in (self, *others)]))
+        return SquaredExponential(precision[used] ** -0.5, variance, features=list(used))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Matern(Radial):
+class Matern(Radial, stored_as="matern"):
     """The Matérn kernel of smoothness `nu`. Other arguments are as in `SquaredExponential`.
 
     `nu` of 0.5, 1.5 and 2.5 runs natively; others from 0.5 to 20 run in NumPy.
@@ -185,9 +265,22 @@ class Matern(Radial):
         near = sum(4 * w * t**7 * self._psi(r2 * t**8) for t, w in zip(v, weights, strict=True))
         return np.where(s < 1, r2 * near, 1 - self._k(r2))
 
+    @property
+    def _mixture(self) -> GaussianMixture:
+        return gamma_mixture(self.nu, -1)
+
+    def _radii(self, dimension: int, draw_tail: Callable[[], Array]) -> Array:
+        # 2ν/(2ν + |v|²) is Beta(ν, dimension/2).
+        beta = special.betaincinv(self.nu, dimension / 2, draw_tail())
+        return np.sqrt(2 * self.nu * (1 / beta - 1))
+
+    def _unit_frequencies(self, count: int, dimension: int, rng: Generator) -> Array:
+        normal = rng.standard_normal((count, dimension))
+        return normal / np.sqrt(rng.gamma(self.nu, 1 / self.nu, size=(count, 1)))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RationalQuadratic(Radial):
+class RationalQuadratic(Radial, stored_as="rational_quadratic"):
     """k = variance · (1 + r²/2α)^-α. Other arguments are as in `SquaredExponential`."""
 
     alpha: float = 1.0
@@ -226,3 +319,22 @@ class RationalQuadratic(Radial):
     def _shape_sensitivity(self, r2: Array, k: Array, W: Array) -> list[Array]:
         slope = self.alpha * (r2 / (2 * self.alpha + r2) - self._log_base(r2))
         return [np.einsum("nm,nm->n", W, k * slope)]
+
+    def _raised(self, exponent: float) -> Kernel:
+        lengthscale, variance = self.lengthscale / np.sqrt(exponent), self.variance**exponent
+        return replace(
+            self, lengthscale=lengthscale, variance=variance, alpha=self.alpha * exponent
+        )
+
+    @property
+    def _mixture(self) -> GaussianMixture:
+        return gamma_mixture(self.alpha, 1, self._width)
+
+    def _radii(self, dimension: int, draw_tail: Callable[[], Array]) -> Array:
+        # This is a squared exponential whose 1/ℓ² is a gamma variable.
+        squares = 2 * special.gammainccinv(dimension / 2, draw_tail())
+        return np.sqrt(squares * (special.gammainccinv(self.alpha, draw_tail()) / self.alpha))
+
+    def _unit_frequencies(self, count: int, dimension: int, rng: Generator) -> Array:
+        normal = rng.standard_normal((count, dimension))
+        return normal * np.sqrt(rng.gamma(self.alpha, 1 / self.alpha, size=(count, 1)))

@@ -1,53 +1,43 @@
-"""Frequencies drawn from a stationary kernel's spectrum: k(d) = k(0) · E[cos(v·d)]."""
+"""Sampling tools for the spectra that kernels carry.
+
+A stationary kernel is a mean over frequencies v: k(x, y) = E[weight · cos(v·(x - y))]. Plain draws
+have equal weights. But dense data with little noise pins down every common frequency, and what
+stays uncertain lies so far out in the spectrum's tail that plain draws never reach it. Weighted
+draws therefore take a share, `tilt`, of their frequencies from the tail (importance sampling).
+"""
 
 import numpy as np
 
-from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
-from gpattr.kernels._base import Constant, Kernel, Power, Product, Sum
-from gpattr.kernels._periodic import Periodic, SineOfDistance
-from gpattr.kernels._radial import Matern, RationalQuadratic, SquaredExponential
+
+TILT = 0.6
+#: A tail rarer than this holds less of the prior than double precision resolves.
+_RAREST = 1e-15
 
 
-def draw_frequencies(kernel: Kernel, count: int, n_inputs: int, rng: np.random.Generator) -> Array:
-    """`count` independent frequencies (count, n_inputs)."""
+def tail_probabilities(count: int, rng: np.random.Generator, tilt: float) -> tuple[Array, Array]:
+    """Numbers in (0, 1], and the weights that make up for their not being uniform.
 
-    def draw(part: Kernel) -> Array:
-        return draw_frequencies(part, count, n_inputs, rng)
-
-    if isinstance(kernel, Sum):
-        shares = np.array([peak_variance(part, n_inputs) for part in kernel.parts])
-        chosen = rng.choice(len(shares), size=count, p=shares / shares.sum())
-        return np.stack([draw(part) for part in kernel.parts])[chosen, np.arange(count)]
-    if isinstance(kernel, Product):
-        return np.sum([draw(part) for part in kernel.parts], axis=0)
-    if isinstance(kernel, Power) and kernel.exponent.is_integer():
-        return draw(Product((kernel.base,) * int(kernel.exponent)))
-    if isinstance(kernel, Periodic):
-        return draw(kernel._factors(n_inputs))
-
-    frequencies = np.zeros((count, n_inputs))
-    if isinstance(kernel, Constant):
-        return frequencies
-    if isinstance(kernel, SineOfDistance) and len(kernel._active_dims(n_inputs)) == 1:
-        # Harmonic n has weight exp(-c) I_n(c), which is the law of a difference of Poissons.
-        counts = rng.poisson(0.5 / kernel.smoothness**2, size=(2, count, 1))
-        unit = 2.0 * (counts[0] - counts[1])
-    elif isinstance(kernel, (SquaredExponential, Matern, RationalQuadratic)):
-        unit = rng.standard_normal((count, len(kernel._active_dims(n_inputs))))
-        if isinstance(kernel, Matern):
-            unit /= np.sqrt(rng.gamma(kernel.nu, 1 / kernel.nu, size=(count, 1)))
-        elif isinstance(kernel, RationalQuadratic):
-            unit *= np.sqrt(rng.gamma(kernel.alpha, 1 / kernel.alpha, size=(count, 1)))
-    else:
-        raise UnsupportedModelError(
-            f"Random features need a kernel with a known spectrum, and {kernel!r} has none. Use "
-            "SquaredExponential, Matern, RationalQuadratic or Periodic, or their sums and products."
-        )
-    frequencies[:, kernel._active_dims(n_inputs)] = unit * kernel._scale(n_inputs)
-    return frequencies
+    A share `tilt` of them is spread evenly in the logarithm.
+    """
+    u = stratified(count, rng)
+    tail = np.where(u < tilt, _RAREST ** np.minimum(u / tilt, 1), (1 - u) / (1 - tilt))
+    tail = np.maximum(tail, _RAREST)
+    return tail, 1 / (1 - tilt - tilt / (tail * np.log(_RAREST)))
 
 
-def peak_variance(kernel: Kernel, n_inputs: int) -> float:
-    """k(x, x) of a stationary kernel."""
-    return kernel._diagonal(np.zeros((1, n_inputs))).item()
+def stratified(count: int, rng: np.random.Generator) -> Array:
+    """One uniform number in each of `count` equal parts of [0, 1), in random order."""
+    return (rng.permutation(count) + rng.random(count)) / max(count, 1)
+
+
+def spread_directions(count: int, dimension: int, rng: np.random.Generator) -> Array:
+    """Uniform unit vectors, each unlike its neighbours in the list, so that none is favoured."""
+    signs: Array = rng.choice([-1.0, 1.0], (count, 1))
+    if dimension == 2:
+        # Golden-ratio steps leave no gap in angle, which dense data in a plane would expose.
+        angles = np.pi * (np.arange(count) * (np.sqrt(5) - 1) / 2 + rng.random())
+        return signs * np.column_stack([np.cos(angles), np.sin(angles)])
+    run = min(dimension, 64)
+    frames, _ = np.linalg.qr(rng.standard_normal((count // run + 1, dimension, run)))
+    return signs * frames.swapaxes(1, 2).reshape(-1, dimension)[:count].astype(np.float64)

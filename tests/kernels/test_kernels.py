@@ -24,8 +24,6 @@ from gpattr.kernels import (
 from gpattr.kernels._dot import Sigmoid
 from gpattr.kernels._jet import Pairs
 from gpattr.kernels._periodic import SineOfDistance
-from gpattr.kernels._simplify import simple_terms
-from gpattr.kernels._spectrum import draw_frequencies, peak_variance
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(2, 7, 3))
@@ -206,9 +204,9 @@ def test_time_stamps_lose_no_digits(kernel):
 @pytest.mark.parametrize("kernel", STATIONARY.values(), ids=STATIONARY)
 def test_frequencies_average_to_the_kernel(kernel):
     count = 40_000
-    V = draw_frequencies(kernel, count, 3, np.random.default_rng(1))
+    V = kernel._frequencies(count, 3, np.random.default_rng(1))
     estimate = np.cos(0.5 * (X - Y) @ V.T).mean(axis=1)
-    expected = kernel(0.5 * X, 0.5 * Y).diagonal() / peak_variance(kernel, 3)
+    expected = kernel(0.5 * X, 0.5 * Y).diagonal() / kernel._peak_variance(3)
     # A cosine's std is below 1, so this is more than four standard errors.
     assert_allclose(estimate, expected, rtol=0, atol=4 / np.sqrt(count))
 
@@ -216,12 +214,12 @@ def test_frequencies_average_to_the_kernel(kernel):
 @pytest.mark.parametrize("name", ["linear", "mixed", "custom"])
 def test_a_kernel_without_a_spectrum_is_refused(name):
     with pytest.raises(UnsupportedModelError, match="spectrum"):
-        draw_frequencies(KERNELS[name], 5, 3, np.random.default_rng(0))
+        KERNELS[name]._frequencies(5, 3, np.random.default_rng(0))
 
 
 @every_kernel
 def test_simple_terms_sum_to_the_kernel(kernel):
-    terms = simple_terms(kernel, 3)
+    terms = kernel._simple_terms(3)
     expected = kernel(X, Y)
     assert (
         np.abs(sum(term(X, Y) for term in terms) - expected).max() < 1e-13 * np.abs(expected).max()
@@ -241,7 +239,7 @@ def test_simple_terms_sum_to_the_kernel(kernel):
     ],
 )
 def test_simplification_finds_the_cheap_form(kernel, kinds):
-    assert [type(term) for term in simple_terms(kernel, 3)] == kinds
+    assert [type(term) for term in kernel._simple_terms(3)] == kinds
 
 
 @every_kernel
