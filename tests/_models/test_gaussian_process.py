@@ -26,8 +26,9 @@ from gpattr import (
     GaussianProcess,
     RandomFeatureGP,
 )
-from gpattr._models.fitting.likelihood import Data, Likelihood
-from gpattr._support import threads
+from gpattr._models.fitting import likelihood
+from gpattr._models.fitting.likelihood import Data, Likelihood, blas_threads_for
+from gpattr._support import linalg, threads
 from gpattr.kernels import (
     Custom,
     Linear,
@@ -261,9 +262,9 @@ def test_a_gradient_needs_one_matrix_however_many_features():
     n = 1200
     data = Data(np.random.default_rng(0).normal(size=(n, 20)), np.zeros(n), np.ones((n, 1)))
     tracemalloc.start()
-    likelihood = Likelihood(SquaredExponential(np.full(20, 5.0)), 0.1, data)
-    likelihood.gradient()
-    likelihood.information()
+    evaluation = Likelihood(SquaredExponential(np.full(20, 5.0)), 0.1, data)
+    evaluation.gradient()
+    evaluation.information()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 8 * n * n < peak < 1.3 * 8 * n * n
@@ -313,15 +314,22 @@ def test_fits_have_the_same_bits_for_any_thread_count_and_from_any_thread():
         assert threadpool_info() == before
 
 
-def test_a_fit_takes_one_of_the_rationed_blas_holds_so_that_many_fits_cannot_deadlock():
-    held = set()
+@pytest.mark.parametrize(("n_rows", "n_threads"), [(50, 1), (51, 2)])
+def test_only_a_large_fit_factorises_on_the_threads_of_blas(n_rows, n_threads, monkeypatch):
+    counts, overwrite = set(), linalg._overwrite
 
-    def function(x, y):
-        held.add(sum(threads._state.callers.values()))
-        return np.sum(x * y, axis=-1)
+    def spy(*arguments):
+        counts.update(blas.num_threads for blas in threads.blas_controller().lib_controllers)
+        return overwrite(*arguments)
 
-    GaussianProcess(Custom(function, lambda x, y: y)).fit(X, y)
-    assert max(held) == 1
+    monkeypatch.setattr(linalg, "_overwrite", spy)
+    monkeypatch.setattr(likelihood, "_SINGLE_THREAD_SIZE", 50)
+    X, y = problem(n_rows)
+    with threadpool_limits(2, "blas"):
+        fixed().fit(X, y)
+        with blas_threads_for(n_rows):
+            Likelihood(Matern(), 0.1, Data(X, y, X[:, :0])).information()
+    assert counts == {n_threads}
 
 
 @every_model

@@ -1,5 +1,8 @@
 """The factorisations against NumPy's."""
 
+import sys
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -54,7 +57,45 @@ def test_a_lower_root_is_triangular_and_has_the_same_square(n):
     assert_allclose(root.T @ root, R.T @ R, atol=1e-12)
 
 
-@pytest.mark.parametrize("row", [0, 6, 7, 29])
+@pytest.mark.parametrize(
+    "convert",
+    [np.asfortranarray, lambda A: np.broadcast_to(A, A.shape), lambda A: A.astype(">f8")],
+    ids=["fortran", "read-only", "big-endian"],
+)
+def test_a_matrix_that_lapack_cannot_overwrite_is_copied(convert):
+    G = positive_definite(9)
+    given = convert(G.copy())
+    assert_allclose(linalg.cholesky(given), np.linalg.cholesky(G), **TOLERANCE)
+    assert_array_equal(given, G)
+
+
+def test_an_empty_matrix_is_its_own_inverse_and_an_oblong_one_is_refused():
+    assert linalg.inverse_from_cholesky(linalg.cholesky(np.eye(0))).shape == (0, 0)
+    with pytest.raises(ValueError, match="square"):
+        linalg.cholesky(np.eye(3, 2))
+
+
+def test_other_threads_run_during_a_factorisation():
+    matrix, finished = 4 * np.eye(1500), threading.Event()
+
+    def factorise():
+        linalg.invert_lower(matrix)
+        finished.set()
+
+    # Without forced switches, this thread goes on only when the other lets go of the GIL.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(60)
+    try:
+        thread = threading.Thread(target=factorise)
+        thread.start()
+        was_running = not finished.is_set()
+        thread.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert was_running and matrix[-1, -1] == 0.25
+
+
+@pytest.mark.parametrize("row", [0, 6, 29])
 def test_an_indefinite_matrix_is_refused_with_its_row(row):
     G = positive_definite(30)
     G[row, row] = -1

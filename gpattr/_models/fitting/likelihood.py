@@ -1,8 +1,7 @@
 """The marginal likelihood of an exact GP and its gradient, in one N × N array."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
@@ -29,7 +28,6 @@ _MOST_WORKERS = 16
 #: A pivot below this share of its diagonal entry is rounding error, whatever its sign.
 _SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
 
-_this_thread = threading.local()
 _Result = TypeVar("_Result")
 
 
@@ -51,24 +49,9 @@ class Solution(NamedTuple):
     log_likelihood: float
 
 
-@contextmanager
-def blas_threads_for(size: int) -> Iterator[None]:
-    """The setting under which to factor matrices of this size. It may be nested."""
-    # Holds are rationed: threads that each waited for a second one would wait for ever.
-    if size > _SINGLE_THREAD_SIZE or getattr(_this_thread, "holds_blas", False):
-        yield
-        return
-    try:
-        _this_thread.holds_blas = True
-        with single_threaded_blas():
-            yield
-    finally:
-        _this_thread.holds_blas = False
-
-
-def _one_blas_thread() -> AbstractContextManager[None]:
-    """For N² work. BLAS's threads would spin on into the next factorisation, and cost it more."""
-    return blas_threads_for(0)
+def blas_threads_for(size: int) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread for small matrices, and leave it its threads for large ones."""
+    return single_threaded_blas() if size <= _SINGLE_THREAD_SIZE else nullcontext()
 
 
 def sound_cholesky(G: Array) -> Array:
@@ -89,7 +72,8 @@ def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
         G = _lower_gram(kernel, X)
         G.flat[:: n + 1] += noise
         L = sound_cholesky(G)
-    with np.errstate(over="ignore", invalid="ignore"), _one_blas_thread():
+    # Threads gain little on N² work, and NumPy's would go on spinning while SciPy's factorise.
+    with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
         right = np.column_stack([data.H, data.target])
         white = solve_triangular(L, right, lower=True, check_finite=False)
         coefficients = least_squares(white[:, :-1], white[:, -1])
@@ -126,8 +110,9 @@ class Likelihood:
         It is the "average information" of restricted maximum likelihood.
         """
         changes = np.column_stack([self._sensitivity(None), self._free_noise * self._alpha])
-        with _one_blas_thread():
-            return changes.T @ (self._inverse @ changes) / 2
+        inverse = self._inverse  # This is N³ work, so it comes before the limit on threads.
+        with single_threaded_blas():
+            return changes.T @ (inverse @ changes) / 2
 
     def _sensitivity(self, inverse: Array | None) -> Array:
         """Each row's sum of W ∘ ∂G. W is αᵀ or, given G⁻¹, half of ααᵀ - G⁻¹ folded leftwards."""
