@@ -50,7 +50,7 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def _name_output(error: OSError, partial: Path, path: str | os.PathLike[str]) -> None:
-    """A failed write names no file, and other failures name one that the user never chose."""
+    """Make the error name the user's file, where it names none or the temporary one."""
     if error.filename is None and error.errno in _NO_ROOM:
         error.strerror = f"{os.strerror(error.errno)}. Make room, or write to another disk"
         error.filename = os.fspath(path)

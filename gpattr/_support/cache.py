@@ -9,7 +9,10 @@ _Value = TypeVar("_Value")
 
 
 class Cache:
-    """A value must not refer to its owner, or neither is ever freed. A pickled cache is empty."""
+    """Values that are freed with their owner, which they must therefore not refer to.
+
+    A pickled or copied cache is empty.
+    """
 
     def __init__(self) -> None:
         self._values: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
@@ -19,6 +22,7 @@ class Cache:
         return Cache, ()
 
     def get(self, owner: object, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        """The owner's value for this key, from `make()` the first time."""
         try:
             return self._values[owner][key]
         except KeyError:

@@ -99,6 +99,7 @@ def checked_seed(value: Any) -> np.random.Generator:
 
 
 def refusal(name: str, why: str) -> ValueError:
+    """The error for a bad argument, whose name the command line can swap for its flag."""
     return ValueError(Message(Argument(name), " ", why))
 
 
@@ -122,5 +123,5 @@ def checked_weights(value: Any, name: str, n_rows: int) -> Array:
         )
     if (weights < 0).any() or not weights.any():
         raise refusal(name, "must not be negative, nor all 0.")
-    weights /= weights.max()
+    weights /= weights.max()  # The sum of huge weights could overflow.
     return weights / weights.sum()

@@ -47,7 +47,7 @@ class BaselineWarning(UserWarning):
 
 
 class UnknownLevelWarning(UserWarning):
-    """A category has a level that the model never saw, and takes for an unknown one."""
+    """A category has a level that was not in the training data, and is treated as unknown."""
 
 
 class RoundingWarning(UserWarning):
@@ -59,7 +59,10 @@ class Argument(str):
 
 
 class Message(str):
-    """Text that keeps its `Argument`s apart. A part may be another message, or an error."""
+    """Text joined from parts, so that the command line can swap each `Argument` for its flag.
+
+    A part may be another message, or an error that holds one.
+    """
 
     parts: list[str]
 
@@ -83,7 +86,8 @@ def overflow_error(which: str = "a row") -> ValueError:
     )
 
 
-#: A worker thread has no caller outside the package, so it keeps its warnings for one that has.
+#: Where this is set, `warn` appends to it. A worker thread's stack has no line of the user's to
+#: point at, so its warnings are held until the calling thread can give them.
 held_warnings: ContextVar[list[tuple[str, type[Warning]]]] = ContextVar("held_warnings")
 
 

@@ -7,7 +7,10 @@ from gpattr._support.version import VERSION
 
 
 class ForOneVersion:
-    """A subclass may leave things out of its pickle. Its copies are still whole."""
+    """Refuses to be unpickled by another version of gpattr.
+
+    A subclass may leave things out of its pickle, so copies do not go through `__getstate__`.
+    """
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_version": VERSION}

@@ -9,15 +9,17 @@ QUIET_SECONDS = 2.0
 
 
 class Progress:
-    """If `shown` is None, a bar appears in a terminal or a notebook: on long work, or `at_once`.
+    """A bar for a `with` block. `total` may be an estimate, or None.
 
-    `total` may be an estimate, or None.
+    If `shown` is None, it appears only in a terminal or a notebook, and only after
+    `QUIET_SECONDS` unless `at_once` is set.
     """
 
     def __init__(
         self, shown: bool | None, total: int | None, unit: str = "points", at_once: bool = False
     ) -> None:
-        self._shown, self._total, self._unit, self.done = shown, total, unit, 0
+        self._shown, self._total, self._unit = shown, total, unit
+        self.done = 0
         self._due = time.perf_counter() + (0 if shown or at_once else QUIET_SECONDS)
         # Made only when it is due, since tqdm starts a thread and costs more than a small call.
         self._bar: Any = None
@@ -35,19 +37,21 @@ class Progress:
         if self._bar is not None:
             self._bar.total = self._total and max(self._total, self.done)
             self._bar.update(count)
-        elif (self._shown or self._shown is None) and self.done != self._total:
-            self._open_if_due()
-
-    def _open_if_due(self) -> None:
-        if time.perf_counter() >= self._due:
+        elif self._is_due():
             from tqdm import tqdm
 
-            hidden = False if self._shown or "ipykernel" in sys.modules else None
-            units = {
-                "unit": f" {self._unit}",
-                "unit_scale": self._unit in ("points", "rows", "pairs"),
-            }
-            self._bar = tqdm(total=self._total, initial=self.done, disable=hidden, **units)
+            self._bar = tqdm(
+                total=self._total,
+                initial=self.done,
+                # With None, tqdm shows the bar only in a terminal.
+                disable=False if self._shown or "ipykernel" in sys.modules else None,
+                unit=f" {self._unit}",
+                unit_scale=self._unit in ("points", "rows", "pairs"),
+            )
+
+    def _is_due(self) -> bool:
+        is_allowed = self._shown is None or self._shown
+        return is_allowed and self.done != self._total and time.perf_counter() >= self._due
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self._bar is not None:

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 #: SciPy's OpenBLAS has buffers for 64 concurrent callers.
 MAX_THREADS = 64
 
+#: Linux's flag for a process that was forked and has not called exec since.
 _PF_FORKNOEXEC = 0x40
 
 _CONTAINER_QUOTAS = (
@@ -53,41 +54,32 @@ def blas_thread_count() -> int:
     return min([default_thread_count(), *allowed])
 
 
-@contextmanager
-def _changing_blas_limit() -> Iterator[None]:
+def _disown_blas_limit() -> None:
     """From 3.8, threadpoolctl ignores every thread but the first that set OpenBLAS's limit.
 
-    Here one thread may set the limit and another lift it, so ownership is dropped on both sides.
+    Here one thread may set the limit and another lift it, so no thread is left as its owner.
     """
-
-    def disown() -> None:
-        for library in blas_controller().lib_controllers:
-            if hasattr(library, "clear_controlling_thread"):
-                library.clear_controlling_thread(force=True)
-
-    disown()
-    try:
-        yield
-    finally:
-        disown()
+    for library in blas_controller().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread(force=True)
 
 
-class _ProcessState:
-    """What all Python threads share. A forked child starts it afresh."""
+class _BlasLimit:
+    """The process-wide limit of BLAS to one thread, and the Python threads that need it."""
 
-    def __init__(self, forked: bool) -> None:
-        self.forked = forked
+    def __init__(self) -> None:
         self.changed = threading.Condition()
-        #: For each Python thread that holds the limit, how many threads call BLAS for it.
+        #: For each Python thread that needs the limit, how many threads call BLAS on its behalf.
         self.callers: dict[int, int] = {}
-        self.blas_limit: Any = None
+        #: The thread counts to restore, while the limit is set.
+        self._original: Any = None
 
-    def claim(self, n_callers: int | None) -> None:
-        """Replace this thread's claim, once there is room. None withdraws it."""
+    def reserve(self, n_callers: int | None) -> None:
+        """Set this thread's number of callers, once BLAS has room for them. None withdraws it."""
         thread = threading.get_ident()
         with self.changed:
             if thread in self.callers:
-                # Waiting with callers in hand could deadlock, and none of them is running.
+                # Two threads that each kept their earlier share while waiting could deadlock.
                 self.callers[thread] = 0
                 self.changed.notify_all()
             if n_callers is None:
@@ -95,19 +87,25 @@ class _ProcessState:
             else:
                 self.changed.wait_for(lambda: sum(self.callers.values()) + n_callers <= MAX_THREADS)
                 self.callers[thread] = n_callers
-            self.settle_limit()
+            self.apply()
 
-    def settle_limit(self) -> None:
-        if self.callers and self.blas_limit is None:
-            with _changing_blas_limit():
-                # Recorded before it is changed, so that Ctrl-C in between cannot lose the count.
-                self.blas_limit = blas_controller().limit()
+    def apply(self) -> None:
+        """Set the limit if some thread needs it, and lift it if none does."""
+        is_set = self._original is not None
+        if is_set == bool(self.callers):
+            return
+        _disown_blas_limit()
+        try:
+            if is_set:
+                self._original.restore_original_limits()
+                self._original = None
+            else:
+                # Recorded before they change, so that Ctrl-C in between cannot lose the counts.
+                self._original = blas_controller().limit()
                 for library in blas_controller().lib_controllers:
                     library.set_num_threads(1)
-        elif not self.callers and self.blas_limit is not None:
-            with _changing_blas_limit():
-                self.blas_limit.restore_original_limits()
-            self.blas_limit = None
+        finally:
+            _disown_blas_limit()
 
 
 def _was_forked_before_import() -> bool:
@@ -118,39 +116,46 @@ def _was_forked_before_import() -> bool:
     return bool(flags & _PF_FORKNOEXEC)
 
 
-_state = _ProcessState(forked=_was_forked_before_import())
+_limit = _BlasLimit()
+_is_forked = _was_forked_before_import()
 
 
 def _after_fork() -> None:
-    global _state
-    inherited, _state = _state, _ProcessState(forked=True)
-    # The threads that held the limit do not exist here, so none would lift it.
+    global _limit, _is_forked
+    inherited, _limit = _limit, _BlasLimit()
+    _is_forked = True
+    # The threads that needed the limit do not exist here, so none would lift it.
     inherited.callers.clear()
-    inherited.settle_limit()
+    inherited.apply()
 
 
 os.register_at_fork(
-    before=lambda: _state.changed.acquire(),
-    after_in_parent=lambda: _state.changed.release(),
+    before=lambda: _limit.changed.acquire(),
+    after_in_parent=lambda: _limit.changed.release(),
     after_in_child=_after_fork,
 )
 
 
 def is_forked_child() -> bool:
-    return _state.forked
+    return _is_forked
 
 
 @contextmanager
 def single_threaded_blas(n_callers: int = 1) -> Iterator[None]:
     """Hold BLAS to one thread while `n_callers` threads call it. It may be nested.
 
-    The limit is process-wide, so the first holder sets it and the last one lifts it.
+    The limit is process-wide, so the first block to start sets it and the last to end lifts it.
+    A block waits until the callers of all blocks together are no more than `MAX_THREADS`.
     """
-    state = _state
-    outer = state.callers.get(threading.get_ident())
+    limit = _limit
+    outer = limit.callers.get(threading.get_ident())
+    if outer is not None and outer >= n_callers:
+        yield
+        return
     try:
-        state.claim(min(max(n_callers, outer or 0), MAX_THREADS))
+        limit.reserve(min(n_callers, MAX_THREADS))
         yield
     finally:
-        if state is _state:
-            state.claim(outer)
+        # A process that was forked inside this block has started afresh.
+        if limit is _limit:
+            limit.reserve(outer)
