@@ -41,7 +41,7 @@ nav:
 
 hooks: [docs/site/hooks.py]
 exclude_docs: |
-  /site/hooks.py
+  /site/*.py
   __pycache__/
 watch: [README.md, CHANGELOG.md, gpattr]
 
@@ -76,9 +76,10 @@ plugins:
             # A module shows the names in its __all__, and a class those without a leading underscore.
             filters: ["!^_", "^__call__$"]
             inherited_members: true
+            extensions: [docs/site/docstrings.py]
             merge_init_into_class: true
-            docstring_section_style: list
             separate_signature: true
+            line_length: 90
             show_bases: false
             show_root_toc_entry: false
             show_source: false
