@@ -179,7 +179,7 @@ def with_factor(model, rank):
     (component,) = posterior.components
     size = component.basis.size
     factor = Factor(rng.normal(size=(rank, size)) / (rank * size), np.resize([1.0, -1, -1], rank))
-    changed = dataclasses.replace(component, factor=factor, noise=None)
+    changed = dataclasses.replace(component, factor=factor).observed(row_noise=None)
     return dataclasses.replace(posterior, outputs=(Mixture.of(changed),))
 
 
