@@ -7,13 +7,20 @@ from scipy import stats
 import gpattr
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 from tests.support.coalitions import by_enumeration
-from tests.support.numerics import allow_far_baselines, by_differences, fixed_gp, smooth_data
+from tests.support.numerics import (
+    allow_far_baselines,
+    allow_few_frequencies,
+    assert_within,
+    by_differences,
+    fixed_gp,
+    smooth_data,
+)
 
 pytestmark = allow_far_baselines
 
 X, _ = smooth_data(12, 2)
 BASELINES, POINT = np.array([[-0.5, 0.4], [0.2, -0.9]]), np.array([[1.0, 1.3]])
-NOISE, TRIALS = 0.1, 400
+NOISE, TRIALS = 0.1, 10_000
 KERNELS = {
     "se": SquaredExponential([0.8, 1.5], 2.0),
     "matern 3/2": Matern(1.2, nu=1.5),
@@ -36,19 +43,27 @@ def trials(prior_covariance, baselines, method):
     joint = readings @ prior_covariance(rows) @ readings.T
     draws = rng.multivariate_normal(np.zeros(len(joint)), joint, TRIALS, method="eigh", tol=1e-6)
     targets = draws[:, : len(X)] + rng.normal(0, np.sqrt(NOISE), (TRIALS, len(X)))
-    return zip(targets, draws[:, len(X) :], strict=True)
+    return targets, draws[:, len(X) :]
 
 
 def assert_calibrated(fit, prior_covariance, n_baselines=1, method="integrated_gradients"):
     start = {"background": BASELINES} if n_baselines > 1 else {"baseline": BASELINES[0]}
-    held, squares = np.zeros(2), 0.0
-    for y, truth in trials(prior_covariance, BASELINES[:n_baselines], method):
-        result = gpattr.explain(fit(y), POINT, method=method, uncertainty="covariance", **start)
-        low, high = result.interval(0.95)
-        held += (low[0] <= truth) & (truth <= high[0])
-        error = truth - result.mean[0]
-        squares += error @ np.linalg.solve(result.covariance[0], error)
-    # Each band holds a calibrated model 999 times in 1,000. The second finds stds 9% off.
+
+    def explained(y):
+        return gpattr.explain(fit(y), POINT, method=method, uncertainty="covariance", **start)
+
+    targets, truths = trials(prior_covariance, BASELINES[:n_baselines], method)
+    # The mean is linear in y and the covariance is free of it, so a few fits serve every trial.
+    means = targets @ [explained(unit).mean[0] for unit in np.eye(len(X))]
+    first, second = explained(targets[0]), explained(targets[1])
+    assert_within([first.mean[0], second.mean[0]], means[:2], 1e-10)
+    assert_within(first.covariance, second.covariance, 1e-12)
+
+    errors = truths - means
+    low, high = np.array(first.interval(0.95)) - first.mean
+    held = ((low <= errors) & (errors <= high)).sum(axis=0)
+    squares = np.sum(errors.T * np.linalg.solve(first.covariance[0], errors.T))
+    # Each band holds a calibrated model 999 times in 1,000. The second finds stds 2% off.
     fewest, most = stats.binom.interval(0.999, TRIALS, 0.95)
     assert ((fewest <= held) & (held <= most)).all()
     least, largest = stats.chi2.interval(0.999, 2 * TRIALS)
@@ -80,6 +95,7 @@ def test_linear_regression_is_calibrated():
     )
 
 
+@allow_few_frequencies
 def test_random_features_are_calibrated_on_their_own_prior():
     def fit(y):
         options = {"noise_variance": NOISE, "mean": "zero", "optimize": False, "random_state": 0}

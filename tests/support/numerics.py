@@ -16,6 +16,8 @@ BACKENDS = ["reference", pytest.param("native", marks=pytest.mark.native)]
 BACKENDS_AND_CUDA = [*BACKENDS, CUDA]
 
 allow_far_baselines = pytest.mark.filterwarnings("ignore::gpattr.BaselineWarning")
+#: For tests that need a small random-feature model, and not a good one.
+allow_few_frequencies = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
 
 
 def make_explainer(route, model, *baseline, **options):
