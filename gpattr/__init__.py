@@ -16,6 +16,7 @@ from gpattr._models import (
 )
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
+from gpattr._results.check import Check
 from gpattr._results.effect import Effect
 from gpattr._results.gradients import Gradients
 from gpattr._results.importance import Importance
@@ -47,6 +48,7 @@ __all__ = [
     "BaselineWarning",
     "BayesianLinearRegression",
     "CalibrationWarning",
+    "Check",
     "ConvergenceWarning",
     "DeviceError",
     "Effect",

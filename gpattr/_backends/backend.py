@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from gpattr._support.memory import BLOCK_VALUES, blocks
 from gpattr._support.progress import Progress
 from gpattr._support.threads import MAX_THREADS, default_thread_count
 from gpattr._support.types import Array, Uncertainty
+
+if TYPE_CHECKING:
+    from gpattr._backends.executor import Executor
 
 #: Short enough for Ctrl-C and a progress bar, long enough to hide Python's overhead.
 _BATCH_SECONDS = 0.1
@@ -52,9 +55,13 @@ class Backend(ABC):
         """How many Python threads may each take whole batches, with one thread of the backend."""
         return 1
 
-    def adopt(self, X: Any) -> Any:
-        """The user's points, in a form that a `Table` reads."""
-        return X
+    def adopt(self, array: Any, name: str = "X") -> Any:
+        """The user's points or `out` array, in a form that an executor can read and write."""
+        return array
+
+    def fill_rows(self, executor: "Executor", arrays: dict[str, Any], rows: slice) -> None:
+        """`Executor.fill`. A backend may have a shorter way for arrays that it has adopted."""
+        executor.fill(arrays, rows)
 
     def prepare(self, rule: Rule, component: Component) -> None:
         """Do now what the first use would, with its errors and warnings."""
@@ -94,7 +101,7 @@ class Backend(ABC):
         """Σ_p shares[p] A_p, (G, N)."""
         total = np.zeros((rule.n_columns, component.basis.size))
         most = max(BLOCK_VALUES // max(1, total.size), 4 * self.n_threads)
-        for rows in blocks(len(batch) * bool(total.size), 1, most):
+        for rows in blocks(len(batch) if total.size else 0, 1, most):
             total += np.tensordot(shares[rows], self.of_basis(rule, component, batch[rows]), 1)
         return total
 
@@ -107,14 +114,13 @@ class Backend(ABC):
         mean_out: Array | None = None,
     ) -> Moments:
         """The means go into `mean_out` if it is C-ordered, which spares fast models a copy."""
-        P, G = len(batch), rule.n_columns
-        mean = mean_out if mean_out is not None and mean_out.flags.carray else np.empty((P, G))
-        shape = (P, G) if uncertainty == "variance" else (P, G, G)
-        out = Moments(mean, None if uncertainty == "none" else np.empty(shape))
+        out = Moments.empty((len(batch), rule.n_columns), uncertainty)
+        if mean_out is not None and mean_out.flags.carray:
+            out = Moments(mean_out, out.spread)
         # Callers look for overflow in the result, where they can name its row.
         with np.errstate(over="ignore", invalid="ignore"):
             self._fill(rule, component, batch, out)
-            rule.add_mean_function(component, batch, mean)
+            rule.add_mean_function(component, batch, out.mean)
         if out.spread is not None:
             # Where the data leaves almost nothing of the prior, rounding can leave less than that.
             np.maximum(out.variances, 0, out=out.variances)

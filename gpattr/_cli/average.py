@@ -9,7 +9,7 @@ from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.summaries import check_summary_outputs, report
 from gpattr._cli.tables import report_reading, require_rows
 from gpattr._posterior import Feature
-from gpattr._results.estimates import tidy_columns
+from gpattr._results.result import tidy_columns
 from gpattr._support.memory import require_memory
 
 

@@ -9,7 +9,7 @@ from gpattr._cli.explainers import build_explainer
 from gpattr._cli.files.features import read_value
 from gpattr._cli.files.names import select
 from gpattr._cli.summaries import check_summary_outputs, report
-from gpattr._results.estimates import tidy_columns
+from gpattr._results.result import tidy_columns
 from gpattr._storage import load
 
 

@@ -21,19 +21,17 @@ from gpattr._cli.files.names import listed
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.overwriting import require_own_attributions, require_own_model, require_own_plot
 from gpattr._cli.paths import check_outputs, require_apart
-from gpattr._cli.streaming import PartitionWriter, no_rows, output_schema, write_attributions
+from gpattr._cli.questions import Question
+from gpattr._cli.streaming import PartitionWriter, output_schema, write_attributions
 from gpattr._cli.tables import PointReading, report_reading, report_skipped, require_rows
-from gpattr._explain.explainer import Explainer, for_gradients, for_pairs
 from gpattr._inputs.levels import UnknownLevels
-from gpattr._posterior import Posterior
-from gpattr._results.result import method_title, named_units
+from gpattr._posterior.observation import IDENTITY
+from gpattr._results.labels import method_title, named_units
+from gpattr._results.result import why_no_variance
 from gpattr._results.wide import WideColumns
-from gpattr._rules import Gradient, IntegratedGradients
 from gpattr._storage import save
 from gpattr._support.progress import Progress
-
-#: Later releases continue this one's cluster runs, so this does not follow the package's version.
-_OUTPUT_VERSION = "0.1.0"
+from gpattr._support.version import VERSION
 
 
 def run(args: Namespace) -> None:
@@ -44,14 +42,15 @@ def run(args: Namespace) -> None:
     if args.scheduler is None:
         require_own_attributions(args, args.output, output_format(args.output), reader.file.names)
     explainer = build_explainer(args, posterior)
-    if args.gradient:
-        explainer = _for_gradients(explainer, posterior)
+    categories = [f.name for f in posterior.encoding.features if f.levels is not None]
+    if args.gradient and categories:
+        say(f"note: a category has no slope, so the columns of {listed(categories)} hold NaN")
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
-    plot = RowPlot(args, explainer, pairs) if args.plot else None
-    explainer = explainer if pairs is None else for_pairs(explainer, pairs)
+    question = Question(explainer, args.gradient, pairs)
+    plot = RowPlot(args, question) if args.plot else None
     columns = WideColumns(args.row_numbers, args.interval, args.prob_positive)
-    if explainer.uncertainty == "none":
-        reason = explainer.why_no_variance
+    if (empty := question.for_no_rows()).uncertainty == "none":
+        reason = why_no_variance(empty)
         if args.interval or args.prob_positive:
             raise ValueError(
                 "--interval and --prob-positive need variances, but "
@@ -60,17 +59,11 @@ def run(args: Namespace) -> None:
         if args.uncertainty == "auto":
             say(f"note: there are no NAME_std columns, because {reason}")
     if args.scheduler is None:
-        _run_here(args, explainer, reader, columns, plot)
+        _run_here(args, question, reader, columns, plot)
     else:
-        _run_on_cluster(args, explainer, reader, reading, columns)
+        _run_on_cluster(args, question, reader, reading, columns)
     if args.save_model is not None:
         save(explainer.model, args.save_model)
-
-
-def _for_gradients(explainer: Explainer, posterior: Posterior) -> Explainer:
-    if categories := [f.name for f in posterior.encoding.features if f.levels is not None]:
-        say(f"note: a category has no slope, so the columns of {listed(categories)} hold NaN")
-    return for_gradients(explainer)
 
 
 def _check_flags(args: Namespace) -> None:
@@ -101,7 +94,7 @@ def _check_flags(args: Namespace) -> None:
 
 def _run_here(
     args: Namespace,
-    explainer: Explainer,
+    question: Question,
     reader: FeatureReader,
     columns: WideColumns,
     plot: RowPlot | None,
@@ -121,49 +114,42 @@ def _run_here(
                 plot.save()
 
         n_written = write_attributions(
-            explainer, reader, columns, args.output, form, watch=watch, finish=finish
+            question, reader, columns, args.output, form, watch=watch, finish=finish
         )
     report_reading(reader)
-    say(f"wrote {n_written:,} rows to {args.output}. {_base_value(explainer)}")
+    say(f"wrote {n_written:,} rows to {args.output}. {_base_value(question)}")
     if form == "npy":
-        say(f"its columns are {listed(output_schema(explainer, reader, columns).names)}")
+        say(f"its columns are {listed(output_schema(question, reader, columns).names)}")
 
 
 def _run_on_cluster(
     args: Namespace,
-    explainer: Explainer,
+    question: Question,
     reader: FeatureReader,
     reading: PointReading,
     columns: WideColumns,
 ) -> None:
     if not isinstance(reader.file, ParquetTable):
         raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
-    schema = output_schema(explainer, reader, columns)  # What it refuses, every partition would.
-    fingerprint: dict[str, Any] = {
-        name: getattr(args, name)
-        for name in ("baseline", "group", "tol", "backend", "keep", "drop")
-    }
+    schema = output_schema(question, reader, columns)  # What it refuses, every partition would.
+    flags = "group", "interactions", "quantity", "tol", "backend", "keep", "drop"
+    fingerprint: dict[str, Any] = {name: getattr(args, name) for name in flags}
     fingerprint |= dataclasses.asdict(reading.options) | dataclasses.asdict(columns)
-    # Neither bears on Parquet, and a folder that lacks a setting could not be continued.
-    del fingerprint["sheet"], fingerprint["no_totals"]
     model, _, background, baseline = input_paths(args)
+    empty = question.for_no_rows()
     fingerprint |= {
-        "gpattr version": _OUTPUT_VERSION,
-        "uncertainty": explainer.uncertainty,
+        "gpattr version": VERSION,
+        "method": empty.method,
+        "uncertainty": empty.uncertainty,
         "model": _content_hash(model),
         "background": _content_hash(background),
+        "background-weights": args.background_weights,
         "baseline": _content_hash(baseline) or args.baseline,
     }
-    # A folder from the first release has neither setting, and holds Integrated Gradients.
-    if explainer.method != IntegratedGradients.method:
-        fingerprint |= {"method": explainer.method, "interactions": args.interactions}
+    # An older model file gets its default background when it is opened, and that may differ.
     is_default = not (args.baseline or args.background or args.gradient)
-    if is_default and (rows := to_posterior(explainer.model).default_background):
+    if is_default and (rows := to_posterior(question.explainer.model).default_background):
         fingerprint["baseline"] = rows.rows.tolist()
-    if args.quantity != "mean":
-        fingerprint["quantity"] = args.quantity
-    if args.background_weights is not None:  # The background's hash covers their values.
-        fingerprint["background-weights"] = args.background_weights
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
 
@@ -173,7 +159,7 @@ def _run_on_cluster(
             require_own_attributions(args, target, "parquet", reader.file.names)
 
     counts = explain_dataset(
-        args.scheduler, explainer, parts, args.output, writer, fingerprint, args.progress, check
+        args.scheduler, question, parts, args.output, writer, fingerprint, args.progress, check
     )
     written, skipped, places, strays = zip(*counts, strict=True) if counts else [()] * 4
     report_skipped(sum(skipped), next(filter(None, places), ""))
@@ -182,7 +168,7 @@ def _run_on_cluster(
     unknown.report(args.points)
     say(
         f"wrote {sum(written):,} rows in {len(counts):,} partitions to "
-        f"{args.output}; {len(parts) - len(counts):,} were done before. {_base_value(explainer)}"
+        f"{args.output}; {len(parts) - len(counts):,} were done before. {_base_value(question)}"
     )
 
 
@@ -197,13 +183,15 @@ def _content_hash(path: Path | None) -> str | None:
     return digest.hexdigest()
 
 
-def _base_value(explainer: Explainer) -> str:
-    empty = no_rows(explainer)
+def _base_value(question: Question) -> str:
+    empty = question.for_no_rows()
     units = named_units(empty.units, None if empty.multi_output else empty.output_names)
-    if explainer.method == Gradient.method:
+    if question.is_gradient:
         return f"They are slopes, in {units} per unit of each feature."
-    assert explainer.base_value is not None
-    values = ", ".join(f"{value:.6g}" for value in np.ravel(explainer.base_value))
-    values += f", in {units}" * (empty.units != "y")
+    base_value = question.explainer.base_value
+    assert base_value is not None
+    values = ", ".join(f"{value:.6g}" for value in np.ravel(base_value))
+    if empty.units != IDENTITY.units:
+        values += f", in {units}"
     base = f"The base value is {values}, measured against {empty.measured_from}."
-    return f"{base} Method: {method_title(explainer.method)}."
+    return f"{base} Method: {method_title(empty.method)}."

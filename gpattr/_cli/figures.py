@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpattr._cli.files.features import Rows
 from gpattr._cli.files.names import select
-from gpattr._explain.explainer import Explainer
+from gpattr._cli.questions import Question
 from gpattr._support.atomic import replacing
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Indices
@@ -53,13 +53,13 @@ def is_drawn_by(command: str, path: Path) -> bool:
 class RowPlot:
     """Picks rows as they stream past, and draws them at the end."""
 
-    def __init__(self, args: Namespace, explainer: Explainer, pairs: Indices | None) -> None:
-        self._path, self._plot, self._explainer = args.plot, plotting(args.plot), explainer
+    def __init__(self, args: Namespace, question: Question) -> None:
+        self._path, self._plot, self._question = args.plot, plotting(args.plot), question
+        explainer = question.explainer
         implied = "bar" if args.plot_row else "dependence" if args.plot_feature else None
         self._kind = args.plot_kind or implied
         self._row = (args.plot_row or 1) if self._kind in ("bar", "waterfall") else None
-        self._pairs = pairs
-        if pairs is not None and (args.plot_kind or args.plot_feature):
+        if question.pairs is not None and (args.plot_kind or args.plot_feature):
             raise ValueError("--interactions has its own plot, of all rows or of --plot-row.")
         if args.plot_row and self._row is None:
             raise ValueError("--plot-row goes with --plot-kind bar or waterfall.")
@@ -85,11 +85,11 @@ class RowPlot:
         if not len(self._points):
             which = f"no complete row {self._row}" if self._row else "no rows"
             raise ValueError(f"--plot: the table has {which} to draw.")
-        if self._pairs is not None:
-            matrix = self._explainer.interactions(self._points, self._pairs, progress=False)
+        if (pairs := self._question.pairs) is not None:
+            matrix = self._question.explainer.interactions(self._points, pairs, progress=False)
             save_figure(lambda: self._plot.interactions(matrix), self._path, "explain")
             return
-        result = self._explainer(self._points, progress=False)
+        result = self._question(self._points)
         draw = getattr(self._plot, self._kind or ("bar" if len(result) == 1 else "beeswarm"))
 
         def titled() -> Any:

@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -12,7 +11,8 @@ from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.summaries import check_summary_outputs, report
 from gpattr._cli.tables import report_reading, require_rows
-from gpattr._results.importance import Importance, statistics_of
+from gpattr._results.importance import Importance
+from gpattr._results.result import tidy_columns
 from gpattr._support.progress import Progress
 
 #: Rows between two steps of the progress bar.
@@ -42,10 +42,7 @@ def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[
 
 def _as_table(result: Importance, level: float) -> pa.Table:
     """A row for each feature, in the model's order, and for each output."""
-    if result.multi_output:
-        tables = [_as_table(result.output(k), level) for k in range(result.n_outputs)]
-        return pa.concat_tables(
-            table.add_column(0, "output", [np.full(len(table), k)])
-            for k, table in enumerate(tables)
-        )
-    return pa.table({"feature": result.feature_names, **statistics_of(result, level)})
+    columns = tidy_columns(result, level)
+    if not result.multi_output:
+        return pa.table(columns)
+    return pa.table({"output": columns.pop("output")} | columns).sort_by("output")

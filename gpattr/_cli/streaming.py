@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from gpattr._adapters import to_posterior
@@ -15,24 +14,21 @@ from gpattr._cli.files.folders import folder_keys
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
+from gpattr._cli.questions import Question
 from gpattr._cli.tables import PointReading
-from gpattr._explain.explainer import Explainer
 from gpattr._inputs.levels import UnknownLevels
 from gpattr._results.attributions import Attributions
+from gpattr._results.gradients import Gradients
 from gpattr._results.result import attrs_of
 from gpattr._results.wide import WideColumns
 from gpattr._support.errors import Message
 
 
-def no_rows(explainer: Explainer) -> Attributions:
-    return explainer(np.empty((0, explainer.model.n_features_in_)), progress=False)
-
-
-def output_schema(explainer: Explainer, reader: FeatureReader, columns: WideColumns) -> pa.Schema:
+def output_schema(question: Question, reader: FeatureReader, columns: WideColumns) -> pa.Schema:
     file = reader.file
     fields = [("row", pa.int64())] * columns.row_numbers
     fields += [(file.names[j] or "index", file.column_type(j)) for j in reader.keep]
-    empty = no_rows(explainer)
+    empty = question.for_no_rows()
     fields += [(name, pa.float64()) for name, _ in columns.of(empty)]
     name, count = Counter(name for name, _ in fields).most_common(1)[0]
     if count > 1:
@@ -44,7 +40,7 @@ def output_schema(explainer: Explainer, reader: FeatureReader, columns: WideColu
 
 
 def write_attributions(
-    explainer: Explainer,
+    question: Question,
     reader: FeatureReader,
     columns: WideColumns,
     target: Path,
@@ -59,7 +55,7 @@ def write_attributions(
 
     `watch` sees each batch once it is written. If `finish` fails, `target` stays as it was.
     """
-    schema = schema or output_schema(explainer, reader, columns)
+    schema = schema or output_schema(question, reader, columns)
     kept_fields = list(schema)[columns.row_numbers :][: len(reader.keep)]
     # The output may be far wider than the input, and its batches must be as small.
     size = max(1, 2 * BATCH_CELLS // len(schema))
@@ -67,7 +63,7 @@ def write_attributions(
     with table_writer(target, form, schema) as write:
         for batch in reader:
             for rows in batch.split(size):
-                result = _explain(explainer, rows, reader, n_threads)
+                result = _explain(question, rows, reader, n_threads)
                 arrays = [pa.array(reader.file.row_numbers(rows.positions))] * columns.row_numbers
                 arrays += map(partial(_as_type, reader.file.path), rows.kept, kept_fields)
                 write(arrays + [pa.array(values) for _, values in columns.of(result)])
@@ -93,10 +89,10 @@ def _as_type(path: Path | str, cells: pa.Array, field: pa.Field) -> pa.Array:
 
 
 def _explain(
-    explainer: Explainer, rows: Rows, reader: FeatureReader, n_threads: int | None
-) -> Attributions:
+    question: Question, rows: Rows, reader: FeatureReader, n_threads: int | None
+) -> Attributions | Gradients:
     try:
-        return explainer(rows.matrix(), progress=False, n_threads=n_threads)
+        return question(rows.matrix(), n_threads)
     except ValueError as error:
         start = reader.file.row_numbers(rows.positions)[0]
         place = f"{reader.file.path}, counting from row {start} as 0: "
@@ -114,18 +110,20 @@ class PartitionWriter:
     schema: pa.Schema
 
     def __call__(
-        self, explainer: Explainer, source: Path, target: Path, n_threads: int
+        self, question: Question, source: Path, target: Path, n_threads: int
     ) -> tuple[int, int, str, UnknownLevels]:
         """Return the rows written, the rows skipped, where the first is, and the unknown levels."""
-        reader = self.reading.open(source, to_posterior(explainer.model).encoding, self.root)
+        reader = self.reading.open(
+            source, to_posterior(question.explainer.model).encoding, self.root
+        )
         # The output has the same key=value folders, and a reader would find these columns twice.
         keys = folder_keys(source, self.root)
         reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
-        own = output_schema(explainer, reader, self.columns)
+        own = output_schema(question, reader, self.columns)
         fields = [(field.name, types.get(field.name, field.type)) for field in own]
         schema = pa.schema(fields, metadata=own.metadata)
         n_written = write_attributions(
-            explainer, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
+            question, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
         )
         return n_written, reader.n_skipped, reader.first_skipped, reader.unknown

@@ -1,7 +1,6 @@
 """A weighted sum of points' attributions, with the covariance between the points."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ from gpattr._explain.draws.residual import FREQUENCIES_PER_PASS, Residual
 from gpattr._explain.request import Request
 from gpattr._inputs.baselines import OwnBaselines, require_same_order
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Mixture, Moments
+from gpattr._posterior import Component, Moments
 from gpattr._posterior.moments import check_rounding
 from gpattr._results.average import Average
 from gpattr._rules import Batch
@@ -73,28 +72,28 @@ def measure_average(
     # Rows without weight are how one picks a cohort out of a table.
     kept = np.flatnonzero(weights) if weights.any() else np.zeros(1, np.intp)
     counted = request if len(kept) == len(weights) else request.take(kept)
-    # Counted now, since with some builds holding BLAS to one thread limits OpenMP too.
-    counted = replace(counted, backend=request.backend.with_threads(request.backend.n_threads))
-    cohort = _Cohort(counted, weights[kept], rng, progress)
+    cohort = _Cohort(counted.with_fixed_threads(), weights[kept], rng, progress)
     with cohort.bar, single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
-        parts = [cohort.moments(mixture) for mixture in request.posterior.outputs]
-        base_value = cohort.base_value()
-    return Average(request.labels, parts, base_value, weights, cohort.is_exact)
+        parts, base_value = cohort.moments(), cohort.base_value()
+    is_mean = bool(np.isclose(weights.sum(), 1))
+    return Average(request.labels, parts, base_value, len(weights), cohort.is_exact, is_mean)
 
 
 class _Cohort:
+    """Points with weights. Its answer for any basis takes one pass over them."""
+
     def __init__(
         self, request: Request, weights: Array, rng: np.random.Generator, progress: bool | None
     ) -> None:
         self._request, self._rule, self._backend = request, request.rule, request.backend
-        self._weights, self._rng, self.is_exact = weights, rng, True
-        components, P, M = request.posterior.components, len(weights), request.baseline.n_baselines
-        self._sums_pairs, passes = True, len(components)
+        self._weights, self._rng = weights, rng
+        self.is_exact = self._sums_pairs = True
+        components, passes = request.posterior.components, 1
         if request.uncertainty != "none":
-            seconds = sum(self._backend.seconds_for_a_pair(self._rule, c, M) for c in components)
-            self._sums_pairs = P == 1 or seconds * P * (P + 1) / 2 <= _EXACT_SECONDS
-            passes += len(components) + (0 if self._sums_pairs else _USUAL_PASSES)
-        self.bar = Progress(progress, P * passes)
+            seconds = sum(map(self._seconds_for_pairs, components))
+            self._sums_pairs = len(weights) == 1 or seconds <= _EXACT_SECONDS
+            passes += len(components) + (len(components) if self._sums_pairs else _USUAL_PASSES)
+        self.bar = Progress(progress, len(weights) * passes)
 
     def base_value(self) -> Array:
         posterior = self._request.posterior
@@ -103,16 +102,22 @@ class _Cohort:
         parts = (w @ posterior.predict(batch.baselines[:, 0]) for w, batch in self._pass())
         return np.sum(list(parts), axis=0)
 
-    def moments(self, mixture: Mixture) -> Moments:
-        """Each component's means and variances, (C, G)."""
-        means = np.zeros((len(mixture.shares), self._rule.n_columns))
-        for mean, component in zip(means, mixture.components, strict=True):
-            for weights, batch in self._pass():
-                mean += weights @ self._backend.moments(self._rule, component, batch, "none").mean
-        _require_finite(means)
-        if self._request.uncertainty == "none":
-            return Moments(means, None)
-        return Moments(means, _require_finite(self._variances(mixture, means)))
+    def moments(self) -> list[Moments]:
+        """For each output, its components' means and variances, (C, G)."""
+        request = self._request
+        means = [np.zeros((len(m.shares), self._rule.n_columns)) for m in request.posterior.outputs]
+        for weights, batch in self._pass():
+            for total, found in zip(means, request.unmixed(batch, "none"), strict=True):
+                total += weights @ found.mean
+                _require_finite(total)
+        if request.uncertainty == "none":
+            return [Moments(mean, None) for mean in means]
+        return [
+            Moments(mean, _require_finite(_refined(shares, mean, list(variances))))
+            for mean, (shares, variances) in zip(
+                means, request.by_output(self._variance), strict=True
+            )
+        ]
 
     def _pass(self) -> Iterator[tuple[Array, Batch]]:
         """Batches of one size, so that sums come in one order."""
@@ -142,40 +147,20 @@ class _Cohort:
         steps = (np.arange(count) + self._rng.random()) / count
         return self._request.take(np.searchsorted(sizes[:-1], steps * sizes[-1])).batch()
 
-    def _variances(self, mixture: Mixture, means: Array) -> Array:
-        variances, sampled = np.empty_like(means), {}
-        for k, component in enumerate(mixture.components):
-            A = self.of_basis(component)
-            if self._sums_pairs or not component.has_prior:
-                variances[k] = self._over_pairs(component, A)
-                continue
-            residual = Residual(component, A, self, self._rng)
-            if residual.is_known:
-                sampled[k], self.is_exact = residual, self.is_exact and residual.is_exact
-            elif (drawn := self._from_draws(component)) is not None:
-                variances[k], self.is_exact = drawn, False
-            else:
-                self._announce_pairs(component)
-                variances[k] = self._over_pairs(component, A)
-
-        # Every round doubles the sample. The components' errors average out in the mixture.
-        shares, done, count = mixture.shares, 0, max(256, _FIRST_SAMPLE // len(means))
-        errors, between = np.zeros_like(means), shares @ (means - shares @ means) ** 2
-        while sampled:
-            for k, residual in sampled.items():
-                variances[k], errors[k] = residual.refine(count)
-            error, total = np.sqrt(np.abs(shares**2 @ errors)), shares @ variances + between
-            count = done = done + count
-            if not (error > _GOAL * total).any() or done * len(sampled) >= _MOST_SAMPLED:
-                if (error > _WORST * total).any():
-                    warn(
-                        f"The std of this average is known only to about "
-                        f"{np.nanmax(error / total):.0%}, because the paths span many length "
-                        "scales. Its mean is exact. Choose a nearer baseline, or fewer points.",
-                        ConvergenceWarning,
-                    )
-                break
-        return variances
+    def _variance(self, component: Component) -> Array | Residual:
+        """(G,), or what estimates that from a sample of the kernel's spectrum."""
+        A = self.of_basis(component)
+        if self._sums_pairs or not component.has_prior:
+            return self._over_pairs(component, A)
+        residual = Residual(component, A, self, self._rng)
+        if residual.is_known:
+            self.is_exact &= residual.is_exact
+            return residual
+        if (drawn := self._from_draws(component)) is not None:
+            self.is_exact = False
+            return drawn
+        self._announce_pairs(component)
+        return self._over_pairs(component, A)
 
     def _over_pairs(self, component: Component, A: Array) -> Array:
         factor, weights = component.factor, self._weights
@@ -205,9 +190,12 @@ class _Cohort:
         variance, missed = np.mean(total**2, axis=1), (self._weights**2).sum() * draws.left_out
         return None if (missed > _MOST_MISSED * variance).any() else variance
 
-    def _announce_pairs(self, component: Component) -> None:
+    def _seconds_for_pairs(self, component: Component) -> float:
         P, M = len(self._weights), self._request.baseline.n_baselines
-        seconds = self._backend.seconds_for_a_pair(self._rule, component, M) * P * (P + 1) / 2
+        return self._backend.seconds_for_a_pair(self._rule, component, M) * P * (P + 1) / 2
+
+    def _announce_pairs(self, component: Component) -> None:
+        P, seconds = len(self._weights), self._seconds_for_pairs(component)
         finding = (
             f"gpattr knows no spectrum for this kernel, and inducing points cannot resolve it on "
             f"these rows. So the std of their average needs every pair of the {P:,}, which may "
@@ -217,6 +205,32 @@ class _Cohort:
         if seconds > _MOST_SECONDS:
             raise UnsupportedModelError(message)
         warn(message, SlowPathWarning)
+
+
+def _refined(shares: Array, means: Array, found: list[Array | Residual]) -> Array:
+    """The components' variances (C, G), sampled until their mixture's is known well enough."""
+    sampled = {k: own for k, own in enumerate(found) if isinstance(own, Residual)}
+    variances, errors = np.zeros((2, *means.shape))
+    for k in set(range(len(found))) - set(sampled):
+        variances[k] = found[k]
+    between = shares @ (means - shares @ means) ** 2
+    done, count = 0, max(256, _FIRST_SAMPLE // len(means))
+    while sampled:
+        for k, residual in sampled.items():
+            variances[k], errors[k] = residual.refine(count)
+        # The components' errors average out in the mixture. Every round doubles the sample.
+        error, total = np.sqrt(np.abs(shares**2 @ errors)), shares @ variances + between
+        count = done = done + count
+        if not (error > _GOAL * total).any() or done * len(sampled) >= _MOST_SAMPLED:
+            if (error > _WORST * total).any():
+                warn(
+                    f"The std of this average is known only to about "
+                    f"{np.nanmax(error / total):.0%}, because the paths span many length "
+                    "scales. Its mean is exact. Choose a nearer baseline, or fewer points.",
+                    ConvergenceWarning,
+                )
+            break
+    return variances
 
 
 def _require_finite(values: Array) -> Array:

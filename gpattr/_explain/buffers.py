@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._backends import Backend
+from gpattr._backends.cuda.device import is_on_a_gpu
+from gpattr._inputs.remote import RemoteMatrix
 from gpattr._inputs.table import Table
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Uncertainty
@@ -15,6 +18,7 @@ from gpattr._support.types import Array, Uncertainty
 
 def result_arrays(
     out: Any,
+    backend: Backend,
     shape: tuple[int, ...],
     uncertainty: Uncertainty,
     inputs: list[Table],
@@ -28,7 +32,7 @@ def result_arrays(
     shapes = {"mean": shape}
     if uncertainty != "none":
         shapes[uncertainty] = shape if uncertainty == "variance" else (P, G, G, *outputs)
-    given = _by_name(out, shapes)
+    given = {name: backend.adopt(array, "out") for name, array in _by_name(out, shapes).items()}
     if with_prediction:
         shapes["prediction"] = (P, *outputs)
     if len(inputs) > 1 or (with_prediction and "base_value" in given):
@@ -67,24 +71,31 @@ def _check_all(
         if _overlap(array, other):
             raise ValueError(f"out's {name} and {other_name} overlap. Give separate arrays.")
     for table in inputs:
-        for held, (name, array) in ((a, o) for a in table.arrays() for o in given.items()):
-            if _overlap(held, array):
-                raise ValueError(f"out's {name} overlaps {table.name}, which it would overwrite.")
+        for held in table.arrays() if table.remote is None else [table.remote]:
+            for name, array in given.items():
+                if _overlap(held, array):
+                    raise ValueError(
+                        f"out's {name} overlaps {table.name}, which it would overwrite."
+                    )
 
 
 def _check(name: str, array: Any, shapes: dict[str, tuple[int, ...]]) -> None:
     if name not in shapes:
         raise ValueError(f"out has {name!r}, but this explainer computes only {list(shapes)}.")
-    if not isinstance(array, np.ndarray) or array.dtype != np.float64:
+    if is_on_a_gpu(array):
+        raise ValueError('out is on a GPU. Make the explainer with device="cuda".')
+    if not isinstance(array, (np.ndarray, RemoteMatrix)) or array.dtype != np.float64:
         found = getattr(array, "dtype", type(array).__name__)
         raise ValueError(f"out's {name} must be a float64 array or memory map; got {found}.")
     if array.shape != shapes[name]:
         raise ValueError(f"out's {name} must have shape {shapes[name]}; got {array.shape}.")
-    if not array.flags.writeable:
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
         raise ValueError(f"out's {name} is read-only. Open it for writing.")
 
 
-def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
+def _overlap(first: Any, second: Any) -> bool:
+    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+        return type(first) is type(second) and first.overlaps(second)
     if np.shares_memory(first, second):
         return True
     # One file that was opened twice has two addresses.

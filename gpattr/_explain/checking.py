@@ -1,21 +1,38 @@
 """Testing any model on held-out rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpattr._adapters import to_posterior
+from gpattr._backends.executor import no_baseline
+from gpattr._backends.prediction import predictor
+from gpattr._explain.request import Request
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Noise, Posterior
+from gpattr._posterior import Component, Moments, Noise, Posterior
 from gpattr._posterior.observation import shares_by_member
-from gpattr._results.check import Check, warn_if_miscalibrated
+from gpattr._results.check import Check, HeldOut, warn_if_miscalibrated
 from gpattr._support.checks import as_floats, positive_floats
 from gpattr._support.errors import UnsupportedModelError
-from gpattr._support.memory import blocks, require_memory
+from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
+_AVERAGE_NOISE = (
+    "The training rows each had their own noise, and these rows are given its average. "
+    "Pass noise_variance if you know theirs."
+)
 
-def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
+
+def check(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    noise_variance: Any = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> Check:
     """R², RMS error and the coverage of 95% intervals, on rows that the model has not seen.
 
     A `CalibrationWarning` says when the coverage is far from 95%.
@@ -29,48 +46,45 @@ def check(model: Any, X: Any, y: Any, *, noise_variance: Any = None) -> Check:
     noise_variance : float or array like y, optional
         The variance of these rows' noise, in place of the model's own. For a model of log(y), it
         is that of the logarithm.
+    progress, n_threads
+        As in calling an `Explainer`.
     """
     posterior = to_posterior(model)
-    table, parts = Table(X, posterior.encoding), posterior.components
+    table, link = Table(X, posterior.encoding), posterior.link
     shape = (len(table), *posterior.output_shape)
     y = _like_targets(as_floats(y, "y"), "y", shape).copy()
     if not len(table):
         raise ValueError("X has no rows. A check needs at least one.")
     # Where the model does not say what it is for, only y shows that.
-    link = posterior.link
     if not link.is_regression and (not link.may_be_identity or np.isin(y, (0, 1)).all()):
         raise UnsupportedModelError(
             f"The model gives {link.units}, and gpattr does not know how that relates to y. "
             "check takes a regression model."
         )
-    given = None
-    if noise_variance is not None:
-        given = positive_floats(np.ravel(noise_variance), "noise_variance", allow_zero=True)
-        given = (
-            np.full(shape, given) if given.size == 1 else given.reshape(np.shape(noise_variance))
-        )
-        given = _like_targets(given, "noise_variance", shape).reshape(len(table), -1)
-    noises = {id(part): _noise_of(part, model) for part in parts}
-    why = _why_no_intervals(parts, given is not None or None not in noises.values())
-
-    require_memory(4 * len(table) * len(parts), f"Checking {len(table):,} rows", "Pass fewer.")
+    given = None if noise_variance is None else _read_noise(noise_variance, shape)
+    noises = {component: _noise_of(component, model) for component in posterior.components}
+    why = _why_no_intervals(posterior, given is not None or None not in noises.values())
+    size = len(table) * len(posterior.components)
+    require_memory(4 * size, f"Checking {len(table):,} rows", "Pass fewer.")
     table.report_unknown_levels()
-    predictions, predictives = [], []
-    for output, mixture in enumerate(posterior.outputs):
-        means, variances = _moments(mixture.components, table, posterior, why is None)
-        predictions.append(_prediction_of_y(posterior, output, means))
-        if why is None:
-            for variance, part in zip(variances, mixture.components, strict=True):
-                own = noises[id(part)] or Noise(0.0)
-                variance += own.variance * part.scale**2 if given is None else given[:, output]
-            predictives.append((mixture.shares, means, np.sqrt(variances)))
-    prediction = posterior.outputs_last(np.array(predictions))
+
+    rule, backend = predictor(posterior)
+    backend = backend.with_threads(n_threads)
+    request = Request(posterior, rule, backend, table, *no_baseline(posterior), "none")
+    outputs = []
+    for k, found in enumerate(request.all_unmixed("none" if why else "variance", progress)):
+        means, variances = found.mean[..., 0], None
+        if not why:
+            components = posterior.outputs[k].components
+            own = [[(noises[c] or Noise(0.0)).variance * c.scale**2] for c in components]
+            variances = found.variances[..., 0] + (own if given is None else given[:, k])
+        prediction = _prediction_of_y(posterior, k, means)
+        outputs.append(HeldOut(y.reshape(len(y), -1)[:, k], prediction, Moments(means, variances)))
+
     is_average = given is None and any(noise and noise.is_average for noise in noises.values())
-    caveat = is_average * (
-        "The training rows each had their own noise, and these rows are given its average. "
-        "Pass noise_variance if you know theirs."
-    )
-    report = Check(y, prediction, predictives, link, why, caveat, posterior.output_names)
+    notes = [_AVERAGE_NOISE if is_average else ""] * len(outputs)
+    labels = replace(request.labels, method="held_out", units="y", why_no_variance=why, notes=notes)
+    report = Check(labels, outputs, link)
     warn_if_miscalibrated(report)
     return report
 
@@ -90,14 +104,21 @@ def _like_targets(values: Array, name: str, shape: tuple[int, ...]) -> Array:
     return values.reshape(shape)
 
 
+def _read_noise(noise_variance: Any, shape: tuple[int, ...]) -> Array:
+    """(P, outputs)."""
+    given = positive_floats(np.ravel(noise_variance), "noise_variance", allow_zero=True)
+    given = np.full(shape, given) if given.size == 1 else given.reshape(np.shape(noise_variance))
+    return _like_targets(given, "noise_variance", shape).reshape(shape[0], -1)
+
+
 def _noise_of(component: Component, model: Any) -> Noise | None:
     """Version 1 of the model file kept the noise of some models only as their attribute."""
     earlier = getattr(model, "noise_variance_", None) if hasattr(model, "_posterior") else None
     return component.observation.noise or (None if earlier is None else Noise.of(earlier))
 
 
-def _why_no_intervals(components: list[Component], knows_noise: bool) -> str | None:
-    if any(component.factor is None for component in components):
+def _why_no_intervals(posterior: Posterior, knows_noise: bool) -> str | None:
+    if any(component.factor is None for component in posterior.components):
         return "the model has no posterior"
     if not knows_noise:
         return (
@@ -105,15 +126,3 @@ def _why_no_intervals(components: list[Component], knows_noise: bool) -> str | N
             "its function for y. Pass noise_variance"
         )
     return None
-
-
-def _moments(
-    components: tuple[Component, ...], table: Table, posterior: Posterior, with_variances: bool
-) -> tuple[Array, Array]:
-    means, variances = np.zeros((2, len(components), len(table)))
-    for rows in blocks(len(table), posterior.encoding.width):
-        encoded = table.encode(rows)
-        means[:, rows] = [component.predict(encoded) for component in components]
-        if with_variances:
-            variances[:, rows] = [component.variance(encoded) for component in components]
-    return means, variances

@@ -15,7 +15,6 @@ from gpattr._posterior.mixing import affine_part
 from gpattr._results.effect import Effect
 from gpattr._results.labels import Labels
 from gpattr._support.errors import Argument, Message
-from gpattr._support.progress import Progress
 from gpattr._support.types import Array
 
 _GRID_VALUES = 50
@@ -95,20 +94,25 @@ def measure_effect(
     request: Request, position: int, relative: bool, progress: bool | None
 ) -> Effect:
     """The request's table is the grid."""
-    backend, parts, G = request.backend, [], len(request.table)
-    with Progress(progress, G * len(request.posterior.components)) as bar:
-        for mixture in request.posterior.outputs:
-            found = np.zeros((2, len(mixture.shares), G))
-            for component, mean, variance in zip(mixture.components, *found, strict=True):
-                for rows, batch in request.batches(request.uncertainty):
-                    own = backend.moments(request.rule, component, batch, request.uncertainty)
-                    mean[rows] = own.mean[:, 0]
-                    variance[rows] = 0 if own.spread is None else own.spread[:, 0]
-                    bar.advance(len(batch))
-            if not np.isfinite(found).all():
-                raise ValueError("The effect overflows. Look for a value such as 1e300 in grid.")
-            parts.append(Moments(found[0], None if request.uncertainty == "none" else found[1]))
-    posterior, baseline = request.posterior, request.baseline
+    found = request.all_unmixed(request.uncertainty, progress)
+    parts = [
+        Moments(mean[..., 0], None if variance is None else variance[..., 0])
+        for mean, variance in found
+    ]
+    if not all(values is None or np.isfinite(values).all() for part in parts for values in part):
+        raise ValueError("The effect overflows. Look for a value such as 1e300 in grid.")
+    posterior, baseline, grid = request.posterior, request.baseline, request.table
     assert isinstance(baseline, SharedBaseline)
     labels = Labels.of(posterior, request.rule, baseline, posterior.encoding.names)
-    return Effect(labels, request.table, baseline, parts, request.base_value, position, relative)
+    return Effect(
+        labels,
+        parts,
+        request.base_value,
+        feature=grid.names[0],
+        grid=grid.values()[:, 0],
+        is_category=labels.is_category[position],
+        relative=relative,
+        baseline_values=np.atleast_2d(baseline.shown)[:, position],
+        background_weights=None if baseline.weights is None else baseline.weights.copy(),
+        _has_background=baseline.is_background,
+    )

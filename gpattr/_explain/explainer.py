@@ -1,6 +1,5 @@
 """The explainer: a model, a baseline and options, ready for any number of batches."""
 
-import copy
 import dataclasses
 from functools import partial
 from typing import Any, cast
@@ -10,13 +9,13 @@ from gpattr._backends import BACKENDS, Backend
 from gpattr._backends.backend import checked_threads
 from gpattr._backends.cuda.backend import CudaBackend
 from gpattr._backends.cuda.device import checked_device
+from gpattr._backends.executor import base_value_of, no_baseline
 from gpattr._explain import joint
 from gpattr._explain.average import measure_average, read_weights
 from gpattr._explain.effect import measure_effect, read_grid
 from gpattr._explain.importance import measure_importance
 from gpattr._explain.quantity import derive, read_quantity
-from gpattr._explain.request import Request, base_value_of, no_baseline
-from gpattr._explain.resident import run_anywhere
+from gpattr._explain.request import Request
 from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
@@ -51,7 +50,7 @@ from gpattr._support.checks import (
 from gpattr._support.errors import UncertaintyUnavailableError
 from gpattr._support.memory import require_memory
 from gpattr._support.pickling import ForOneVersion
-from gpattr._support.types import Array, Indices, Seed, Uncertainty
+from gpattr._support.types import Array, Seed, Uncertainty
 
 
 class Explainer(ForOneVersion):
@@ -91,11 +90,6 @@ class Explainer(ForOneVersion):
         Where the native backend runs. A GPU needs CuPy.
     """
 
-    #: Groups by names that the model lacks, which each table's own columns must supply.
-    _groups: Any = None
-    _device = "cpu"
-    _named: dict[tuple[str, ...], "Explainer"]
-
     def __init__(
         self,
         model: Any,
@@ -125,11 +119,7 @@ class Explainer(ForOneVersion):
             raise ValueError("background_weights weigh the rows of a background. Pass one too.")
         n_threads = checked_threads(n_threads)
         exact = with_output_names(to_posterior(model), output_names)
-        if needs_names(groups := groups_as_lists(groups), exact.encoding):
-            self._groups, self._named, groups = groups, {}, None
-        grouping = Grouping.read(groups, exact.encoding.names)
-        self._rule = rule = METHODS[method](exact.encoding, grouping)
-        self._gradient, self._quantity = Gradient(exact.encoding), read_quantity(quantity, exact)
+        self._quantity = read_quantity(quantity, exact)
 
         given: Baseline | None = None
         if background is not None:
@@ -139,6 +129,19 @@ class Explainer(ForOneVersion):
         self._has_background = background is not None
         if isinstance(given, OwnBaselines):
             given.table.copy_if_small()
+
+        groups, names = groups_as_lists(groups), None if given is None else given.own_names
+        #: Groups by names that the model lacks, which each table's own columns must supply.
+        self._groups_by_table = None
+        self._rules_by_table: dict[tuple[str, ...], Rule] = {}
+        if not needs_names(groups, exact.encoding):
+            grouping = Grouping.read(groups, exact.encoding.names)
+        elif names:
+            grouping = Grouping.by_table(groups, names, exact.encoding)
+        else:
+            grouping, self._groups_by_table = None, groups
+        self._rule = rule = METHODS[method](exact.encoding, grouping)
+        self._gradient = Gradient(exact.encoding)
 
         self._tol, self._model = None if tol is None else probability(tol, "tol"), exact
         if self._tol is not None:
@@ -159,10 +162,8 @@ class Explainer(ForOneVersion):
 
         #: With its base value. The default is found on first use, since slopes need none.
         self._baseline = None if given is None else self._with_base_value(given, exact)
-        if self._groups is None:
-            self._prepare()
-        elif given is not None and given.own_names:
-            vars(self).update(vars(for_columns(self, given.own_names)))
+        if self._groups_by_table is None:
+            self._prepare(rule)
 
     @property
     def model(self) -> FittedModel:
@@ -176,14 +177,17 @@ class Explainer(ForOneVersion):
 
     @property
     def feature_names(self) -> list[str]:
-        return for_columns(self, None)._rule.column_names(self._posterior.encoding.names)  # noqa: SLF001
+        """The names of the columns of a result: any groups, then the other features."""
+        return self._rule_for(None).column_names(self._posterior.encoding.names)
 
     @property
     def method(self) -> str:
+        """Either "integrated_gradients" or "shapley"."""
         return self._rule.method
 
     @property
     def uncertainty(self) -> Uncertainty:
+        """What a call computes beside the means: "none", "variance" or "covariance"."""
         return self._uncertainty
 
     @property
@@ -238,7 +242,7 @@ class Explainer(ForOneVersion):
             For this call only.
         """
         request = self._request(X, baseline, n_threads)
-        result = Attributions(request, *run_anywhere(request, out, progress))
+        result = Attributions(request, *request.run(out, progress))
         request.table.report_unknown_levels()
         return result
 
@@ -262,11 +266,13 @@ class Explainer(ForOneVersion):
         baseline, progress, n_threads
             As in calling the explainer.
         """
-        table = Table(X, self._posterior.encoding)
-        named = for_columns(self, table.own_names)
-        known = [named._rule.column_names(n) for n in (table.names, table.encoding.names)]  # noqa: SLF001
-        chosen = read_pairs(pairs, *known)
-        request = for_pairs(named, chosen)._request(X, baseline, n_threads)  # noqa: SLF001
+        request = self._request(X, baseline, n_threads)
+        table, grouping = request.table, request.rule.grouping
+        chosen = read_pairs(
+            pairs, grouping.names(table.names), grouping.names(table.encoding.names)
+        )
+        rule = ShapleyInteractions(table.encoding, grouping, chosen)
+        request = dataclasses.replace(request, rule=rule, uncertainty=self._variance_for(rule))
         size = len(request.table) * len(chosen) * len(self._posterior.outputs)
         what = f"The interactions of {len(request.table):,} points"
         require_memory(4 * size, what, "Explain fewer points at a time, or choose pairs=.")
@@ -288,10 +294,9 @@ class Explainer(ForOneVersion):
         The arguments are as in calling the explainer.
         """
         posterior, backend = self._on_threads(n_threads)
-        table, uncertainty = Table(X, posterior.encoding), self._uncertainty_for(self._gradient)
-        request = Request(
-            posterior, self._gradient, backend, table, *no_baseline(posterior), uncertainty
-        )
+        table, rule = Table(backend.adopt(X), posterior.encoding), self._gradient
+        uncertainty = self._uncertainty_for(rule)
+        request = Request(posterior, rule, backend, table, *no_baseline(posterior), uncertainty)
         result = gradients_from(request, request.run(out, progress)[0])
         table.report_unknown_levels()
         return result
@@ -304,6 +309,7 @@ class Explainer(ForOneVersion):
         relative: bool = False,
         baseline: Any = None,
         progress: bool | None = None,
+        n_threads: int | None = None,
     ) -> Effect:
         """Partial dependence: the prediction as one feature varies, with an exact band.
 
@@ -318,16 +324,17 @@ class Explainer(ForOneVersion):
         relative : bool
             Give the change from the base value. Its band leaves out the doubt about the curve's
             level, and is often far tighter.
-        baseline, progress
+        baseline, progress, n_threads
             As in calling the explainer.
         """
-        posterior, (chosen, base_value) = self._posterior, self._read_baseline(baseline)
+        posterior, backend = self._on_threads(n_threads)
+        chosen, base_value = self._read_baseline(baseline)
         names = chosen.own_names or posterior.encoding.names
         position = position_of(feature, names, "feature")
         rule = PartialDependence(posterior.encoding, position, checked_flag(relative, "relative"))
         table = read_grid(grid, position, names[position], self._model, chosen)
-        uncertainty: Uncertainty = "none" if self._uncertainty_for(rule) == "none" else "variance"
-        request = Request(posterior, rule, self._backend, table, chosen, base_value, uncertainty)
+        uncertainty = self._variance_for(rule)
+        request = Request(posterior, rule, backend, table, chosen, base_value, uncertainty)
         return measure_effect(request, position, relative, progress)
 
     def average(
@@ -338,6 +345,7 @@ class Explainer(ForOneVersion):
         baseline: Any = None,
         random_state: Seed = 0,
         progress: bool | None = None,
+        n_threads: int | None = None,
     ) -> Average:
         """The attributions of a cohort, (D,), with the covariance between its points.
 
@@ -352,21 +360,27 @@ class Explainer(ForOneVersion):
             cohorts, give one's rows 1/n and the other's -1/m.
         random_state : int, Generator or None
             For the std of a large cohort.
-        baseline, progress
+        baseline, progress, n_threads
             As in calling the explainer.
         """
-        request, rng = self._request(X, baseline), checked_seed(random_state)
+        request, rng = self._request(X, baseline, n_threads), checked_seed(random_state)
         return measure_average(request, read_weights(weights, request.table), rng, progress)
 
     def joint_covariance(
-        self, X: Any, baseline: Any = None, *, progress: bool | None = None
+        self,
+        X: Any,
+        baseline: Any = None,
+        *,
+        progress: bool | None = None,
+        n_threads: int | None = None,
     ) -> Array:
         """The covariance of the attributions between points, (P, D, P, D).
 
-        Its time grows with the square of the points. For a sum over them, use `average`.
+        Its time grows with the square of the points. For a sum over them, use `average`. The
+        arguments are as in calling the explainer.
         """
         self._require_variance()
-        return joint.covariance(self._request(X, baseline), progress)
+        return joint.covariance(self._request(X, baseline, n_threads), progress)
 
     def sample(
         self,
@@ -376,11 +390,23 @@ class Explainer(ForOneVersion):
         baseline: Any = None,
         random_state: Seed = None,
         progress: bool | None = None,
+        n_threads: int | None = None,
     ) -> Array:
-        """Joint posterior draws of the attributions of all points, (n_samples, P, D)."""
+        """Joint posterior draws of the attributions of all points, (n_samples, P, D).
+
+        Parameters
+        ----------
+        X : (P, D) array or table
+        n_samples : int
+            How many draws.
+        random_state : int, Generator or None
+            The default gives new draws in each call.
+        baseline, progress, n_threads
+            As in calling the explainer.
+        """
         self._require_variance()
         count, rng = positive_int(n_samples, "n_samples"), checked_seed(random_state)
-        return joint.samples(self._request(X, baseline), count, rng, progress)
+        return joint.samples(self._request(X, baseline, n_threads), count, rng, progress)
 
     def importance(
         self,
@@ -390,6 +416,7 @@ class Explainer(ForOneVersion):
         random_state: Seed = 0,
         baseline: Any = None,
         progress: bool | None = None,
+        n_threads: int | None = None,
     ) -> Importance:
         """Each feature's mean absolute attribution over the rows of X, with its posterior.
 
@@ -400,17 +427,29 @@ class Explainer(ForOneVersion):
         n_draws : int
             How many functions to draw from the posterior.
         random_state : int, Generator or None
-        baseline, progress
+        baseline, progress, n_threads
             As in calling the explainer.
         """
         if positive_int(n_draws, "n_draws") < 2:
             raise refusal("n_draws", "must be at least 2, or the draws have no spread.")
-        points = PointStream(X, lambda table: self._request(table, baseline))
+        points = PointStream(X, lambda table: self._request(table, baseline, n_threads))
         return measure_importance(points, int(n_draws), checked_seed(random_state), progress)
 
-    def _prepare(self) -> None:
+    def _prepare(self, rule: Rule) -> None:
         for component in self._posterior.components:
-            self._backend.prepare(self._rule, component)
+            self._backend.prepare(rule, component)
+
+    def _rule_for(self, names: list[str] | None) -> Rule:
+        """The rule for a table with these columns, which differs only if the groups need them."""
+        if self._groups_by_table is None:
+            return self._rule
+        key, encoding = tuple(names or ()), self._rule.encoding
+        if key not in self._rules_by_table:
+            grouping = Grouping.by_table(self._groups_by_table, names, encoding)
+            rule = METHODS[self.method](encoding, grouping)
+            self._prepare(rule)
+            self._rules_by_table[key] = rule
+        return self._rules_by_table[key]
 
     def _require_variance(self) -> None:
         if reason := self.why_no_variance:
@@ -418,6 +457,10 @@ class Explainer(ForOneVersion):
 
     def _uncertainty_for(self, rule: Rule) -> Uncertainty:
         return "none" if rule.why_no_variance(*self._posterior.components) else self._asked
+
+    def _variance_for(self, rule: Rule) -> Uncertainty:
+        """For a result that has no place for covariances."""
+        return "none" if self._uncertainty_for(rule) == "none" else "variance"
 
     def _on_threads(self, n_threads: int | None) -> tuple[Posterior, Backend]:
         if n_threads is None:
@@ -445,44 +488,8 @@ class Explainer(ForOneVersion):
         chosen, base_value = self._read_baseline(baseline)
         require_match(chosen, table)
         posterior, backend = self._on_threads(n_threads)
-        rule = for_columns(self, table.own_names)._rule  # noqa: SLF001
+        rule = self._rule_for(table.own_names)
         return Request(posterior, rule, backend, table, chosen, base_value, self._uncertainty)
-
-
-def for_columns(explainer: Explainer, names: list[str] | None) -> Explainer:
-    """The explainer for tables with these columns: a copy, if its groups were waiting for them."""
-    groups, rule = explainer._groups, explainer._rule  # noqa: SLF001
-    if groups is None:
-        return explainer
-    known, key = explainer._named, tuple(names or ())  # noqa: SLF001
-    if key not in known:
-        other, grouping = copy.copy(explainer), Grouping.by_table(groups, names, rule.encoding)
-        vars(other).update(_rule=type(rule)(rule.encoding, grouping), _groups=None, _named={})
-        other._prepare()  # noqa: SLF001
-        known[key] = other
-    return known[key]
-
-
-def for_pairs(explainer: Explainer, pairs: Indices) -> Explainer:
-    """A copy whose columns are these entries of the matrix of Shapley interactions."""
-    other, rule = copy.copy(explainer), explainer._rule  # noqa: SLF001
-    rule = ShapleyInteractions(rule.encoding, rule.grouping, pairs)
-    has_variance = explainer._uncertainty_for(rule) != "none"  # noqa: SLF001
-    vars(other).update(_rule=rule, _uncertainty="variance" if has_variance else "none")
-    return other
-
-
-class _SlopeExplainer(Explainer):
-    def __call__(self, X: Any, **options: Any) -> Any:  # type: ignore[override]
-        return self.gradient(X, **options)
-
-
-def for_gradients(explainer: Explainer) -> Explainer:
-    """A copy whose call gives slopes, for code that maps an explainer over many tables."""
-    other, rule = object.__new__(_SlopeExplainer), explainer._gradient  # noqa: SLF001
-    uncertainty = explainer._uncertainty_for(rule)  # noqa: SLF001
-    vars(other).update(vars(explainer), _rule=rule, _uncertainty=uncertainty, _groups=None)
-    return other
 
 
 def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attributions:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpattr._support.errors import RoundingWarning, warn
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Uncertainty
 
 #: A variance below this share of its data term is mostly that term's rounding. As in gpattr.h.
 _LEAST_VARIANCE = 1e-13
@@ -16,6 +16,11 @@ class Moments(NamedTuple):
     mean: Array  # (..., G)
     #: None, variances (..., G) or covariances (..., G, G).
     spread: Array | None
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], uncertainty: Uncertainty) -> "Moments":
+        spread_shape = shape if uncertainty == "variance" else (*shape, shape[-1])
+        return cls(np.empty(shape), None if uncertainty == "none" else np.empty(spread_shape))
 
     @property
     def variances(self) -> Array:
@@ -53,7 +58,8 @@ def check_rounding(variances: Array, data_term: Array) -> None:
 
 def warn_of_rounding() -> None:
     warn(
-        "Some stds are below 3e-7 of the prior's, so rounding decides their digits and may make "
-        "them 0. Read them as no larger than that, or fit the model with more noise.",
+        "Some error bars are too small to compute: the data has shrunk them more than three "
+        "million times, so rounding decides their digits and may make them 0. Read them as "
+        "practically zero, or fit the model with more noise.",
         RoundingWarning,
     )

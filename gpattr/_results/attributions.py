@@ -1,6 +1,6 @@
 """Attributions: columns that sum to the prediction minus the base value."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,21 +10,14 @@ from gpattr._inputs.cells import as_codes
 from gpattr._inputs.groups import Grouping
 from gpattr._results.baseline import Typical, typical_values
 from gpattr._results.pointwise import Pointwise
-from gpattr._results.result import PrintedTable, against
+from gpattr._results.result import PrintedTable
+from gpattr._results.rows import PRINTED_ROWS
 from gpattr._results.source import ResultSource
-from gpattr._results.text import (
-    contents,
-    count,
-    estimate_cells,
-    estimate_format,
-    split_largest,
-    value_text,
-)
+from gpattr._results.text import count, estimate_cells, estimate_format, split_largest, value_text
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
 
-#: The most rows, features and outputs that a printed result shows.
-_ROWS, _FEATURES, _OUTPUTS = 3, 12, 2
+_PRINTED_FEATURES = 12
 
 
 class Attributions(Pointwise):
@@ -35,18 +28,11 @@ class Attributions(Pointwise):
 
     Attributes
     ----------
-    mean : (P, D) array
-    prediction : (P,) array
-        The posterior mean at each point: `base_value` plus the sum of its attributions.
     base_value : (P,) array
         The posterior mean at the baseline, or its average over the background.
-    method : {"integrated_gradients", "shapley"}
-    n_outputs : int
-    multi_output : bool
-        Whether the arrays end in an axis for outputs.
-    output_names : list of str or None
-        The name of each output's target or class.
     """
+
+    _DETAILS = "feature_names", "base_value", "prediction"
 
     def __init__(self, source: ResultSource, arrays: dict[str, Array], base_value: Array) -> None:
         super().__init__(source, arrays)
@@ -54,12 +40,8 @@ class Attributions(Pointwise):
 
     @cached_property
     def prediction(self) -> Array:
-        return self._arrays["prediction"]
-
-    @property
-    def measured_from(self) -> str:
-        """The baseline or the background, in words."""
-        return self._labels.measured_from
+        """(P,): the posterior mean at each point, which is `base_value` plus its attributions."""
+        return self._array("prediction")
 
     @property
     def baseline(self) -> np.ndarray | None:
@@ -107,49 +89,44 @@ class Attributions(Pointwise):
             **spread,
         )
 
-    def _tables(self) -> Iterator[PrintedTable]:
-        """Only the first rows are read."""
-        title = f"{self._labels.title} for {count(len(self), 'row')}"
-        if len(self) > _ROWS:
-            title += f" (first {_ROWS} shown)"
-        title += f" and {count(self.mean.shape[1], 'feature')}"
-        ending = contents(self.uncertainty)
-        for output in range(min(self.n_outputs, _OUTPUTS)):
-            caption = f"{title}, in units of {self._units_of(output)}{ending}{self._which(output)}"
-            note = "" if self.uncertainty == "none" else self._labels.notes[output]
-            table = _table(self[:_ROWS].output(output))
-            yield PrintedTable(*table, caption, note, against(self.measured_from))
+    def _table(self) -> PrintedTable:
+        """Features run down the table, since there may be many, with long names."""
+        head = self[:PRINTED_ROWS]
+        how_many, headings = self._rows_shown()
+        names, inputs = head.feature_names, _input_columns(head)
+        labels = [list(cells) for cells in zip(names, *inputs.values(), strict=True)]
+        std = head._std_or_none
+        rows = attribution_rows(labels, head.mean, std, head.base_value, head.prediction)
+        title = f"{self._labels.title} for {how_many} and {count(len(names), 'feature')}"
+        return self._printed(["feature", *inputs, *headings], rows, title)
 
 
 def typical_baseline(point: Attributions) -> list[Typical] | None:
     """Each input's value in the baseline of a result for one point, if the result knows it."""
-    return typical_values(point._source.baseline, point._labels.is_category)  # noqa: SLF001
+    return typical_values(point._source.baseline, point._labels.is_category)
 
 
 def interval_of_sum(result: Attributions, columns: Sequence[int], level: float) -> Array:
     """(2, P). Attributions are correlated, so their sum is explained afresh."""
-    if (source := result._source.summed(columns)) is None:  # noqa: SLF001
-        return result._interval_of_sum(columns, level)  # noqa: SLF001
+    if (source := result._source.summed(columns)) is None:
+        return result._interval_of_sum(columns, level)
     return np.array(Attributions(source, *source.run()).interval(level))[:, :, 0]
 
 
-def _table(head: Attributions) -> tuple[list[str], list[list[str]]]:
-    """Features run down the table, since there may be many, with long names."""
-    top, rest = split_largest(np.abs(head.mean).sum(axis=0), _FEATURES)
-    top, names = np.sort(top), head.feature_names
-    std = None if head.uncertainty == "none" else head.std
-    number = estimate_format(head.mean, std)
-    inputs = _input_columns(head)
-
-    rows = []
-    for i in top:
-        cells = estimate_cells(head.mean[:, i], None if std is None else std[:, i], number)
-        rows.append([names[i], *(column[i] for column in inputs.values()), *cells])
-    totals = {f"{len(rest)} other features": head.mean[:, rest].sum(axis=1)} if len(rest) else {}
-    totals |= {"base value": head.base_value, "prediction": head.prediction}
-    rows += [[name, *[""] * len(inputs), *map(number, values)] for name, values in totals.items()]
-    points = range(len(head)) if head.index is None else head.index
-    return ["feature", *inputs, *(f"row {point}" for point in points)], rows
+def attribution_rows(
+    labels: list[list[str]], mean: Array, std: Array | None, base_value: Any, prediction: Any
+) -> list[list[str]]:
+    """The printed rows for attributions (P, D): the largest after their `labels`, then totals."""
+    top, rest = split_largest(np.abs(mean).sum(axis=0), _PRINTED_FEATURES)
+    number = estimate_format(mean, std)
+    rows = [
+        labels[i] + estimate_cells(mean[:, i], None if std is None else std[:, i], number)
+        for i in np.sort(top)
+    ]
+    totals = {f"{len(rest)} other features": mean[:, rest].sum(axis=1)} if len(rest) else {}
+    totals |= {"base value": base_value, "prediction": prediction}
+    blanks = [""] * (len(labels[0]) - 1)
+    return rows + [[name, *blanks, *map(number, values)] for name, values in totals.items()]
 
 
 def _input_columns(head: Attributions) -> dict[str, list[str]]:

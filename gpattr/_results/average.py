@@ -1,73 +1,56 @@
 """The attributions of a cohort."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from gpattr._posterior import Moments
+from gpattr._results.attributions import attribution_rows
 from gpattr._results.estimates import Estimates
-from gpattr._results.labels import Labels
-from gpattr._results.result import PrintedTable, against
-from gpattr._results.text import count, estimate_cells, estimate_format, split_largest
+from gpattr._results.result import PrintedTable
+from gpattr._results.text import count
 from gpattr._support.types import Array
 
-#: The most features and outputs that are printed.
-_FEATURES, _OUTPUTS = 12, 2
 
-
+@dataclass(eq=False, repr=False)
 class Average(Estimates):
     """The posterior of a weighted sum of points' attributions, for D features or groups.
 
-    Its variance includes the covariance between the points. Several outputs add a last axis to
-    each array.
+    `mean` is (D,), and its variance includes the covariance between the points. Several outputs
+    add a last axis to each array.
 
     Attributes
     ----------
-    feature_names : list of str
-    mean, variance, std : (D,) array
-    prediction, base_value : float
-        The same weighted sums of the points' own. They differ by the sum of `mean`.
+    n_points : int
+        The rows of X.
     is_exact : bool
         If False, `std` is an estimate, and within 10%. `mean` is always exact.
-    n_points : int
-    method, measured_from, units, n_outputs, multi_output, output_names
-        As in `Attributions`.
     """
 
-    _PER_OUTPUT = ("base_value", "prediction")
+    n_points: int
+    is_exact: bool
+    _weights_sum_to_one: bool
 
-    def __init__(
-        self,
-        labels: Labels,
-        parts: list[Moments],
-        base_value: Array,
-        weights: Array,
-        is_exact: bool,
-    ) -> None:
-        super().__init__(labels, parts, base_value)
-        self.feature_names = list(labels.feature_names)
-        self.n_points, self.is_exact = len(weights), is_exact
-        self._kind = "averaged" if np.isclose(weights.sum(), 1) else "summed with weights"
-        self.prediction = self.base_value + self.mean.sum(axis=0)
+    _DETAILS = "feature_names", "n_points", "is_exact", "base_value", "prediction"
 
-    def _first_columns(self) -> dict[str, np.ndarray]:
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the entries of `mean`."""
+        return list(self._labels.feature_names)
+
+    @property
+    def prediction(self) -> Array:
+        """The same weighted sum of the points' predictions: `base_value` plus the sum of `mean`."""
+        return self.base_value + self.mean.sum(axis=0)
+
+    def _keys(self) -> dict[str, Any]:
         return {"feature": np.array(self.feature_names, dtype=object)}
 
-    def _tables(self) -> Iterator[PrintedTable]:
-        title = f"{self._labels.title} {self._kind} over {count(self.n_points, 'row')}"
-        ending = "" if self.is_exact else " (to 10%)"
-        for output in range(min(self.n_outputs, _OUTPUTS)):
-            one, note = self.output(output), ""
-            mean, std, units = self._shown(output)
-            number, (top, rest) = estimate_format(mean, std), split_largest(np.abs(mean), _FEATURES)
-            cells = estimate_cells(mean, std, number)
-            totals = {f"{len(rest)} other features": mean[rest].sum()} if len(rest) else {}
-            totals |= {"base value": one.base_value, "prediction": one.prediction}
-            rows = [[self.feature_names[i], cells[i]] for i in np.sort(top)]
-            rows += [[name, number(value)] for name, value in totals.items()]
-            if std is not None:
-                note = self._labels.notes[output]
-            caption = f"{title}{units}{ending}{self._which(output)}"
-            yield PrintedTable(
-                ["feature", "attribution"], rows, caption, note, against(self.measured_from)
-            )
+    def _table(self) -> PrintedTable:
+        kind = "averaged" if self._weights_sum_to_one else "summed with weights"
+        title = f"{self._labels.title} {kind} over {count(self.n_points, 'row')}"
+        std = None if self.uncertainty == "none" else self.std[None]
+        labels = [[name] for name in self.feature_names]
+        rows = attribution_rows(labels, self.mean[None], std, [self.base_value], [self.prediction])
+        table = self._printed(["feature", "attribution"], rows, title)
+        return table if self.is_exact else table._replace(caption=f"{table.caption} (to 10%)")

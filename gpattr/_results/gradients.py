@@ -1,21 +1,21 @@
 """Slopes: how fast the prediction changes with each feature."""
 
-from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from gpattr._inputs.groups import position_of
+from gpattr._results.gaussians import Summary
 from gpattr._results.notes import feature_list
 from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
+from gpattr._results.rows import PRINTED_ROWS
 from gpattr._results.source import ResultSource
-from gpattr._results.text import contents, count, estimate_cells, value_text
+from gpattr._results.text import estimate_cells, value_text
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 
-#: The most rows, features and outputs that a printed result shows.
-_ROWS, _FEATURES, _OUTPUTS = 3, 24, 2
+_PRINTED_FEATURES = 24
 
 
 class Gradients(Pointwise):
@@ -25,13 +25,9 @@ class Gradients(Pointwise):
     it. A category has no slope, nor has a missing value or one at which the model's transform
     jumps. Every statistic of those is NaN.
     A model with several outputs adds a last axis to each array. `result[rows]` selects points.
-
-    Attributes
-    ----------
-    mean : (P, D) array
-    n_outputs, multi_output, output_names
-        As in `Attributions`.
     """
+
+    _DETAILS = ("feature_names",)
 
     @property
     def has_slope(self) -> np.ndarray:
@@ -50,37 +46,29 @@ class Gradients(Pointwise):
         is_undefined = np.isnan(self.mean[:, pair]).any(axis=1)
         return np.where(is_undefined, np.nan, super().prob_outweighs(first, second))
 
-    def _summary(self, of: Callable[[Array, Array, Array], Array], *size: int) -> Array:
+    def _summary(self, of: Summary, *size: int) -> Array:
         found = super()._summary(of, *size)
         found[np.isnan(self.mean)] = np.nan
         return found
 
-    def _tables(self) -> Iterator[PrintedTable]:
+    def _table(self) -> PrintedTable:
         """Slopes have different units, so features keep their order, and each has its format."""
-        title = f"Slopes at {count(len(self), 'row')}"
-        title += f" (first {_ROWS} shown)" * (len(self) > _ROWS)
-        names, categories = self.feature_names, np.flatnonzero(~self.has_slope).tolist()
-        for output in range(min(self.n_outputs, _OUTPUTS)):
-            head = self[:_ROWS].output(output)
-            inputs = {"value": list(map(value_text, head.data[0]))} if len(head) == 1 else {}
-            rows = [
-                [name, *(values[i] for values in inputs.values()), *_cells(head, i)]
-                for i, name in enumerate(names[:_FEATURES])
-            ]
-            if len(names) > _FEATURES:
-                rows.append([f"{len(names) - _FEATURES:,} more", *[""] * (len(rows[0]) - 1)])
-            note = "" if self.uncertainty == "none" else self._labels.notes[output]
-            if categories:
-                advice = (
-                    f"explainer.effect compares the levels of {feature_list(categories, names)}."
-                )
-                note = f"A category has no slope: {advice} {note}".strip()
-            points = range(len(head)) if head.index is None else head.index
-            units = f", in {self._units_of(output)} per unit of each feature"
-            caption = title + units + contents(self.uncertainty) + self._which(output)
-            yield PrintedTable(
-                ["feature", *inputs, *(f"row {p}" for p in points)], rows, caption, note
-            )
+        head, names = self[:PRINTED_ROWS], self.feature_names
+        how_many, headings = self._rows_shown()
+        inputs = {"value": list(map(value_text, head.data[0]))} if len(head) == 1 else {}
+        rows = [
+            [name, *(values[i] for values in inputs.values()), *_cells(head, i)]
+            for i, name in enumerate(names[:_PRINTED_FEATURES])
+        ]
+        if len(names) > _PRINTED_FEATURES:
+            rows.append([f"{len(names) - _PRINTED_FEATURES:,} more"])
+        header = ["feature", *inputs, *headings]
+        table = self._printed(header, rows, f"Slopes at {how_many}", "{} per unit of each feature")
+        if self.has_slope.all():
+            return table
+        categories = feature_list(np.flatnonzero(~self.has_slope).tolist(), names)
+        advice = f"A category has no slope: explainer.effect compares the levels of {categories}."
+        return table._replace(note=f"{advice} {table.note}".strip())
 
 
 def _cells(head: Gradients, feature: int) -> list[str]:
@@ -93,12 +81,14 @@ def _cells(head: Gradients, feature: int) -> list[str]:
 def gradients_from(source: ResultSource, arrays: dict[str, Array]) -> Gradients:
     """The result, with NaN in place of the rule's zeros where there is no slope."""
     table, encoding = source.table, source.table.encoding
-    for rows in blocks(len(table) * (not encoding.is_plain), encoding.width):
+    for rows in () if encoding.is_plain else blocks(len(table), encoding.width):
         rates = table.rates(rows)
-        for i, span in enumerate(encoding.spans):
-            lacks = np.isnan(rates[:, span]).any(axis=1)
-            for name, array in arrays.items():
-                array[rows][lacks, i] = np.nan
-                if name == "covariance":
-                    array[rows][lacks, :, i] = np.nan
+        lacks = np.column_stack([np.isnan(rates[:, span]).any(axis=1) for span in encoding.spans])
+        for name, array in arrays.items():
+            # Read and then written, since the array may be on a GPU.
+            block = array[rows]
+            block[lacks] = np.nan
+            if name == "covariance":
+                block.swapaxes(1, 2)[lacks] = np.nan
+            array[rows] = block
     return Gradients(source, arrays)

@@ -1,12 +1,15 @@
 """What a result says about its model and its question. A pickle of it holds no part of either."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.groups import Grouping
 from gpattr._posterior import Posterior
 from gpattr._results.notes import Notes
-from gpattr._rules import Rule
+from gpattr._results.text import printable, shorten
+from gpattr._rules import METHODS, Rule
 from gpattr._support.types import Array
 
 
@@ -15,7 +18,7 @@ class Labels:
     method: str
     title: str
     units: str
-    measured_from: str
+    measured_from: str | None
     input_names: list[str]
     #: The names of the result's columns.
     feature_names: list[str]
@@ -23,7 +26,7 @@ class Labels:
     #: For each of `input_names`.
     is_category: list[bool]
     why_no_variance: str | None
-    output_shape: tuple[int, ...]
+    multi_output: bool
     output_names: tuple[str, ...] | None
     #: For each output: the shares of its mixture, and the line under its table.
     shares: list[Array]
@@ -32,19 +35,19 @@ class Labels:
     @classmethod
     def of(cls, posterior: Posterior, rule: Rule, baseline: Baseline, names: list[str]) -> "Labels":
         return cls(
-            rule.method,
-            rule.title,
-            posterior.link.units,
-            baseline.description,
-            names,
-            rule.column_names(names),
-            rule.grouping,
-            [feature.levels is not None for feature in posterior.encoding.features],
-            rule.why_no_variance(*posterior.components),
-            posterior.output_shape,
-            posterior.output_names,
-            [mixture.shares for mixture in posterior.outputs],
-            Notes(posterior, names, rule.grouping.members),
+            method=rule.method,
+            title=rule.title,
+            units=posterior.link.units,
+            measured_from=baseline.description if rule.has_baseline else None,
+            input_names=names,
+            feature_names=rule.column_names(names),
+            grouping=rule.grouping,
+            is_category=[feature.levels is not None for feature in posterior.encoding.features],
+            why_no_variance=rule.why_no_variance(*posterior.components),
+            multi_output=posterior.multi_output,
+            output_names=posterior.output_names,
+            shares=[mixture.shares for mixture in posterior.outputs],
+            notes=Notes(posterior, names, rule.grouping.members),
         )
 
     def for_output(self, output: int) -> "Labels":
@@ -52,5 +55,22 @@ class Labels:
         names = self.output_names and self.output_names[own]
         notes = self.notes[own] if isinstance(self.notes, list) else self.notes.for_output(output)
         return replace(
-            self, output_shape=(), output_names=names, shares=self.shares[own], notes=notes
+            self, multi_output=False, output_names=names, shares=self.shares[own], notes=notes
         )
+
+
+def named_units(units: str, names: Sequence[str] | None, output: int = 0) -> str:
+    """Such as "log(mpg)" for "log(y)", or "probability of setosa" for "probability"."""
+    if not names:
+        return units
+    name = shorten(printable(names[output]), 40)
+    named, count = re.subn(r"\by\b", lambda _: name, units)
+    return named if count else f"{units} of {name}"
+
+
+def against(measured_from: str | None) -> str:
+    return f"Measured against {measured_from}"
+
+
+def method_title(method: str) -> str:
+    return METHODS[method].title

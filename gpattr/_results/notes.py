@@ -44,25 +44,31 @@ def note_on(
     diagnostics = posterior.diagnostics or _diagnostics_from_centres(posterior, output)
     is_grouped = any(set(diagnostics.collinear) <= set(members) for members in groups)
     collinear = () if is_grouped else diagnostics.collinear
-    kinds = (diagnostics.idle, "the fit switched off {}"), (collinear, "{} are nearly collinear")
-    findings = [text.format(feature_list(features, names)) for features, text in kinds if features]
+    findings = []
+    if diagnostics.idle:
+        findings.append(f"the fit switched off {feature_list(diagnostics.idle, names)}")
+    if collinear:
+        findings.append(f"{feature_list(collinear, names)} are nearly collinear")
     if not findings:
         return ""
-    found, grouping = f"Note: {', and '.join(findings)}", ("as one with ", Argument("groups="))
+    found, as_one = f"Note: {', and '.join(findings)}", Message("as one with ", Argument("groups="))
     if diagnostics.has_draws:
-        return Message(found, ", so the data cannot tell them apart. Report them ", *grouping, ".")
-    remedy = (
-        Argument("GaussianProcess(n_draws=16)"),
-        " on a sample of the rows" * diagnostics.is_large,
-    )
-    also = (", or report the collinear ones ", *grouping) * bool(collinear)
-    return Message(found, ", so error bars may be too narrow. Fit with ", *remedy, *also, ".")
+        return Message(found, ", so the data cannot tell them apart. Report them ", as_one, ".")
+    remedy = ["Fit with ", Argument("GaussianProcess(n_draws=16)")]
+    if diagnostics.is_large:
+        remedy.append(" on a sample of the rows")
+    if collinear:
+        remedy += [", or report the collinear ones ", as_one]
+    return Message(found, ", so error bars may be too narrow. ", *remedy, ".")
 
 
 def feature_list(features: Sequence[int], names: list[str]) -> str:
+    """Such as "'a', 'b' and 3 more"."""
     shown = [f"'{shorten(printable(names[j]), 40)}'" for j in features[:_NAMES_SHOWN]]
-    shown += [f"{len(features) - _NAMES_SHOWN:,} more"] * (len(features) > _NAMES_SHOWN)
-    return ", ".join(shown[:-1]) + " and " * (len(shown) > 1) + shown[-1]
+    if len(features) > _NAMES_SHOWN:
+        shown.append(f"{len(features) - _NAMES_SHOWN:,} more")
+    *others, last = shown
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _diagnostics_from_centres(posterior: Posterior, output: int) -> Diagnostics:

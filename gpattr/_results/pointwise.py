@@ -1,29 +1,30 @@
 """A rule's answer at each point: a mean and a spread for each column."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gpattr._inputs.groups import position_of
+from gpattr._posterior import Moments
 from gpattr._results import distribution
+from gpattr._results.gaussians import Summary
 from gpattr._results.labels import Labels
-from gpattr._results.result import Result, attrs_of, named_units, statistics, with_method
-from gpattr._results.rows import ByLabel, selection
+from gpattr._results.result import attrs_of
+from gpattr._results.rows import RowResult, selection
 from gpattr._results.source import ResultSource, StoredSource
 from gpattr._support.checks import as_floats, one_of, probability
-from gpattr._support.errors import UncertaintyUnavailableError, import_extra
+from gpattr._support.errors import import_extra
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array, Uncertainty
 
 _Self = TypeVar("_Self", bound="Pointwise")
 
 
-class Pointwise(Result):
+class Pointwise(RowResult):
     def __init__(self, source: ResultSource, arrays: dict[str, Array]) -> None:
-        super().__init__(*source.outputs)
         self._source, self._arrays = source, arrays
 
     def __getstate__(self) -> dict[str, Any]:
@@ -32,13 +33,20 @@ class Pointwise(Result):
             source = StoredSource.of(source, predicts="prediction" not in self._arrays)
         return super().__getstate__() | {"_source": source}
 
-    @property
-    def _labels(self) -> Labels:
+    @cached_property
+    def _labels(self) -> Labels:  # type: ignore[override]
+        """Made on first use, since that would add a tenth to a call on one point."""
         return self._source.labels
+
+    def _array(self, name: str) -> Array:
+        """One that is on a GPU comes to the host when it is first read."""
+        self._arrays[name] = np.asanyarray(self._arrays[name])
+        return self._arrays[name]
 
     @cached_property
     def mean(self) -> Array:
-        return self._arrays["mean"]
+        """(P, D): the posterior means."""
+        return self._array("mean")
 
     @property
     def uncertainty(self) -> Uncertainty:
@@ -47,29 +55,22 @@ class Pointwise(Result):
 
     @property
     def variance(self) -> Array:
+        """(P, D): the posterior variances."""
         self._require("variance")
         if "variance" in self._arrays:
-            return self._arrays["variance"]
+            return self._array("variance")
         return np.einsum("pii...->pi...", self.covariance)
 
     @cached_property
     def std(self) -> Array:
-        return np.sqrt(self.variance)
+        """(P, D): the posterior standard deviations."""
+        return super().std
 
     @property
     def covariance(self) -> Array:
         """(P, D, D): between the features of each point."""
         self._require("covariance")
-        return self._arrays["covariance"]
-
-    @property
-    def method(self) -> str:
-        """What made it: "integrated_gradients", "shapley" or "gradient"."""
-        return self._labels.method
-
-    @property
-    def units(self) -> str:
-        return self._labels.units
+        return self._array("covariance")
 
     @property
     def input_names(self) -> list[str]:
@@ -112,37 +113,11 @@ class Pointwise(Result):
         rows = selection(rows, len(self), self.index)
         return self._part(self._source.take(rows), rows)
 
-    @property
-    def loc(self: _Self) -> ByLabel[_Self]:
-        """Selects points by their labels in `index`, as in ``result.loc[262]``."""
-        return ByLabel(self)
-
-    def __array__(self, *_: Any, **__: Any) -> Array:
-        # NumPy would otherwise descend for ever into result[0][0]...
-        raise TypeError("A result is not an array. Use result.mean or result.std.")
-
-    def output(self: _Self, output: int | str) -> _Self:
-        """The result for one of several outputs, by position or by name."""
-        position = self._position_of(output)
-        if not self.multi_output:
-            return self
+    def _for_output(self: _Self, position: int) -> _Self:
         return self._part(self._source.for_output(position), (..., position))
 
     def _part(self: _Self, source: ResultSource, index: Any) -> _Self:
         return type(self)(source, {name: array[index] for name, array in self._arrays.items()})
-
-    def _units_of(self, output: int) -> str:
-        return named_units(self.units, self.output_names, output)
-
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The ends of each attribution's central posterior interval."""
-        tail = (1 - probability(level, "level")) / 2
-        end = partial(distribution.interval_end, tail=tail)
-        return self._summary(partial(end, sign=-1)), self._summary(partial(end, sign=1))
-
-    def prob_positive(self) -> Array:
-        """The posterior probability that each attribution is above zero."""
-        return self._summary(partial(distribution.probability_above, threshold=0.0))
 
     def density(self, values: Any) -> Array:
         """Each attribution's posterior density at `values`, with their shape added last."""
@@ -172,51 +147,37 @@ class Pointwise(Result):
                 end[(rows, *axis)] = distribution.interval_end(shares, mean, std, sign, tail)
         return ends
 
-    def to_frame(self, *, wide: str | None = None) -> Any:
+    def to_frame(self, level: float = 0.95, *, wide: str | None = None) -> Any:
         """A tidy pandas table: a row for each point, feature and output, under the point's label.
 
-        The columns are feature, output (if the model has several), value and mean; then, if there
-        are variances, std and the 95% interval's ends, low and high.
+        The columns are feature, output (if the model has several), value and mean. If there are
+        variances, std follows, with low and high, the ends of `interval(level)`.
 
         With `wide`, such as "mean" or "std", it holds that statistic alone, in a row for each
         point and a column for each feature and output.
         """
-        pandas = import_extra("pandas", "pandas")
-        names = np.array(self.feature_names, dtype=object)
-        index = pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
-        if wide is not None:
-            one_of(wide, "wide", ("mean", "std", "low", "high"))
-            ends = ("low", "high")
-            values = self.interval()[ends.index(wide)] if wide in ends else getattr(self, wide)
-            header = pandas.Index(names, name="feature")
-            if self.multi_output:
-                outputs = self.output_names or range(self.n_outputs)
-                header = pandas.MultiIndex.from_product(
-                    [names, outputs], names=["feature", "output"]
-                )
-            frame = pandas.DataFrame(
-                values.reshape(len(self), len(header)), index, header, copy=True
-            )
-            frame.attrs.update(attrs_of(self))
+        if wide is None:
+            frame = super().to_frame(level)
+            cells = self.feature_values.repeat(self.n_outputs)
+            frame.insert(frame.columns.get_loc("mean"), "value", cells)
             return frame
-        require_memory(12 * self.mean.size, "The tidy table", "Convert result[rows], in parts.")
-        columns = {"feature": np.tile(names.repeat(self.n_outputs), len(self))}
+        pandas, ends = import_extra("pandas", "pandas"), ("low", "high")
+        one_of(wide, "wide", ("mean", "std", *ends))
+        values = self.interval(level)[ends.index(wide)] if wide in ends else getattr(self, wide)
+        names = self._keys()["feature"]
+        header = pandas.Index(names, name="feature")
         if self.multi_output:
-            columns["output"] = np.tile(np.arange(self.n_outputs), len(self) * len(names))
-        columns["value"] = self.feature_values.repeat(self.n_outputs)
-        frame = pandas.DataFrame(
-            columns | statistics(self), index=index.repeat(len(names) * self.n_outputs)
-        )
-        return with_method(frame, self)
+            outputs = self.output_names or range(self.n_outputs)
+            header = pandas.MultiIndex.from_product([names, outputs], names=["feature", "output"])
+        values = values.reshape(len(self), len(header))
+        frame = pandas.DataFrame(values, self._row_labels(pandas), header, copy=True)
+        frame.attrs.update(attrs_of(self))
+        return frame
 
-    def _require(self, uncertainty: Uncertainty) -> None:
-        if self.uncertainty not in (uncertainty, "covariance"):
-            reason = self._labels.why_no_variance or (
-                f"it was not computed. Explain with uncertainty={uncertainty!r}"
-            )
-            raise UncertaintyUnavailableError(f"There is no {uncertainty}: {reason}.")
+    def _keys(self) -> dict[str, Any]:
+        return {"feature": np.array(self.feature_names, dtype=object)}
 
-    def _summary(self, of: Callable[[Array, Array, Array], Array], *size: int) -> Array:
+    def _summary(self, of: Summary, *size: int) -> Array:
         """`of(shares, means, stds)` for every attribution, a block at a time."""
         self._require("variance")
         needed = self.mean.size * math.prod(size)
@@ -233,13 +194,13 @@ class Pointwise(Result):
         for output, shares in enumerate(self._labels.shares):
             axis = (output,) if self.multi_output else ()
             if len(shares) == 1 and self.uncertainty in (uncertainty, "covariance"):
-                mean, spread = (
-                    a[(None, ..., *axis)] for a in (self.mean, getattr(self, uncertainty))
-                )
-                pieces = iter([(slice(0, len(self)), mean, spread)])
+                own = None, ..., *axis
+                whole = Moments(self.mean[own], getattr(self, uncertainty)[own])
+                pieces = iter([(slice(0, len(self)), [whole])])
             else:
-                pieces = self._source.components(output, uncertainty)
-            for rows, means, spreads in pieces:
+                pieces = self._source.for_output(output).unmixed_batches(uncertainty)
+            for rows, [(means, spreads)] in pieces:
+                assert spreads is not None
                 for part in blocks(means.shape[1], cost * len(shares) * means.shape[2]):
                     piece = slice(rows.start + part.start, rows.start + part.stop)
                     yield piece, axis, shares, means[:, part], spreads[:, part]
@@ -247,4 +208,4 @@ class Pointwise(Result):
 
 def is_category(result: Pointwise, column: int) -> bool:
     """Even if its levels are numbers."""
-    return result._labels.is_category[result.group_members[column][0]]  # noqa: SLF001
+    return result._labels.is_category[result.group_members[column][0]]

@@ -1,21 +1,51 @@
-"""Choosing a result's rows, by position or by label."""
+"""Results with a row for each point, and choosing those rows by position or by label."""
 
 import numbers
-from typing import Any, Generic, Protocol, TypeVar
+from abc import abstractmethod
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from gpattr._results.gaussians import GaussianResult
+from gpattr._results.text import count
 from gpattr._support.errors import import_extra
-from gpattr._support.types import Indices
+from gpattr._support.types import Array, Indices
+
+_Result = TypeVar("_Result", bound="RowResult")
+PRINTED_ROWS = 3
 
 
-class _HasRows(Protocol):
+class RowResult(GaussianResult):
     @property
+    @abstractmethod
     def index(self) -> Any: ...
-    def __getitem__(self, rows: Any) -> Any: ...
 
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-_Result = TypeVar("_Result", bound=_HasRows)
+    @abstractmethod
+    def __getitem__(self: _Result, rows: Any) -> _Result: ...
+
+    @property
+    def loc(self: _Result) -> "ByLabel[_Result]":
+        """Selects points by their labels in `index`, as in ``result.loc[262]``."""
+        return ByLabel(self)
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        # NumPy would otherwise descend for ever into result[0][0]...
+        raise TypeError("A result is not an array. Use result.mean or result.std.")
+
+    def _size(self) -> int:
+        return self.mean.size
+
+    def _row_labels(self, pandas: Any) -> Any:
+        return pandas.RangeIndex(len(self), name="row") if self.index is None else self.index
+
+    def _rows_shown(self) -> tuple[str, list[str]]:
+        """Words for a caption, and the headings of the rows that are printed."""
+        labels = range(len(self)) if self.index is None else self.index
+        first = f" (first {PRINTED_ROWS} shown)" if len(self) > PRINTED_ROWS else ""
+        return count(len(self), "row") + first, [f"row {label}" for label in labels[:PRINTED_ROWS]]
 
 
 class ByLabel(Generic[_Result]):

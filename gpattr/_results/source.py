@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Protocol
 
-import numpy as np
-
 from gpattr._inputs.groups import Grouping
 from gpattr._inputs.table import Table
+from gpattr._posterior import Moments
 from gpattr._results.baseline import ShownBaseline, stored
 from gpattr._results.labels import Labels
 from gpattr._support.errors import UncertaintyUnavailableError
@@ -24,10 +23,6 @@ class ResultSource(Protocol):
     @property
     def labels(self) -> Labels: ...
     @property
-    def outputs(self) -> tuple[tuple[int, ...], tuple[str, ...] | None]:
-        """Their shape and names. Making all the labels would add a tenth to a call on one point."""
-
-    @property
     def table(self) -> Table: ...
     @property
     def baseline(self) -> ShownBaseline: ...
@@ -43,10 +38,10 @@ class ResultSource(Protocol):
     def summed(self, columns: Sequence[int]) -> "ResultSource | None":
         """As `Rule.summed`."""
 
-    def components(
-        self, output: int, uncertainty: Uncertainty
-    ) -> Iterator[tuple[slice, Array, Array]]:
-        """For each batch: its rows, and the means and spreads of each of a mixture's components."""
+    def unmixed_batches(self, uncertainty: Uncertainty) -> Iterator[tuple[slice, list[Moments]]]:
+        """For each batch: its rows, and each output's moments under each of its components."""
+
+    def all_unmixed(self, uncertainty: Uncertainty) -> list[Moments]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +53,7 @@ class StoredSource:
     baseline: ShownBaseline
     uncertainty: Uncertainty
     #: For each output, its components' means and spreads (C, P, ...), by the kind of spread.
-    parts: list[dict[Uncertainty, tuple[Array, Array]]]
+    parts: list[dict[Uncertainty, Moments]]
     #: (P, outputs), for a rule that does not give them.
     predictions: Array | None
 
@@ -73,7 +68,7 @@ class StoredSource:
                 kinds.add("covariance")
             if source.uncertainty == "none" or is_edited:
                 kinds.clear()
-            parts.append({kind: _all_components(source, output, kind) for kind in sorted(kinds)})
+            parts.append({kind: _unmixed(source, output, kind) for kind in sorted(kinds)})
         predictions = source.predict() if predicts and not is_edited else None
         return cls(
             labels,
@@ -84,13 +79,12 @@ class StoredSource:
             predictions,
         )
 
-    @property
-    def outputs(self) -> tuple[tuple[int, ...], tuple[str, ...] | None]:
-        return self.labels.output_shape, self.labels.output_names
-
     def take(self, rows: Any) -> "StoredSource":
         parts = [
-            {kind: (means[:, rows], spreads[:, rows]) for kind, (means, spreads) in part.items()}
+            {
+                kind: Moments._make(a[:, rows] for a in moments if a is not None)
+                for kind, moments in part.items()
+            }
             for part in self.parts
         ]
         return replace(
@@ -126,25 +120,24 @@ class StoredSource:
     def summed(self, columns: Sequence[int]) -> None:
         return None
 
-    def components(
-        self, output: int, uncertainty: Uncertainty
-    ) -> Iterator[tuple[slice, Array, Array]]:
+    def unmixed_batches(self, uncertainty: Uncertainty) -> Iterator[tuple[slice, list[Moments]]]:
+        yield slice(0, len(self.table)), self.all_unmixed(uncertainty)
+
+    def all_unmixed(self, uncertainty: Uncertainty) -> list[Moments]:
         self.table.require_unedited()
-        if uncertainty not in self.parts[output]:
+        if not all(uncertainty in part for part in self.parts):
             raise UncertaintyUnavailableError(
                 "There is no covariance between the features: a pickled result does not hold its "
                 'model. Explain with uncertainty="covariance" first, or pickle fewer rows.'
             )
-        yield slice(0, len(self.table)), *self.parts[output][uncertainty]
+        return [part[uncertainty] for part in self.parts]
 
 
-def _all_components(source: ResultSource, output: int, kind: Uncertainty) -> tuple[Array, Array]:
-    labels = source.labels
-    shape = len(labels.shares[output]), len(source.table), len(labels.feature_names)
-    spread_shape = shape if kind == "variance" else (*shape, shape[-1])
+def _unmixed(source: ResultSource, output: int, kind: Uncertainty) -> Moments:
+    G = len(source.labels.feature_names)
+    size = (
+        len(source.labels.shares[output]) * len(source.table) * (G if kind == "variance" else G * G)
+    )
     remedy = "Pickle result[rows] in parts, or keep only its mean, std and interval()."
-    require_memory(3 * int(np.prod(spread_shape)), "The pickle of this mixture's result", remedy)
-    mean, spread = np.empty(shape), np.empty(spread_shape)
-    for rows, means, spreads in source.components(output, kind):
-        mean[:, rows], spread[:, rows] = means, spreads
-    return mean, spread
+    require_memory(3 * size, "The pickle of this mixture's result", remedy)
+    return source.for_output(output).all_unmixed(kind)[0]

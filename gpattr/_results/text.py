@@ -47,11 +47,7 @@ def value_text(cell: Any, digits: int = 6) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def contents(uncertainty: str) -> str:
-    return ": means only" if uncertainty == "none" else ": mean ± std"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def estimate_cells(
@@ -97,9 +93,14 @@ def shorten(text: str, width: int) -> str:
     return f"{head}…{tail}"
 
 
+def _padded(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """The header and the rows, with empty cells at the end of any short row."""
+    return [[*line, *[""] * (len(header) - len(line))] for line in (header, *rows)]
+
+
 def text_table(header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> str:
     """Align the first column left and the others right. Cells may hold any text."""
-    lines = [[shorten(printable(cell), 40) for cell in line] for line in (header, *rows)]
+    lines = [[shorten(printable(cell), 40) for cell in line] for line in _padded(header, rows)]
     widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
 
     def join(line: list[str]) -> str:
@@ -127,6 +128,6 @@ def html_table(
         '<table class="tex2jax_ignore mathjax_ignore" style="text-align:right">'
         + (f"<caption>{escape(caption)}</caption>" if caption else "")
         + f"<thead>{join(header, 'th')}</thead>"
-        + f"<tbody>{''.join(join(row, 'td') for row in rows)}</tbody></table>"
+        + f"<tbody>{''.join(join(row, 'td') for row in _padded(header, rows)[1:])}</tbody></table>"
         + (f'<p class="tex2jax_ignore mathjax_ignore">{escape(note)}</p>' if note else "")
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from gpattr._results.attributions import Attributions
+from gpattr._results.gradients import Gradients
 from gpattr._support.types import Array
 
 
@@ -16,9 +17,9 @@ class WideColumns:
     interval: float | None = None
     prob_positive: bool = False
 
-    def of(self, result: Attributions) -> Iterator[tuple[str, Array]]:
+    def of(self, result: Attributions | Gradients) -> Iterator[tuple[str, Array]]:
         for output in range(result.n_outputs):
-            one, suffix = result.output(output), f"_{output}" * result.multi_output
+            one, suffix = result.output(output), f"_{output}" if result.multi_output else ""
             statistics = {"mean": one.mean}
             if one.uncertainty != "none":
                 statistics["std"] = one.std

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._results.result import against, method_title
+from gpattr._results.labels import against, method_title
+from gpattr._results.result import Result
 from gpattr._results.text import printable
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
@@ -47,7 +48,7 @@ def prepare_rows(ax: Axes | None, labels: list[str]) -> Axes:
 def name_levels(ax: Axes, labels: list[str]) -> None:
     """At x = 0, 1, ..."""
     crowded = len(labels) * max(map(len, labels)) > 60
-    ax.set_xticks(range(len(labels)), labels, rotation=90 * crowded, **literal(*labels))
+    ax.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0, **literal(*labels))
 
 
 def describe(ax: Axes, *, x: str | None = None, y: str | None = None, title: str = "") -> None:
@@ -89,10 +90,14 @@ def interval_note(level: float) -> str:
     return f", with {100 * level:.4g}% intervals"
 
 
-def method_note(result: Any) -> str:
-    """Two lines that end an axis's label."""
-    return f"\nMethod: {method_title(result.method)}\n{baseline_note(result)}"
+def method_line(result: Result) -> str:
+    return f"Method: {method_title(result.method)}"
 
 
-def baseline_note(result: Any) -> str:
+def baseline_line(result: Result) -> str:
     return printable(against(result.measured_from))
+
+
+def with_origin(text: str, result: Result) -> str:
+    """An axis's label, with two more lines that say how the numbers were made."""
+    return "\n".join([text, method_line(result), baseline_line(result)])

@@ -66,7 +66,7 @@ def check(
         ax.legend(fontsize="small", loc="upper left")
         title, note = title + f"{report.coverage_at(level):.1%} inside", _axes.interval_note(level)
     ax.axline((y[0], y[0]), slope=1, color=_axes.NEUTRAL, lw=1, zorder=1)
-    sample = f" ({len(rows):,} rows shown)" * (len(rows) < len(report.y))
+    sample = f" ({len(rows):,} rows shown)" if len(rows) < len(report.y) else ""
     _axes.describe(ax, x=f"Observed {which}{sample}", y=f"Prediction{note}", title=title)
     warn_if_miscalibrated(report)
     return ax

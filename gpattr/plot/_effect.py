@@ -11,7 +11,7 @@ from gpattr._results.effect import Effect, where_others_are
 from gpattr._results.text import printable, value_text
 from gpattr._support.checks import probability
 from gpattr.plot import _axes
-from gpattr.plot._selection import units_of
+from gpattr.plot._selection import one_output
 from gpattr.plot._text import label
 
 if TYPE_CHECKING:
@@ -37,14 +37,8 @@ def effect(
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(result, Effect):
-        found = type(result).__name__
-        raise ValueError(f"result must come from explainer.effect(feature); got {found}.")
-    result, units, level = (
-        result.output(output),
-        units_of(result, output),
-        probability(level, "level"),
-    )
+    result, units = one_output(result, output, Effect, "explainer.effect(feature)")
+    level = probability(level, "level")
     has_band = result.uncertainty != "none"
     ends = np.array(result.interval(level)) if has_band else np.empty((0, len(result.grid)))
     ax = _axes.prepare(ax)
@@ -67,7 +61,7 @@ def effect(
     zero = 0 if result.relative else float(result.base_value)
     ax.axhline(zero, color=_axes.NEUTRAL, lw=0.8, ls="--", zorder=0)
     shown = "Change from the base value" if result.relative else "Prediction"
-    note = _axes.interval_note(level).replace(" ", "\n", 1) * has_band
+    note = _axes.interval_note(level).replace(" ", "\n", 1) if has_band else ""
     title = f"Partial dependence {printable(where_others_are(result))}"
     _axes.describe(ax, x=label(result.feature, line=60), y=f"{shown} ({units}){note}", title=title)
     return ax

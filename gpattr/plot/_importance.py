@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpattr._results.draws import interval_of_draws
 from gpattr._results.importance import Importance
 from gpattr._results.text import number_format, split_largest
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
-from gpattr.plot._selection import fold, rest_label, units_of
+from gpattr.plot._selection import fold, one_output, rest_label
 from gpattr.plot._text import label
 
 if TYPE_CHECKING:
@@ -41,11 +42,7 @@ def importance(
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(result, Importance):
-        raise ValueError(
-            f"result must come from explainer.importance(X); got {type(result).__name__}."
-        )
-    result, units = result.output(output), units_of(result, output)
+    result, units = one_output(result, output, Importance, "explainer.importance(X)")
     level = probability(level, "level")
     sizes = result.mean if result.has_posterior else result.of_mean
     top, rest = split_largest(sizes, positive_int(max_features, "max_features"))
@@ -58,8 +55,7 @@ def importance(
     if result.has_posterior:
         # Sums within each draw keep the correlation between the folded features.
         of_mean, draws = fold(result.of_mean, top, rest), fold(result.draws, top, rest)
-        folded = Importance(names, of_mean, draws, result.n_points, units, None)
-        _axes.draw_intervals(ax, rows, *folded.interval(level))
+        _axes.draw_intervals(ax, rows, *interval_of_draws(draws, level))
         (marks,) = ax.plot(of_mean, rows, "D", color=_axes.RAISES, mec="white", ms=6, zorder=3)
         ax.legend(
             [bars, marks],
@@ -73,5 +69,5 @@ def importance(
         )
         note = _axes.interval_note(level)
     _axes.write_beside(ax, list(map(number_format(lengths, 3), lengths)))
-    _axes.describe(ax, x=f"Mean |attribution| ({units}){note}{_axes.method_note(result)}")
+    _axes.describe(ax, x=_axes.with_origin(f"Mean |attribution| ({units}){note}", result))
     return ax

@@ -10,7 +10,7 @@ from gpattr._results.interactions import Interactions, entries_of
 from gpattr._results.text import number_format
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
-from gpattr.plot._selection import one_row, sample_rows, units_of
+from gpattr.plot._selection import one_output, one_row, sample_rows
 from gpattr.plot._text import label, literal
 
 if TYPE_CHECKING:
@@ -50,14 +50,10 @@ def interactions(
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(result, Interactions):
-        found = type(result).__name__
-        raise ValueError(f"result must come from explainer.interactions(X); got {found}.")
-    if not len(result):
-        raise ValueError("result has no rows, so there is nothing to plot.")
+    result, units = one_output(result, output, Interactions, "explainer.interactions(X)")
     level, most = probability(level, "level"), positive_int(max_features, "max_features")
     entries, pairs = entries_of(result)
-    units, entries, title = units_of(entries, output), entries.output(output), ""
+    title = ""
     if row is not None:
         entries, title = one_row(entries, row)
     elif len(entries) > 1:
@@ -84,27 +80,20 @@ def interactions(
     ax = _matrix_axes(ax, [label(result.feature_names[feature], line=20) for feature in place])
     largest = np.abs(values[is_pair]).max(initial=0) or 1.0
     colours = _axes.sign_colours(values) if is_one else [_axes.SIZE] * len(values)
-    for (i, j), value, text, colour, clear in zip(
-        pairs.tolist(), values, texts, colours, is_clear, strict=True
-    ):
-        for y, x in {(place[i], place[j]), (place[j], place[i])} if {i, j} <= place.keys() else ():
-            colour, strength = (
-                (_axes.NEUTRAL, 0.4) if i == j else (colour, clear * abs(value) / largest)
-            )
+    style = {"ha": "center", "va": "center", "fontsize": "x-small", **literal()}
+    for k, (i, j) in enumerate(pairs.tolist()):
+        if i not in place or j not in place:
+            continue
+        colour, strength = colours[k], abs(values[k]) / largest if is_clear[k] else 0.0
+        if i == j:
+            colour, strength = _axes.NEUTRAL, 0.4
+        for y, x in {(place[i], place[j]), (place[j], place[i])}:
             ax.barh(y, 0.96, 0.96, x - 0.48, color=colour, alpha=0.7 * strength)
-            ax.text(
-                x,
-                y,
-                text.replace("-", "−"),
-                ha="center",
-                va="center",
-                fontsize="x-small",
-                **literal(),
-            )
+            ax.text(x, y, texts[k].replace("-", "−"), **style)
     if len(involved) > most:
-        title += f"{'; ' * bool(title)}{most} of {len(involved):,} features"
+        title = "; ".join(filter(None, [title, f"{most} of {len(involved):,} features"]))
     quantity = "Interaction" if is_one else "Mean |interaction|"
-    _axes.describe(ax, x=f"{quantity} ({units}){note}{_axes.method_note(result)}", title=title)
+    _axes.describe(ax, x=_axes.with_origin(f"{quantity} ({units}){note}", result), title=title)
     ax.xaxis.label.set_fontsize("small")
     return ax
 

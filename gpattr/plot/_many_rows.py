@@ -11,7 +11,6 @@ from gpattr._inputs.groups import position_of
 from gpattr._results.attributions import Attributions
 from gpattr._results.gradients import Gradients
 from gpattr._results.pointwise import Pointwise, is_category
-from gpattr._results.result import method_title
 from gpattr._results.text import count, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.memory import blocks
@@ -70,7 +69,7 @@ def beeswarm(
     if any(np.isfinite(shades).any() for _, shades in lines):
         key = ax.figure.colorbar(ax.collections[-1], ax=ax, aspect=35, label="Feature value")
         key.set_ticks([0, 1], labels=["low", "high"])
-    _axes.describe(ax, x=f"Mean attribution ({units}){_axes.method_note(result)}", title=title)
+    _axes.describe(ax, x=_axes.with_origin(f"Mean attribution ({units})", result), title=title)
     return ax
 
 
@@ -107,7 +106,7 @@ def dependence(
     column, cells = _column(sample, feature, "feature")
     x, categories = _positions(cells)
     if not isinstance(sample, Gradients):
-        shown, method = f"Attribution ({units})", f"\nMethod: {method_title(result.method)}"
+        shown, method = f"Attribution ({units})", f"\n{_axes.method_line(result)}"
     elif sample.has_slope[column]:
         shown, method = f"Slope ({units} per unit)", ""
     else:
@@ -131,7 +130,7 @@ def dependence(
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)
     if isinstance(sample, Attributions):
-        name += f"\n{_axes.baseline_note(sample)}"
+        name += f"\n{_axes.baseline_line(sample)}"
     _axes.describe(ax, x=name, y=f"{shown}{note}{method}", title=title)
     return ax
 
@@ -152,9 +151,12 @@ def _coloured_dots(
         return
     # The commonest levels get a colour each, and the others share grey.
     top, rest = split_largest(np.bincount(codes.astype(int)).astype(float), len(_MARKERS))
-    groups = [*np.sort(top), *[rest] * bool(len(rest))]
-    labels = [label(_level_text(levels[k]), line=20) for k in np.sort(top)]
-    labels += [f"{len(rest)} other levels"] * bool(len(rest)) + [label(name, line=20)]
+    groups = list(np.sort(top))
+    labels = [label(_level_text(levels[k]), line=20) for k in groups]
+    if len(rest):
+        groups.append(rest)
+        labels.append(f"{len(rest)} other levels")
+    labels.append(label(name, line=20))
     marks = []
     for group, colour, marker in zip(groups, _axes.LEVEL_COLOURS, _MARKERS, strict=False):
         own = np.isin(codes, group)

@@ -57,7 +57,8 @@ def bar(
     terms.draw(ax, np.arange(len(terms.mean)), starts=np.zeros(len(terms.mean)))
     ax.axvline(0, color=_axes.NEUTRAL, lw=0.8, zorder=0)
     _axes.write_beside(ax, terms.signed_means())
-    _axes.describe(ax, x=f"Attribution ({terms.units}){terms.note}", title=terms.title)
+    text = f"Attribution ({terms.units}){terms.note}"
+    _axes.describe(ax, x=_axes.with_origin(text, result), title=terms.title)
     return ax
 
 
@@ -100,9 +101,8 @@ def waterfall(
         for value in (terms.base_value, terms.point.prediction[0])
     )
     _axes.write_beside(ax, [start, *terms.signed_means(), end])
-    first_line, *method = f"Prediction ({terms.units}){terms.note}".rsplit("\n", 2)
-    text = "\n".join([first_line, change.replace("-", "−"), *method])
-    _axes.describe(ax, x=text, title=terms.title)
+    text = f"Prediction ({terms.units}){terms.note}\n{change.replace('-', '−')}"
+    _axes.describe(ax, x=_axes.with_origin(text, result), title=terms.title)
     return ax
 
 
@@ -145,7 +145,7 @@ class _Terms:
             interval=interval,
             base_value=point.base_value[0],
             units=units,
-            note=note + _axes.method_note(result),
+            note=note,
             title=title if len(result) > 1 or point.index is not None else "",
         )
 

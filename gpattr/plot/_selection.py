@@ -6,34 +6,34 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpattr._results.attributions import Attributions
+from gpattr._results.labels import named_units
 from gpattr._results.pointwise import Pointwise
-from gpattr._results.result import named_units
-from gpattr._results.rows import positions_of
+from gpattr._results.result import Result, position_of_output
+from gpattr._results.rows import RowResult, positions_of
 from gpattr._results.text import printable, shorten
 from gpattr._support.checks import positive_int
 from gpattr._support.types import Array, Indices
 
-_Result = TypeVar("_Result", bound=Pointwise)
+_Result = TypeVar("_Result", bound=Result)
+_Points = TypeVar("_Points", bound=Pointwise)
 
 
 def one_output(
-    result: _Result, output: int | str, kind: type = Attributions
+    result: _Result,
+    output: int | str,
+    kind: type = Attributions,
+    source: str = "gpattr.explain, or from calling an Explainer",
 ) -> tuple[_Result, str]:
-    """The result for one output, and the words for its units."""
+    """The result for one output, and the words for its units. `source` is what makes a `kind`."""
     if not isinstance(result, kind):
-        raise ValueError(
-            "result must come from gpattr.explain, or from calling an Explainer; "
-            f"got {type(result).__name__}."
-        )
-    if not len(result):
+        raise ValueError(f"result must come from {source}; got {type(result).__name__}.")
+    if isinstance(result, RowResult) and not len(result):
         raise ValueError("result has no rows, so there is nothing to plot.")
-    return result.output(output), units_of(result, output)
-
-
-def units_of(result: Any, output: int | str) -> str:
-    if names := result.output(output).output_names:
-        return named_units(result.units, names)
-    return result.units + f", output {int(output) % result.n_outputs}" * result.multi_output
+    position = position_of_output(result, output)
+    units = named_units(result.units, result.output_names, position)
+    if result.multi_output and not result.output_names:
+        units += f", output {position}"
+    return result.output(position), units
 
 
 def one_row(result: Attributions, row: Any) -> tuple[Attributions, str]:
@@ -45,14 +45,14 @@ def one_row(result: Attributions, row: Any) -> tuple[Attributions, str]:
             raise ValueError(f"row {row!r} labels {len(found)} rows. Pass one of {found[:5]}.")
         row = found[0]
     if not isinstance(row, numbers.Integral) or not -len(result) <= int(row) < len(result):
-        labels = " or a label. For an integer label, plot result.loc[label]" * has_labels
+        labels = " or a label. For an integer label, plot result.loc[label]" if has_labels else ""
         raise ValueError(f"row must be a position below {len(result):,}{labels}; got {row!r}.")
     point = result[row]
     name = int(row) % len(result) if point.index is None else point.index.tolist()[0]
     return point, f"Row {shorten(printable(name), 40)}"
 
 
-def sample_rows(result: _Result, max_points: int) -> tuple[_Result, str]:
+def sample_rows(result: _Points, max_points: int) -> tuple[_Points, str]:
     """At most `max_points` rows, the same ones each time, and a note if some were left out."""
     if len(result) <= positive_int(max_points, "max_points"):
         return result, ""
@@ -67,4 +67,6 @@ def fold(values: Array, top: Indices, rest: Indices) -> Array:
 
 
 def rest_label(top: Indices, rest: Indices) -> list[str]:
-    return [f"{len(rest)} {'other ' * bool(len(top))}features"] if len(rest) else []
+    if not len(rest):
+        return []
+    return [f"{len(rest)} other features" if len(top) else f"{len(rest)} features"]

@@ -220,7 +220,7 @@ MODELS = {
     "own mean": lambda: fit(mean=(lambda X: (X**2).sum(axis=1), lambda X: 2 * X)),
     "one row": lambda: fit(n_rows=1),
     "factor alone, little noise": lambda: posterior_of(
-        dataclasses.replace(component_of(fit(n_rows=300, noise=1e-8)), noise=None)
+        component_of(fit(n_rows=300, noise=1e-8)).observed(row_noise=None)
     ),
     "variational": lambda: posterior_of(sparse_component()),
     "signs that cancel": lambda: posterior_of(sparse_component(split_signs=True)),
@@ -380,7 +380,7 @@ def test_a_model_without_variances_gives_the_importance_of_its_mean():
     assert not found.has_posterior
     np.testing.assert_allclose(found.of_mean, np.abs(explainer(X).mean).mean(axis=0))
     assert list(found.to_frame()) == ["feature", "of_mean"]
-    assert "of the mean" in repr(found)
+    assert "without uncertainty" in repr(found)
     for name in ("mean", "std", "draws", "rank_probability", "interval"):
         with pytest.raises(gpattr.UncertaintyUnavailableError, match=r"Matérn.*of_mean"):
             getattr(found, name)()

@@ -27,6 +27,7 @@ def test_the_frame_is_tidy_and_holds_the_posterior():
     columns = {"feature": ["b", "a"] * 60, "value": case.X.to_numpy().ravel()}
     columns |= {"mean": mean, "std": std, "low": low, "high": high}
     expected = pd.DataFrame(columns, index=np.repeat(range(60), 2))
+    expected.columns.name = "integrated_gradients"
     pd.testing.assert_frame_equal(frame, expected, rtol=1e-9)
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.gaussian_process import GaussianProcessClassifier
 
 import gpattr
-from gpattr._results.result import named_units
+from gpattr._results.labels import named_units
 from gpattr.kernels import SquaredExponential
 from tests.support.numerics import smooth_data
 from tests.support.results import linear_case, two_outputs

@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._backends.cuda.device import N_STREAMS, Device, DeviceArray, is_on_a_gpu, open_device
+from gpattr._backends.cuda.device import N_STREAMS, Device, is_on_a_gpu, open_device
 from gpattr._backends.cuda.model import DeviceFactor, DeviceModel, why_not_on_a_gpu
+from gpattr._backends.cuda.resident import fill_on_the_gpu, upload
 from gpattr._backends.cuda.rows import DeviceMatrix
+from gpattr._backends.executor import Executor
 from gpattr._backends.native.backend import NativeBackend
 from gpattr._backends.native.prepared import power_of_two
+from gpattr._inputs.baselines import OwnBaselines
 from gpattr._posterior import Component, LinearMean, Moments
 from gpattr._rules import Batch, Rule
 from gpattr._support.cache import Cache
@@ -37,8 +40,24 @@ class CudaBackend(NativeBackend):
         """Opened at first use, so that a pickle can pass through a machine without one."""
         return self._on_device.get(self._on_device, None, lambda: open_device(self.device_name))
 
-    def adopt(self, X: Any, name: str = "X") -> Any:
-        return DeviceMatrix(self.device, self.device.adopt(X, name)) if is_on_a_gpu(X) else X
+    def adopt(self, array: Any, name: str = "X") -> Any:
+        if not is_on_a_gpu(array):
+            return array
+        return DeviceMatrix(self.device, self.device.adopt(array, name))
+
+    def fill_rows(self, executor: Executor, arrays: dict[str, Any], rows: slice) -> None:
+        """With the points or a result on the GPU, the components are mixed and checked there."""
+        rule, components = executor.rule, executor.posterior.components
+        can_stay = (
+            any(isinstance(a, DeviceMatrix) for a in (executor.table.remote, *arrays.values()))
+            and not isinstance(executor.baseline, OwnBaselines)
+            and all(self.serves(rule, c) and isinstance(c.mean, LinearMean) for c in components)
+        )
+        if can_stay:
+            models = {c: self.model(rule, c, executor.uncertainty) for c in components}
+            if fill_on_the_gpu(executor, self.device, models, arrays, rows):
+                return
+        executor.fill(arrays, rows)
 
     def serves(self, rule: Rule, component: Component) -> bool:
         why = self._for(rule).get(component, "why", lambda: why_not_on_a_gpu(rule, component))
@@ -92,10 +111,6 @@ class CudaBackend(NativeBackend):
         count = super().n_workers(rule, components)
         return min(count, 2 * N_STREAMS) if all(self.serves(rule, c) for c in components) else count
 
-    def upload(self, batch: Batch) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
-        upload = self.device.upload
-        return upload(batch.points), upload(batch.baselines), upload(batch.shares)
-
     def moments(
         self,
         rule: Rule,
@@ -110,7 +125,7 @@ class CudaBackend(NativeBackend):
         if batch.points.shape[1] != rule.encoding.width:
             raise ValueError("The points do not match the model's inputs.")
         with device.stream():
-            found = model.moments(*self.upload(batch), uncertainty, factor)
+            found = model.moments(*upload(device, batch), uncertainty, factor)
             mean, spread = (None if part is None else device.download(part) for part in found)
         assert mean is not None
         if not isinstance(component.mean, LinearMean):

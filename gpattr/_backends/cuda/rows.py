@@ -1,4 +1,4 @@
-"""The user's rows, where they lie on the GPU."""
+"""The user's points or results, where they lie on the GPU."""
 
 from typing import Any
 
@@ -19,6 +19,16 @@ class DeviceMatrix(RemoteMatrix):
                 index = self.device.upload(index, np.int64)
             # A copy frees the pinned memory, which is scarce.
             return self.device.download(self.array[index]).copy()
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        with self.device.stream():
+            self.array[index] = self.device.upload(values) if np.ndim(values) else float(values)
+
+    def overlaps(self, other: "DeviceMatrix") -> bool:
+        xp, arrays = self.device.xp, (self.array, other.array)
+        with self.device.stream():
+            # The exact test lists every address, so the bounds go first.
+            return bool(xp.may_share_memory(*arrays) and xp.shares_memory(*arrays))
 
     def reshape(self, *shape: int) -> "DeviceMatrix":
         with self.device.stream():

@@ -10,15 +10,16 @@ from numpy.testing import assert_array_equal
 
 import gpattr
 import gpattr.dask
+from gpattr._backends import sharing
 from gpattr._backends.cuda import backend
 from gpattr._backends.cuda.device import Device
 from gpattr._cli import main
-from gpattr._explain import sharing
 from gpattr._inputs import table
 from gpattr.kernels import Linear, Matern, Periodic, SquaredExponential
 from tests._backends.cuda.test_kernels import MODELS, POINTS, X, Y
 from tests.support import host_cupy
 from tests.support.numerics import assert_same_posterior, assert_within, fixed_gp, smooth_data
+from tests.support.results import with_category
 
 pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("error::gpattr.SlowPathWarning")]
 
@@ -179,8 +180,8 @@ def test_a_row_at_fault_on_the_gpu_is_named(cupy):
 def test_a_wrong_array_on_the_gpu_is_refused(cupy):
     points, out = cupy.asarray(POINTS), cupy.empty((9, 3))
     for wrong, words in (
-        (points, "mean and X overlap"),
-        ((out, out), "mean and out's variance overlap"),
+        (points, "mean overlaps X"),
+        ((out, out), "mean and variance overlap"),
         (out[:5], r"must have shape \(9, 3\)"),
         (out.astype(np.float32), "must be a float64 array"),
     ):
@@ -239,3 +240,12 @@ def test_the_command_line_takes_a_device(tmp_path, capsys):
 
     assert_within(explained("cuda"), explained("cpu"), 1e-10)
     assert explained("cuda:99") is None and "no such GPU" in capsys.readouterr().err
+
+
+def test_slopes_written_on_the_gpu_mark_a_category(cupy):
+    result, rows = with_category()
+    model, out = result._source.posterior, cupy.empty((len(rows), 2))
+    with pytest.warns(gpattr.SlowPathWarning, match="has no GPU code"):
+        on_gpu(model).gradient(rows, out=out)
+    assert np.isnan(out.get()[:, 1]).all()
+    assert_within(out.get()[:, 0], gpattr.Explainer(model).gradient(rows).mean[:, 0], 1e-11)

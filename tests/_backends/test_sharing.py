@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gpattr
-from gpattr._explain import sharing
-from gpattr._explain.request import Request
+from gpattr._backends import sharing
+from gpattr._backends.executor import Executor
 from gpattr._inputs import table
 from gpattr.kernels import Matern, SquaredExponential
 from tests.support.numerics import cauchy_kernel, fixed_gp, smooth_data
@@ -31,13 +31,13 @@ MODELS = {
 @pytest.fixture(autouse=True)
 def threads_used(monkeypatch):
     """Any amount of work is shared, in small batches. Returns the threads that filled one."""
-    used, fill = set(), Request.fill
+    used, fill = set(), Executor.fill
 
     def recorded(*arguments):
         used.add(threading.get_ident())
         fill(*arguments)
 
-    monkeypatch.setattr(Request, "fill", recorded)
+    monkeypatch.setattr(Executor, "fill", recorded)
     monkeypatch.setattr(sharing, "_LEAST_SECONDS", 0)
     monkeypatch.setattr(sharing, "_LEAST_POINTS", 0)
     monkeypatch.setattr(sharing, "_MOST_SECONDS", 100)

@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
-from gpattr._backends import Backend
+from gpattr._backends.backend import Backend
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.workers import Workers
