@@ -2,16 +2,18 @@
 
 import dataclasses
 import sys
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 
+from gpattr._inputs.outputs import target_names
 from gpattr._inputs.training import training_data
 from gpattr._posterior import Encoding
 from gpattr._support.checks import positive_floats
 from gpattr._support.errors import warn
-from gpattr._support.types import Array
-from gpattr.kernels import Custom, Kernel, SquaredExponential
+from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel, SquaredExponential
 from gpattr.kernels._protocol import Leaf
 
 
@@ -28,16 +30,16 @@ def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array
     return noise if noise.ndim else float(noise)
 
 
-def checked_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
-    """`training_data`, less values whose squares, times a fit's bounds, would leave float64."""
-    is_column = isinstance(y, np.ndarray) and y.ndim == 2
-    encoding, X, y = training_data(X, y)
-    if is_column and "sklearn" in sys.modules:
+def checked_data(X: Any, y: Any) -> tuple[Encoding, Array, Array, tuple[str] | None]:
+    """The encoding, the encoded X, y as a vector, and the name of y if it has one."""
+    encoding, X, target = training_data(X, y)
+    if isinstance(y, np.ndarray) and y.ndim == 2 and "sklearn" in sys.modules:
         from gpattr._models.sklearn_errors import DataConversionWarning
 
         found = "A column-vector y was passed when a 1d array was expected. It is read as one."
         warn(found, DataConversionWarning)
-    sizes = np.append(np.maximum(X.max(axis=0), -X.min(axis=0)), np.abs(y).max())
+    # Beyond these limits, a square times the bounds of a fit would not fit in a float64.
+    sizes = np.append(np.maximum(X.max(axis=0), -X.min(axis=0)), np.abs(target).max())
     places = [*(f"X's column {name!r}" for name in input_names(encoding)), "y"]
     for place, size in zip(places, sizes, strict=True):
         if size and not 1e-100 <= size <= 1e100:
@@ -45,7 +47,7 @@ def checked_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
                 f"{place} is too {'large' if size > 1 else 'small'} to fit: its largest value is "
                 f"{size:.3g}, and the limits are 1e-100 and 1e100. Rescale it."
             )
-    return encoding, X, y
+    return encoding, X, target, target_names(y, encoding.names)
 
 
 def input_names(encoding: Encoding) -> list[str]:
@@ -63,7 +65,7 @@ def bound_kernel(kernel: Any, encoding: Encoding, X: Array) -> Kernel:
             "To use another library's kernel, fit that library's model and explain it."
         )
     if not encoding.is_plain:
-        kernel = kernel._map(lambda leaf: _widened(leaf, encoding))
+        kernel = _map_leaves(kernel, lambda leaf: _widened(leaf, encoding))
     kernel = kernel._bind(input_names(encoding))
     verify_derivatives(kernel, X)
     return kernel
@@ -71,48 +73,52 @@ def bound_kernel(kernel: Any, encoding: Encoding, X: Array) -> Kernel:
 
 def verify_derivatives(kernel: Kernel, X: Array) -> None:
     for leaf in kernel._leaves():
-        if isinstance(leaf, Custom):
-            leaf._verify(X)
+        leaf._verify(X)
 
 
 def reusable_kernel(kernel: Kernel, encoding: Encoding) -> Kernel:
     """A bound kernel in the form that `bound_kernel` takes, so that it can start another fit."""
     names = input_names(encoding)
 
-    def by_name(leaf: Kernel) -> Kernel:
-        if not isinstance(leaf, Leaf) or leaf.features is None:
+    def by_name(leaf: Leaf) -> Kernel:
+        if leaf.features is None:
             return leaf
         features = dict.fromkeys(names[column] for column in leaf._active_dims(len(names)))
         return dataclasses.replace(leaf, features=list(features))
 
-    return labelled(kernel if encoding.is_plain else kernel._map(by_name), encoding)
+    return labelled(kernel if encoding.is_plain else _map_leaves(kernel, by_name), encoding)
 
 
 def labelled(kernel: Kernel, encoding: Encoding) -> Kernel:
     """A reusable kernel whose leaves know the features and levels of their length scales."""
-    if not isinstance(kernel, Kernel):
-        raise ValueError("its fitted kernel is not a kernel")
     labels: list[tuple[Any, ...]] = []
     for feature in encoding.features:
-        levels = [(level,) for level in feature.levels or ()] or [()]
-        labels += [(feature.name, *level) for level in levels]
+        if feature.levels:
+            labels += [(feature.name, level) for level in feature.levels]
+        else:
+            labels.append((feature.name,))
 
-    def label(leaf: Kernel) -> Kernel:
-        if not isinstance(leaf, Leaf):
-            return leaf
-        columns = cast(Leaf, leaf._bind(input_names(encoding)))._active_dims(encoding.width)
+    def label(leaf: Leaf) -> Kernel:
+        columns = _positions(leaf, input_names(encoding))
         return leaf._labelled([labels[column] for column in columns], shown=encoding.named)
 
-    return kernel._map(label)
+    return _map_leaves(kernel, label)
 
 
-def _widened(leaf: Kernel, encoding: Encoding) -> Kernel:
-    """Restate a leaf that counts the user's columns for a table whose categories span several."""
-    if not isinstance(leaf, Leaf):
-        return leaf
+def _map_leaves(kernel: Kernel, change: Callable[[Leaf], Kernel]) -> Kernel:
+    """Change each leaf that is not a constant."""
+    return kernel._map(lambda leaf: change(leaf) if isinstance(leaf, Leaf) else leaf)
+
+
+def _positions(leaf: Leaf, names: list[str]) -> Indices:
+    """Where the leaf's features are among these names."""
+    return cast(Leaf, leaf._bind(names))._active_dims(len(names))
+
+
+def _widened(leaf: Leaf, encoding: Encoding) -> Kernel:
+    """Repeat a leaf's value for a category, such as its length scale, for each of the levels."""
     scalars: dict[str, Any] = dict.fromkeys(leaf._PER_FEATURE, 1.0)
-    on_features = dataclasses.replace(leaf, **scalars)
-    positions = cast(Leaf, on_features._bind(encoding.names))._active_dims(len(encoding.names))
+    positions = _positions(dataclasses.replace(leaf, **scalars), encoding.names)
     widths = [encoding.features[position].width for position in positions]
     changes: dict[str, Any] = {
         name: np.repeat(getattr(leaf, name), widths)

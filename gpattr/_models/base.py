@@ -15,7 +15,7 @@ from gpattr._support.types import Array
 
 
 class FittedModel:
-    """A model that predicts and can be explained: ours, or one taken from another library."""
+    """A model that predicts and can be explained: gpattr's own, or one from another library."""
 
     _posterior: Posterior | None = None
 
@@ -32,6 +32,7 @@ class FittedModel:
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features. A category counts as one."""
         return len(self._fitted().encoding.features)
 
     @property
@@ -52,7 +53,13 @@ class FittedModel:
         ----------
         X : (P, D) array or table
         return_std, return_cov : bool
-            Also return F's standard deviation (P,), or its covariance (P, P).
+            Also return F's standard deviation, or its covariance.
+
+        Returns
+        -------
+        array or tuple of two arrays
+            The mean (P,), then any standard deviation (P,) or covariance (P, P). A model with
+            several outputs adds a last axis for them.
         """
         posterior = self._fitted()
         if return_std and return_cov:
@@ -61,12 +68,13 @@ class FittedModel:
         if (return_std or return_cov) and lacking:
             raise UncertaintyUnavailableError(f"There is no variance: {lacking[0]}.")
         try:
-            table, outputs = Table(X, posterior.encoding), posterior.outputs
+            table = Table(X, posterior.encoding)
         except WidthError as error:
-            # scikit-learn's users, and its checks, know it in these words.
+            # scikit-learn's estimator checks look for these words.
             usual = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise ValueError(f"{error} (X has {error.found} features, but {usual}.)") from None
-        size = len(table) * len(outputs) * (1 + bool(return_std))
+        outputs = posterior.outputs
+        size = len(table) * len(outputs) * (2 if return_std else 1)
         require_memory(size, f"Predicting {len(table):,} points", "Pass fewer rows at a time.")
         table.report_unknown_levels()
         mean = np.empty((len(table), len(outputs)))

@@ -25,7 +25,7 @@ class Estimator(FittedModel):
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """The constructor's arguments, by name. `deep` is for scikit-learn, and has no effect."""
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self: _Model, **params: Any) -> _Model:
@@ -40,14 +40,20 @@ class Estimator(FittedModel):
             name, *path = key.split("__")
             if name not in known:
                 raise ValueError(f"{type(self).__name__} has no argument {name!r}. It has {known}.")
-            changed[name] = _with(changed.get(name, getattr(self, name)), path, params[key], key)
+            current = changed.get(name, getattr(self, name))
+            changed[name] = _replaced(current, path, params[key], key)
         vars(self).update(changed)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the variance of y that the predictions at X account for.
 
-        `sample_weight` says how much each row counts. The default is equally.
+        Parameters
+        ----------
+        X : (P, D) array or table
+        y : (P,) array
+        sample_weight : (P,) array, optional
+            How much each row counts. By default they count equally.
         """
         predicted, actual = np.asarray(self.predict(X)), as_floats(y, "y")
         if len(predicted) == 0 or actual.shape not in (predicted.shape, (len(predicted), 1)):
@@ -61,7 +67,9 @@ class Estimator(FittedModel):
         error = np.average((actual - predicted) ** 2, weights=weights)
         spread = np.average((actual - np.average(actual, weights=weights)) ** 2, weights=weights)
         varies = np.ptp(actual if weights is None else actual[weights > 0]) > 0
-        return float(1 - error / spread if varies else error == 0)
+        if not varies:  # As in scikit-learn, a constant y scores 1 if it is met exactly, or else 0.
+            return float(error == 0)
+        return float(1 - error / spread)
 
     def get_metadata_routing(self) -> Any:
         """What scikit-learn may pass to `score`, when its metadata routing is on."""
@@ -98,14 +106,15 @@ class Estimator(FittedModel):
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
 
 
-def _with(whole: Any, path: list[str], value: Any, key: str) -> Any:
+def _replaced(whole: Any, path: list[str], value: Any, key: str) -> Any:
     """A copy of a kernel, or of its parameters, with `value` at the end of this path of names."""
     if not path:
         return value
-    (name, *rest), parts = path, _parts_of(whole, key)
+    name, *rest = path
+    parts = _parts_of(whole, key)
     if name not in parts:
         raise ValueError(f"{key}: {whole!r} has no {name!r}. It has {list(parts)}.")
-    part = _with(parts[name], rest, value, key)
+    part = _replaced(parts[name], rest, value, key)
     if isinstance(whole, Mapping):
         return parts | {name: part}
     if isinstance(parts[name], Kernel) and not isinstance(part, Kernel):

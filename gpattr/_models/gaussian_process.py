@@ -8,7 +8,7 @@ from scipy.linalg import LinAlgError
 from gpattr._models.arguments import reusable_kernel, verify_derivatives
 from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.draws import draw_hyperparameters
-from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unsettled
+from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unconverged
 from gpattr._models.fitting.likelihood import blas_threads_for, solve
 from gpattr._models.problem import Problem
 from gpattr._posterior import Component, Factor, KernelBasis, Noise, Observation
@@ -55,7 +55,7 @@ class GaussianProcess(Estimator):
         With draws only: 1 if the sampler's chains agree, and above 1.2 if they mixed poorly.
     """
 
-    # For models that were pickled without them.
+    # Pickles from the first release lack these arguments.
     n_draws: int = 1
     random_state: Seed = 0
 
@@ -69,7 +69,6 @@ class GaussianProcess(Estimator):
         n_draws: int = 1,
         random_state: Seed = 0,
     ) -> None:
-        super().__init__(None)
         self.kernel = kernel
         self.noise_variance = noise_variance
         self.mean = mean
@@ -78,17 +77,28 @@ class GaussianProcess(Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "GaussianProcess":
-        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,).
+        """Fit the model, and return it. A fit that fails leaves the model as it was.
 
-        With draws, a progress bar appears after two seconds in a terminal or a notebook.
+        Parameters
+        ----------
+        X : (N, D) array or table
+            A table's text columns become categories.
+        y : (N,) array
+        progress : bool, optional
+            Whether to show a bar for the draws. By default one appears after two seconds, in a
+            terminal or a notebook.
         """
         n_draws, rng = positive_int(self.n_draws, "n_draws"), checked_seed(self.random_state)
         problem = Problem.of(self, X, y, allow_zero_noise=True)
         n = len(problem.X)
-        gain = ", whose size does not grow with the rows, or fit a sample of them."
-        remedy = Message("Use ", Argument("SparseGP"), gain)
+        why = ", whose size does not grow with the rows, or fit a sample of them."
+        remedy = Message("Use ", Argument("SparseGP"), why)
         require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
-        fitted = fit_exactly(problem) if n_draws == 1 else _draw(problem, n_draws, rng, progress)
+        if n_draws == 1:
+            fitted = fit_exactly(problem)
+        else:
+            fitted = _fit_with_draws(problem, n_draws, rng, progress)
+        # The draws of an earlier fit must go.
         earlier = {name: value for name, value in vars(self).items() if name not in DRAW_ATTRIBUTES}
         self.__dict__ = earlier | fitted
         return self
@@ -98,8 +108,9 @@ def fit_exactly(problem: Problem) -> dict[str, Any]:
     """The fitted attributes, for one set of hyperparameters."""
     with blas_threads_for(len(problem.X)):
         if problem.optimize:
-            optimum = best_optimum(search := problem.search())
-            warn_if_unsettled(search, optimum)
+            search = problem.search()
+            optimum = best_optimum(search)
+            warn_if_unconverged(search, optimum)
             kernel, noise = search.settings(optimum.position)
         else:
             kernel, noise = problem.unfitted_settings()
@@ -107,7 +118,7 @@ def fit_exactly(problem: Problem) -> dict[str, Any]:
         return problem.attributes(kernel, noise, log_likelihood, component)
 
 
-def _draw(
+def _fit_with_draws(
     problem: Problem, n_draws: int, rng: np.random.Generator, progress: bool | None
 ) -> dict[str, Any]:
     if not problem.optimize:
@@ -116,22 +127,23 @@ def _draw(
     remedy = Message("Lower ", Argument("n_draws"), ".")
     require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
     with blas_threads_for(n):
-        draws = draw_hyperparameters(search := problem.search(), n_draws, rng, progress)
-        settings = [search.settings(position) for position in draws.positions]
-        components = [_condition(problem, *setting)[0] for setting in settings]
-        mode = *search.settings(draws.mode), search.value(draws.mode)
-        attributes = problem.attributes(*mode, *components, has_draws=True)
+        search = problem.search()
+        draws = draw_hyperparameters(search, n_draws, rng, progress)
+        drawn = [search.settings(position) for position in draws.positions]
+        components = [_condition(problem, kernel, noise)[0] for kernel, noise in drawn]
+        attributes = problem.attributes(
+            *search.settings(draws.mode), search.value(draws.mode), *components, has_draws=True
+        )
+    noises = np.exp(draws.positions[:, -1]) if search.row_noise is None else None
     return attributes | {
-        "kernel_draws_": [reusable_kernel(kernel, problem.encoding) for kernel, _ in settings],
-        "noise_variance_draws_": np.exp(draws.positions[:, -1])
-        if search.row_noise is None
-        else None,
+        "kernel_draws_": [reusable_kernel(kernel, problem.encoding) for kernel, _ in drawn],
+        "noise_variance_draws_": noises,
         "r_hat_": draws.r_hat,
     }
 
 
 def _condition(problem: Problem, kernel: Kernel, noise: float | Array) -> tuple[Component, float]:
-    # A formula can be right at its starting parameters, such as 1, and wrong at others.
+    # A user's derivative can be right at its starting parameters, such as 1, and wrong at others.
     verify_derivatives(kernel, problem.X)
     try:
         solution = solve(kernel, noise, problem.data)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.optimize import minimize_scalar
 
-from gpattr._inputs.outputs import target_names
 from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import checked_data, checked_noise
 from gpattr._models.estimator import Estimator
@@ -58,26 +57,32 @@ class BayesianLinearRegression(Estimator):
         noise_variance: Any = None,
         fit_intercept: bool = True,
     ) -> None:
-        super().__init__(None)
         self.prior_mean = prior_mean
         self.prior_covariance = prior_covariance
         self.noise_variance = noise_variance
         self.fit_intercept = fit_intercept
 
     def fit(self, X: Any, y: Any) -> "BayesianLinearRegression":
-        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,)."""
+        """Fit the model, and return it. A fit that fails leaves the model as it was.
+
+        Parameters
+        ----------
+        X : (N, D) array or table
+            A table's text columns become categories.
+        y : (N,) array
+        """
         centred = checked_flag(self.fit_intercept, "fit_intercept")
-        encoding, X, values = checked_data(X, y)
-        names, y = target_names(y, encoding.names), values
+        encoding, X, y, names = checked_data(X, y)
         n, width = X.shape
         require_memory(12 * width**2, f"A linear model of {width:,} columns", "Use fewer columns.")
         noise = checked_noise(self.noise_variance, n, allow_zero=False)
         if noise is None and centred and n == 1:
             raise ValueError(
-                "One row cannot give both intercept and noise, and X has 1 sample. "
+                "X has 1 sample, which is too few to estimate both the intercept and the noise. "
                 "Pass noise_variance."
             )
         ranges = column_ranges(X)
+        dof = n - 1 if centred else n
         # Row i has the variance scale / weights[i].
         weights = 1 / noise if isinstance(noise, np.ndarray) else np.ones(n)
         with blas_threads_for(width):
@@ -86,11 +91,12 @@ class BayesianLinearRegression(Estimator):
             if self.prior_covariance is None:
                 # A few very precise rows must not decide the scale of the prior.
                 plain = R if np.all(weights == 1) else _reduced_rows(X, y, np.ones(n), centred)[2]
-                prior_root, noise = _from_data(plain, y, ranges, prior_mean, noise, n - centred)
+                prior_root, noise = _defaults(plain, y, ranges, prior_mean, noise, dof)
             else:
                 prior_root = prior_root_of(self.prior_covariance, encoding)
-            problem = _Problem(R[:, :-1] @ prior_root, R @ np.append(-prior_mean, 1), n - centred)
+            problem = _Standardised(R[:, :-1] @ prior_root, R @ np.append(-prior_mean, 1), dof)
             if noise is None:
+                # A constant y has no variance, so its size stands in for that.
                 noise = problem.best_noise(R[:, -1] @ R[:, -1] / n or level**2 or 1.0)
             scale = 1.0 if isinstance(noise, np.ndarray) else noise
             T = problem.triangle(scale)
@@ -131,22 +137,23 @@ class BayesianLinearRegression(Estimator):
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _Standardised:
     """b = A u + noise with u ~ N(0, I), rotated into at most D + 1 rows."""
 
     A: Array
     b: Array
-    #: The rows of data, less one for an intercept.
-    freedom: int
+    #: Degrees of freedom: the rows of data, less one for an intercept.
+    dof: int
 
     def triangle(self, noise: float) -> Array:
         """The QR factor of [A b; I 0]. Normal equations would lose a vague prior to rounding."""
         rows = np.column_stack([self.A, self.b]) / np.sqrt(noise)
-        return _qr_factor(rows, np.eye(len(rows.T) - 1, len(rows.T)))
+        width = rows.shape[1]
+        return _qr_factor(rows, np.eye(width - 1, width))
 
     def log_likelihood(self, noise: float) -> float:
         *pivots, residual = np.abs(self.triangle(noise).diagonal())
-        normaliser = self.freedom * np.log(2 * np.pi * noise)
+        normaliser = self.dof * np.log(2 * np.pi * noise)
         return float(-(residual**2 + normaliser) / 2 - np.log(pivots).sum())
 
     def best_noise(self, variance: float) -> float:
@@ -167,12 +174,12 @@ class _Problem:
         return float(variance * np.exp(best.x))
 
 
-def _from_data(
-    R: Array, y: Array, ranges: Array, prior_mean: Array, noise: float | Array | None, freedom: int
+def _defaults(
+    R: Array, y: Array, ranges: Array, prior_mean: Array, noise: float | Array | None, dof: int
 ) -> tuple[Array, float | Array]:
     """The root of the default prior, and the noise, which is estimated if it was not given."""
     floor = _NOISE_FLOOR * float(y.var() if np.ptp(y) else y[0] ** 2 or 1.0)
-    fit = LeastSquares.of(R[:, :-1], R @ np.append(-prior_mean, 1), freedom, ranges, floor)
+    fit = LeastSquares.of(R[:, :-1], R @ np.append(-prior_mean, 1), dof, ranges, floor)
     if noise is None:
         noise = max(fit.noise_variance, floor)
         if noise == floor:

@@ -7,19 +7,13 @@ from typing import Any
 import numpy as np
 
 from gpattr._background import for_rows
-from gpattr._inputs.outputs import target_names
 from gpattr._inputs.training import column_ranges
-from gpattr._models.arguments import (
-    bound_kernel,
-    checked_data,
-    checked_noise,
-    reusable_kernel,
-)
+from gpattr._models.arguments import bound_kernel, checked_data, checked_noise, reusable_kernel
 from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_settings
 from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.search import Search
 from gpattr._models.trend import Trend
-from gpattr._posterior import Component, Encoding, KernelBasis, Mixture, Noise, Posterior
+from gpattr._posterior import Component, Encoding, Mixture, Noise, Posterior
 from gpattr._posterior.diagnostics import (
     MOST_ROWS_FOR_DRAWS,
     Diagnostics,
@@ -49,9 +43,8 @@ class Problem:
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, *, allow_zero_noise: bool) -> "Problem":
         optimize = checked_flag(model.optimize, "optimize")
-        encoding, X, values = checked_data(X, y)
-        names, y = target_names(y, encoding.names), values
-        # One layout, since sums round differently in another.
+        encoding, X, y, names = checked_data(X, y)
+        # Sums round differently in another layout, and the fit should not depend on the user's.
         X = np.ascontiguousarray(X)
         noise = checked_noise(model.noise_variance, len(X), allow_zero=allow_zero_noise)
         kernel = bound_kernel(model.kernel, encoding, X)
@@ -66,7 +59,7 @@ class Problem:
     def data(self) -> Data:
         return Data(self.X, self.y - self.trend.known(self.X), self.trend.columns(self.X))
 
-    def on(self, rows: Indices) -> "Problem":
+    def take(self, rows: Indices) -> "Problem":
         noise = self.noise[rows] if isinstance(self.noise, np.ndarray) else self.noise
         return replace(self, X=self.X[rows], y=self.y[rows], noise=noise)
 
@@ -84,8 +77,10 @@ class Problem:
         *components: Component,
         has_draws: bool = False,
     ) -> dict[str, Any]:
-        """A model sets these in one step, so that an error leaves its earlier fit whole."""
-        mixture = Mixture.of(*components)
+        """The fitted attributes of a model that is an equal mixture of these components.
+
+        The model sets them in one step, so that an error or Ctrl-C leaves its earlier fit whole.
+        """
         rows, owners = sample_of(self.X), self.encoding.owners
         idle: tuple[int, ...] = ()
         if self.optimize and not has_draws:
@@ -93,14 +88,14 @@ class Problem:
         is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
         diagnostics = Diagnostics(idle, collinear_features(rows, owners), has_draws, is_large)
         posterior = Posterior(
-            (mixture,),
+            (Mixture.of(*components),),
             self.encoding,
             self.trend.origin,
             diagnostics=diagnostics,
             output_names=self.output_names,
             training_range=column_ranges(self.X),
         )
-        keeps_rows = isinstance(components[0].basis, KernelBasis)
+        keeps_rows = len(components[0].basis.centres) > 0
         return {
             "kernel_": reusable_kernel(kernel, self.encoding),
             "noise_variance_": noise,

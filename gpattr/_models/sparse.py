@@ -10,7 +10,7 @@ from scipy.linalg import LinAlgError
 from gpattr._models.arguments import verify_derivatives
 from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unsettled
+from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unconverged
 from gpattr._models.fitting.pivots import draw_pivots
 from gpattr._models.fitting.search import Search
 from gpattr._models.fitting.selection import choose_inducing_points
@@ -27,22 +27,22 @@ from gpattr._support.types import Array, Seed
 from gpattr.kernels import Kernel
 
 #: The inducing points of the first stage, which takes most of the steps.
-_COARSE = 250
+_COARSE_COUNT = 250
 #: The bound divides by the noise, so a row without any gets this share of the variance of y.
 _LEAST_NOISE = 1e-8
 #: With a trace below this the model is the exact GP, so it takes no more inducing points.
 _NEGLIGIBLE_TRACE = 1e-3
-#: Other inducing rows would move the bound by more than this share of its trace.
-_LUCK = 0.01
+#: Another random choice of inducing points would move the bound by this share of its trace.
+_TRACE_ERROR = 0.01
 #: For the progress bar: the passes over its rows that a stage usually takes.
 _PASSES = 12
 
 
 class SparseGP(Estimator):
-    """GP regression for large tables, in time linear in the rows and in flat memory.
+    """GP regression for large tables, in time that is linear in the rows.
 
-    It maximises Titsias's variational bound. Error bars keep the full prior kernel, so they
-    include what the inducing points miss.
+    It conditions on some of the rows, the inducing points, and maximises Titsias's variational
+    bound. Error bars keep the full prior kernel, so they include what those points miss.
 
     Parameters
     ----------
@@ -61,7 +61,7 @@ class SparseGP(Estimator):
     inducing_points_ : (M, D) array
         Fewer than `n_inducing` if more would add nothing.
     log_marginal_likelihood_ : float
-        The lower bound on it.
+        A lower bound on the log marginal likelihood.
     """
 
     def __init__(
@@ -74,7 +74,6 @@ class SparseGP(Estimator):
         optimize: bool = True,
         random_state: Seed = 0,
     ) -> None:
-        super().__init__(None)
         self.kernel = kernel
         self.n_inducing = n_inducing
         self.noise_variance = noise_variance
@@ -83,9 +82,15 @@ class SparseGP(Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "SparseGP":
-        """Fit to the rows of X (N, D), an array or a table, and the targets y (N,).
+        """Fit the model, and return it. A fit that fails leaves the model as it was.
 
-        By default a progress bar appears after two seconds, in a terminal or a notebook.
+        Parameters
+        ----------
+        X : (N, D) array or table
+            A table's text columns become categories.
+        y : (N,) array
+        progress : bool, optional
+            Whether to show a bar. By default it appears after 2 s in a terminal or a notebook.
         """
         count = positive_int(self.n_inducing, "n_inducing")
         rng = checked_seed(self.random_state)
@@ -106,21 +111,20 @@ def _fit(
     given: Problem, count: int, rng: np.random.Generator, progress: bool | None
 ) -> dict[str, Any]:
     problem = _with_some_noise(given, count)
-    data, sizes = problem.data, stage_sizes(len(problem.X), 5 * count)
-
+    data = problem.data
+    sizes = stage_sizes(len(data.X), 5 * count)
     # Like the exact GP's, the search is the same for every seed.
-    fixed = np.random.default_rng(0)
+    search_rng = np.random.default_rng(0)
 
     def approximate(search: Search, position: Array, stage: Stage) -> Search:
         settings = search.settings(position)
         if stage == "last":
-            Z, trace = choose_inducing_points(*settings, search.data, count, fixed, chunks)
+            Z, trace = choose_inducing_points(*settings, search.data, count, search_rng, chunks)
         else:
-            size = min(count, _COARSE) if stage == "coarse" else count
-            Z, trace = draw_pivots(*settings, search.data.X, size, fixed, chunks)
-        return dataclasses.replace(
-            search, likelihood=partial(SparseBound, Z, chunks), resolution=_LUCK * trace
-        )
+            size = min(count, _COARSE_COUNT) if stage == "coarse" else count
+            Z, trace = draw_pivots(*settings, search.data.X, size, search_rng, chunks)
+        bound = partial(SparseBound, Z, chunks)
+        return dataclasses.replace(search, likelihood=bound, likelihood_error=_TRACE_ERROR * trace)
 
     total = _PASSES * sum(sizes) if problem.optimize else len(data.X)
     try:
@@ -129,7 +133,7 @@ def _fit(
                 search = problem.search()
                 starts = [search.starts[0], *subset_optima(search)]
                 search, optimum = climb_in_stages(search, starts, approximate, sizes)
-                warn_if_unsettled(search, optimum)
+                warn_if_unconverged(search, optimum)
                 kernel, noise = search.settings(optimum.position)
                 verify_derivatives(kernel, data.X)
             else:
@@ -144,7 +148,8 @@ def _fit(
             f"The inducing points' Gram matrix cannot be factored: it is {error}. Raise "
             "noise_variance, or check that the kernel is positive definite and suits X's scale."
         ) from None
-    noise = noise if given.noise is None or problem.noise is given.noise else given.noise
+    if problem is not given and given.noise is not None:
+        noise = given.noise  # The model reports the user's zeros.
     component = Component(
         KernelBasis(kernel, Z),
         bound.weights,
@@ -153,13 +158,15 @@ def _fit(
         mean=problem.trend.fitted(bound.model.coefficients),
         observation=Observation(Noise.of(noise)),
     )
-    return problem.attributes(kernel, noise, bound.value, component) | {
-        "inducing_points_": Z.copy()
-    }
+    attributes = problem.attributes(kernel, noise, bound.value, component)
+    return attributes | {"inducing_points_": Z.copy()}
 
 
 def _with_some_noise(problem: Problem, count: int) -> Problem:
-    """Rows without noise are then all but sure to be chosen, and are fitted to four digits."""
+    """Give a tiny noise to rows whose noise is fixed at zero.
+
+    They are then almost sure to become inducing points, and are fitted to about four digits.
+    """
     noise = problem.noise
     is_fixed = isinstance(noise, np.ndarray) or (noise is not None and not problem.optimize)
     if not is_fixed or np.all(noise):

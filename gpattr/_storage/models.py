@@ -77,12 +77,18 @@ def read_model(record: Record, arrays: list[Array], posterior: Posterior) -> Fit
     model = kind(**values(record["arguments"], arguments) if arguments else {})
     fitted = values(record["attributes"], attributes) if attributes else {}
     if "kernel_" in fitted:
-        fitted["kernel_"] = labelled(fitted["kernel_"], posterior.encoding)
+        fitted["kernel_"] = _fitted_kernel(fitted["kernel_"], posterior)
     if "kernel_draws_" in fitted:
-        fitted["kernel_draws_"] = [labelled(k, posterior.encoding) for k in fitted["kernel_draws_"]]
+        fitted["kernel_draws_"] = [_fitted_kernel(k, posterior) for k in fitted["kernel_draws_"]]
     vars(model).update(fitted)
     model._posterior = posterior
     return model
+
+
+def _fitted_kernel(kernel: Any, posterior: Posterior) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise ValueError("its fitted kernel is not a kernel")
+    return labelled(kernel, posterior.encoding)
 
 
 def _write_value(name: str, value: Any, writer: Writer) -> Any:
@@ -110,6 +116,6 @@ def _read_value(stored: Any, arrays: list[Array]) -> Any:
         return stored
     if "kernels" in stored:
         return [read_kernel(kernel) for kernel in stored["kernels"]]
-    return (
-        read_kernel(stored["kernel"]) if "kernel" in stored else numbered(arrays, stored["array"])
-    )
+    if "kernel" in stored:
+        return read_kernel(stored["kernel"])
+    return numbered(arrays, stored["array"])

@@ -93,13 +93,13 @@ def test_known_noise_stays_and_no_noise_is_no_obstacle():
     known = GaussianProcess(noise_variance=noise, n_draws=2).fit(X, y)
     assert known.noise_variance_draws_ is None and np.array_equal(known.noise_variance_, noise)
     t = np.linspace(0, 3, 20)[:, None]
-    clean = GaussianProcess(n_draws=4).fit(t, np.sin(t))
+    clean = GaussianProcess(n_draws=4).fit(t, np.sin(t[:, 0]))
     assert_allclose(clean.predict(t[1:] - 0.07), np.sin(t[1:, 0] - 0.07), atol=1e-3)
 
 
 def test_chains_that_do_not_mix_are_reported(monkeypatch):
     monkeypatch.setattr(draws.Chain, "_leapfrog", lambda *_: 0.0)
-    monkeypatch.setattr(draws, "_ROUND", 4)
+    monkeypatch.setattr(draws, "_ROUND_LENGTH", 4)
     with pytest.warns(ConvergenceWarning, match=r"mixed poorly \(R-hat"):
         assert GaussianProcess(n_draws=2).fit(X, y).r_hat_ > 1.2
 

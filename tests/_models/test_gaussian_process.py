@@ -248,7 +248,9 @@ def test_a_singular_gram_matrix_is_refused_whichever_way_it_rounds(row):
 
 
 def test_without_noise_the_model_interpolates():
-    mean, std = fixed(Matern(), 0).fit(X, y).predict(X, return_std=True)
+    model = fixed(Matern(), 0).fit(X, y)
+    with pytest.warns(gpattr.RoundingWarning):
+        mean, std = model.predict(X, return_std=True)
     assert_allclose(mean, y, atol=1e-10)
     assert std.max() < 1e-6
 

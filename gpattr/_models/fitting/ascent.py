@@ -1,4 +1,4 @@
-"""Climbing to a local maximum inside a box."""
+"""Climbing to a local maximum inside a box, by L-BFGS."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -65,8 +65,8 @@ def _run_lbfgs(
     # In a box the first step is the whole gradient, which would jump to a flat corner and stay
     # there. In these units that step is short.
     unit = 1 / np.sqrt(max(1.0, start.slope / _FIRST_STEP))
-    # A slope this low leaves little to gain at a peak, yet does not end a climb off a plateau.
-    level = min(30 * tolerance, 0.03)
+    # Below this slope little is left to gain at a peak. A higher limit would stop on a plateau.
+    least_slope = min(30 * tolerance, 0.03)
     losses = [0.0]
 
     def loss(step: Array) -> tuple[float, Array]:
@@ -76,7 +76,7 @@ def _run_lbfgs(
             return losses[-1] + 1 + abs(losses[-1]), np.zeros_like(step)
         return start.value - value, -unit * gradient
 
-    def stop_when_level(intermediate_result: OptimizeResult) -> None:
+    def stop_when_stalled(intermediate_result: OptimizeResult) -> None:
         losses.append(intermediate_result.fun)
         if len(losses) > _PATIENCE and losses[-1 - _PATIENCE] - losses[-1] < tolerance:
             raise StopIteration
@@ -87,6 +87,6 @@ def _run_lbfgs(
         jac=True,
         method="L-BFGS-B",
         bounds=np.column_stack([low - start.position, high - start.position]) / unit,
-        callback=stop_when_level,
-        options={"maxiter": MAX_ITERATIONS, "maxcor": 30, "ftol": 0, "gtol": level * unit},
+        callback=stop_when_stalled,
+        options={"maxiter": MAX_ITERATIONS, "maxcor": 30, "ftol": 0, "gtol": least_slope * unit},
     )

@@ -1,7 +1,9 @@
 """Passes over the rows of a large table, a chunk for each thread."""
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -9,12 +11,13 @@ import numpy as np
 from gpattr._support.memory import blocks
 from gpattr._support.progress import Progress
 from gpattr._support.threads import blas_thread_count, single_threaded_blas
+from gpattr._support.types import Array
 from gpattr._support.workers import Workers
 
 _Result = TypeVar("_Result")
 
-#: With more basis functions than this, one chunk's products keep BLAS's own threads busy.
-_WIDEST_SHARED = 2048
+#: With more basis functions than this, chunks run one at a time, on BLAS's own threads.
+_MOST_PARALLEL_WIDTH = 2048
 #: Values in the temporaries of all threads together (320 MB).
 _SCRATCH_VALUES = 4 * 10**7
 
@@ -22,12 +25,15 @@ _SCRATCH_VALUES = 4 * 10**7
 class Chunks:
     """Runs a function on chunks of rows with `width` values each, within a `with` block.
 
-    Chunks do not depend on the threads and come back in order, so neither do sums over them.
+    The chunks are the same for any number of threads and come back in order, so sums over them
+    have the same bits.
     """
 
     def __init__(self, width: int, progress: Progress) -> None:
-        self._progress, self._exits = progress, ExitStack()
-        self._holds_blas = width <= _WIDEST_SHARED
+        self._progress = progress
+        self._exits = ExitStack()
+        self._holds_blas = width <= _MOST_PARALLEL_WIDTH
+        # A thread keeps about six temporaries of a chunk's size.
         room = _SCRATCH_VALUES // (6 * _chunk_values(width))
         self._n_threads = min(blas_thread_count(), room) if self._holds_blas else 1
         self._workers = Workers(self._n_threads)
@@ -53,8 +59,17 @@ class Chunks:
                 return rows.stop - rows.start, function(rows)
 
         for count, result in self._workers.map(run, blocks(n_rows, width, _chunk_values(width))):
-            self._progress.advance(count * counted)
+            self._progress.advance(count if counted else 0)
             yield result
+
+    def gram(self, matrix_of: Callable[[slice], Array], n_rows: int, width: int) -> Array:
+        """ZᵀZ for a tall matrix Z, of which `matrix_of(rows)` forms one chunk."""
+
+        def product(rows: slice) -> Array:
+            Z = matrix_of(rows)
+            return Z.T @ Z
+
+        return reduce(operator.iadd, self.map(product, n_rows, width))
 
 
 def _chunk_values(width: int) -> int:

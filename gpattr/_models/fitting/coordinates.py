@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
+from gpattr.kernels._protocol import Leaf
 
 
 @dataclass(frozen=True)
 class Coordinates:
     """Logarithms, but a length scale ℓ becomes u, with 1/ℓ² = sinh²u/crossover² + 1/longest².
 
-    In log ℓ the likelihood is flat far out: a search crawls there for an idle feature, and cannot
-    come back for a weak one. Below the crossover u is -log ℓ plus a constant. Above it u is
-    crossover/ℓ, so an idle feature has an ordinary peak at u = 0.
+    In log ℓ the likelihood is flat far out: a search crawls there for an irrelevant feature, and
+    cannot come back for a weak one. Below the crossover u is -log ℓ plus a constant. Above it u is
+    crossover/ℓ, so an irrelevant feature has an ordinary peak at u = 0.
     """
 
     lengths: Indices  # which entries are length scales
@@ -40,3 +42,17 @@ class Coordinates:
         low, high = low.copy(), high.copy()
         low[self.lengths], high[self.lengths] = -limit, limit
         return low, high
+
+
+def per_feature_entries(kernel: Kernel) -> list[tuple[Leaf, dict[str, Indices]]]:
+    """Each leaf, and where its length scales and any periods are among the kernel's parameters."""
+    found, first = [], 0
+    for leaf in kernel._leaves():
+        if isinstance(leaf, Leaf):
+            entries, start = {}, first + 1  # They follow the leaf's variance.
+            for name in leaf._PER_FEATURE:
+                entries[name] = start + np.arange(np.size(getattr(leaf, name)))
+                start += len(entries[name])
+            found.append((leaf, entries))
+        first += len(leaf._parameters())
+    return found

@@ -1,4 +1,4 @@
-"""The marginal likelihood of random features whose unit draws are held fixed."""
+"""The marginal likelihood of random features, whose underlying random numbers are held fixed."""
 
 import copy
 import dataclasses
@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.coordinates import Coordinates
+from gpattr._models.fitting.coordinates import Coordinates, per_feature_entries
 from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.low_rank import LowRank
 from gpattr._models.fitting.search import Search
 from gpattr._posterior import FourierBasis
 from gpattr._support.types import Array, Indices
-from gpattr.kernels import Constant, Kernel, Periodic
-from gpattr.kernels._protocol import Leaf, Product, draw_frequencies, peak_variance
+from gpattr.kernels import Constant, Kernel
+from gpattr.kernels._protocol import Leaf, Product
 
 #: The logarithm of the most that a search may scale the kernel by.
 _MOST_FACTOR = 14.0
@@ -29,11 +29,11 @@ class Features:
 
     def frequencies(self, kernel: Kernel, n_draws: int) -> Array:
         rng, width = copy.deepcopy(self._rng), len(self.origin)
-        return np.stack([draw_frequencies(kernel, self.count, width, rng) for _ in range(n_draws)])
+        return np.stack([kernel._frequencies(self.count, width, rng) for _ in range(n_draws)])
 
     def amplitude(self, kernel: Kernel) -> float:
         """The prior std of each weight."""
-        return float(np.sqrt(peak_variance(kernel, len(self.origin)) / self.count))
+        return float(np.sqrt(kernel._peak_variance(len(self.origin)) / self.count))
 
     def condition(
         self, V: Array, amplitude: float | Array, noise: float | Array, data: Data
@@ -55,11 +55,12 @@ class FeatureLikelihood:
         self.value = float(np.mean([model.log_likelihood for model in self._models]))
 
     def gradient(self) -> Array:
-        kernel, V, values = self._kernel, self._frequencies, self._kernel._parameters()
+        kernel, V = self._kernel, self._frequencies
+        values = kernel._parameters()
         gradient = np.zeros(len(values) + 1)
-        in_V = np.empty_like(V)
+        slopes_in_V = np.empty_like(V)
         for draw, model in enumerate(self._models):
-            in_V[draw], noise_slope = model.slopes(partial(self._slopes_in_frequencies, model))
+            slopes_in_V[draw], noise_slope = model.slopes(partial(self._slopes_of_chunk, model))
             squares = model.weights @ model.weights + np.trace(model.covariance)
             gradient[[0, -1]] += (squares - len(model.weights)) / 2, noise_slope
         for leaf, scales in _frequency_scales(kernel):
@@ -67,17 +68,17 @@ class FeatureLikelihood:
             halved = values.copy()
             halved[scales] /= 2
             own = self._features.frequencies(kernel._with_parameters(halved), len(V)) - V
-            slopes = -(in_V * own).sum(axis=(0, 1))[leaf._active_dims(V.shape[2])]
+            slopes = -(slopes_in_V * own).sum(axis=(0, 1))[leaf._active_dims(V.shape[2])]
             gradient[scales] = slopes if len(scales) > 1 else slopes.sum()
         return gradient / len(V)
 
-    def _slopes_in_frequencies(
-        self, model: LowRank, rows: slice, A: Array, residual: Array
-    ) -> Array:
-        count = self._features.count
-        in_A = np.outer(residual, model.weights) - A @ model.covariance
-        in_phases = in_A[:, :count] * A[:, count:] - in_A[:, count:] * A[:, :count]
-        return in_phases.T @ (self._X[rows] - self._features.origin)
+    def _slopes_of_chunk(self, model: LowRank, rows: slice, A: Array, residual: Array) -> Array:
+        """The likelihood's slopes in the frequencies, from these rows."""
+        sines, cosines = np.hsplit(A, 2)
+        slopes_in_A = np.outer(residual, model.weights) - A @ model.covariance
+        in_sines, in_cosines = np.hsplit(slopes_in_A, 2)
+        slopes_in_phases = in_sines * cosines - in_cosines * sines
+        return slopes_in_phases.T @ (self._X[rows] - self._features.origin)
 
 
 def feature_search(search: Search, start: Array, features: Features, n_draws: int) -> Search:
@@ -86,7 +87,8 @@ def feature_search(search: Search, start: Array, features: Features, n_draws: in
     Only that factor, the noise and what scales frequencies can move. The rest would change which
     random numbers are drawn, so the likelihood is not smooth in it.
     """
-    kernel, start = Product((Constant(), search.kernel)), np.r_[0.0, start]
+    kernel = Product((Constant(), search.kernel))
+    start = np.r_[0.0, start]
     free = [scales for _, scales in _frequency_scales(kernel)]
     is_free = np.isin(np.arange(len(start)), np.concatenate([[0, len(start) - 1], *free]))
     low, high = np.append(-_MOST_FACTOR, search.low), np.append(_MOST_FACTOR, search.high)
@@ -100,7 +102,7 @@ def feature_search(search: Search, start: Array, features: Features, n_draws: in
         high=high,
         coordinates=Coordinates(old.lengths[kept] + 1, old.crossover[kept], old.longest[kept]),
         centre=np.r_[0.0, search.centre],
-        bulk=np.r_[0.0, search.bulk],
+        robust_centre=np.r_[0.0, search.robust_centre],
         starts=[start],
         likelihood=partial(FeatureLikelihood, features, n_draws),
     )
@@ -115,13 +117,8 @@ def without_factor(search: Search, position: Array) -> Array:
 
 
 def _frequency_scales(kernel: Kernel) -> list[tuple[Leaf, Indices]]:
-    """Each leaf, and where its length scales or periods are among the kernel's parameters."""
-    found, first = [], 0
-    for leaf in kernel._leaves():
-        if isinstance(leaf, Leaf):
-            own = 1 + np.arange(np.size(leaf.lengthscale))
-            if isinstance(leaf, Periodic):
-                own = own[-1] + 1 + np.arange(np.size(leaf.period))
-            found.append((leaf, first + own))
-        first += len(leaf._parameters())
-    return found
+    """Each leaf, and where the parameters that divide its frequencies are among the kernel's."""
+    return [
+        (leaf, entries.get("period", entries["lengthscale"]))
+        for leaf, entries in per_feature_entries(kernel)
+    ]

@@ -23,7 +23,7 @@ _SINGLE_THREAD_SIZE = 1024
 _NUMPY_SIZE = 128
 #: Values in one strip of the Gram matrix: a kernel's temporaries of this size stay in cache.
 _STRIP_VALUES = 2**15
-#: Python's own part of a strip leaves nothing for more threads than this to gain.
+#: Part of each strip's work holds the GIL, so more threads than this gain nothing.
 _MOST_WORKERS = 16
 #: A pivot below this share of its diagonal entry is rounding error, whatever its sign.
 _SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
@@ -54,13 +54,13 @@ def blas_threads_for(size: int) -> AbstractContextManager[None]:
     return single_threaded_blas() if size <= _SINGLE_THREAD_SIZE else nullcontext()
 
 
-def sound_cholesky(G: Array) -> Array:
+def checked_cholesky(G: Array) -> Array:
     """`cholesky`, which also refuses a singular matrix that rounding let through."""
     diagonal = G.diagonal().copy()
     L = cholesky(G)
-    lost = np.flatnonzero(L.diagonal() ** 2 < _SMALLEST_PIVOT * diagonal)
-    if len(lost):
-        raise LinAlgError(f"not positive definite at row {lost[0]}")
+    is_rounding = L.diagonal() ** 2 < _SMALLEST_PIVOT * diagonal
+    if is_rounding.any():
+        raise LinAlgError(f"not positive definite at row {is_rounding.argmax()}")
     return L
 
 
@@ -71,7 +71,7 @@ def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
     with np.errstate(over="ignore", invalid="ignore"):
         G = _lower_gram(kernel, X)
         G.flat[:: n + 1] += noise
-        L = sound_cholesky(G)
+        L = checked_cholesky(G)
     # Threads gain little on N² work, and NumPy's would go on spinning while SciPy's factorise.
     with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
         right = np.column_stack([data.H, data.target])
@@ -92,7 +92,7 @@ class Likelihood:
     def __init__(self, kernel: Kernel, noise: float | Array, data: Data) -> None:
         self._L, _, self._alpha, self.value = solve(kernel, noise, data)
         self._kernel, self._X = kernel, data.X
-        self._free_noise = 0.0 if isinstance(noise, np.ndarray) else noise
+        self._fitted_noise = 0.0 if isinstance(noise, np.ndarray) else noise
 
     @cached_property
     def _inverse(self) -> Array:
@@ -102,20 +102,24 @@ class Likelihood:
         """½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, and add nothing."""
         alpha, inverse = self._alpha, self._inverse
         gradient = self._sensitivity(inverse).sum(axis=0)
-        return np.append(gradient, self._free_noise * np.sum(alpha**2 - inverse.diagonal()) / 2)
+        return np.append(gradient, self._fitted_noise * np.sum(alpha**2 - inverse.diagonal()) / 2)
 
     def information(self) -> Array:
         """½ (∂G α)ᵀ G⁻¹ (∂G α), which estimates the negated Hessian in N² time.
 
         It is the "average information" of restricted maximum likelihood.
         """
-        changes = np.column_stack([self._sensitivity(None), self._free_noise * self._alpha])
+        changes = np.column_stack([self._sensitivity(None), self._fitted_noise * self._alpha])
         inverse = self._inverse  # This is N³ work, so it comes before the limit on threads.
         with single_threaded_blas():
             return changes.T @ (inverse @ changes) / 2
 
     def _sensitivity(self, inverse: Array | None) -> Array:
-        """Each row's sum of W ∘ ∂G. W is αᵀ or, given G⁻¹, half of ααᵀ - G⁻¹ folded leftwards."""
+        """The sum of each row of W ∘ ∂G, for each kernel parameter: (N, P).
+
+        Without `inverse`, every row of W is α. With it, W is ½(ααᵀ - G⁻¹), of which only the lower
+        triangle is visited, so that only the total over the rows has a meaning.
+        """
         X, alpha = self._X, self._alpha
 
         def of_strip(term: Kernel, rows: slice) -> Array:
@@ -156,13 +160,13 @@ def least_squares(A: Array, b: Array) -> Array:
 
 
 def n_workers_for(kernel: Kernel) -> int:
-    """The user's own kernel may not be safe on several threads."""
+    """As many as BLAS may use, or one for a user's own kernel, which may not be thread-safe."""
     is_custom = any(isinstance(leaf, Custom) for leaf in kernel._leaves())
     return 1 if is_custom else blas_thread_count()
 
 
 def _by_strips(function: Callable[[slice], _Result], kernel: Kernel, n: int) -> list[_Result]:
-    """For strips of the rows of an n × n matrix. The strips do not depend on the threads."""
+    """`function(rows)` for strips of an n × n matrix, which are the same for any thread count."""
     if n <= _SINGLE_THREAD_SIZE:
         return [function(rows) for rows in blocks(n, n, _STRIP_VALUES)]
     count = min(n_workers_for(kernel), _MOST_WORKERS)

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.likelihood import Data, least_squares, sound_cholesky
+from gpattr._models.fitting.likelihood import Data, checked_cholesky, least_squares
 from gpattr._support.linalg import inverse_from_cholesky
 from gpattr._support.types import Array
 
-#: Rows that are kept between the pass for the value and the pass for the gradient (320 MB).
+#: The most numbers that are kept from the pass for the value to that for the gradient (320 MB).
 _KEPT_VALUES = 4 * 10**7
 
 
@@ -19,7 +19,8 @@ class LowRank:
     """target = H·coefficients + A u + noise, with u ~ N(0, I) and A = features(X) of M columns.
 
     With Σ the noise, the posterior of u has the precision B = I + AᵀΣ⁻¹A and the mean `weights`.
-    With `whitening`, A is features(X)·whiteningᵀ, and is never formed.
+    With `whitening`, A is features(X)·whiteningᵀ, and is never formed. With `keep_rows`, as much of
+    A as `_KEPT_VALUES` allows is kept for `slopes`.
     """
 
     def __init__(
@@ -34,27 +35,26 @@ class LowRank:
         whitening: Array | None = None,
     ) -> None:
         n = len(data.X)
-        self._features, self._size, self._data, self._chunks = features, size, data, chunks
-        self._has_free_noise = not isinstance(noise, np.ndarray)
+        self._features, self._size = features, size
+        self._data, self._chunks = data, chunks
+        self.is_noise_fitted = not isinstance(noise, np.ndarray)
         self.noise_std = np.broadcast_to(np.sqrt(noise), n)
         self._width = width = size + data.H.shape[1] + 1
         self._kept: dict[int, Array] = {}
 
-        def products(rows: slice) -> Array:
+        def kept_rows(rows: slice) -> Array:
             Z = self._scaled_rows(rows)
             if keep_rows and rows.stop * width <= _KEPT_VALUES:
                 self._kept[rows.start] = Z
-            return Z.T @ Z
+            return Z
 
-        moments = np.zeros((width, width))
-        for part in chunks.map(products, n, width):
-            moments += part
+        moments = chunks.gram(kept_rows, n, width)
         if whitening is not None:
             moments[:size] = whitening @ moments[:size]
             moments[:, :size] = moments[:, :size] @ whitening.T
         #: AᵀΣ⁻¹A.
         self.gram = moments[:size, :size]
-        self.L = L = sound_cholesky(self.gram + np.eye(size))
+        self.L = L = checked_cholesky(self.gram + np.eye(size))
         # By Woodbury's identity, S = [H t]ᵀ G⁻¹ [H t] for G = AAᵀ + Σ and the target t.
         V = solve_triangular(L, moments[:size, size:], lower=True, check_finite=False)
         S = moments[size:, size:] - V.T @ V
@@ -91,8 +91,8 @@ class LowRank:
         total, squares = np.zeros(()), 0.0
         for part, own in self._chunks.map(sums, n, self._width):
             total, squares = total + part, squares + own
-        freedom = n - size + np.trace(self.covariance)
-        return total, self._has_free_noise * (squares - freedom) / 2
+        residual_dof = n - size + np.trace(self.covariance)
+        return total, (squares - residual_dof) / 2 if self.is_noise_fitted else 0.0
 
     def _scaled_rows(self, rows: slice) -> Array:
         """[A H target] over the noise's std."""

@@ -1,7 +1,8 @@
 """Drawing from a density with several peaks: Hamiltonian Monte Carlo, and jumps.
 
-Each peak lends the chain its own metric. Which one is used is drawn afresh in each iteration, by
-the peaks' shares of the density there, and that choice is part of the state that a move preserves.
+The curvature of each peak gives a mass matrix. Each iteration draws which one to use, by the
+peaks' shares of the density at the chain's position. That choice is an auxiliary variable, so
+every acceptance ratio includes its probability.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from gpattr._support.types import Array, Indices
 _LEAPFROG_STEPS = 5
 _TARGET_ACCEPTANCE = 0.7
 #: Each peak's share falls off as a Student density, so that a broad peak does not own all tails.
-_TAIL = 4
+_STUDENT_DOF = 4
 
 
 class Density(Protocol):
@@ -49,7 +50,8 @@ class Peaks(NamedTuple):
 
     def log_shares(self, position: Array) -> Array:
         z = np.einsum("cij,cj->ci", self.inverse_roots, position - self.positions)
-        logs = -self.log_volumes - (_TAIL + z.shape[1]) / 2 * np.log1p((z**2).sum(axis=1) / _TAIL)
+        falloff = np.log1p((z**2).sum(axis=1) / _STUDENT_DOF)
+        logs = -self.log_volumes - (_STUDENT_DOF + z.shape[1]) / 2 * falloff
         return logs - np.logaddexp.reduce(logs)
 
 
@@ -59,7 +61,7 @@ class Chain:
     peaks: Peaks
     position: Array
     rng: np.random.Generator
-    #: The leapfrog's step under each peak's metric. All chains share and tune one array.
+    #: The leapfrog's step size for each peak. All chains share and tune one array.
     steps: Array
 
     def __post_init__(self) -> None:
@@ -71,12 +73,12 @@ class Chain:
         self._jump_between_peaks()
         self._exchange()
         self._redraw_one()
-        peak = self._own_peak()
+        peak = self._draw_peak()
         acceptance = self._leapfrog(peak)
         self.steps[peak] *= np.exp(tuning_rate * (acceptance - _TARGET_ACCEPTANCE))
         return self.position
 
-    def _own_peak(self) -> int:
+    def _draw_peak(self) -> int:
         logs = self.peaks.log_shares(self.position)
         return int(np.argmax(logs + self.rng.gumbel(size=len(logs))))
 
@@ -95,7 +97,7 @@ class Chain:
         root, position = self.peaks.roots[peak], self.position
         if self._gradient is None:
             self._gradient = self.density.value_and_gradient(position)[1]
-        # A length scale is far stiffer where its feature is in use, so the step varies.
+        # The curvature in a length scale is far higher where its feature matters, so steps vary.
         step = self.steps[peak] * np.exp(self.rng.uniform(-0.7, 0.4))
         first = self.rng.standard_normal(len(position))
         momentum, gradient = first, self._gradient
@@ -111,10 +113,10 @@ class Chain:
         return self._accept(position, energy + shares, (value, gradient))
 
     def _jump_between_peaks(self) -> None:
-        """To the same standardised place on another peak."""
+        """Propose the same standardised place on another peak."""
         peaks, count = self.peaks, len(self.peaks.positions)
         if count > 1:
-            here = self._own_peak()
+            here = self._draw_peak()
             there = (here + self.rng.integers(1, count)) % count
             z = peaks.inverse_roots[here] @ (self.position - peaks.positions[here])
             proposal = peaks.positions[there] + peaks.roots[there] @ z
@@ -122,7 +124,7 @@ class Chain:
             self._accept(proposal, shares + peaks.log_volumes[there] - peaks.log_volumes[here])
 
     def _exchange(self) -> None:
-        """Lets one of two correlated features take over from the other."""
+        """Propose to swap two entries, so that a feature can take over from a correlated one."""
         if len(self.density.exchangeable) > 1:
             pair = self.rng.choice(self.density.exchangeable, 2, replace=False)
             proposal, mean = self.position.copy(), self.density.prior_mean
@@ -130,7 +132,7 @@ class Chain:
             self._accept(proposal, 0.0)
 
     def _redraw_one(self) -> None:
-        """From its prior, which switches a feature on or off in one move."""
+        """Propose one entry from its prior, which can switch a feature on or off in one move."""
         j = self.rng.integers(len(self.position))
         mean, std = self.density.prior_mean[j], self.density.prior_std[j]
         proposal, z = self.position.copy(), self.rng.standard_normal()

@@ -1,4 +1,4 @@
-"""The marginal likelihood as a surface to climb."""
+"""The marginal likelihood as a function of the hyperparameters, and the ways to climb it."""
 
 import dataclasses
 from collections.abc import Callable
@@ -12,14 +12,14 @@ from scipy.linalg import LinAlgError
 from gpattr._models.fitting.ascent import Optimum, climb
 from gpattr._models.fitting.coordinates import Coordinates
 from gpattr._models.fitting.likelihood import Data, Likelihood, blas_threads_for
-from gpattr._models.fitting.scoring import Derivatives, score
+from gpattr._models.fitting.trust_region import FisherScoring, Quadratic
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
 
-#: With more hyperparameters than this, a scoring step itself grows costly.
+#: With more hyperparameters than this, a step of Fisher scoring itself grows costly.
 _MOST_SCORED = 128
-#: The Gram matrix cannot be factored here, or a custom kernel overflows. If that is so at every
-#: start, conditioning on the first raises the error again.
+#: What is raised where the Gram matrix cannot be factored, or a custom kernel overflows. A search
+#: avoids such positions. If it finds no other, conditioning the model raises the error again.
 NO_VALUE = (LinAlgError, ValueError)
 
 
@@ -42,62 +42,32 @@ class Search:
     low: Array
     high: Array
     coordinates: Coordinates
-    #: The data's own scale, the same without outliers, and the positions to climb from.
+    #: The position that the data's own scale suggests, and the same for X without its outliers.
     centre: Array
-    bulk: Array
+    robust_centre: Array
     starts: list[Array]
+    #: Another model replaces this with its own likelihood, or with a bound on it.
     likelihood: Callable[[Kernel, float | Array, Data], Evaluation] = Likelihood
-    #: A gain that is too small to pursue, beside the error of an approximate likelihood.
-    resolution: float = 0.0
+    #: How far off that likelihood may be. A smaller gain is not worth a step.
+    likelihood_error: float = 0.0
 
     def settings(self, position: Array) -> tuple[Kernel, float | Array]:
         values = np.exp(position)
         noise = float(values[-1]) if self.row_noise is None else self.row_noise
         return self.kernel._with_parameters(values[:-1]), noise
 
-    def on(self, rows: Indices) -> "Search":
+    def take(self, rows: Indices) -> "Search":
         noise = None if self.row_noise is None else self.row_noise[rows]
         return dataclasses.replace(self, row_noise=noise, data=self.data.take(rows))
 
     def value(self, position: Array) -> float:
+        """The log likelihood, or -inf where there is none."""
         try:
             with blas_threads_for(len(self.data.X)), np.errstate(over="ignore", invalid="ignore"):
                 value = self.likelihood(*self.settings(position), self.data).value
         except NO_VALUE:
             return -np.inf
         return value if np.isfinite(value) else -np.inf
-
-    def climb(self, start: Array, tolerance: float) -> Optimum:
-        point = self.coordinates.from_logs(np.clip(start, self.low, self.high))
-        box = self.coordinates.box(self.low, self.high)
-        with blas_threads_for(len(self.data.X)):
-            optimum = climb(self.objective, point, *box, tolerance)
-        position, slopes = self.coordinates.to_logs(optimum.position)
-        return Optimum(
-            position, optimum.value, optimum.projected_gradient / np.maximum(np.abs(slopes), 1)
-        )
-
-    def score(self, start: Array, tolerance: float) -> Optimum:
-        """As `climb`, but by scoring for as long as that works. For the exact likelihood only."""
-        position, value = np.clip(start, self.low, self.high), None
-        if len(start) <= _MOST_SCORED:
-            with blas_threads_for(len(self.data.X)):
-                position, value = score(
-                    self._derivatives, position, self.low, self.high, self.coordinates, tolerance
-                )
-        if value is None:
-            return self.climb(position, tolerance)
-        return Optimum(position, value, np.zeros_like(position))
-
-    def _derivatives(self, position: Array, to_beat: float) -> Derivatives | None:
-        with suppress(*NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
-            likelihood = Likelihood(*self.settings(position), self.data)
-            if likelihood.value > to_beat:
-                found = Derivatives(
-                    likelihood.value, likelihood.gradient(), likelihood.information()
-                )
-                return found if all(np.isfinite(part).all() for part in found) else None
-        return None
 
     def value_and_gradient(self, position: Array) -> tuple[float, Array]:
         with suppress(*NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
@@ -108,7 +78,37 @@ class Search:
         return -np.inf, np.zeros_like(position)
 
     def objective(self, point: Array) -> tuple[float, Array]:
-        """The same in the search's coordinates."""
+        """`value_and_gradient` in the search's `coordinates`."""
         position, slopes = self.coordinates.to_logs(point)
         value, gradient = self.value_and_gradient(position)
         return value, gradient * slopes
+
+    def climb(self, start: Array, tolerance: float) -> Optimum:
+        """By L-BFGS, until less than `tolerance` in log likelihood is left to gain."""
+        point = self.coordinates.from_logs(np.clip(start, self.low, self.high))
+        box = self.coordinates.box(self.low, self.high)
+        with blas_threads_for(len(self.data.X)):
+            optimum = climb(self.objective, point, *box, tolerance)
+        position, slopes = self.coordinates.to_logs(optimum.position)
+        gradient = optimum.projected_gradient / np.maximum(np.abs(slopes), 1)
+        return Optimum(position, optimum.value, gradient)
+
+    def climb_by_scoring(self, start: Array, tolerance: float) -> Optimum:
+        """By Fisher scoring, and then by L-BFGS if that stalls. For the exact likelihood only."""
+        start = np.clip(start, self.low, self.high)
+        with blas_threads_for(len(self.data.X)):
+            here = self._quadratic(start, -np.inf) if len(start) <= _MOST_SCORED else None
+            if here is None:
+                return self.climb(start, tolerance)
+            scoring = FisherScoring(start, here, self._quadratic, self.coordinates)
+            if scoring.climb(self.low, self.high, tolerance):
+                return Optimum(scoring.position, scoring.here.value, np.zeros_like(start))
+            return self.climb(scoring.position, tolerance)
+
+    def _quadratic(self, position: Array, to_beat: float) -> Quadratic | None:
+        with suppress(*NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
+            likelihood = Likelihood(*self.settings(position), self.data)
+            if likelihood.value > to_beat:
+                found = Quadratic(likelihood.value, likelihood.gradient(), likelihood.information())
+                return found if all(np.isfinite(part).all() for part in found) else None
+        return None

@@ -25,24 +25,23 @@ class SparseBound:
         self, Z: Array, chunks: Chunks, kernel: Kernel, noise: float | Array, data: Data
     ) -> None:
         self._Z, self._kernel, self._X = Z, kernel, data.X
-        self._has_free_noise = not isinstance(noise, np.ndarray)
         K = kernel._gram(Z, Z)
         variances = K.diagonal().copy()
         K.flat[:: len(Z) + 1] *= 1 + JITTER
         self._inverse_root = inverse_root = invert_lower(cholesky(K))
 
-        diagonal = np.concatenate([kernel._diagonal(data.X[r]) for r in blocks(*data.X.shape)])
-        signal = np.sum(diagonal / noise)
-        # Whitening the rows' Gram matrix in their stead saves a third, but squares the condition.
+        signal = np.sum(prior_variances(kernel, data.X) / noise)
+        # Whitening the Gram matrix in place of the rows saves a third of the time on many rows,
+        # but squares the condition number.
         condition = np.max(inverse_root**2 @ variances)
         self._whitens_rows = len(data.X) < 4 * len(Z) or signal * condition > _MOST_MAGNIFIED
-        whitened = list(blocks(len(Z), 1, 256)) if self._whitens_rows else []
+        column_blocks = list(blocks(len(Z), 1, 256)) if self._whitens_rows else []
 
         # This must not refer to `self`: in a cycle, each evaluation's matrices would outlive it.
         def features(X: Array) -> Array:
             A = kernel._gram(X, Z)
-            # In place and from the right, since a column needs only those before it.
-            for part in reversed(whitened):
+            # A L⁻ᵀ in place. It goes from the right, since a column needs only those before it.
+            for part in reversed(column_blocks):
                 A[:, part] = A[:, : part.stop] @ inverse_root[part, : part.stop].T
             return A
 
@@ -55,7 +54,7 @@ class SparseBound:
 
     @property
     def weights(self) -> Array:
-        """Of the kernel's functions at Z."""
+        """The posterior mean is k(x, Z)·weights."""
         return self.model.weights @ self._inverse_root
 
     def factor(self) -> Factor:
@@ -84,7 +83,12 @@ class SparseBound:
         W += np.outer(weights, weights)
         W.flat[:: len(Z) + 1] *= 1 + JITTER
         slopes -= _slopes(kernel, Z, Z, W) / 2
-        return np.append(slopes, noise_slope + self._has_free_noise * self._trace / 2)
+        return np.append(slopes, noise_slope + self._trace / 2 if model.is_noise_fitted else 0.0)
+
+
+def prior_variances(kernel: Kernel, X: Array) -> Array:
+    """k(x, x) for each row of a large table."""
+    return np.concatenate([kernel._diagonal(X[rows]) for rows in blocks(*X.shape)])
 
 
 def _slopes(kernel: Kernel, X: Array, Y: Array, W: Array) -> Array:

@@ -1,13 +1,14 @@
 """Climbing an approximate likelihood on ever more rows, so that few steps need all of them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
 from gpattr._models.fitting.ascent import Optimum
-from gpattr._models.fitting.scoring import newton_step
 from gpattr._models.fitting.search import NO_VALUE, Search
+from gpattr._models.fitting.trust_region import QuasiNewton
 from gpattr._support.types import Array
 
 Stage = Literal["coarse", "middle", "last"]
@@ -15,13 +16,14 @@ Stage = Literal["coarse", "middle", "last"]
 #: likelihood that suits that position.
 Approximation = Callable[[Search, Array, Stage], Search]
 
+#: The rows of the coarse stage, and the factor by which they grow from one stage to the next.
 _FIRST_ROWS, _GROWTH = 2500, 5
-#: A subset's peak is this far below another subset's by chance, so less is not worth a step.
-_ON_A_SUBSET = 3.0
-#: If a length scale has shrunk by more than this, a stage is approximated and climbed again.
-_STILL_SUITED, _MAX_ROUNDS = 0.5, 5
-_MAX_STEPS = 30
-_DIFFERENCE = 0.02
+#: The peaks of two subsets differ by about this much by chance, so less is not worth a step.
+_SUBSET_TOLERANCE = 3.0
+#: If the log of a length scale has fallen by more than this, the approximation no longer suits
+#: it. The stage is then approximated and climbed again, up to `_MAX_ROUNDS` times.
+_MOST_SHRINKAGE, _MAX_ROUNDS = 0.5, 5
+_FINITE_DIFFERENCE = 0.02
 
 
 def stage_sizes(n_rows: int, least: int) -> list[int]:
@@ -29,7 +31,7 @@ def stage_sizes(n_rows: int, least: int) -> list[int]:
     sizes = [n_rows]
     while sizes[0] // _GROWTH >= max(least, _FIRST_ROWS):
         sizes.insert(0, sizes[0] // _GROWTH)
-    return sizes if len(sizes) > 1 else 2 * sizes
+    return sizes if len(sizes) > 1 else [n_rows, n_rows]
 
 
 def climb_in_stages(
@@ -41,29 +43,32 @@ def climb_in_stages(
     """The last stage, which has all rows, and its optimum. `starts` suit an exact GP."""
     order = np.random.default_rng(0).permutation(len(search.data.X))
 
-    def on(n_rows: int) -> Search:
-        return search if n_rows >= len(order) else search.on(np.sort(order[:n_rows]))
+    def subset(n_rows: int) -> Search:
+        return search if n_rows >= len(order) else search.take(np.sort(order[:n_rows]))
 
     n_rows = min(len(order), _FIRST_ROWS)
-    stage, position = _best_start(on(n_rows), _smoothed(search, starts), approximate, "coarse")
-    optimum = stage.climb(position, _tolerance(n_rows))
+    stage, start = _best_start(subset(n_rows), _smoothed(search, starts), approximate, "coarse")
+    optimum = stage.climb(start, _tolerance(n_rows))
     if optimum.value == -np.inf:
-        return approximate(search, position, "middle"), optimum
+        return approximate(search, start, "middle"), optimum
     curvature = _curvature(stage, optimum.position)
-    # The coarse model may have taken detail for noise that the full one can follow.
-    rivals = list(
-        {id(s): s for s in (min(starts, key=lambda start: start[-1]), starts[-1])}.values()
-    )
+
+    # The coarse model may have taken detail for noise that the full one can follow. So the start
+    # with the least noise, and the last one, compete with its optimum once more.
+    least_noise = min(starts, key=lambda start: start[-1])
+    other_starts = [least_noise] if least_noise is starts[-1] else [least_noise, starts[-1]]
     for index, size in enumerate(sizes, 1):
         name: Stage = "last" if index == len(sizes) else "middle"
-        position, curvature = _awake(search, optimum.position, size), curvature * size / n_rows
-        tolerance = _tolerance(size) if name == "last" else max(_tolerance(size), _ON_A_SUBSET)
+        tolerance = _tolerance(size) if name == "last" else max(_tolerance(size), _SUBSET_TOLERANCE)
+        position = _with_lengthscales_capped(search, optimum.position, size)
+        curvature = curvature * size / n_rows
+        n_rows = size
         for _ in range(_MAX_ROUNDS):
-            stage, start = _best_start(on(size), [position, *rivals], approximate, name)
-            optimum, curvature = _refine(stage, start, curvature, max(tolerance, stage.resolution))
-            position, rivals, n_rows = optimum.position, [], size
-            moved = np.subtract(*map(search.coordinates.from_logs, (position, start)))
-            if moved[search.coordinates.lengths].max(initial=0) < _STILL_SUITED:
+            stage, start = _best_start(subset(size), [position, *other_starts], approximate, name)
+            optimum, curvature = _refine(stage, start, curvature, tolerance)
+            position, other_starts = optimum.position, []
+            moved = search.coordinates.from_logs(position) - search.coordinates.from_logs(start)
+            if moved[search.coordinates.lengths].max(initial=0) < _MOST_SHRINKAGE:
                 break
     return stage, optimum
 
@@ -74,7 +79,10 @@ def _tolerance(n_rows: int) -> float:
 
 
 def _smoothed(search: Search, starts: list[Array]) -> list[Array]:
-    """What few basis functions cannot follow is noise to them, so each start gets such variants."""
+    """Each start, and three smoother and noisier variants of it.
+
+    The coarse stage has few basis functions, and what they cannot follow is noise to them.
+    """
     variants = []
     for start in starts:
         variants.append(start)
@@ -89,21 +97,19 @@ def _smoothed(search: Search, starts: list[Array]) -> list[Array]:
 def _best_start(
     search: Search, starts: list[Array], approximate: Approximation, name: Stage
 ) -> tuple[Search, Array]:
-    if len(starts) > 1:
-        found = []
-        for start in starts:
-            try:
-                stage = approximate(search, start, name)
-                found.append((stage.value(start), stage, start))
-            except NO_VALUE:
-                continue
-        if found:
-            return max(found, key=lambda entry: entry[0])[1:]
-    return approximate(search, starts[0], name), starts[0]
+    """The start at which its own approximation is highest, and that approximation."""
+    found = []
+    for start in starts if len(starts) > 1 else []:
+        with suppress(*NO_VALUE):
+            stage = approximate(search, start, name)
+            found.append((stage.value(start), stage, start))
+    if not found:
+        return approximate(search, starts[0], name), starts[0]
+    return max(found, key=lambda entry: entry[0])[1:]
 
 
-def _awake(search: Search, position: Array, n_rows: int) -> Array:
-    """An idle feature has no slope, so it restarts where this many rows could show its effect."""
+def _with_lengthscales_capped(search: Search, position: Array, n_rows: int) -> Array:
+    """A very long length scale has no slope, so it restarts where these rows could show one."""
     coordinates, position = search.coordinates, position.copy()
     longest = coordinates.crossover + np.log(max(1, np.sqrt(n_rows) / 5))
     position[coordinates.lengths] = np.minimum(position[coordinates.lengths], longest)
@@ -115,9 +121,9 @@ def _curvature(search: Search, position: Array) -> Array:
     point, is_free = search.coordinates.from_logs(position), search.high > search.low
     gradient, hessian = search.objective(point)[1], np.eye(len(point))
     for j in np.flatnonzero(is_free):
-        value, moved = search.objective(point + _DIFFERENCE * np.eye(len(point))[j])
+        value, moved = search.objective(point + _FINITE_DIFFERENCE * np.eye(len(point))[j])
         if value > -np.inf:
-            hessian[j] = is_free * (gradient - moved) / _DIFFERENCE
+            hessian[j] = is_free * (gradient - moved) / _FINITE_DIFFERENCE
     values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
     return (vectors * np.maximum(np.abs(values), 0.1)) @ vectors.T
 
@@ -125,35 +131,12 @@ def _curvature(search: Search, position: Array) -> Array:
 def _refine(
     search: Search, position: Array, curvature: Array, tolerance: float
 ) -> tuple[Optimum, Array]:
-    """Quasi-Newton steps in a trust region, from a curvature that an earlier stage has learnt."""
-    coordinates, objective = search.coordinates, search.objective
-    low, high = coordinates.box(search.low, search.high)
-    point, radius, gain = coordinates.from_logs(position), 0.5, np.inf
-    value, gradient = objective(point)
-    unsettled = gradient
-    for _ in range(_MAX_STEPS if value > -np.inf else 0):
-        down, up = np.maximum(low - point, -radius), np.minimum(high - point, radius)
-        step = newton_step(gradient, curvature, down, up)
-        expected = step @ (gradient - curvature @ step / 2)
-        # The curvature may be overstated, so the last step must have gained little too.
-        if expected < tolerance and (gain < 5 * tolerance or expected < tolerance / 20):
-            unsettled = np.zeros_like(gradient)
-            break
-        there, slope = objective(point + step)
-        if there > -np.inf:
-            curvature = _updated(curvature, step, gradient - slope)
-        gain = there - value
-        if gain > 0:
-            point, value, gradient, unsettled = point + step, there, slope, slope
-        radius = min(2 * radius, 1.0) if gain > expected / 4 else np.abs(step).max() / 3
-    return Optimum(coordinates.to_logs(point)[0], value, unsettled), curvature
-
-
-def _updated(curvature: Array, step: Array, change: Array) -> Array:
-    """The BFGS update, with Powell's damping to keep it positive definite."""
-    expected = curvature @ step
-    along, found = step @ expected, step @ change
-    if found < 0.2 * along:
-        change = expected + 0.8 * along / (along - found) * (change - expected)
-    removed = np.outer(expected, expected) / along
-    return curvature + np.outer(change, change) / (step @ change) - removed
+    """Climb from the curvature of an earlier stage. Returns it too, updated for the next."""
+    coordinates = search.coordinates
+    region = QuasiNewton(coordinates.from_logs(position), curvature, search.objective)
+    box = coordinates.box(search.low, search.high)
+    tolerance = max(tolerance, search.likelihood_error)
+    has_converged = region.here.value > -np.inf and region.climb(*box, tolerance)
+    value, gradient, curvature = region.here
+    slope_left = np.zeros_like(gradient) if has_converged else gradient
+    return Optimum(coordinates.to_logs(region.position)[0], value, slope_left), curvature
