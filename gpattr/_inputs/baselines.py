@@ -14,7 +14,7 @@ from gpattr._support.checks import checked_weights, is_missing, is_number
 from gpattr._support.errors import Argument, BaselineWarning, Message, warn
 from gpattr._support.types import Array
 
-#: The variance costs the square of this for each point.
+#: The work for each point's variance grows as the square of the background's rows.
 MAX_BACKGROUND_ROWS = 1000
 _GIVEN = "the baseline given"
 
@@ -24,12 +24,12 @@ class SharedBaseline:
     """The same M rows for every point. M is 1 unless they are a background."""
 
     encoded: Array  # (M, E)
-    cells: np.ndarray  # (D,), or (M, D) for a background
+    cells: np.ndarray  # in the user's own terms: (D,), or (M, D) for a background
     #: The names of its columns, if the model has none and so matched them by position.
     own_names: list[str] | None = None
     #: (M,), summing to 1. None means that the rows count equally.
     weights: Array | None = None
-    #: Words that follow "against".
+    #: For the text of a result, where it follows the word "against".
     description: str = _GIVEN
     #: Whether it is the model's own background.
     is_default: bool = False
@@ -58,7 +58,9 @@ class OwnBaselines:
     """One row for each point."""
 
     table: Table
-    n_baselines, weights, description = 1, None, "a baseline for each row"
+    n_baselines = 1
+    weights = None
+    description = "a baseline for each row"
     is_default = False
 
     @property
@@ -116,7 +118,7 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
         cells = _decoded(encoded, encoding)
         for position, feature in enumerate(encoding.features):
             if feature.warps and is_number(named.get(feature.name)):
-                cells[position] = named[feature.name]  # A clip or a rounding has lost it.
+                cells[position] = named[feature.name]  # Clipping and rounding cannot be undone.
         description = _GIVEN
         if not all(f.ignored or f.name in named for f in encoding.features):
             description = f"{_GIVEN} and the training mean" if named else "the training mean"
@@ -131,26 +133,13 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
 
 
 def read_background(background: Any, weights: Any, encoding: Encoding) -> SharedBaseline:
-    if (type(background).__module__.partition(".")[0], type(background).__name__) == (
-        "shap",
-        "DenseData",
-    ):
+    kind = type(background)
+    if kind.__name__ == "DenseData" and kind.__module__.partition(".")[0] == "shap":
         if weights is not None:
             raise ValueError(
                 "The result of shap.kmeans has its own weights. Leave out background_weights."
             )
-        rows, names = (
-            background.data.T if background.transposed else background.data,
-            background.group_names,
-        )
-        # For an array it makes up the names "0", "1" and so on.
-        is_named = all(isinstance(name, str) for name in names) and list(names) != list(
-            map(str, range(len(names)))
-        )
-        background, weights = (
-            dict(zip(names, rows.T, strict=True)) if is_named else rows,
-            background.weights,
-        )
+        background, weights = _rows_of_kmeans(background), background.weights
     table = Table(background, encoding, "background")
     if not 1 <= len(table) <= MAX_BACKGROUND_ROWS:
         raise ValueError(
@@ -160,14 +149,24 @@ def read_background(background: Any, weights: Any, encoding: Encoding) -> Shared
     table.report_unknown_levels()
     encoded, cells = table.encode().copy(), table.values()
     if weights is None:
-        return SharedBaseline(
-            encoded, cells, table.own_names, None, _rows(len(table), "background")
-        )
+        description = _rows(len(table), "background")
+        return SharedBaseline(encoded, cells, table.own_names, None, description)
     require_same_order(weights, "background_weights", table)
     shares = checked_weights(weights, "background_weights", len(table))
     kept = np.flatnonzero(shares)
     description = _rows(len(kept), "weighted background")
     return SharedBaseline(encoded[kept], cells[kept], table.own_names, shares[kept], description)
+
+
+def _rows_of_kmeans(summary: Any) -> Any:
+    """The rows of the result of `shap.kmeans`, with their column names if they have any."""
+    rows = summary.data.T if summary.transposed else summary.data
+    names = list(summary.group_names)
+    # For an array, shap makes up the names "0", "1" and so on.
+    are_made_up = names == [str(position) for position in range(len(names))]
+    if are_made_up or not all(isinstance(name, str) for name in names):
+        return rows
+    return dict(zip(names, rows.T, strict=True))
 
 
 def _rows(count: int, kind: str) -> str:
@@ -176,12 +175,10 @@ def _rows(count: int, kind: str) -> str:
 
 def require_same_order(weights: Any, name: str, table: Table) -> None:
     """Weights match by position, so refuse a Series whose labels say otherwise."""
-    labels: Any = getattr(weights, "index", None) if table.index is not None else None
-    if (
-        hasattr(labels, "equals")
-        and not labels.equals(table.index)
-        and labels.isin(table.index).all()
-    ):
+    labels: Any = getattr(weights, "index", None)
+    if table.index is None or not hasattr(labels, "equals"):
+        return
+    if not labels.equals(table.index) and labels.isin(table.index).all():
         raise ValueError(
             f"{name} has {table.name}'s labels in another order. Pass "
             f"{name}.loc[{table.name}.index] to match them by label, or {name}.to_numpy() to "
@@ -221,9 +218,10 @@ def _from_mapping(values: Mapping[str, Any], posterior: Posterior) -> Array:
         encoded[:] = posterior.training_mean
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
         if feature.warps:
-            # The mean after a transform need not be what it makes of any one value.
-            gaps = encoded[span][-1] * feature.accepts_gaps
-            encoded[span] = feature.blend(feature.value_of(encoded[span]), gaps)
+            # The means of a feature's transformed columns need not belong to any one value of it,
+            # so they are made again from one value.
+            share_missing = encoded[span][-1] if feature.accepts_gaps else 0.0
+            encoded[span] = feature.blend(feature.value_of(encoded[span]), share_missing)
         if feature.name in values:
             cell = np.empty((1, 1), dtype=object)
             cell[0, 0] = feature.gap if is_missing(values[feature.name]) else values[feature.name]

@@ -33,8 +33,8 @@ def objection_to(
 ) -> Objection | None:
     """Why the levels in `counts`, of whose cells `n_numbers` spell numbers, are no category.
 
-    The less the user has `declared` about the column, by its type or a flag, the less doubt is
-    let pass. A stray "?" or a decimal comma must never turn numbers into categories.
+    The tests are stricter the less the user has `declared` about the column, by its type or by a
+    flag. A stray "?" or a decimal comma must never turn numbers into categories.
     """
     n_cells = sum(counts.values())
     if declared != "category" and n_numbers > (n_cells / 2 if declared else 0):

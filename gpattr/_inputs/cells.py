@@ -15,7 +15,7 @@ _SHARE_ROUNDING = 1e-6
 
 
 class CellTypeError(ValueError, TypeError):
-    """A cell that is neither a number nor text. scikit-learn expects the second type."""
+    """A cell that is neither a number nor text, for which scikit-learn expects a TypeError."""
 
 
 class BadCell(Exception):
@@ -57,6 +57,7 @@ def numbers_of(cells: np.ndarray) -> Array:
         elif is_number(cell):
             numbers[position] = cell
         elif isinstance(cell, (Mapping, list, set)):
+            # scikit-learn's estimator checks look for "argument must be a string or a number".
             remedy = "Each cell of this argument must be a string or a number, and here a number."
             raise BadCell(position, repr(cell), remedy, CellTypeError)
         else:
@@ -74,10 +75,8 @@ def fill_levels(feature: Feature, levels: Levels, cells: np.ndarray, encoded_out
         if isinstance(cell := cells[position], Mapping):
             encoded_out[position] = _blend(feature, levels, cell, position)
         elif feature.gap_marker == "none" and is_number(cell) and is_missing(cell):
-            remedy = (
-                "The pipeline was fitted with None for a missing value, and tells the two apart."
-            )
-            raise BadCell(position, "NaN", f"{remedy} Pass None.")
+            remedy = "The pipeline was fitted with None for a missing value, not NaN. Pass None."
+            raise BadCell(position, "NaN", remedy)
         elif is_time(cell) and all(is_number(x) for x in feature.levels or () if x is not None):
             remedy = "Its encoder was given that column as numbers. Convert it to those numbers."
             raise BadCell(position, cell_text(cell), remedy)
@@ -91,12 +90,13 @@ def fill_levels(feature: Feature, levels: Levels, cells: np.ndarray, encoded_out
 
 
 def level_codes(feature: Feature, levels: Levels, cells: np.ndarray) -> Indices:
-    """As `levels.codes`, but of NaN and None only the feature's own marker is its missing level."""
+    """As `levels.codes`, for a feature that may take only one of NaN and None as missing."""
     codes = levels.codes(cells)
     if feature.gap_marker != "any" and (missing := levels.code(None)) != UNKNOWN:
         for position in np.flatnonzero(codes == missing).tolist():
             cell = cells[position]
-            if cell is None if feature.gap_marker == "nan" else is_number(cell):
+            is_other_marker = cell is None if feature.gap_marker == "nan" else is_number(cell)
+            if is_other_marker:
                 codes[position] = UNKNOWN
     return codes
 
@@ -108,7 +108,8 @@ def cell_text(cell: Any) -> str:
 
 
 def _blend(feature: Feature, levels: Levels, shares: Mapping[Any, Any], position: int) -> Array:
-    codes, encoded = [levels.code(level) for level in shares], np.zeros(feature.width)
+    codes = [levels.code(level) for level in shares]
+    encoded = np.zeros(feature.width)
     if UNKNOWN in codes:
         raise BadCell(position, repr(shares), _known_levels(feature.levels or ()))
     if all(is_number(share) and share >= 0 for share in shares.values()):
@@ -123,4 +124,5 @@ def _blend(feature: Feature, levels: Levels, shares: Mapping[Any, Any], position
 
 
 def _known_levels(levels: tuple[Any, ...]) -> str:
-    return f"The model knows only {list(levels[:20])}{' and more' * (len(levels) > 20)}."
+    more = " and more" if len(levels) > 20 else ""
+    return f"The model knows only {list(levels[:20])}{more}."

@@ -30,5 +30,5 @@ class Checksums:
             touched = np.unique(rows // size).tolist()
         try:
             return all(zlib.crc32(encode(self._blocks[n]).data) == self._sums[n] for n in touched)
-        except ValueError:
+        except ValueError:  # The edit has left a value that cannot be encoded.
             return False

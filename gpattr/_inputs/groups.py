@@ -22,7 +22,8 @@ class Grouping:
     def read(cls, groups: Any, names: list[str]) -> "Grouping":
         owner: dict[int, str] = {}
         members = []
-        for group, columns in (groups := groups_as_lists(groups)).items():
+        groups = groups_as_lists(groups)
+        for group, columns in groups.items():
             positions = tuple(position_of(c, names, f"groups[{group!r}]") for c in columns)
             if not positions:
                 raise ValueError(f"groups[{group!r}] is empty. List at least one column.")
@@ -44,7 +45,7 @@ class Grouping:
 
     @classmethod
     def by_table(cls, groups: Any, names: list[str] | None, encoding: Encoding) -> "Grouping":
-        """For groups that `needs_names`, and a table whose columns may have them."""
+        """As `read`, for a model without column names. `names` are the table's, if it has any."""
         try:
             return cls.read(groups, names or encoding.names)
         except ValueError as error:
@@ -69,12 +70,11 @@ def groups_as_lists(groups: Any) -> dict[Any, list[Any]]:
     """A copy in which each group is a list."""
     if not isinstance(groups, Mapping | None):
         raise ValueError('groups must map names to columns, such as {"place": ["lat", "lon"]}.')
-    return {
-        group: list(columns)
-        if isinstance(columns, Iterable) and not isinstance(columns, str)
-        else [columns]
-        for group, columns in (groups or {}).items()
-    }
+    lists = {}
+    for group, columns in (groups or {}).items():
+        is_several = isinstance(columns, Iterable) and not isinstance(columns, str)
+        lists[group] = list(columns) if is_several else [columns]
+    return lists
 
 
 def needs_names(groups: dict[Any, list[Any]], encoding: Encoding) -> bool:

@@ -21,13 +21,16 @@ _CONVERTED = {"date": "time stamp", "time stamp": "date", "zoned": "time stamp"}
 
 
 class Levels:
-    """Finds a level of the same type and value or, failing that, the one that a value becomes
-    when a table is converted to NumPy, as scikit-learn's encoders see it."""
+    """Finds the level of the same type and value as a cell.
+
+    Failing that, it finds the level that the cell becomes when its table is converted to NumPy,
+    which is how scikit-learn's encoders see it.
+    """
 
     def __init__(self, levels: Sequence[Any]) -> None:
         self._codes = {_typed(level): code for code, level in enumerate(levels)}
         self._texts = {level: code for code, level in enumerate(levels) if isinstance(level, str)}
-        #: Levels by whether they are floats and by their value as one. A tie matches nothing.
+        #: Numeric levels by (is a float, value as a float). Two that share a key match nothing.
         self._rounded: dict[tuple[bool, float], int] = {}
         for code, level in enumerate(levels):
             if is_number(level):

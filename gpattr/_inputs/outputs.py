@@ -11,7 +11,8 @@ def with_output_names(posterior: Posterior, given: Any) -> Posterior:
     if given is None:
         return posterior
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    names, count = tuple(map(str, given if several else [given])), len(posterior.outputs)
+    names = tuple(map(str, given if several else [given]))
+    count = len(posterior.outputs)
     if len(names) != count or len(set(names)) != count:
         raise ValueError(
             f"output_names must give the model's {count} output(s) a different name each; "

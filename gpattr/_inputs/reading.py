@@ -13,6 +13,8 @@ Column: TypeAlias = Any
 
 
 class Opened(NamedTuple):
+    """A table's values: either a matrix, or columns by name."""
+
     matrix: np.ndarray | RemoteMatrix | None
     columns: dict[Any, Column]
     #: The pandas index, if there is one.
@@ -77,9 +79,8 @@ def cells_of(column: Column) -> np.ndarray:
     if column.dtype.is_numeric() or (column.dtype.is_boolean() and not column.null_count()):
         cells = column.to_numpy()
         # Nulls turn integers into floats, and large ones are then no longer told apart.
-        if not (
-            column.dtype.is_integer() and cells.dtype.kind == "f" and (abs(cells) >= 2**53).any()
-        ):
+        became_floats = column.dtype.is_integer() and cells.dtype.kind == "f"
+        if not (became_floats and (abs(cells) >= 2**53).any()):
             return cells
     elif getattr(column.dtype, "time_unit", None) == "ns" and column.implementation.is_polars():
         return column.to_numpy()  # Its list would drop the nanoseconds.

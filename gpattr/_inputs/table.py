@@ -28,7 +28,7 @@ from gpattr._support.workers import ALONE, Workers
 MOST_COPIED = 2**22
 #: A cell of text takes about the room of this many numbers.
 _OBJECT_SIZE = 8
-#: In a pass over the whole table: 2 MB, or twice that where many threads still get a share.
+#: Values in one block of a pass over the whole table (2 MB).
 _VALUES_AT_ONCE = 2**18
 
 
@@ -42,6 +42,7 @@ class Table:
     """A view of the user's rows, encoded a batch at a time. `keep` makes it safe to hold."""
 
     _checksums: Checksums | None = None
+    #: Whether `keep` has copied or checksummed the rows, and whether an edit has been found.
     _kept = _edited = False
 
     def __init__(self, X: Any, encoding: Encoding, name: str = "X") -> None:
@@ -139,15 +140,17 @@ class Table:
 
     def _blocks(self) -> list[slice]:
         width = self.encoding.width
-        size = _VALUES_AT_ONCE * (1 + (len(self) * width > 64 * _VALUES_AT_ONCE))
-        return list(blocks(len(self), width, size))
+        # Larger blocks cost less, and a table this large still has enough for many threads.
+        is_large = len(self) * width > 64 * _VALUES_AT_ONCE
+        return list(blocks(len(self), width, 2 * _VALUES_AT_ONCE if is_large else _VALUES_AT_ONCE))
 
     def _copy(self, workers: Workers) -> None:
         if self._matrix is not None and (workers.n_threads == 1 or self.remote):
             self._matrix = self._matrix.copy()
             return
         columns = {position: cells_of(column) for position, column in self._columns.items()}
-        matrix, is_numeric = self._matrix, all(map(holds_numbers, columns.values()))
+        matrix = self._matrix
+        is_numeric = all(map(holds_numbers, columns.values()))
         if matrix is None and not (self.encoding.is_plain and is_numeric):
             self._columns = {position: cells.copy() for position, cells in columns.items()}
             return
@@ -170,9 +173,9 @@ class Table:
             )
 
     def is_edited(self, rows: Any = slice(None)) -> bool:
-        return self._edited or not (
-            self._checksums is None or self._checksums.match(self._scan, rows)
-        )
+        if self._edited or self._checksums is None:
+            return self._edited
+        return not self._checksums.match(self._scan, rows)
 
     def take(self, rows: Any) -> "Table":
         """The table of these rows: a slice, or an array of positions."""
@@ -182,6 +185,7 @@ class Table:
             # Data frame libraries differ on negative and crossed ends.
             start, stop, _ = rows.indices(len(self))
             rows = slice(start, max(start, stop))
+        # `copy.copy` would call `__getstate__`, which checks every row of a large table.
         part = object.__new__(Table)
         vars(part).update(vars(self), _checksums=None, _edited=self.is_edited(rows))
         part._length = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
@@ -206,10 +210,11 @@ class Table:
 
     def check(self, workers: Workers = ALONE) -> None:
         """Raise for the first bad value, so that no work starts on a table that would fail."""
+        # Only the length is returned, so that a block's rows are freed at once.
         workers.run(lambda rows: len(self._scan(rows)), self._blocks())
 
     def _scan(self, rows: slice) -> np.ndarray:
-        """What stands for these rows in a checksum. Finding it checks their values."""
+        """The bytes to checksum for these rows. A bad value among them raises its error."""
         digest = self.remote.digest(rows) if self.remote and self.encoding.is_plain else None
         return self.encode(rows) if digest is None else digest
 
@@ -220,20 +225,20 @@ class Table:
             encoded = np.require(matrix[rows], np.float64, ["C", "A"])
             if np.isfinite(encoded).all():
                 return encoded
-        numbers = range(self._length)[rows]
-        encoded = np.zeros((len(numbers), self.encoding.width))
+        row_numbers = range(self._length)[rows]
+        encoded = np.zeros((len(row_numbers), self.encoding.width))
         for position, feature in enumerate(self.encoding.features):
+            if feature.ignored:
+                continue
             own = encoded[:, self.encoding.spans[position]]
             try:
-                if feature.ignored:
-                    continue
                 if feature.levels is None:
                     self._fill_numbers(position, rows, own)
                 else:
                     fill_levels(feature, self._levels[position], self._cells(position, rows), own)
             except BadCell as bad:
-                place = position, numbers[bad.position]
-                raise self._error(bad.found, *place, bad.remedy, bad.kind) from None
+                row = row_numbers[bad.position]
+                raise self._error(bad.found, position, row, bad.remedy, bad.kind) from None
         return encoded
 
     @cached_property
@@ -246,14 +251,15 @@ class Table:
         unknown = UnknownLevels()
         for position, levels in ({} if self.encoding.is_plain else self._levels).items():
             feature = self.encoding.features[position]
-            for rows in blocks(len(self) * feature.accepts_gaps, _OBJECT_SIZE):
+            if not feature.accepts_gaps:
+                continue  # Encoding refuses its unknown levels.
+            for rows in blocks(len(self), _OBJECT_SIZE):
                 cells = self._cells(position, rows)
-                strays = np.flatnonzero(level_codes(feature, levels, cells) == UNKNOWN).tolist()
-                if strays := [
-                    row for row in strays if not isinstance(cells[row], (Mapping, Counted))
-                ]:
-                    example = f"{cell_text(cells[strays[0]])} (row {rows.start + strays[0]})"
-                    unknown.add(self.names[position], len(strays), example)
+                unmatched = np.flatnonzero(level_codes(feature, levels, cells) == UNKNOWN).tolist()
+                found = [row for row in unmatched if not isinstance(cells[row], (Mapping, Counted))]
+                if found:
+                    example = f"{cell_text(cells[found[0]])} (row {rows.start + found[0]})"
+                    unknown.add(self.names[position], len(found), example)
         return unknown
 
     def report_unknown_levels(self) -> None:
@@ -280,7 +286,8 @@ class Table:
 
     def _fill_numbers(self, position: int, rows: slice, encoded_out: Array) -> None:
         numbers = numbers_of(self._cells(position, rows))
-        feature, missing = self.encoding.features[position], np.zeros(len(numbers), dtype=bool)
+        feature = self.encoding.features[position]
+        missing = np.zeros(len(numbers), dtype=bool)
         if feature.accepts_gaps:
             encoded_out[:, -1] = missing = np.isnan(numbers)
             numbers[missing] = 0
@@ -318,9 +325,8 @@ class Table:
             try:
                 count += int(is_bad(numbers_of(self._cells(position, rows))).sum())
             except BadCell as bad:
-                raise self._error(
-                    bad.found, position, rows.start + bad.position, bad.remedy
-                ) from None
+                row = rows.start + bad.position
+                raise self._error(bad.found, position, row, bad.remedy) from None
         return count
 
     def _error(

@@ -26,6 +26,7 @@ def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
         names = list(columns) if named else encoding.names
         encoding = Encoding(tuple(map(_feature_of, names, columns.values())), named)
     table = Table(X, encoding) if encoding.features else None
+    # The odd wording of the next three errors is what scikit-learn's estimator checks look for.
     if table is None or not len(table):
         shape = (0, len(columns)) if matrix is None else matrix.shape
         found = f"{shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required"
@@ -55,7 +56,7 @@ def _feature_of(name: str, column: Column) -> Feature:
     for row, cell in enumerate(cells):
         if not cell.__hash__:
             raise ValueError(
-                f"X has {cell!r} in column {name!r} (row {row}). Give one number or label a cell."
+                f"X has {cell!r} in column {name!r} (row {row}). A cell holds one number or label."
             )
     counts = Counter(cell for cell in cells if cell is not None)
     is_declared = not is_array and column.dtype in (nw.Categorical, nw.Enum)
@@ -65,8 +66,8 @@ def _feature_of(name: str, column: Column) -> Feature:
     n_numbers = sum(counts[level] for level in numeric)
     objection = objection_to(counts, n_numbers, "category" if is_declared else "text")
     if objection is Objection.NUMBERS:
-        strays = counts.keys() - numeric or {level for level in counts if not is_number(level)}
-        row = next(row for row, cell in enumerate(cells) if cell in strays)
+        odd_ones = counts.keys() - numeric or {level for level in counts if not is_number(level)}
+        row = next(row for row, cell in enumerate(cells) if cell in odd_ones)
         raise ValueError(
             f"X has the text {cells[row]!r} in column {name!r} (row {row}), which otherwise "
             "looks numeric. Convert the column to numbers, or to a categorical type."
@@ -97,6 +98,9 @@ def column_ranges(X: Array) -> Array:
 
 
 def without_repeats(X: Array | Indices, y: Array) -> Indices:
-    """Repeats that all agree in y would drive the noise to zero. Others are true replicates."""
+    """The rows to fit: the first of each repeated X if all repeats agree in y, or else every row.
+
+    Repeats that all agree are copies, and would drive the fitted noise to zero.
+    """
     _, first, owner = np.unique(X, axis=0, return_index=True, return_inverse=True)
     return np.sort(first) if np.array_equal(y[first][owner.ravel()], y) else np.arange(len(X))

@@ -23,9 +23,8 @@ def as_floats(value: Any, name: str) -> Array:
     floats = np.array(array, dtype=np.float64)
     if np.ma.isMaskedArray(value):
         floats[np.ma.getmaskarray(value)] = np.nan
-    bad = np.argwhere(~np.isfinite(floats))
-    if len(bad):
-        place = tuple(bad[0])
+    if not np.isfinite(floats).all():
+        place = tuple(np.argwhere(~np.isfinite(floats))[0])
         what = "a missing value (NaN)" if np.isnan(floats[place]) else "an infinite value"
         raise refusal(name, f"has {what}{_at(place)}. It must be finite.")
     return floats
@@ -54,11 +53,12 @@ def positive_floats(value: Any, name: str, *, allow_zero: bool = False) -> Array
     floats = as_floats(value, name)
     if floats.ndim > 1 or floats.size == 0:
         raise refusal(name, f"must be a number or a list of numbers; got shape {floats.shape}.")
-    bad = np.flatnonzero(floats < 0 if allow_zero else floats <= 0)
-    if len(bad):
-        label = f"{name}[{bad[0]}]" if floats.ndim else name
+    is_bad = floats < 0 if allow_zero else floats <= 0
+    if is_bad.any():
+        first = is_bad.argmax()
+        label = f"{name}[{first}]" if floats.ndim else name
         bound = "zero or positive" if allow_zero else "positive"
-        raise refusal(name, f"must be {bound}, but {label} is {floats.flat[bad[0]]:g}.")
+        raise refusal(name, f"must be {bound}, but {label} is {floats.flat[first]:g}.")
     floats.flags.writeable = False
     return floats
 

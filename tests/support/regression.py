@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from gpattr import (
-    GaussianProcess,
-)
-from gpattr.kernels import (
-    SquaredExponential,
-)
+from gpattr import GaussianProcess
+from gpattr.kernels import SquaredExponential
 
 LENGTHS = [0.9, 1.7, 3.0]
 
