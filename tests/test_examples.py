@@ -1,7 +1,8 @@
-"""The paper's experiments, run as a user runs them, and the code in the guide and on plots."""
+"""The paper's experiments, and the code in the docs."""
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 
@@ -10,28 +11,27 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import gpattr
 from tests.support import ROOT
 
+EXAMPLES = ROOT / "examples"
 NUMBER = r"-?\d+\.\d+"
 
 
-def start(name, folder, data):
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    return subprocess.run(
-        [sys.executable, ROOT / "examples" / f"{name}.py", "--quick"],
-        cwd=folder,
-        env=os.environ | {"GPATTR_DATA": str(data), "PYTHONPATH": path, "PYTHONUTF8": "1"},
-        capture_output=True,
-        encoding="utf-8",
-    )
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a script in this process, which has its imports already, and returns what it prints."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLES)
 
+    def run(name):
+        monkeypatch.setattr(sys, "argv", [f"{name}.py", "--quick"])
+        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        assert plt.imread(f"figures/{name}.png")[..., :3].std() > 0.05  # It is not blank.
+        return capsys.readouterr().out
 
-def run(name, folder, data=""):
-    """What the script printed, once it has saved a figure that is not blank."""
-    done = start(name, folder, data)
-    assert done.returncode == 0, done.stderr
-    assert plt.imread(folder / "figures" / f"{name}.png")[..., :3].std() > 0.05
-    return done.stdout
+    yield run
+    plt.close("all")
 
 
 def attributions(text):
@@ -43,15 +43,15 @@ def likelihoods(text):
     return [float(found) for found in re.findall(f"likelihood: ({NUMBER})", text)]
 
 
-def test_taipei_housing_gives_the_papers_figures(tmp_path, data_folder):
-    text = run("taipei_housing", tmp_path, data_folder)
+def test_taipei_housing_gives_the_papers_figures(run, data_folder):
+    text = run("taipei_housing")
     paper = [[0.08, 0.42, -4.88, -0.20, -1.87, 0.00], [0.03, 0.17, 1.67, 0.52, 1.62, 0.00]]
     assert_allclose(attributions(text), paper, atol=0.03)
     assert likelihoods(text) == [-1270.80] and "row 262" in text and "I-Cheng Yeh" in text
 
 
-def test_breast_cancer_gives_the_papers_figures_and_as_good_an_optimum(tmp_path, data_folder):
-    text = run("breast_cancer", tmp_path, data_folder)
+def test_breast_cancer_gives_the_papers_figures_and_as_good_an_optimum(run, data_folder):
+    text = run("breast_cancer")
     paper = [[17.4, -8.0, 4.2, -0.9, -2.4, 14.7, 7.7], [7.6, 2.9, 2.0, 0.5, 1.7, 7.0, 3.6]]
     assert_allclose(attributions(text)[:, :7], paper, atol=0.06)  # they have one decimal
     seven, thirty = likelihoods(text)
@@ -59,21 +59,22 @@ def test_breast_cancer_gives_the_papers_figures_and_as_good_an_optimum(tmp_path,
     assert float(re.search(f"patients: ({NUMBER})", text)[1]) > 0.8
 
 
-def test_the_simulation_errs_by_about_its_error_bars(tmp_path):
-    text = run("simulation", tmp_path)
+def test_the_simulation_errs_by_about_its_error_bars(run):
+    text = run("simulation")
     errors = np.array(re.findall(f"error ({NUMBER}), mean std ({NUMBER})", text), dtype=float)
     assert errors.shape == (2, 2)
     assert np.all(errors[:, 0] < 2.5 * errors[:, 1]) and np.all(errors[:, 1] < 1)
 
 
-def test_random_features_approach_the_exact_attribution(tmp_path, data_folder):
-    exact, ten, _, hundred = attributions(run("random_features", tmp_path, data_folder)).T
+def test_random_features_approach_the_exact_attribution(run, data_folder):
+    with pytest.warns(gpattr.CalibrationWarning):  # The figure shows how poor single draws are.
+        exact, ten, _, hundred = attributions(run("random_features")).T
     assert abs(hundred[0] - exact[0]) < abs(ten[0] - exact[0])
     assert_allclose(hundred, exact, atol=0.3 * exact[1])
 
 
-def test_each_quadrature_rule_reaches_the_exact_value_at_its_order(tmp_path, data_folder):
-    text = run("quadrature", tmp_path, data_folder)
+def test_each_quadrature_rule_reaches_the_exact_value_at_its_order(run, data_folder):
+    text = run("quadrature")
     for rule, order in [("right-hand", 1), ("trapezoid", 2), ("Simpson", 4)]:
         errors = np.array(re.search(f"{rule}(.*)", text)[1].split(), dtype=float)
         # From 8 to 64 steps: past the first terms, and short of rounding error.
@@ -81,7 +82,14 @@ def test_each_quadrature_rule_reaches_the_exact_value_at_its_order(tmp_path, dat
 
 
 def test_a_missing_data_file_is_named_with_its_source(tmp_path):
-    done = start("quadrature", tmp_path, tmp_path)
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / "quadrature.py"],
+        cwd=tmp_path,
+        env=os.environ | {"GPATTR_DATA": str(tmp_path), "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert re.search("GPATTR_DATA.*winequality-red.csv.*doi.org", done.stderr)
 

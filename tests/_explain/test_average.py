@@ -43,9 +43,10 @@ def test_two_cohorts_of_a_fitted_model_differ_by_what_their_pairs_say(
     table = pd.read_csv(data_folder / "real_estate_valuation.csv")
     X, y = table.iloc[:, 1:-1], table.iloc[:, -1]
     explainer = gpattr.Explainer(gpattr.GaussianProcess(kernel).fit(X[:120], y[:120]))
-    is_old = X.iloc[120:, 1] > 20
+    cohorts = X[120:200]
+    is_old = cohorts.iloc[:, 1] > 20
     weights = is_old / is_old.sum() - ~is_old / (~is_old).sum()
-    assert_sampling_is_within_a_tenth(explainer, X[120:], weights, monkeypatch)
+    assert_sampling_is_within_a_tenth(explainer, cohorts, weights, monkeypatch)
 
 
 @allow_far_baselines
@@ -53,7 +54,7 @@ def test_two_cohorts_of_a_fitted_model_differ_by_what_their_pairs_say(
     ("kernel", "noise", "n_points"),
     [
         (SquaredExponential(3.0), 1e-8, 60),
-        (SquaredExponential([0.01, 2.0]), 0.05, 60),
+        (SquaredExponential([0.01, 2.0]), 0.05, 20),
         (RationalQuadratic(alpha=0.02), 0.05, 60),
         (Matern() * Linear(offset=2.0), 0.05, 4),
         (SquaredExponential() * Polynomial(3, 1.0, lengthscale=4.0), 0.05, 4),

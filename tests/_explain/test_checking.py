@@ -88,6 +88,7 @@ def test_a_mixture_has_its_own_quantiles():
     assert_allclose(np.mean(tails, axis=0), 0.1)
 
 
+@pytest.mark.filterwarnings("ignore:Data .*(unit cube|not standardized)")
 def test_botorch_and_variational_models_agree_with_their_likelihood():
     torch, botorch = pytest.importorskip("torch"), pytest.importorskip("botorch.models")
     data = torch.tensor(X), torch.tensor(np.c_[y, 3 * y])

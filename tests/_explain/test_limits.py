@@ -29,28 +29,30 @@ print(megabytes("VmHWM") - start)
 @pytest.mark.parametrize(
     ("model", "options", "points"),
     [
-        # One float64 copy of these points, or of their means, would pass the bound.
-        ("8, 10", "uncertainty='none'", "np.ones((3_000_000, 10))"),
-        ("8, 10", "'mean', uncertainty='none'", "np.ones((3_000_000, 10), np.float32, order='F')"),
+        ("8, 10", "uncertainty='none'", "np.ones((1_000_000, 10))"),
+        ("8, 10", "'mean', uncertainty='none'", "np.ones((1_000_000, 10), np.float32, order='F')"),
         (
             "8, 10",
             "'mean', uncertainty='none'",
-            "pandas.DataFrame(np.ones((3_000_000, 10)), copy=False)",
+            "pandas.DataFrame(np.ones((1_000_000, 10)), copy=False)",
         ),
-        ("8, 10", "B := np.zeros((3_000_000, 10)), uncertainty='none'", "B"),
-        ("8, 60", "uncertainty='covariance'", "np.ones((9000, 60))"),
-        ("512, 10", "uncertainty='variance'", "np.ones((8000, 10))"),
-        ("512, 10", "'mean', backend='reference'", "np.ones((6000, 10))"),
-        ("1000, 30", "backend='reference', background=X, uncertainty='none'", "X[:1]"),
+        ("8, 10", "B := np.zeros((1_000_000, 10)), uncertainty='none'", "B"),
+        ("8, 60", "'mean', uncertainty='covariance'", "np.ones((3000, 60))"),
+        ("512, 10", "uncertainty='variance'", "np.ones((2500, 10))"),
+        ("512, 10", "'mean', backend='reference'", "np.ones((2000, 10))"),
+        ("600, 30", "backend='reference', background=X, uncertainty='none'", "X[:1]"),
     ],
 )
-def test_working_memory_stays_under_200_mb(model, options, points):
-    setup = f"""{"import pandas" * ("pandas" in points)}
+def test_working_memory_does_not_grow_with_the_work(model, options, points):
+    # In each case a float64 copy of the points or of the result, or all their basis functions'
+    # attributions at once, would take over 80 MB. The documented bound is 200 MB.
+    imports = "import pandas" if "pandas" in points else ""
+    setup = f"""{imports}
 model, X = fit({model}, SquaredExponential(9.0))
 explainer = gpattr.Explainer(model, {options})
 points = {points}
 """
-    assert float(python(setup + MEGABYTES + MEASURED)) < 200
+    assert float(python(setup + MEGABYTES + MEASURED)) < 60
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

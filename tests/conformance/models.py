@@ -71,6 +71,14 @@ OTHERS = {
 }
 NAMES = [*KERNELS, *OTHERS]
 
+WITHOUT_NATIVE_CODE = {"matern 3.2", "custom", "stationary custom"}
+_BY_QUADRATURE = {"polynomial", "periodic", "product", "product with linear", "power"}
+#: For each method, the models that have GPU code.
+ON_THE_GPU = {
+    "integrated_gradients": set(NAMES) - WITHOUT_NATIVE_CODE - _BY_QUADRATURE,
+    "shapley": {"se", "isotropic se", "product of se", "constant mean", "custom mean", "row noise"},
+}
+
 
 @cache
 def model(name):

@@ -19,7 +19,14 @@ from gpattr._explain.stream import PointStream
 from gpattr._rules import Rule
 from gpattr.kernels import Constant, SquaredExponential
 from tests.conformance.models import NAMES, POINTS, SE, X, Y, model
-from tests.support.numerics import NATIVE_ROUTES, ROUTES, assert_within, fixed_gp, smooth_data
+from tests.support.numerics import (
+    CPU_ROUTES,
+    NATIVE_ROUTES,
+    assert_within,
+    fixed_gp,
+    on_routes,
+    smooth_data,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
 
@@ -61,8 +68,8 @@ def request_for(route, fitted, points, uncertainty="covariance", **options):
     return replace(request, rule=rule, backend=backend, uncertainty=uncertainty)
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("name", NAMES)
+# This rule has no GPU code, so one model shows that it falls back to the CPU.
+@on_routes(NAMES, CPU_ROUTES, on_the_gpu={"se"})
 def test_moments_are_those_of_the_prediction(name, route):
     fitted = gpattr.FittedModel(to_posterior(model(name)))
     mean, covariance = fitted.predict(POINTS, return_cov=True)

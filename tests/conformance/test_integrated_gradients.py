@@ -1,5 +1,6 @@
-"""Integrated Gradients of every model, on both backends."""
+"""Integrated Gradients of every model, on every backend."""
 
+import warnings
 from functools import cache
 
 import numpy as np
@@ -12,8 +13,21 @@ from gpattr.kernels import (
     Polynomial,
     RationalQuadratic,
 )
-from tests.conformance.models import BASELINE, KERNELS, NAMES, POINTS, SE, X, Y, model, predict
+from tests.conformance.models import (
+    BASELINE,
+    KERNELS,
+    NAMES,
+    ON_THE_GPU,
+    POINTS,
+    SE,
+    WITHOUT_NATIVE_CODE,
+    X,
+    Y,
+    model,
+    predict,
+)
 from tests.support.numerics import (
+    BACKENDS,
     BACKENDS_AND_CUDA,
     INSTRUCTION_SETS,
     allow_far_baselines,
@@ -23,6 +37,7 @@ from tests.support.numerics import (
     covariance_scale,
     fixed_gp,
     make_explainer,
+    on_routes,
     posterior_covariance,
 )
 
@@ -31,19 +46,28 @@ pytestmark = [allow_far_baselines, pytest.mark.filterwarnings("ignore::gpattr.Sl
 WITH_VARIANCE = [name for name in NAMES if name != "matern 1/2"]
 
 every_model = pytest.mark.parametrize("name", NAMES)
-every_posterior = pytest.mark.parametrize("name", WITH_VARIANCE)
-both_backends = pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
+every_backend = pytest.mark.parametrize("route", BACKENDS_AND_CUDA)
+
+
+def on_each_backend(names):
+    return on_routes(names, BACKENDS, ON_THE_GPU["integrated_gradients"])
 
 
 @cache
-def explainer(name, backend, level=None):
+def explainer(name, route, level=None):
     most = "covariance" if name in WITH_VARIANCE else "none"
-    return make_explainer(backend, model(name), BASELINE, uncertainty=level or most)
+    return make_explainer(route, model(name), BASELINE, uncertainty=level or most)
 
 
 @cache
-def result(name, backend):
-    return explainer(name, backend)(POINTS)
+def result(name, route):
+    return explainer(name, route)(POINTS)
+
+
+@cache
+def means_by_differences(name):
+    places, L = by_differences(BASELINE, POINTS, 200, 1e-6)
+    return L @ predict(name, places)
 
 
 @cache
@@ -59,29 +83,25 @@ def joint_by_differences(name):
     return fine + (fine - coarse) / ((96.5 / 48.5) ** 2 - 1)
 
 
-@every_model
-@both_backends
-def test_means_are_path_integrals_of_the_predictions_slope(name, backend):
-    places, L = by_differences(BASELINE, POINTS, 200, 1e-6)
-    # Differences at this step keep about 9 digits.
-    assert_within(result(name, backend).mean, L @ predict(name, places), 2e-8)
+@on_each_backend(NAMES)
+def test_means_are_path_integrals_of_the_predictions_slope(name, route):
+    # Differences at their step keep about 9 digits.
+    assert_within(result(name, route).mean, means_by_differences(name), 2e-8)
 
 
-@every_posterior
-@both_backends
-def test_covariances_are_double_path_integrals_of_the_posteriors(name, backend):
+@on_each_backend(WITH_VARIANCE)
+def test_covariances_are_double_path_integrals_of_the_posteriors(name, route):
     expected = joint_by_differences(name)
     # Second differences keep about 7 digits of the prior, and the posterior is far smaller.
     bound = (3e-4 if name == "matern 3/2" else 1e-5) * covariance_scale(expected)
-    assert_within(explainer(name, backend).joint_covariance(POINTS[:2]), expected, bound)
+    assert_within(explainer(name, route).joint_covariance(POINTS[:2]), expected, bound)
     own = (np.einsum("pipj->pij", joint) for joint in (expected, bound))
-    assert_within(result(name, backend).covariance[:2], *own)
+    assert_within(result(name, route).covariance[:2], *own)
 
 
-@every_model
-@both_backends
-def test_attributions_sum_to_the_change_in_prediction(name, backend):
-    found, values = result(name, backend), predict(name, np.vstack([BASELINE, POINTS]))
+@on_each_backend(NAMES)
+def test_attributions_sum_to_the_change_in_prediction(name, route):
+    found, values = result(name, route), predict(name, np.vstack([BASELINE, POINTS]))
     assert_within(found.mean.sum(axis=1), values[1:] - values[0], 1e-11)
     assert_within(found.prediction, values[1:], 1e-11)
     assert_within(found.base_value, values[0], 1e-11)
@@ -91,56 +111,58 @@ def test_attributions_sum_to_the_change_in_prediction(name, backend):
         assert_within(found.covariance.sum(axis=(1, 2)), change, 1e-10)
 
 
-@every_model
-@both_backends
-def test_a_feature_that_does_not_move_gets_exactly_zero(name, backend):
+@on_each_backend(NAMES)
+def test_a_feature_that_does_not_move_gets_exactly_zero(name, route):
     moves = np.array([[0, 0, 0], [1, 0, 1], [0, 1, 0]], bool)
-    found = explainer(name, backend)(np.where(moves, POINTS, BASELINE))
+    found = explainer(name, route)(np.where(moves, POINTS, BASELINE))
     np.testing.assert_array_equal(found.mean != 0, moves)
     if name in WITH_VARIANCE:
         np.testing.assert_array_equal(found.variance != 0, moves)
         assert not found.covariance[~moves].any()
 
 
-@every_posterior
-@both_backends
-def test_every_level_of_uncertainty_tells_the_same(name, backend):
-    full = result(name, backend)
+@on_each_backend(WITH_VARIANCE)
+def test_every_level_of_uncertainty_tells_the_same(name, route):
+    full = result(name, route)
     for level in "none", "variance":
-        assert_same_posterior(full, explainer(name, backend, level)(POINTS), 1e-11)
+        assert_same_posterior(full, explainer(name, route, level)(POINTS), 1e-11)
     np.testing.assert_array_equal(full.covariance, full.covariance.swapaxes(1, 2))
     assert (np.linalg.eigvalsh(full.covariance) > 0).all()
 
 
-@every_model
-@both_backends
-def test_swapping_each_point_with_its_baseline_negates_the_attributions(name, backend):
-    forth = result(name, backend)
-    back = explainer(name, backend)(np.tile(BASELINE, (len(POINTS), 1)), baseline=POINTS)
+@on_each_backend(NAMES)
+def test_swapping_each_point_with_its_baseline_negates_the_attributions(name, route):
+    forth = result(name, route)
+    back = explainer(name, route)(np.tile(BASELINE, (len(POINTS), 1)), baseline=POINTS)
     assert_within(back.mean, -forth.mean, 1e-11)
     assert_within(back.base_value, forth.prediction, 1e-11)
     if name in WITH_VARIANCE:
         assert_within(back.covariance, forth.covariance, 1e-10)
 
 
-@pytest.mark.parametrize(
-    ("name", "background"),
-    [(name, None) for name in WITH_VARIANCE]
-    + [(name, X[:5]) for name in ("se", "matern 3/2", "subsets", "marginalised")],
-)
-@both_backends
-def test_a_group_is_the_sum_of_its_features(name, background, backend):
-    groups, S = {"ends": [2, 0]}, np.array([[1, 0, 1], [0, 1, 0]])
-    start = {"baseline": BASELINE} if background is None else {"background": background}
-    whole = make_explainer(backend, model(name), uncertainty="covariance", **start)
-    grouped = make_explainer(backend, model(name), groups=groups, **start)
+GROUPS, S = {"ends": [2, 0]}, np.array([[1, 0, 1], [0, 1, 0]])
+
+
+def assert_groups_are_sums(name, route, **start):
+    whole = make_explainer(route, model(name), uncertainty="covariance", **start)
+    grouped = make_explainer(route, model(name), groups=GROUPS, **start)
     full, found = whole(POINTS), grouped(POINTS)
     assert_within(found.mean, full.mean @ S.T, 1e-12)
     assert_within(found.variance, np.einsum("gi,pij,gj->pg", S, full.covariance, S), 1e-11)
-    if background is not None:
-        assert_within(full.regroup(groups).covariance, S @ full.covariance @ S.T, 1e-11)
-        joint = np.einsum("gi,piqj,hj->pgqh", S, whole.joint_covariance(POINTS[:2]), S)
-        assert_within(grouped.joint_covariance(POINTS[:2]), joint, 1e-12)
+    assert_within(full.regroup(GROUPS).covariance, S @ full.covariance @ S.T, 1e-11)
+    return whole, grouped
+
+
+@on_each_backend(WITH_VARIANCE)
+def test_a_group_is_the_sum_of_its_features(name, route):
+    assert_groups_are_sums(name, route, baseline=BASELINE)
+
+
+@on_each_backend(["se", "matern 3/2", "subsets", "marginalised"])
+def test_so_it_is_over_a_background_and_between_points(name, route):
+    whole, grouped = assert_groups_are_sums(name, route, background=X[:5])
+    joint = np.einsum("gi,piqj,hj->pgqh", S, whole.joint_covariance(POINTS[:2]), S)
+    assert_within(grouped.joint_covariance(POINTS[:2]), joint, 1e-12)
 
 
 @every_model
@@ -154,24 +176,21 @@ def test_every_instruction_set_matches_the_reference_on_awkward_paths(name, isa)
     assert_same_posterior(found, expected, 1e-10)
 
 
-@pytest.mark.parametrize(
-    "name", ["se", "matern 1/2", "matern 5/2", "rq", "sum", "product", "power"]
-)
-@both_backends
-def test_a_placeholder_near_overflow_is_refused(name, backend):
+@on_each_backend(["se", "matern 1/2", "matern 5/2", "rq", "sum", "product", "power"])
+def test_a_placeholder_near_overflow_is_refused(name, route):
     with pytest.raises(ValueError, match=r"too far from the data|cannot converge"):
-        explainer(name, backend)([POINTS[0], [1e300, 0.5, 0.5]])
+        explainer(name, route)([POINTS[0], [1e300, 0.5, 0.5]])
 
 
 @pytest.mark.parametrize("distance", [1e4, 1e9, 1e13, 1e18, 1e50])
 @pytest.mark.parametrize("kernel", [SE, KERNELS["matern 3/2"], KERNELS["rq"]])
-@both_backends
-def test_a_very_far_baseline_gives_the_right_value_or_says_so(kernel, distance, backend):
+@every_backend
+def test_a_very_far_baseline_gives_the_right_value_or_says_so(kernel, distance, route):
     # The second factor is 1 everywhere, and takes the first from its closed form to quadrature.
     far, product = BASELINE + distance * X[1], kernel * RationalQuadratic(1e90, features=[0])
-    expected = make_explainer(backend, fixed_gp(kernel, X, Y), far)(POINTS)
+    expected = make_explainer(route, fixed_gp(kernel, X, Y), far)(POINTS)
     try:
-        found = make_explainer(backend, fixed_gp(product, X, Y), far)(POINTS)
+        found = make_explainer(route, fixed_gp(product, X, Y), far)(POINTS)
     except ValueError as error:
         assert "cannot converge" in str(error) and distance > 1e6
     else:
@@ -179,34 +198,48 @@ def test_a_very_far_baseline_gives_the_right_value_or_says_so(kernel, distance, 
 
 
 @pytest.mark.parametrize("distance", [300, 1e6, 1e12])
-@both_backends
-def test_a_product_is_complete_from_a_far_baseline_and_to_a_far_point(distance, backend):
+@pytest.mark.parametrize("route", BACKENDS)
+def test_a_product_is_complete_from_a_far_baseline_and_to_a_far_point(distance, route):
     fitted, far = fixed_gp(SE * Polynomial(degree=2), X, Y), BASELINE + distance * X[1]
     change = fitted.predict(POINTS[:1]) - fitted.predict(far[None])
-    inwards = make_explainer(backend, fitted, far, uncertainty="none")(POINTS[:1])
-    outwards = make_explainer(backend, fitted, POINTS[0], uncertainty="none")(far[None])
+    inwards = make_explainer(route, fitted, far, uncertainty="none")(POINTS[:1])
+    outwards = make_explainer(route, fitted, POINTS[0], uncertainty="none")(far[None])
     assert_within(inwards.mean.sum(axis=1), change, 1e-9)
     assert_within(outwards.mean, -inwards.mean, 1e-9)
 
 
-@both_backends
-def test_matern_one_half_explains_why_it_has_no_variance(backend):
+@every_backend
+def test_matern_one_half_explains_why_it_has_no_variance(route):
     with pytest.raises(gpattr.UncertaintyUnavailableError, match=r"Mat[eé]rn"):
-        _ = result("matern 1/2", backend).std
+        _ = result("matern 1/2", route).std
     with pytest.raises(gpattr.UncertaintyUnavailableError, match=r"Mat[eé]rn"):
-        explainer("matern 1/2", backend, "variance")
+        explainer("matern 1/2", route, "variance")
 
 
 @every_model
 def test_only_kernels_without_native_code_warn_of_the_slow_path(name, recwarn):
     gpattr.Explainer(model(name), BASELINE)(POINTS, n_threads=1)
-    slow = name in ("matern 3.2", "custom", "stationary custom")
-    assert [warning.category for warning in recwarn] == [gpattr.SlowPathWarning] * slow
+    expected = [gpattr.SlowPathWarning] if name in WITHOUT_NATIVE_CODE else []
+    assert [warning.category for warning in recwarn] == expected
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("method", ON_THE_GPU)
+def test_only_models_without_gpu_code_fall_back_to_the_cpu(method):
+    # The tests leave these off the GPU's route, so the list must follow the code.
+    fall_back = set()
+    for name in NAMES:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            make_explainer("cuda", model(name), BASELINE, method=method)
+        if any("GPU" in str(warning.message) for warning in caught):
+            fall_back.add(name)
+    assert fall_back == set(NAMES) - ON_THE_GPU[method]
 
 
 @pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
-@both_backends
-def test_quadrature_says_when_it_cannot_converge(backend):
+@pytest.mark.parametrize("route", BACKENDS)
+def test_quadrature_says_when_it_cannot_converge(route):
     fitted = fixed_gp(Periodic(0.3, period=1e-3, features=[0]) * Matern(1e5), X[:2, :2], Y[:2])
     with pytest.raises((ValueError, gpattr.ConvergenceWarning), match="converge"):
-        make_explainer(backend, fitted, [0.0, 0.0], uncertainty="none")([[1e4, 1]])
+        make_explainer(route, fitted, [0.0, 0.0], uncertainty="none")([[1e4, 1]])

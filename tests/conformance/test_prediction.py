@@ -14,7 +14,13 @@ from gpattr._rules import Batch, Value
 from gpattr._support.progress import Progress
 from gpattr.kernels import Matern, RationalQuadratic, SquaredExponential
 from tests.conformance.models import NAMES, POINTS, X, Y, model
-from tests.support.numerics import NATIVE_ROUTES, assert_within, fixed_gp, smooth_data
+from tests.support.numerics import (
+    NATIVE_ROUTES,
+    allow_few_frequencies,
+    assert_within,
+    fixed_gp,
+    smooth_data,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::gpattr.SlowPathWarning")
 
@@ -37,6 +43,7 @@ def test_means_and_stds(name, isa, monkeypatch):
     assert_same_predictions(model(name), np.vstack([POINTS, X[:2]]))
 
 
+@allow_few_frequencies
 @pytest.mark.parametrize("isa", NATIVE_ROUTES)
 @pytest.mark.parametrize("size", [1, 7, 31, 33, 127, 128, 129, 270])
 def test_every_remainder_of_rows_and_frequencies(size, isa, monkeypatch):

@@ -18,6 +18,7 @@ from tests.support.numerics import (
     INSTRUCTION_SETS,
     NATIVE_ROUTES,
     allow_far_baselines,
+    allow_few_frequencies,
     assert_same_posterior,
     assert_within,
     fixed_gp,
@@ -26,7 +27,7 @@ from tests.support.numerics import (
     smooth_data,
 )
 
-pytestmark = allow_far_baselines
+pytestmark = [allow_far_baselines, allow_few_frequencies]
 
 RADIAL = [SquaredExponential, Matern, lambda l: Matern(l, nu=1.5), RationalQuadratic]
 #: One model for each of the core's tile routines.
@@ -121,7 +122,8 @@ def sized_model(kind, n_basis, n_features):
     if kind == "waves":
         options = {"noise_variance": 0.1, "optimize": False, "random_state": 0}
         kernel = SquaredExponential(length)
-        return gpattr.RandomFeatureGP(kernel, n_frequencies=n_basis, n_draws=1, **options).fit(X, y)
+        waves = gpattr.RandomFeatureGP(kernel, n_frequencies=n_basis, n_draws=1, **options)
+        return waves.fit(X[:20], y[:20])  # Its basis is the frequencies, whatever the rows.
     kernel = {
         "se": SquaredExponential(length),
         "matern": Matern(length),
@@ -145,7 +147,7 @@ def assert_native_matches_reference(model, points, levels=("none", "variance", "
 def test_every_remainder_of_rows(kind):
     # The series and erfcx branches of the squared exponential, one point each.
     points = np.array([[0.9, -0.4], [-7.0, 8.0]])
-    sizes = range(1, 2 * CHUNK + 35)
+    sizes = [*range(1, CHUNK + 35), 2 * CHUNK - 1, 2 * CHUNK, 2 * CHUNK + 1]
     for n_rows in sizes if kind == "se" else [n for n in sizes if (n + 2) % CHUNK < 37]:
         assert_native_matches_reference(sized_model(kind, n_rows, 2), points, ["variance"])
 
@@ -163,13 +165,16 @@ def test_every_remainder_of_features(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_point_gets_the_same_answer_alone_and_in_a_batch_of_any_size(kind, level, isa):
     model = sized_model(kind, 21, 3)
-    points = smooth_data(131, 3, seed=2)[0] * np.resize([1, 1e-6, 1, 12, 1], (131, 1))
+    # Quadrature is slow, and its tiles have at most four points.
+    counts = range(1, 10) if kind == "expression" else [*range(1, 35), 63, 64, 65, 127, 129]
+    n_points = counts[-1] + 2
+    points = smooth_data(n_points, 3, seed=2)[0] * np.resize([1, 1e-6, 1, 12, 1], (n_points, 1))
     explainer = make_explainer(isa, model, uncertainty=level)
     whole = explainer(points)
-    some = slice(None, None, 13)
+    some = slice(None, None, 3 if kind == "expression" else 13)
     expected = make_explainer("reference", model, uncertainty=level)(points[some])
     assert_same_posterior(whole[some], expected, 1e-9)
-    for count in range(1, 10) if kind == "expression" else [*range(1, 35), 63, 64, 65, 127, 129]:
+    for count in counts:
         assert_same_posterior(explainer(points[-count:]), whole[-count:], 1e-11)
 
 

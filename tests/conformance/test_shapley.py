@@ -9,17 +9,19 @@ from numpy.testing import assert_array_equal
 import gpattr
 from gpattr._adapters import to_posterior
 from gpattr.kernels import Matern, RationalQuadratic, SquaredExponential
-from tests.conformance.models import BASELINE, NAMES, POINTS, X, model, random_features
+from tests.conformance.models import BASELINE, NAMES, ON_THE_GPU, POINTS, X, model, random_features
 from tests.support.coalitions import by_enumeration
 from tests.support.numerics import (
+    BACKENDS,
     BACKENDS_AND_CUDA,
+    CPU_ROUTES,
     NATIVE_ROUTES,
-    ROUTES,
     allow_far_baselines,
     assert_same_posterior,
     assert_within,
     fixed_gp,
     make_explainer,
+    on_routes,
     smooth_data,
 )
 
@@ -46,27 +48,24 @@ def assert_enumerates(explainer, fitted, points, background, players=None):
     assert_within(found.variance, (pairs @ covariance * pairs).sum(axis=-1), TOLERANCE)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@on_routes(NAMES, CPU_ROUTES, ON_THE_GPU["shapley"])
 @pytest.mark.parametrize("n_baselines", [1, 6])
-@pytest.mark.parametrize("name", NAMES)
 def test_the_posterior_is_that_of_the_coalitions(name, n_baselines, route):
     background = X[:n_baselines]
     explainer = shapley(route, model(name), background=background, uncertainty="covariance")
     assert_enumerates(explainer, model(name), POINTS[:2], background)
 
 
-@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
-@pytest.mark.parametrize("name", NAMES)
-def test_a_group_is_one_player(name, backend):
+@on_routes(NAMES, BACKENDS, ON_THE_GPU["shapley"])
+def test_a_group_is_one_player(name, route):
     options = {"groups": {"ends": [0, 2]}, "uncertainty": "covariance"}
-    explainer = shapley(backend, model(name), BASELINE, **options)
+    explainer = shapley(route, model(name), BASELINE, **options)
     assert_enumerates(explainer, model(name), POINTS, BASELINE[None], [0, 1, 0])
 
 
-@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
-@pytest.mark.parametrize("name", NAMES)
-def test_each_point_may_have_its_own_baseline(name, backend):
-    explainer = shapley(backend, model(name))
+@on_routes(NAMES, BACKENDS, ON_THE_GPU["shapley"])
+def test_each_point_may_have_its_own_baseline(name, route):
+    explainer = shapley(route, model(name))
     result = explainer(POINTS, X[:3])
     for p in range(3):
         assert_same_posterior(result[p], explainer(POINTS[p], X[p]), TOLERANCE)
@@ -74,7 +73,7 @@ def test_each_point_may_have_its_own_baseline(name, backend):
     assert_within(
         [result.prediction, result.base_value], [*map(fitted.predict, (POINTS, X[:3]))], TOLERANCE
     )
-    means = shapley(backend, model(name), uncertainty="none")(POINTS, X[:3])
+    means = shapley(route, model(name), uncertainty="none")(POINTS, X[:3])
     assert_within(means.mean, result.mean, TOLERANCE)
     assert explainer(POINTS[:0]).mean.shape == (0, 3)
     assert explainer.interactions(POINTS[:0]).std.shape == (0, 3, 3)
@@ -116,13 +115,13 @@ def test_native_equals_the_reference_at_any_size(isa, kind, n_rows, width, n_bas
     assert_within([native.mean, native.variance], [reference.mean, reference.variance], TOLERANCE)
 
 
-@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
+@pytest.mark.parametrize("route", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("width", [40, 301, 1500])
-def test_features_that_all_lie_far_from_the_baseline_share_a_row_equally(backend, width):
+def test_features_that_all_lie_far_from_the_baseline_share_a_row_equally(route, width):
     # Only the whole coalition is near the row, so this is a unanimity game.
     fitted = fixed_gp(SquaredExponential(0.01), np.ones((1, width)), [2.0], noise=1.0)
     level = "variance" if width < 100 else "none"
-    result = shapley(backend, fitted, np.zeros(width), uncertainty=level)(np.ones(width))
+    result = shapley(route, fitted, np.zeros(width), uncertainty=level)(np.ones(width))
     assert_within(result.mean, 1 / width, 1e-10 / width)
     if level == "variance":  # The corners are independent, and B sums their squared weights.
         shares = np.cumprod([1 / width, *(s / (width - s) for s in range(1, width))])

@@ -1,16 +1,19 @@
 """Shapley values and interactions on every backend and instruction set, against enumeration."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 from tests.oracle import shapley, stored
 from tests.oracle.test_oracle import kernel_of
 from tests.support.numerics import (
-    ROUTES,
+    CPU_ROUTES,
     allow_far_baselines,
     assert_within,
     fixed_gp,
     make_explainer,
+    on_routes,
 )
 
 pytestmark = [allow_far_baselines, pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")]
@@ -19,10 +22,15 @@ PROBLEMS, ANSWERS = {case["name"]: case for case in shapley.problems()}, stored(
 TOLERANCE = 1e-10
 
 
+@cache
+def fitted(name):
+    case = PROBLEMS[name]
+    return fixed_gp(kernel_of(case["kernel"]), case["X"], case["y"], shapley.NOISE)
+
+
 def explainer_for(case, route, uncertainty):
-    model = fixed_gp(kernel_of(case["kernel"]), case["X"], case["y"], shapley.NOISE)
     options = {"method": "shapley", "background": case["background"], "uncertainty": uncertainty}
-    return make_explainer(route, model, **options)
+    return make_explainer(route, fitted(case["name"]), **options)
 
 
 def assert_answers(mean, variance, expected):
@@ -33,8 +41,7 @@ def assert_answers(mean, variance, expected):
         assert_within(variance.ravel(), expected["variance"], scales["prior_variance"])
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("name", PROBLEMS)
+@on_routes(PROBLEMS, CPU_ROUTES, on_the_gpu=[name for name in PROBLEMS if name.endswith("/se")])
 def test_values_match_enumeration(name, route):
     case, answer = PROBLEMS[name], ANSWERS[name]
     players, points = case["players"], np.array(case["points"])
@@ -54,7 +61,7 @@ def test_values_match_enumeration(name, route):
     assert_within(result.covariance[:, players][..., players], *own)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", CPU_ROUTES)
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_interactions_match_enumeration(name, route):
     case = PROBLEMS[name]

@@ -11,13 +11,27 @@ INSTRUCTION_SETS = available_instruction_sets()
 #: Parameters for tests that pass them to `make_explainer`.
 NATIVE_ROUTES = [pytest.param(name, marks=pytest.mark.native) for name in INSTRUCTION_SETS]
 CUDA = pytest.param("cuda", marks=pytest.mark.cuda)
-ROUTES = ["reference", *NATIVE_ROUTES, CUDA]
+CPU_ROUTES = ["reference", *NATIVE_ROUTES]
+ROUTES = [*CPU_ROUTES, CUDA]
 BACKENDS = ["reference", pytest.param("native", marks=pytest.mark.native)]
 BACKENDS_AND_CUDA = [*BACKENDS, CUDA]
 
 allow_far_baselines = pytest.mark.filterwarnings("ignore::gpattr.BaselineWarning")
 #: For tests that need a small random-feature model, and not a good one.
 allow_few_frequencies = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
+
+
+def on_routes(names, routes, on_the_gpu):
+    """Parametrize `name` and `route`. Only the names in `on_the_gpu` also take "cuda", where the
+    others would fall back to the CPU and repeat the native route."""
+    cases = []
+    for name in names:
+        for route in [*routes, CUDA] if name in on_the_gpu else routes:
+            if isinstance(route, str):
+                cases.append((name, route))
+            else:
+                cases.append(pytest.param(name, *route.values, marks=route.marks))
+    return pytest.mark.parametrize(("name", "route"), cases)
 
 
 def make_explainer(route, model, *baseline, **options):
