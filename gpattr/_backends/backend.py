@@ -114,9 +114,7 @@ class Backend(ABC):
         mean_out: Array | None = None,
     ) -> Moments:
         """The means go into `mean_out` if it is C-ordered, which spares fast models a copy."""
-        out = Moments.empty((len(batch), rule.n_columns), uncertainty)
-        if mean_out is not None and mean_out.flags.carray:
-            out = Moments(mean_out, out.spread)
+        out = Moments.empty((len(batch), rule.n_columns), uncertainty, mean_out)
         # Callers look for overflow in the result, where they can name its row.
         with np.errstate(over="ignore", invalid="ignore"):
             self._fill(rule, component, batch, out)

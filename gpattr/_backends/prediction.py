@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpattr._backends.backend import Backend
 from gpattr._backends.executor import Executor, no_baseline
 from gpattr._backends.native.backend import NativeBackend
+from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.table import Table
 from gpattr._posterior import Posterior
 from gpattr._rules import Value
@@ -19,9 +19,14 @@ _BATCH_VALUES = 2**22
 _prepared = Cache()
 
 
-def predictor(posterior: Posterior) -> tuple[Value, Backend]:
-    """The rule and the backend that predict this posterior."""
-    return _prepared.get(posterior, None, lambda: (Value(posterior.encoding), NativeBackend()))
+def predictor(posterior: Posterior, table: Table, uncertainty: Uncertainty) -> Executor:
+    """An executor whose rule is the model's own value."""
+
+    def prepare() -> tuple[Value, NativeBackend, tuple[Baseline, Array]]:
+        return Value(posterior.encoding), NativeBackend(), no_baseline(posterior)
+
+    rule, backend, baseline = _prepared.get(posterior, None, prepare)
+    return Executor(posterior, rule, backend, table, *baseline, uncertainty)
 
 
 def predict(posterior: Posterior, table: Table, mean_out: Array, std_out: Array | None) -> None:
@@ -29,10 +34,10 @@ def predict(posterior: Posterior, table: Table, mean_out: Array, std_out: Array 
 
     Only Python's threads run, so that it is as safe before and after a fork as NumPy is.
     """
-    rule, backend = predictor(posterior)
     uncertainty: Uncertainty = "none" if std_out is None else "variance"
-    alone = backend.with_threads(1)
-    executor = Executor(posterior, rule, alone, table, *no_baseline(posterior), uncertainty)
+    executor = predictor(posterior, table, uncertainty)
+    rule, backend = executor.rule, executor.backend
+    executor.backend = backend.with_threads(1)
 
     def fill(rows: slice) -> None:
         for output, moments in enumerate(executor.mixed(executor.batch(rows), uncertainty)):

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from gpattr._adapters import to_posterior
-from gpattr._backends.executor import no_baseline
 from gpattr._backends.prediction import predictor
-from gpattr._explain.request import Request
 from gpattr._inputs.table import Table
 from gpattr._posterior import Component, Moments, Noise, Posterior
 from gpattr._posterior.observation import shares_by_member
 from gpattr._results.check import Check, HeldOut, warn_if_miscalibrated
+from gpattr._results.labels import Labels
 from gpattr._support.checks import as_floats, positive_floats
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import require_memory
@@ -68,11 +67,10 @@ def check(
     require_memory(4 * size, f"Checking {len(table):,} rows", "Pass fewer.")
     table.report_unknown_levels()
 
-    rule, backend = predictor(posterior)
-    backend = backend.with_threads(n_threads)
-    request = Request(posterior, rule, backend, table, *no_baseline(posterior), "none")
+    executor = predictor(posterior, table, "none" if why else "variance")
+    executor.backend = executor.backend.with_threads(n_threads)
     outputs = []
-    for k, found in enumerate(request.all_unmixed("none" if why else "variance", progress)):
+    for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):
         means, variances = found.mean[..., 0], None
         if not why:
             components = posterior.outputs[k].components
@@ -83,7 +81,8 @@ def check(
 
     is_average = given is None and any(noise and noise.is_average for noise in noises.values())
     notes = [_AVERAGE_NOISE if is_average else ""] * len(outputs)
-    labels = replace(request.labels, method="held_out", units="y", why_no_variance=why, notes=notes)
+    labels = Labels.of(posterior, executor.rule, executor.baseline, table.names)
+    labels = replace(labels, method="held_out", units="y", why_no_variance=why, notes=notes)
     report = Check(labels, outputs, link)
     warn_if_miscalibrated(report)
     return report

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -24,7 +24,8 @@ from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 from gpattr._support.workers import Workers
 
-#: Maps a rule's answers for S functions, (P, G, S), to each point's terms, (P, terms, S).
+#: Maps a rule's answers for S functions, (P, G, S), to each point's terms, (P, terms, S). It may
+#: overwrite the answers.
 Statistic: TypeAlias = Callable[[Array], Array]
 
 #: Values in the answers for one batch of points and all draws (8 MB). Workers take a quarter.
@@ -33,8 +34,7 @@ _BATCH_VALUES = 2**20
 _INDEPENDENT_SHARE = 0.3
 
 
-@dataclass
-class _ComponentDraws:
+class _ComponentDraws(NamedTuple):
     """Those of a mixture's draws that come from one component."""
 
     positions: np.ndarray
@@ -59,8 +59,9 @@ def average_over_points(
     rng: np.random.Generator,
     progress: bool | None,
 ) -> tuple[Array, Array, int]:
-    """The average for the posterior mean (outputs, terms), that for each draw (outputs, draws,
-    terms), and the number of points. A model without variances gets no draws.
+    """The averages for the posterior mean and for each draw, and the number of points.
+
+    They are (outputs, terms) and (outputs, draws, terms). A model without variances has no draws.
     """
     request = points.request.with_fixed_threads()
     posterior, rule, backend = request.posterior, request.rule, request.backend
@@ -138,23 +139,24 @@ def _sum_batch(
     def mean_of(component: Component) -> Array:
         return backend.moments(rule, component, batch, "none").mean[:, :, None]
 
+    def summed(answers: Array) -> Array:
+        return statistic(answers).sum(axis=0).T
+
     with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
-        for (shares, means), components in zip(executor.by_output(mean_of), drawn, strict=True):
-            answers = np.zeros((len(batch), rule.n_columns, 1 + n_draws))
-            for share, mean, own in zip(shares, means, components, strict=True):
-                answers[..., :1] += share * mean
-                if own.departures is not None:
-                    departures = own.departures.answers(rule, backend, batch)
-                    answers[..., 1 + own.positions] = mean + departures
-                if (
-                    isinstance(own.departures, Expansion)
-                    and rule.follows_paths
-                    and mean[0].size > 1
-                ):
-                    n_too_long.append(count_too_long(own.departures, batch))
+        for (shares, each), components in zip(executor.by_output(mean_of), drawn, strict=True):
+            means = list(each)
+            of_mean = summed(np.tensordot(shares, means, 1))
+            terms.append(np.repeat(of_mean, 1 + n_draws, axis=0))
+            for mean, (positions, departures) in zip(means, components, strict=True):
+                if departures is not None:
+                    answers = departures.answers(rule, backend, batch)
+                    answers += mean
+                    terms[-1][1 + positions] = summed(answers)
+                # A single column is the whole change in F, however coarse the slopes are.
+                if isinstance(departures, Expansion) and rule.follows_paths and rule.n_columns > 1:
+                    n_too_long.append(count_too_long(departures, batch))
                 else:
                     n_too_long.append(0)
-            terms.append(statistic(answers).sum(axis=0).T)
     return _Sums(len(batch), np.array(terms), n_too_long)
 
 

@@ -18,9 +18,14 @@ class Moments(NamedTuple):
     spread: Array | None
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...], uncertainty: Uncertainty) -> "Moments":
+    def empty(
+        cls, shape: tuple[int, ...], uncertainty: Uncertainty, mean: Array | None = None
+    ) -> "Moments":
+        """`mean` is used for the means if it is C-ordered."""
+        if mean is None or not mean.flags.carray:
+            mean = np.empty(shape)
         spread_shape = shape if uncertainty == "variance" else (*shape, shape[-1])
-        return cls(np.empty(shape), None if uncertainty == "none" else np.empty(spread_shape))
+        return cls(mean, None if uncertainty == "none" else np.empty(spread_shape))
 
     @property
     def variances(self) -> Array:

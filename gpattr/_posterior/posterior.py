@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from gpattr._posterior.background import Background, DeferredBackground
-from gpattr._posterior.basis import Basis, KernelBasis, LinearBasis
+from gpattr._posterior.basis import Basis
 from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.encoding import Encoding
@@ -83,7 +83,7 @@ class Component(COrdered):
     @property
     def prior(self) -> Kernel | None:
         """k, or None if it is zero."""
-        return self.basis.kernel if self.has_prior and isinstance(self.basis, KernelBasis) else None
+        return self.basis.kernel if self.has_prior else None
 
     @property
     def latent(self) -> "Component":
@@ -94,7 +94,7 @@ class Component(COrdered):
     def is_linear(self) -> bool:
         """In the encoded columns."""
         is_affine = isinstance(self.mean, LinearMean) and not isinstance(self.inputs, MixingMap)
-        return is_affine and isinstance(self.basis, LinearBasis)
+        return is_affine and self.basis.is_linear
 
     def to_inputs(self, encoded: Array) -> Array:
         return encoded if self.inputs is None else self.inputs(encoded)
@@ -109,7 +109,7 @@ class Component(COrdered):
 
     def typical_size(self) -> float:
         """Roughly how large F's mean is among the data. Without centres, the weights must tell."""
-        if isinstance(self.basis, KernelBasis) and self.basis.size:
+        if len(self.basis.centres):
             f = self.latent.predict(self.basis.centres[:: self.basis.size // 16 + 1])
             return float(np.abs(self.shift + self.scale * f).mean())
         return abs(self.shift) + abs(self.scale) * float(np.linalg.norm(self.weights))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpattr._posterior import KernelBasis, MixingMap, Posterior
+from gpattr._posterior import MixingMap, Posterior
 from gpattr._posterior.diagnostics import (
     MOST_ROWS_FOR_DRAWS,
     Diagnostics,
@@ -75,11 +75,7 @@ def _diagnostics_from_centres(posterior: Posterior, output: int) -> Diagnostics:
     """For a model from elsewhere, whose centres stand in for its training rows."""
     component, *others = posterior.outputs[output].components
     basis, owners = component.basis, posterior.encoding.owners
-    if (
-        not isinstance(basis, KernelBasis)
-        or component.prior is None
-        or isinstance(component.inputs, MixingMap)
-    ):
+    if component.prior is None or isinstance(component.inputs, MixingMap):
         return Diagnostics()
     if component.inputs is not None:
         sources = [np.unique(owners[row != 0]) for row in component.inputs.matrix]
@@ -91,6 +87,6 @@ def _diagnostics_from_centres(posterior: Posterior, output: int) -> Diagnostics:
     if not others:
         noise = component.observation.noise
         variance = component.latent.predict(rows[:256]).var() + (noise.variance if noise else 0)
-        idle = idle_features(basis.kernel, rows, owners, np.sqrt(variance), noise)
+        idle = idle_features(component.prior, rows, owners, np.sqrt(variance), noise)
     collinear = collinear_features(rows, owners)
     return Diagnostics(idle, collinear, bool(others), basis.size > MOST_ROWS_FOR_DRAWS)

@@ -30,8 +30,6 @@ from gpattr.kernels import (
     SquaredExponential,
 )
 from gpattr.kernels._base import Sum
-from gpattr.kernels._simplify import simple_terms
-from gpattr.kernels._weighted_spectrum import weighted_frequencies
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::gpattr.SlowPathWarning", "error::gpattr.ConvergenceWarning"
@@ -113,7 +111,7 @@ KERNELS = {
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_every_kind_of_kernel_matches_joint_samples(name):
-    explainer = gpattr.Explainer(fit(KERNELS[name], n_rows=8))
+    explainer = gpattr.Explainer(fit(KERNELS[name], n_rows=8), "mean")
     assert_matches_joint_samples(explainer, 1.5 * rows(4, seed=3))
 
 
@@ -130,20 +128,20 @@ def test_every_kind_of_kernel_matches_joint_samples(name):
     ids=str,
 )
 def test_dense_data_with_little_noise_keeps_its_spread(kernel, width):
-    explainer = gpattr.Explainer(fit(kernel, n_rows=300, width=width, noise=1e-8))
+    explainer = gpattr.Explainer(fit(kernel, n_rows=300, width=width, noise=1e-8), "mean")
     assert_matches_joint_samples(explainer, 0.8 * rows(4, width, seed=3))
 
 
 def test_many_weakly_correlated_points_keep_their_narrow_spread():
-    explainer = gpattr.Explainer(fit(SquaredExponential(0.7), n_rows=40, width=6))
+    explainer = gpattr.Explainer(fit(SquaredExponential(0.7), n_rows=40, width=6), "mean")
     assert_matches_joint_samples(explainer, rows(60, 6, seed=3))
 
 
 @pytest.mark.parametrize("name", [*list(KERNELS)[:9]])
 def test_weighted_frequencies_average_to_the_kernel(name):
     kernel = KERNELS[name]._bind(["a", "b"])
-    varying = Sum(tuple(simple_terms(kernel, 2)))
-    frequencies, weights = weighted_frequencies(varying, 40_000, 2, np.random.default_rng(0))
+    varying = Sum(tuple(kernel._simple_terms(2)))
+    frequencies, weights = varying._weighted_frequencies(40_000, 2, np.random.default_rng(0))
     gaps = np.vstack([np.zeros(2), rows(5)])
     expected = kernel(gaps, np.zeros((1, 2)))[:, 0]
     # A term's std is under twice the peak, so 0.03 of the peak is over three standard errors.
@@ -237,7 +235,7 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_kind_of_model_matches_joint_samples(name):
-    assert_matches_joint_samples(gpattr.Explainer(MODELS[name]()), rows(5, seed=3))
+    assert_matches_joint_samples(gpattr.Explainer(MODELS[name](), "mean"), rows(5, seed=3))
 
 
 def test_a_compressed_model_matches_the_exact_one():
@@ -361,7 +359,7 @@ def test_unchanged_features_have_no_importance_and_share_their_ranks(name):
 
 
 def test_several_outputs_add_a_last_axis():
-    found = gpattr.Explainer(MODELS["two outputs"]()).importance(rows(5), n_draws=7)
+    found = gpattr.Explainer(MODELS["two outputs"](), "mean").importance(rows(5), n_draws=7)
     assert found.draws.shape == (7, 2, 2)
     assert found.rank_probability.shape == (2, 2, 2)
     second = found.output(1)

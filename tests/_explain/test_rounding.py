@@ -41,8 +41,14 @@ def exact_std(k, noise):
         return float(mpmath.sqrt(C[5, 5] + C[2, 2] - 2 * C[5, 2]))
 
 
-@both_backends
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        pytest.param("closed form", "cuda", marks=pytest.mark.cuda),
+        *((name, "reference") for name in KERNELS),
+        *(pytest.param(name, "native", marks=pytest.mark.native) for name in KERNELS),
+    ],
+)
 @pytest.mark.parametrize("uncertainty", ["variance", "covariance"])
 def test_a_std_is_right_to_a_percent_or_comes_with_a_warning(name, uncertainty, backend):
     (kernel, k), warned = KERNELS[name], []

@@ -115,6 +115,8 @@ EXPLANATIONS = {
 }
 
 
+# A group has no value, and shap takes percentiles of that for its colours.
+@pytest.mark.filterwarnings("ignore:All-NaN slice:RuntimeWarning")
 @pytest.mark.parametrize("kind", EXPLANATIONS)
 def test_shap_draws_the_explanation(kind):
     explanation = EXPLANATIONS[kind]()

@@ -54,7 +54,7 @@ def test_a_sound_fit_and_a_feature_left_out_by_choice_get_no_note():
 
 
 def test_collinear_columns_are_named_unless_they_are_one_group():
-    model = GaussianProcess(n_draws=2).fit(COLLINEAR, Y)
+    model = GaussianProcess(n_draws=2).fit(COLLINEAR[:40], Y[:40])
     assert note(model, COLLINEAR).startswith("Note: 'dose', '<age>' and 'total' are nearly coll")
     assert "n_draws" not in note(model, COLLINEAR) and "groups=" in note(model, COLLINEAR)
     assert "&#x27;&lt;age&gt;&#x27;" in gpattr.explain(model, COLLINEAR)._repr_html_()
