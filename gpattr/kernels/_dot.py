@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -68,6 +68,11 @@ class DotProduct(Leaf):
         products = self._select(X) * ((W * self._f(t, 1)) @ self._select(Y))
         lengths = self._pooled("lengthscale", -2 * products * self._scale(X.shape[1]) ** 2)
         return self.variance * np.column_stack([np.einsum("nm,nm->n", W, self._f(t, 0)), lengths])
+
+
+def is_polynomial(kernel: Kernel) -> TypeGuard[DotProduct]:
+    """Whether this is a `Linear` or a `Polynomial` leaf."""
+    return kernel._degree > 0
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

@@ -29,7 +29,7 @@ from numpy.random import Generator
 
 from gpattr._support.types import Array
 from gpattr.kernels._base import STORED_KERNELS, Combination, Kernel, Power, Product, Range, Sum
-from gpattr.kernels._dot import DotProduct, Sigmoid
+from gpattr.kernels._dot import DotProduct, Sigmoid, is_polynomial
 from gpattr.kernels._jet import Pairs, outer
 from gpattr.kernels._leaf import Leaf
 from gpattr.kernels._mixture import GaussianMixture

@@ -20,7 +20,7 @@ from gpattr.kernels._protocol import (
     Leaf,
     Pairs,
     SineOfDistance,
-    gaussian_mixture,
+    is_polynomial,
 )
 
 
@@ -81,7 +81,7 @@ class ProductGame(Game):
 
     @property
     def _degree(self) -> int:
-        return sum(getattr(leaf, "degree", 1) for leaf in self.polynomials)
+        return sum(leaf._degree for leaf in self.polynomials)
 
     def _values_in_a_pair(self, active: Indices, columns: Columns) -> int:
         factors = 3 * (len(active) + 1) * (self._degree + 1)
@@ -101,8 +101,7 @@ class ProductGame(Game):
         rest = self._other_factors(active, sides, slot, fixed.shape)
         distances = [_statistic(leaf, sides, slot, fixed.shape) for leaf in self.mixtures]
         terms = [
-            _terms(gaussian_mixture(leaf), r2)
-            for leaf, r2 in zip(self.mixtures, distances, strict=True)
+            _terms(leaf._mixture, r2) for leaf, r2 in zip(self.mixtures, distances, strict=True)
         ]
         counts = [len(rates) for rates, _ in terms]
         size = max(fixed.size * (self._degree + 1), len(active) ** 2 * fixed.shape[-1])
@@ -169,17 +168,16 @@ def _terms(mixture: GaussianMixture | None, r2: Array) -> tuple[Array, Array]:
 
 
 def _table(kernel: Kernel, sides: Sides) -> Array:
-    """Of one player's own factor."""
-    if (mixture := gaussian_mixture(kernel)) is None and not isinstance(kernel, DotProduct):
+    """The table of a factor that one player alone moves."""
+    if kernel._mixture is None and not is_polynomial(kernel):
         return tables.differenced(lambda u, v: kernel._jet(Pairs.of(u, v), 0).value, sides)
-    assert isinstance(kernel, Leaf)
-    (L, K), n_second = sides.first[0].shape, 2 * len(sides.second) - 1
-    total = _statistic(kernel, sides, np.zeros(K, np.intp), (3, n_second, 1, 1, L))
-    if isinstance(kernel, DotProduct):
-        total[:2, :2] += kernel.offset
-        power = reduce(tables.times, [total[:, :, 0, 0]] * getattr(kernel, "degree", 1))
-        return kernel.variance * power
-    terms = zip(*_terms(mixture, total), strict=True)
-    return kernel.variance * reduce(
+    (leaf,) = kernel._varying_leaves()
+    L, K = sides.first[0].shape
+    total = _statistic(leaf, sides, np.zeros(K, np.intp), (3, 2 * len(sides.second) - 1, 1, 1, L))
+    if is_polynomial(leaf):
+        total[:2, :2] += leaf.offset
+        return leaf.variance * reduce(tables.times, [total[:, :, 0, 0]] * leaf._degree)
+    terms = zip(*_terms(leaf._mixture, total), strict=True)
+    return leaf.variance * reduce(
         np.add, (w * tables.exp(-rate * total[:, :, 0, 0]) for rate, w in terms)
     )

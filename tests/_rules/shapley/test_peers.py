@@ -90,6 +90,15 @@ def test_scikit_learns_models_match_their_own_predictions(name, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+def test_a_lone_player_of_a_sigmoid_kernel_gets_the_whole_change(backend):
+    X, y = numbers()
+    model = MODELS["sigmoid"]().fit(X, y)
+    options = {"groups": {"all": [0, 1, 2]}, "method": "shapley", "backend": backend}
+    result = gpattr.explain(model, X[:2], X[2], **options)
+    assert_within(result.mean[:, 0], model.predict(X[:2]) - model.predict(X[2:3]), 1e-9)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_category_and_an_imputed_number_are_each_one_player(backend):
     frame, y = houses()
     frame = frame.assign(area=frame["area"].mask(np.arange(len(y)) % 5 == 1))
