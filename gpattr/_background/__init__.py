@@ -20,7 +20,7 @@ def for_population(
 ) -> Posterior:
     """The model, with a background that will be chosen for the rows that `find` gives.
 
-    That of a private population holds none of its rows.
+    If `is_private`, the background is made of blends, so that it reveals none of those rows.
     """
 
     def choose() -> Background | None:
@@ -33,6 +33,7 @@ def for_population(
 def for_rows(
     posterior: Posterior, rows: Array, stands_for: str = TRAINING_TABLE, *, is_private: bool = False
 ) -> Posterior:
+    """The model, with a background that will be chosen for these encoded rows."""
     population = Background.of(sample_of(rows, MOST_ROWS_READ).copy(), stands_for)
     return for_population(posterior, lambda: population, is_private=is_private)
 
@@ -45,7 +46,7 @@ def for_stored(posterior: Posterior) -> Posterior:
 
 
 def for_mixture(mixture: Posterior, members: list[Posterior]) -> Posterior:
-    """Each member's rows count equally, in the mixture's encoding."""
+    """A list of models, with a background for all its members' rows. Each counts equally."""
 
     def rows_of(member: Posterior) -> Background | None:
         rows = training_rows(member) or member.default_background

@@ -2,7 +2,7 @@
 
 from gpattr._background.choice import MOST_ROWS_READ
 from gpattr._background.inversion import agree, read_back
-from gpattr._posterior import Background, Component, KernelBasis, Posterior
+from gpattr._posterior import Background, Component, Posterior
 from gpattr._posterior.background import TRAINING_TABLE, pooled
 from gpattr._posterior.diagnostics import sample_of
 from gpattr._posterior.mixing import affine_part
@@ -12,10 +12,10 @@ from gpattr._support.types import Array
 def rows_at_centres(
     posterior: Posterior, stands_for: str = TRAINING_TABLE, scales: Array | None = None
 ) -> Background | None:
-    """Each basis counts equally. `scales` are as in `read_back`."""
+    """The encoded rows at the centres. Each basis counts equally. `read_back` explains `scales`."""
     found = []
     for basis, inputs in dict.fromkeys((part.basis, part.inputs) for part in posterior.components):
-        if isinstance(basis, KernelBasis) and basis.size:
+        if len(basis.centres):
             centres = Background.of(sample_of(basis.centres, MOST_ROWS_READ), stands_for)
             found.append(read_back(centres, inputs, posterior, scales))
     return pooled(found)
@@ -34,7 +34,7 @@ def _keeps_every_row(component: Component, training_mean: Array | None) -> bool:
         return True
     # A variational model has positive signs, and takes its centres' mean for the training mean.
     is_variational = factor is not None and (factor.signs > 0).any()
-    if not isinstance(basis, KernelBasis) or training_mean is None or is_variational:
+    if not len(basis.centres) or training_mean is None or is_variational:
         return False
     centres, mean = basis.centres, training_mean
     if component.inputs is not None:

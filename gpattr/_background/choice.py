@@ -23,10 +23,13 @@ _ATTRIBUTION_ERROR, _BASE_ERROR = 0.17, 0.03
 
 
 class _Effort(NamedTuple):
+    """Candidates are the baselines to choose from, and probes the points they are judged at."""
+
     n_candidates: int
     n_probes: int
-    #: For each candidate, on its walks to the probes.
+    #: The predictions spent on each candidate's Shapley steps.
     n_predictions: int
+    #: The numbers of rows to try, in order.
     sizes: tuple[int, ...]
 
 
@@ -40,7 +43,7 @@ _EFFORTS = (
 def choose_background(
     posterior: Posterior, population: Background, is_private: bool
 ) -> Background | None:
-    """If the population is private, the rows are blends of its rows."""
+    """None for a linear model, which needs no rows. If `is_private`, the rows are blends."""
     if all(component.is_linear for component in posterior.components):
         return None
     # This also sorts them, so their order does not matter.
@@ -71,7 +74,7 @@ class _Errors(NamedTuple):
         return herd(self.grams[halves].mean(axis=0).sum(axis=0) + of_moments, size)
 
     def are_small_with(self, size: int) -> bool:
-        """Rows suit the probes that chose them too well, so the other half judges them."""
+        """Cross-validation: rows that half of the probes chose are judged at the other half."""
         squared = self.of_sample
         for half in range(2):
             chosen, weights = self.best_rows(size, [half])
@@ -97,7 +100,7 @@ class _Choice:
         return errors.candidates[chosen], weights
 
     def _measure(self, effort: _Effort) -> _Errors:
-        rows, outputs, probing = self._rows, self._posterior.outputs, self._probing
+        rows, outputs = self._rows, self._posterior.outputs
         sampled, shares = self._stratified(effort.n_candidates)
         shuffled = np.random.default_rng(0).permutation(self._stratified(effort.n_probes)[0])
         halves = np.array_split(rows[shuffled], 2) if len(shuffled) > 1 else [rows[shuffled]] * 2
@@ -106,10 +109,11 @@ class _Choice:
             candidates = blended(rows, sampled, self._posterior.encoding)
             baselines = np.vstack([baselines, candidates])
 
-        grams, variances = np.zeros((2, 2, len(candidates), len(candidates))), np.zeros(2)
+        grams = np.zeros((2, 2, len(candidates), len(candidates)))
+        variances = np.zeros(2)
         methods: list[Callable[..., Array]] = [
-            probing.integrated_gradients,
-            partial(probing.shapley_steps, n_predictions=effort.n_predictions // 2),
+            self._probing.integrated_gradients,
+            partial(self._probing.shapley_steps, n_predictions=effort.n_predictions // 2),
         ]
         for half, probes in enumerate(halves):
             for mixture in outputs:
@@ -144,5 +148,5 @@ class _Choice:
 
 
 def _finite(values: Array) -> Array:
-    """With 0 where a model has no value, or is flat and so gives 0/0."""
+    """The values, with 0 where a model has none, or is flat and so gives 0/0."""
     return np.where(np.isfinite(values), values, 0)

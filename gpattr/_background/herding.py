@@ -1,4 +1,4 @@
-"""A few weighted vectors whose average is nearly zero, from their inner products alone."""
+"""Herding: a few weighted vectors whose average is nearly zero, from their inner products alone."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -17,7 +17,7 @@ def herd(gram: Array, size: int) -> tuple[Indices, Array]:
     for old in list(chosen) if len(chosen) > 1 else ():
         others = [position for position in chosen if position != old]
         others.append(_best_addition(gram, others, *_fit(gram, others)))
-        if (fit := _fit(gram, others))[1] < 0.999 * length:  # Rounding must not decide.
+        if (fit := _fit(gram, others))[1] < 0.999 * length:  # A gain, not just rounding.
             chosen, (weights, length) = others, fit
     return np.array(chosen)[weights > 0], weights[weights > 0]
 

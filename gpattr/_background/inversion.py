@@ -57,10 +57,12 @@ def _unknowns(encoding: Encoding, matrix: Array, start: Array) -> _Unknowns:
     sums, is_number = [], np.zeros(encoding.width, dtype=bool)
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
         columns = np.arange(span.start, span.stop)
-        # No training row has an unknown level, and only an indicator shows where a gap was filled.
+        # The last column marks an unknown level or a gap. No training row has an unknown level, and
+        # a gap that was filled in looks like any other value, so in those cases it stays 0.
         if feature.accepts_gaps and (feature.levels or _is_filled_in(matrix[:, span])):
             matrix[:, columns[-1]] = start[columns[-1]] = 0
-        columns = columns[: len(columns) - feature.accepts_gaps]
+        if feature.accepts_gaps:
+            columns = columns[:-1]
         if feature.levels:
             sums.append(np.isin(np.arange(encoding.width), columns))
         else:
@@ -87,9 +89,10 @@ def _solve(unknowns: _Unknowns, input_steps: Array, scales: Array | None) -> Arr
 
 
 def _make_valid(rows: Array, encoding: Encoding, unknowns: _Unknowns) -> None:
-    """In place: whole levels and gap indicators, and a feature's warps all of one value."""
+    """Round levels and gap indicators in place, and make each feature's warped columns agree."""
     for feature, span in zip(encoding.features, encoding.spans, strict=True):
-        own, n_levels, n_warps = rows[:, span], len(feature.levels or ()), len(feature.all_warps)
+        own = rows[:, span]
+        n_levels, n_warps = len(feature.levels or ()), len(feature.all_warps)
         if n_levels:
             _round_to_levels(own[:, :n_levels], unknowns.matrix[:, span][:, :n_levels])
         elif unknowns.is_number[span].any():
@@ -107,9 +110,8 @@ def _is_filled_in(block: Array) -> bool:
     """Whether the model takes a gap, the last column, for some value of the feature."""
     sizes = np.linalg.norm(block, axis=0)
     directions = block / np.where(sizes > 0, sizes, 1)
-    return np.linalg.matrix_rank(directions, 1e-9) == np.linalg.matrix_rank(
-        directions[:, :-1], 1e-9
-    )
+    rank = np.linalg.matrix_rank(directions, 1e-9)
+    return rank == np.linalg.matrix_rank(directions[:, :-1], 1e-9)
 
 
 def _round_to_levels(shares: Array, codes: Array) -> None:

@@ -14,14 +14,14 @@ from gpattr._support.types import Array
 _MOST_COMPONENTS = 8
 #: A walk to a probe moves the features in at most this many steps.
 _MOST_STEPS = 16
-#: Attributions for each baseline. Many features need fewer probes to say as much.
+#: The most attributions for each baseline. With many features, fewer probes tell as much.
 _MOST_ATTRIBUTIONS = 1024
-#: A path takes this many times as long in NumPy as its share of the probes allows.
+#: A kernel without native code is slow, so it gets this many times fewer probes.
 _SLOWER_IN_NUMPY = 6
 
 
 class Probing:
-    """It runs on one thread, so it is as safe around a fork as NumPy is."""
+    """The model's answers, on one thread: OpenMP's threads would hang a child forked later."""
 
     def __init__(self, posterior: Posterior) -> None:
         self._posterior, self._backend = posterior, NativeBackend(1)
@@ -56,8 +56,8 @@ class Probing:
 
         Shapley values are the averages of such steps, and any model can afford a few.
         """
-        encoding, rng, found = self._posterior.encoding, np.random.default_rng(0), []
-        used = np.unique(encoding.owners, return_inverse=True)[1]
+        rng, found = np.random.default_rng(0), []
+        used = np.unique(self._posterior.encoding.owners, return_inverse=True)[1]
         n_steps = min(used.max() + 1, _MOST_STEPS)
         for component, own in _shared_out(mixture, probes[: max(2, n_predictions // n_steps)]):
             start = self._predict(component, baselines)

@@ -14,7 +14,6 @@ from gpattr._posterior import (
     Component,
     DerivedMean,
     Encoding,
-    FourierBasis,
     KernelBasis,
     Logarithm,
     Mixture,
@@ -32,10 +31,10 @@ from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 from gpattr._support.workers import Workers
 from gpattr.kernels import Constant
-from gpattr.kernels._protocol import DotProduct, Leaf, has_one_peak, simple_terms
+from gpattr.kernels._protocol import has_one_peak
 
 QUANTITIES = ("mean", "std", "probability", "response")
-#: Rows that share one pass over R.
+#: Rows in a block. Each block reads the whole covariance factor once.
 _ROWS = 192
 #: The longest first panel among the data, in length scales.
 _LONGEST = 4
@@ -87,16 +86,17 @@ def derive(posterior: Posterior, quantity: Quantity | None, backend: Backend) ->
     """The model whose prediction is the quantity."""
     if quantity is None:
         return posterior
-    slopes, width = _BasisSlopes(posterior, backend), posterior.encoding.width
-    nothing = KernelBasis(Constant(0.0), np.zeros((0, width))), np.zeros(0)
+    slopes = _BasisSlopes(posterior, backend)
+    empty = KernelBasis(Constant(0.0), np.zeros((0, posterior.encoding.width)))
     why = f"the quantity explained ({quantity.units}) is not random, so it has no error bars"
     is_scalar = quantity.joins_outputs and posterior.multi_output
     means = (
         _QuantityMean(quantity, posterior, output, slopes, backend)
         for output in range(1 if is_scalar else len(posterior.outputs))
     )
+    components = (Component(empty, np.zeros(0), mean=mean, why_no_factor=why) for mean in means)
     return Posterior(
-        tuple(Mixture.of(Component(*nothing, mean=mean, why_no_factor=why)) for mean in means),
+        tuple(map(Mixture.of, components)),
         posterior.encoding,
         posterior.training_mean,
         posterior.multi_output and not is_scalar,
@@ -117,7 +117,8 @@ class _BasisSlopes:
             backend.prepare(rule, latent)
 
     def __call__(self, component: Component, Z: Array, weights: Array) -> Array:
-        (rule, latent), slopes = self._latents[component], np.empty((*Z.shape, weights.shape[2]))
+        rule, latent = self._latents[component]
+        slopes = np.empty((*Z.shape, weights.shape[2]))
         for rows in blocks(len(Z), Z.shape[1] * latent.basis.size, 2**17):
             A = self._backend.of_basis(rule, latent, Batch(Z[rows], Z[None, :1]))
             slopes[rows] = A @ weights[rows]
@@ -153,24 +154,20 @@ class _QuantityMean(DerivedMean):
         with single_threaded_blas(n_threads), Workers(n_threads) as workers:
             return list(workers.map(run, parts))
 
-    def is_too_long(self, middles: Array, steps: Array) -> np.ndarray:
-        return np.any([_is_too_long(part, middles, steps) for part in self._components], axis=0)
+    def may_hide_peak(self, middles: Array, steps: Array) -> np.ndarray:
+        return np.any([_may_hide_peak(part, middles, steps) for part in self._components], axis=0)
 
 
-def _is_too_long(component: Component, middles: Array, steps: Array) -> np.ndarray:
-    """A stretch may span a few length scales, or not quite reach the nearest centre."""
-    basis, inputs, found = component.basis, component.inputs, np.zeros(len(steps), dtype=bool)
+def _may_hide_peak(component: Component, middles: Array, steps: Array) -> np.ndarray:
+    """It cannot if the segment spans only a few length scales, or is far from every centre."""
+    basis, inputs = component.basis, component.inputs
     moves = steps if inputs is None else steps @ inputs.matrix.T
-    if isinstance(basis, FourierBasis):
+    if len(basis.frequencies):
         return np.quantile(np.abs(moves @ basis.frequencies.T), 0.7, axis=1) > _LONGEST
-    if not isinstance(basis, KernelBasis):
-        return found
-    K = basis.n_inputs
-    for leaf in (leaf for term in simple_terms(basis.kernel, K) for leaf in term._leaves()):
-        if not isinstance(leaf, Leaf) or isinstance(leaf, DotProduct):
-            continue
-        lengths = np.linalg.norm(leaf._select(moves) * leaf._scale(K), axis=1)
-        long = np.flatnonzero(lengths > _LONGEST * getattr(leaf, "_width", 1.0))
+    found = np.zeros(len(steps), dtype=bool)
+    for leaf in (leaf for term in basis.terms for leaf in term._varying_leaves() if leaf._has_peak):
+        lengths = np.linalg.norm(leaf._in_lengthscales(moves), axis=1)
+        long = np.flatnonzero(lengths > _LONGEST * leaf._width)
         for part in blocks(len(long), basis.size):
             rows, nearest2 = long[part], 0.0
             if has_one_peak(leaf):

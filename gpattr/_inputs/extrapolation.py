@@ -3,26 +3,25 @@
 import numpy as np
 
 from gpattr._inputs.baselines import Baseline, OwnBaselines
-from gpattr._posterior import Component, FourierBasis, KernelBasis, Posterior
+from gpattr._posterior import Basis, Component, Posterior
 from gpattr._support.errors import Argument, BaselineWarning, Message, warn
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
-from gpattr.kernels import Constant
 
 #: A baseline less correlated than this with every training row is far from the data.
 _FAR_CORRELATION = 1e-3
-#: Of a baseline for each point, and of a mixture, about this many are looked at.
+#: About this many baselines are checked when each point has its own, and this many components.
 _ROWS_CHECKED, _COMPONENTS_CHECKED = 64, 4
 
 
 def warn_if_far(baseline: Baseline, posterior: Posterior) -> None:
-    """Warn when no training row informs a baseline. Of many baselines, a spread is checked."""
+    """Warn when no training row informs a baseline. Of many baselines, a sample is checked."""
     if isinstance(baseline, OwnBaselines):
         step = max(1, len(baseline.table) // _ROWS_CHECKED)
         try:
             encoded = baseline.table.take(slice(None, None, step)).encode()
         except ValueError:
-            # The same fault, with its row counted in the whole table.
+            # Raise the same error again, with the row's number in the whole table.
             baseline.table.check()
             raise
     else:
@@ -45,16 +44,16 @@ def warn_if_far(baseline: Baseline, posterior: Posterior) -> None:
 
 def _is_far(component: Component, Z: Array) -> np.ndarray:
     basis = component.basis
-    if isinstance(basis, KernelBasis) and basis.size:
+    if len(basis.centres):
         return _is_far_from_centres(basis, Z)
-    if isinstance(basis, FourierBasis) and component.factor is not None:
+    if len(basis.frequencies) and component.factor is not None:
         return _is_far_from_features(basis, component.factor.matrix, Z)
     return np.zeros(len(Z), dtype=bool)
 
 
-def _is_far_from_centres(basis: KernelBasis, Z: Array) -> np.ndarray:
+def _is_far_from_centres(basis: Basis, Z: Array) -> np.ndarray:
     # A constant correlates everything, and says nothing about a place.
-    terms = [term for term in basis.kernel._terms() if not isinstance(term, Constant)]
+    terms = basis.varying_terms
     local = [term for term in terms if term._stationary]
     if not local:
         return np.zeros(len(Z), dtype=bool)
@@ -66,9 +65,9 @@ def _is_far_from_centres(basis: KernelBasis, Z: Array) -> np.ndarray:
     return far
 
 
-def _is_far_from_features(basis: FourierBasis, R: Array, Z: Array) -> np.ndarray:
+def _is_far_from_features(basis: Basis, R: Array, Z: Array) -> np.ndarray:
     """Random features keep no rows, so distance from their centre, in length scales, stands in."""
-    turns = np.median(np.abs((Z - basis.origin) @ basis.frequencies.T), axis=1)
+    phases = np.median(np.abs((Z - basis.origin) @ basis.frequencies.T), axis=1)
     # On data that spans many length scales, only a rise in variance shows that the rows end.
     variance = ((basis(np.vstack([basis.origin, Z])) @ R.T) ** 2).sum(axis=1)
-    return (turns > 5) & (variance[1:] > 10 * variance[0])
+    return (phases > 5) & (variance[1:] > 10 * variance[0])

@@ -11,9 +11,11 @@ from gpattr._posterior.posterior import Component, Factor, Posterior
 from gpattr._support.linalg import lower_root, pivoted_cholesky
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
+from gpattr.kernels import Kernel
 
 #: Variances cost the square of the rank, so above this share of the rows less than half is saved.
 _MOST_RANK = 0.7
+#: A round chooses its pivots among this many rows, those with the largest residuals.
 _CANDIDATES = 256
 #: A round takes the pivots whose residual is at least this share of the largest.
 _PIVOT_SHARE = 0.5
@@ -28,10 +30,11 @@ def compress(posterior: Posterior, tol: float, has_std: Callable[[Component], bo
 
 
 def _compressed(component: Component, tol: float) -> Component:
-    basis, factor, noise = component.basis, component.factor, component.observation.row_noise
-    if not isinstance(basis, KernelBasis) or factor is None or noise is None:
+    kernel, centres = component.basis.kernel, component.basis.centres
+    factor, noise = component.factor, component.observation.row_noise
+    if kernel is None or factor is None or noise is None or noise.min() <= 0:
         return component
-    found = _low_rank_root(basis, component.weights, noise, tol) if noise.min() > 0 else None
+    found = _low_rank_root(kernel, centres, component.weights, noise, tol)
     if found is None:
         return component
     pivots, U = found
@@ -42,18 +45,18 @@ def _compressed(component: Component, tol: float) -> Component:
     solved = solve_triangular(U[pivots], both, lower=True, trans="T")
     small = dataclasses.replace(
         component.observed(row_noise=None),
-        basis=KernelBasis(basis.kernel, basis.centres[pivots]),
+        basis=KernelBasis(kernel, centres[pivots]),
         weights=solved[:, 0].copy(),
         factor=Factor(lower_root(solved[:, 1:].T), -np.ones(len(pivots)), triangular=True),
     )
-    return small if _agree(component.latent, small.latent, basis.centres, tol) else component
+    return small if _agree(component.latent, small.latent, centres, tol) else component
 
 
 def _low_rank_root(
-    basis: KernelBasis, alpha: Array, noise: Array, tol: float
+    kernel: Kernel, X: Array, alpha: Array, noise: Array, tol: float
 ) -> tuple[Indices, Array] | None:
     """Pivots and U with K = UUᵀ + E, where trace(E/noise) and αᵀEα are below tol². Or None."""
-    kernel, X, most = basis.kernel, basis.centres, int(_MOST_RANK * basis.size)
+    most = int(_MOST_RANK * len(X))
     diagonal = kernel._diagonal(X)
     residual, pivots = diagonal.copy(), np.empty(0, dtype=np.intp)
     columns = np.empty((most, len(X)))  # Uᵀ; pages that are never written cost nothing
@@ -65,7 +68,8 @@ def _low_rank_root(
         if not len(usable):
             return None
         worst = usable[np.argsort(-residual[usable] / noise[usable], kind="stable")[:_CANDIDATES]]
-        done, unit = columns[: len(pivots)], np.sqrt(noise[worst])
+        done = columns[: len(pivots)]
+        unit = np.sqrt(noise[worst])
         block = kernel._gram(X[worst], X[worst]) - done[:, worst].T @ done[:, worst]
         largest = (block.diagonal() / unit**2).max()
         lower, order = pivoted_cholesky(block, unit, _PIVOT_SHARE * largest)

@@ -23,7 +23,7 @@ MOST_ROWS_FOR_DRAWS = 1500
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """Features by position."""
+    """What was found in one fit. `idle` and `collinear` hold the positions of features."""
 
     idle: tuple[int, ...] = ()
     collinear: tuple[int, ...] = ()
@@ -36,12 +36,16 @@ class Diagnostics:
 def idle_features(
     kernel: Kernel, X: Array, owners: Indices, spread: float, noise: Noise | None
 ) -> tuple[int, ...]:
-    """Those that the kernel acts on but that cannot move F. `owners` is -1 for mixed inputs."""
+    """Features that the kernel acts on, but with so long a length scale that they cannot move F.
+
+    `owners` gives each input's feature, or -1 if it mixes several. `spread` is the std of y.
+    """
     # An effect above the noise has been measured, however small it is.
     least = min((_IDLE_SHARE * spread) ** 2, noise.variance if noise else np.inf)
     rng = np.random.default_rng(0)
     here, there = (X[rng.integers(len(X), size=128)] for _ in range(2))
-    at_start, idle = kernel._diagonal(here), []
+    at_start = kernel._diagonal(here)
+    idle = []
     for feature in np.unique(owners[owners >= 0]).tolist():
         moved = np.where(owners == feature, there, here)
         between = kernel._jet(Pairs.of(here, moved), 0).value
@@ -54,11 +58,11 @@ def idle_features(
 
 
 def collinear_features(X: Array, owners: Indices) -> tuple[int, ...]:
-    """Those that the others nearly determine, and the ones that do most of that."""
+    """Features that the others nearly determine, and those that mainly determine them."""
     features = np.unique(owners[owners >= 0])
     if len(features) < 2 or X.shape[1] > _MOST_COLUMNS:
         return ()
-    # A category's indicators are collinear among themselves, which is no news.
+    # A category's indicators are collinear among themselves, which must not count.
     bases = [_orthonormal(X[:, owners == feature]) for feature in features]
     Q, owner = np.hstack(bases), np.repeat(features, [basis.shape[1] for basis in bases])
     n, width = Q.shape
@@ -72,6 +76,7 @@ def collinear_features(X: Array, owners: Indices) -> tuple[int, ...]:
 
 
 def sample_of(X: Array, count: int = _MOST_ROWS) -> Array:
+    """At most `count` rows, the same ones on every call."""
     return X if len(X) <= count else X[np.random.default_rng(0).choice(len(X), count, False)]
 
 

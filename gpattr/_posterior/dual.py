@@ -1,4 +1,4 @@
-"""Values that carry their slopes through a formula."""
+"""Dual numbers: values that carry their slopes through a formula."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from gpattr._support.types import Array
 
 @dataclass(frozen=True, eq=False)
 class Dual:
-    """With E = 0 it is the value alone, at no extra cost."""
+    """Values at P points, and their slopes in E inputs. With E = 0 the slopes cost nothing."""
 
     value: Array  # (..., P)
     slope: Array  # (..., P, E)
@@ -57,5 +57,5 @@ class Dual:
         return self.through(np.log(self.value), 1 / self.value)
 
     def average(self, shares: Array) -> "Dual":
-        """Over the first axis."""
+        """The weighted mean over the first axis."""
         return Dual(shares @ self.value, np.tensordot(shares, self.slope, 1))

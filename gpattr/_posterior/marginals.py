@@ -40,8 +40,10 @@ def _moments(
 
     With β = Rᵀ diag(s) R φ, the data term is φᵀβ, and its slope is 2 (∂φ)ᵀβ.
     """
-    Z, prior = component.to_inputs(encoded), component.prior if quantity.needs_variance else None
-    phi, values, beta = component.basis(Z), np.zeros((len(Z), 2)), None
+    prior = component.prior if quantity.needs_variance else None
+    Z = component.to_inputs(encoded)
+    phi = component.basis(Z)
+    values, beta = np.zeros((len(Z), 2)), None
     values[:, 0] = component.mean(Z) + phi @ component.weights
     if quantity.needs_variance:
         factor, nugget = component.factor, component.observation.nugget
@@ -55,7 +57,8 @@ def _moments(
         return values, np.empty((len(Z), 0, 2))
 
     weights = np.empty((*phi.shape, 2))
-    weights[..., 0], weights[..., 1] = component.weights, 0 if beta is None else 2 * beta
+    weights[..., 0] = component.weights
+    weights[..., 1] = 0 if beta is None else 2 * beta
     slopes = basis_slopes(component, Z, weights)
     slopes[..., 0] += component.mean.slope_at(Z)
     if prior is not None and not prior._stationary:

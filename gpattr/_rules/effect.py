@@ -22,7 +22,8 @@ class PartialDependence(Rule):
 
     def __init__(self, encoding: Encoding, feature: int, relative: bool) -> None:
         super().__init__(encoding)
-        self.n_columns, self._span, self._relative = 1, encoding.spans[feature], relative
+        self.n_columns = 1
+        self._span, self._relative = encoding.spans[feature], relative
 
     def values_in_A(self, component: Component, n_baselines: int) -> int:
         return component.basis.size
@@ -44,27 +45,27 @@ class PartialDependence(Rule):
             row[0, :, 0] += self._between(component, batch[p : p + 1], batch)
 
     def _between(self, component: Component, first: Batch, others: Batch) -> Array | float:
-        """The rule in each argument of k."""
-        if component.prior is None:
+        """B between one point and others: the rule applied to each argument of k in turn."""
+        if (prior := component.prior) is None:
             return 0.0
-        gram, M = component.prior._gram, first.n_baselines
 
         def with_first(Z: Array) -> Array:
-            return self._apply(component, first, partial(gram, Y=Z), len(Z))[0]
+            return self._apply(component, first, partial(prior._gram, Y=Z), len(Z))[0]
 
-        return component.scale**2 * self._apply(component, others, with_first, M)
+        return component.scale**2 * self._apply(component, others, with_first, first.n_baselines)
 
     def _apply(
         self, component: Component, batch: Batch, function: Callable[[Array], Array], size: int = 1
     ) -> Array:
         """The rule on a function of the inputs that has `size` values a row, for each point."""
-        (baselines,), shares, found = batch.baselines, batch.shares, []
+        (baselines,), shares = batch.baselines, batch.shares
 
         def average(encoded: Array) -> Array:
             parts = blocks(len(encoded), size)
-            found = [shares[rows] @ function(component.to_inputs(encoded[rows])) for rows in parts]
-            return np.sum(found, axis=0)
+            sums = [shares[rows] @ function(component.to_inputs(encoded[rows])) for rows in parts]
+            return np.sum(sums, axis=0)
 
+        found = []
         for value in batch.points:
             moved = baselines.copy()
             moved[:, self._span] = value

@@ -57,8 +57,8 @@ class Readout:
         return summed.reshape(self.n_columns, *leading.shape[1:]).swapaxes(0, 1)
 
 
-class PathList(NamedTuple):
-    """A flat list of J paths, each with its dense C."""
+class DensePaths(NamedTuple):
+    """J separate paths, each with its C as a dense matrix."""
 
     starts: Array  # (J, K)
     ends: Array  # (J, K)
@@ -115,9 +115,10 @@ class Paths:
             np.einsum("pme,pme...->pe...", self._coefficients(), chosen)
         )
 
-    def listed(self, which: Indices) -> PathList:
+    def dense(self, which: Indices) -> DensePaths:
         """Some of the P·M paths, each with its share of C."""
-        readout, (points, baselines) = self.readout, np.divmod(which, self.n_baselines)
+        readout = self.readout
+        points, baselines = np.divmod(which, self.n_baselines)
         own = points % len(self.starts), baselines
         step = self.encoded_ends[points] - self.encoded_starts[own]
         C = np.zeros((len(which), readout.n_columns, self.ends.shape[1]))
@@ -125,4 +126,4 @@ class Paths:
         np.add.at(
             C, entries, step[:, readout.encoded] * np.outer(self.shares[baselines], readout.gains)
         )
-        return PathList(self.starts[own], self.ends[points], C)
+        return DensePaths(self.starts[own], self.ends[points], C)

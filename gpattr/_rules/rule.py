@@ -64,9 +64,9 @@ class Rule(ABC):
     follows_paths: ClassVar[bool] = False
     #: Whether a point's columns always sum to its prediction minus its base value.
     is_complete: ClassVar[bool] = False
-    #: Whether it compares points with baselines. If not, nothing is predicted unasked.
+    #: Whether it compares points with baselines. If not, the explainer computes no base value.
     has_baseline: ClassVar[bool] = True
-    #: Whether it is asked about batches so large that NumPy is too slow.
+    #: Whether its batches are usually so large that running in NumPy deserves a warning.
     needs_speed: ClassVar[bool] = True
 
     def __init__(self, encoding: Encoding, grouping: Grouping | None = None) -> None:
@@ -101,14 +101,14 @@ class Rule(ABC):
         return 0.0
 
     def prepare(self, component: Component) -> None:  # noqa: B027
-        """Refuse now a component that the rule cannot serve."""
+        """Raise an error now, before any work, if the rule cannot serve this component."""
 
     def summed(self, columns: Sequence[int]) -> "Rule | None":
-        """A rule whose first column is the sum of these, if one can spare their covariance."""
+        """A rule whose first column is the sum of these, if it avoids their covariance."""
         return None
 
     def places(self, count: int, rng: np.random.Generator) -> Array:
-        """Where it reads F: random shares (count, 1 or E) of the way from baseline to point."""
+        """Random places where it reads F: fractions (count, 1 or E) of the way to the point."""
         return np.clip(rng.uniform(-0.05, 1.15, (count, 1)), 0, 1)
 
     def why_no_prior(self, leaf: Kernel) -> str | None:

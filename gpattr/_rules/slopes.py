@@ -3,12 +3,11 @@
 from abc import abstractmethod
 
 from gpattr._inputs.groups import Grouping
-from gpattr._posterior import Basis, Component, Encoding, KernelBasis
+from gpattr._posterior import Basis, Component, Encoding
 from gpattr._rules.paths import Paths, Readout
 from gpattr._rules.rule import Batch, Rule
 from gpattr._support.cache import Cache
-from gpattr.kernels import Constant, Kernel
-from gpattr.kernels._protocol import simple_terms
+from gpattr.kernels import Kernel
 
 
 class SlopeRule(Rule):
@@ -28,14 +27,10 @@ class SlopeRule(Rule):
         return leaf._why_not_smooth
 
     def terms(self, basis: Basis) -> list[Kernel]:
-        """The terms of the basis's kernel, less constants, which have no gradient."""
-        if not isinstance(basis, KernelBasis):
-            return []
-        terms = self._cache.get(basis, "terms", lambda: simple_terms(basis.kernel, basis.n_inputs))
-        return [term for term in terms if not isinstance(term, Constant)]
+        return basis.varying_terms
 
     def prior_terms(self, component: Component) -> list[Kernel]:
-        return self.terms(component.basis) if component.has_prior else []
+        return component.basis.varying_terms if component.has_prior else []
 
     def readout(self, component: Component) -> Readout:
         """A group is the sum of its columns, and an input map passes through linearly."""

@@ -49,7 +49,11 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Kernel(ABC):
-    """A covariance function k(x, y). Kernels are immutable: fitting returns a new one."""
+    """A covariance function k(x, y), the base class of every kernel.
+
+    Kernels are immutable: a fit leaves yours as it was, and puts a new one in the model's
+    `kernel_`. Combine them with `+`, `*` and `**`. A sum or product has its operands in `parts`.
+    """
 
     # Keeps `np.float64(2) * kernel` from being read as array arithmetic.
     __array_ufunc__ = None
@@ -66,7 +70,18 @@ class Kernel(ABC):
             raise ValueError(f"Another kernel class is already stored as {stored_as!r}.")
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
-        """The matrix of k between the rows of X (N, D) and those of Y (M, D), or of X again."""
+        """The kernel's values between two sets of rows.
+
+        Parameters
+        ----------
+        X : (N, D) array
+        Y : (M, D) array, optional
+            The default is X.
+
+        Returns
+        -------
+        (N, M) array
+        """
         X = as_floats(X, "X")
         Y = X if Y is None else as_floats(Y, "Y")
         if X.ndim != 2 or Y.ndim != 2 or X.shape[1] != Y.shape[1]:
@@ -77,6 +92,7 @@ class Kernel(ABC):
         return _combine(Sum, self, other)
 
     def __radd__(self, other: float) -> "Kernel":
+        # `sum(kernels)` starts from 0, which must not become a term.
         return self if is_number(other) and other == 0 else _combine(Sum, other, self)
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
@@ -220,12 +236,18 @@ class Kernel(ABC):
 
     @abstractmethod
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
-        """For each row of W ∘ k(X, Y), its sum's slope in the log of each of `_parameters`."""
+        """The slope of each row sum of W ∘ k(X, Y) in the log of each of `_parameters`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Constant(Kernel, stored_as="constant"):
-    """k = variance. A number in a sum or product of kernels means this."""
+    """k = variance. A number in a sum or product of kernels means this.
+
+    Parameters
+    ----------
+    variance : float
+        Zero or more.
+    """
 
     variance: float = 1.0
 
@@ -254,9 +276,10 @@ class Constant(Kernel, stored_as="constant"):
         return np.full((len(X), len(Y)), self.variance)
 
     def _jet(self, pairs: Pairs, order: int) -> Jet:
-        zero = np.zeros(pairs.gap.shape)
-        parts = [np.full(zero.shape[:-1], self.variance), zero][: order + 1]
-        return Jet(*parts, *([zero, _jet.outer(zero, zero)] if order == 2 else []))
+        value, zero = np.full(pairs.gap.shape[:-1], self.variance), np.zeros(pairs.gap.shape)
+        if order == 2:
+            return Jet(value, zero, zero, _jet.outer(zero, zero))
+        return Jet(value, zero) if order == 1 else Jet(value)
 
     def _parameters(self) -> Array:
         return np.array([self.variance])
@@ -273,6 +296,8 @@ class Constant(Kernel, stored_as="constant"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Combination(Kernel):
+    """A sum or a product of `parts`."""
+
     parts: tuple[Kernel, ...]
 
     @property
@@ -408,12 +433,11 @@ class Product(Combination, stored_as="product"):
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         values = [part._matrix(X, Y) for part in self.parts]
-        return np.hstack(
-            [
-                part._sensitivity(X, Y, reduce(np.multiply, values[:i] + values[i + 1 :], W))
-                for i, part in enumerate(self.parts)
-            ]
+        weighted = (
+            reduce(np.multiply, values[:i] + values[i + 1 :], W) for i in range(len(values))
         )
+        pairs = zip(self.parts, weighted, strict=True)
+        return np.hstack([part._sensitivity(X, Y, by_others) for part, by_others in pairs])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 from gpattr._support.checks import positive_float
 from gpattr._support.types import Array
 from gpattr.kernels._base import Kernel, Range
-from gpattr.kernels._jet import Jet, Pairs, to_inputs
+from gpattr.kernels._jet import Jet, Pairs
 from gpattr.kernels._leaf import Leaf
 
 #: For finite differences. A power of two can be added to a time stamp without rounding.
@@ -35,9 +35,12 @@ class Custom(Leaf):
         A fit moves these too, within a factor of 1,000.
     stationary : bool
         True if k depends on x - y alone. It is faster, and keeps the digits of time stamps.
-    lengthscale, variance, features
-        As in `SquaredExponential`. Quadrature assumes that `function` changes over
-        distances of about 1, so let `lengthscale` carry the units.
+    lengthscale : float, (D,) array or dict
+        Quadrature assumes that `function` changes over distances of about 1, so let this carry
+        the units.
+    variance : float
+    features : list of positions or names, optional
+        The features that the kernel acts on. The default is all.
     """
 
     function: Callable[..., Array]
@@ -79,20 +82,19 @@ class Custom(Leaf):
 
     def _jet(self, pairs: Pairs, order: int) -> Jet:
         n_inputs = pairs.gap.shape[-1]
-        scale = self._scale(n_inputs)
         ends = (pairs.gap, np.zeros(n_inputs)) if self.stationary else (pairs.x, pairs.y)
-        x, y = np.broadcast_arrays(*(self._select(end) * scale for end in ends))
+        x, y = np.broadcast_arrays(*map(self._in_lengthscales, ends))
         parts = [self._call("function", x, y)]
         if order >= 1:
             parts.append(self._call("gradient", x, y))
         if order == 2:
             parts += [self._call("gradient", y, x), self._call("cross_hessian", x, y)]
-        return to_inputs(Jet(*parts), scale, self._active_dims(n_inputs), n_inputs, order)
+        return self._in_inputs(n_inputs, *parts)
 
     def _verify(self, X: Array) -> None:
         """Refuse derivatives that are not those of `function`: they would give wrong numbers."""
         rng = np.random.default_rng(0)
-        x = self._select(X[rng.integers(len(X), size=8)]) * self._scale(X.shape[1])
+        x = self._in_lengthscales(X[rng.integers(len(X), size=8)])
         if self.stationary:
             x = x - x[0]
         y = x + rng.normal(size=x.shape) * np.geomspace(0.02, 1, 8)[:, None] / np.sqrt(x.shape[1])

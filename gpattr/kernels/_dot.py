@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.random import Generator
 
 from gpattr._support.checks import as_floats, positive_int
 from gpattr._support.types import Array
-from gpattr.kernels._base import Kernel, Range
-from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
+from gpattr.kernels._base import Kernel
+from gpattr.kernels._jet import Jet, Pairs, outer
 from gpattr.kernels._leaf import Leaf
+from gpattr.kernels._spectrum import Waves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +46,6 @@ class DotProduct(Leaf):
         return self.variance * self._f(self._argument(X, Y), 0)
 
     def _jet(self, pairs: Pairs, order: int) -> Jet:
-        n_inputs = pairs.gap.shape[-1]
-        scale = self._scale(n_inputs)
         x, y = self._in_lengthscales(pairs.x), self._in_lengthscales(pairs.y)
         t = np.einsum("...i,...i->...", x, y) + self.offset
         parts = [self.variance * self._f(t, 0)]
@@ -53,21 +53,42 @@ class DotProduct(Leaf):
             slope = self.variance * self._f(t, 1)[..., None]
             parts.append(slope * y)
         if order == 2:
-            bend = self.variance * self._f(t, 2)[..., None]
-            parts += [slope * x, slope[..., None] * np.eye(len(scale)) + outer(bend * y, x)]
-        return to_inputs(Jet(*parts), scale, self._active_dims(n_inputs), n_inputs, order)
+            curvature = self.variance * self._f(t, 2)[..., None]
+            parts += [slope * x, slope[..., None] * np.eye(x.shape[-1]) + outer(curvature * y, x)]
+        return self._in_inputs(pairs.gap.shape[-1], *parts)
 
-    def _range(self, X: Array, variance: float) -> Range:
+    def _spread(self, inputs: Array) -> Array:
         # These kernels measure from the origin, not from the data's mean.
-        size = np.sqrt(np.mean(self._select(X) ** 2, axis=0))
-        lengths = self._like("lengthscale", size * np.sqrt(len(size)))
-        return Range.join([Range.around(variance, 1e6, 1e6), Range.around(lengths, 1e4, 1e5)])
+        return np.sqrt(np.mean(inputs**2, axis=0))
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         t = self._argument(X, Y)
         products = self._select(X) * ((W * self._f(t, 1)) @ self._select(Y))
         lengths = self._pooled("lengthscale", -2 * products * self._scale(X.shape[1]) ** 2)
         return self.variance * np.column_stack([np.einsum("nm,nm->n", W, self._f(t, 0)), lengths])
+
+    def _times_waves(
+        self, waves: Waves, angle: float, centres: Array, origin: Array, rng: Generator
+    ) -> Waves:
+        """The random functions of another kernel times this one, which must be a polynomial.
+
+        Each degree multiplies a function by a random linear one, g. sin(ε g)/ε stands in for g, so
+        that the product is still a sum of waves. Among the centres, ε g is about `angle`, and the
+        functions stay about 1 in size.
+        """
+        frequencies, coefficients, weights = waves
+        count, K = len(weights), len(origin)
+        columns, scale = self._active_dims(K), self._scale(K)
+        size2 = self.offset + (self._in_lengthscales(centres) ** 2).sum(axis=1).max(initial=0) or 1
+        epsilon = angle / np.sqrt(size2)
+        for _ in range(self._degree):
+            slopes = np.zeros((count, 1, K))
+            slopes[:, 0, columns] = epsilon * scale * rng.standard_normal((count, len(columns)))
+            level = epsilon * np.sqrt(self.offset) * rng.standard_normal((count, 1))
+            turn = np.exp(1j * (level + slopes @ origin))
+            frequencies = np.hstack([frequencies + slopes, frequencies - slopes])
+            coefficients = np.hstack([coefficients * turn, -coefficients / turn]) / (2j * angle)
+        return Waves(frequencies, coefficients, weights * self.variance * size2**self._degree)
 
 
 def is_polynomial(kernel: Kernel) -> TypeGuard[DotProduct]:
@@ -80,7 +101,17 @@ class Polynomial(DotProduct, stored_as="polynomial"):
     """k = variance · (offset + Σ x_i y_i / lengthscale_i²)^degree.
 
     A fit moves `variance` and `lengthscale`, which between them cover every positive `offset`.
-    `lengthscale` and `features` are as in `SquaredExponential`.
+
+    Parameters
+    ----------
+    degree : int
+    offset : float
+        With a negative one the kernel is not a covariance, and attributions have means only.
+    variance : float
+    lengthscale : float, (D,) array or dict
+        As in `SquaredExponential`.
+    features : list of positions or names, optional
+        As in `SquaredExponential`.
     """
 
     degree: int = 2
@@ -110,7 +141,18 @@ class Polynomial(DotProduct, stored_as="polynomial"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linear(DotProduct, stored_as="linear"):
-    """k = variance · (offset + Σ x_i y_i / lengthscale_i²). The default offset is 0."""
+    """k = variance · (offset + Σ x_i y_i / lengthscale_i²).
+
+    Parameters
+    ----------
+    variance : float
+    offset : float
+        A fit leaves it as it is.
+    lengthscale : float, (D,) array or dict
+        As in `SquaredExponential`.
+    features : list of positions or names, optional
+        As in `SquaredExponential`.
+    """
 
     variance: float = 1.0
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpattr._support.types import Array, Indices
+from gpattr._support.types import Array
 
 
 class Pairs(NamedTuple):
     """Arguments (x, y) of a kernel: arrays (..., D) that broadcast.
 
-    `gap` is x - y. It is given apart because on time stamps it is known to more digits than x.
+    `gap` is x - y. It is passed too because for time stamps it has more digits than x has.
     """
 
     x: Array
@@ -71,19 +71,3 @@ def safe_power(base: Array, exponent: float) -> Array:
     if exponent >= 0:
         return base**exponent
     return np.power(base, exponent, out=np.zeros_like(base), where=np.abs(base) > 1e-150)
-
-
-def to_inputs(jet: Jet, scale: Array, columns: Indices, n_inputs: int, order: int) -> Jet:
-    """Turn derivatives in x[columns] * scale into derivatives in all of x."""
-
-    def spread(derivative: Array) -> Array:
-        full = np.zeros((*derivative.shape[:-1], n_inputs))
-        full[..., columns] = derivative * scale
-        return full
-
-    parts = [jet.value]
-    if order >= 1:
-        parts.append(spread(jet.dx))
-    if order == 2:
-        parts += [spread(jet.dy), spread(spread(jet.dxy).swapaxes(-1, -2)).swapaxes(-1, -2)]
-    return Jet(*parts)

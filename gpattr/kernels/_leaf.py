@@ -12,6 +12,7 @@ import numpy as np
 from gpattr._support.checks import positive_float, positive_floats
 from gpattr._support.types import Array, Indices
 from gpattr.kernels._base import Kernel, Range
+from gpattr.kernels._jet import Jet
 
 #: Length scales whose squares, and the inverses of those, are still ordinary floats.
 _LENGTHSCALE_LIMIT = 1e150
@@ -27,9 +28,10 @@ class Leaf(Kernel):
     _FITTED: ClassVar[tuple[str, ...]] = ("variance", "lengthscale")
     #: Names of the fields that hold one number, or one for each feature.
     _PER_FEATURE: ClassVar[tuple[str, ...]] = ("lengthscale",)
-    #: Whether its values change over a length scale. Those of a dot product do so at any distance.
+    #: Whether it has a peak about a length scale wide, as all but the dot products do.
     _has_peak: ClassVar[bool] = True
-    #: On a fitted kernel, each input's feature and any level. A changed copy has none.
+    #: On a model's `kernel_`: for each input, its feature's name and, for a category, its level.
+    #: These two are not fields, so a changed copy loses them.
     _labels: ClassVar[Sequence[tuple[Any, ...]]] = ()
     _shows_labels: ClassVar[bool] = False
 
@@ -46,6 +48,7 @@ class Leaf(Kernel):
             self._set(features=_checked_features(self.features))
 
     def _unpack(self, name: str, by_feature: Mapping[Any, Any]) -> None:
+        """Turn a dict by feature into a list of values and the matching `features`."""
         features = _checked_features(list(by_feature) if self.features is None else self.features)
         if set(features) != set(by_feature):
             raise ValueError(f"{name} names {list(by_feature)}, but features are {list(features)}.")
@@ -107,6 +110,20 @@ class Leaf(Kernel):
         """The active inputs of (..., K) vectors, each divided by its length scale."""
         return self._select(vectors) * self._scale(vectors.shape[-1])
 
+    def _in_inputs(self, n_inputs: int, value: Array, *derivatives: Array) -> Jet:
+        """The jet in all the inputs, from derivatives in the coordinates of `_in_lengthscales`."""
+        columns, scale = self._active_dims(n_inputs), self._scale(n_inputs)
+
+        def widened(derivative: Array) -> Array:
+            full = np.zeros((*derivative.shape[:-1], n_inputs))
+            full[..., columns] = derivative * scale
+            return full
+
+        parts = list(map(widened, derivatives))
+        if len(parts) == 3:  # The mixed second derivative has another axis of inputs.
+            parts[2] = widened(parts[2].swapaxes(-1, -2)).swapaxes(-1, -2)
+        return Jet(value, *parts)
+
     @property
     def _width(self) -> float:
         """The distance, in length scales, over which the kernel's peak changes."""
@@ -126,20 +143,19 @@ class Leaf(Kernel):
         return dataclasses.replace(self, **changes)
 
     def _range(self, X: Array, variance: float) -> Range:
-        inputs = self._select(X)
-        # A constant column's std is rounding noise, which must not become a length scale.
-        spread = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.nan)
-        lengths = self._like("lengthscale", spread * np.sqrt(len(spread)))
-        ranges = [Range.around(variance, 1e6, 1e6), Range.around(lengths, 1e4, 1e5)]
-        return Range.join(ranges)
+        spread = self._spread(self._select(X))
+        lengths = spread * np.sqrt(len(spread))
+        if np.size(self.lengthscale) == 1:
+            known = lengths[lengths > 0]
+            start = np.sqrt(np.mean(known**2)) if len(known) else 1.0
+        else:
+            start = np.where(lengths > 0, lengths, 1.0)
+        return Range.join([Range.around(variance, 1e6, 1e6), Range.around(start, 1e4, 1e5)])
 
-    def _like(self, name: str, lengths: Array) -> Array:
-        """`lengths` for each feature (NaN: unknown), or their typical size if `name` has one."""
-        known = lengths[lengths > 0]
-        typical = np.sqrt(np.mean(known**2)) if len(known) else 1.0
-        if np.size(getattr(self, name)) == 1:
-            return np.array([typical])
-        return np.where(lengths > 0, lengths, 1.0)
+    def _spread(self, inputs: Array) -> Array:
+        """Each column's typical size, from which a fit starts its length scale. 0 means unknown."""
+        # A constant column's std is rounding noise, which must not become a length scale.
+        return np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), 0)
 
     def _pooled(self, name: str, per_feature: Array) -> Array:
         """Sensitivities for each feature, summed if the features share one `name`."""
@@ -148,9 +164,8 @@ class Leaf(Kernel):
 
 
 def _checked_features(features: Any) -> tuple[int | str, ...]:
-    items = (
-        list(features) if np.iterable(features) and not isinstance(features, str) else [features]
-    )
+    is_list = np.iterable(features) and not isinstance(features, str)
+    items = list(features) if is_list else [features]
     if not items or any(
         isinstance(item, bool) or not isinstance(item, (str, numbers.Integral)) for item in items
     ):

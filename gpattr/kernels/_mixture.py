@@ -13,7 +13,7 @@ from gpattr._support.types import Array
 _ALIASING = 3e-13
 #: The share of 1 - k that the terms left out at either end may carry.
 _TRUNCATION = 2e-14
-#: In t. This resolves distances from 1e-35 to 1e35 length scales.
+#: The largest |log u| on the grid. This resolves distances from 1e-35 to 1e35 length scales.
 _RANGE = 160.0
 #: exp(-x) is below rounding from here on.
 _VANISHED = 37.0
@@ -24,10 +24,10 @@ class GaussianMixture(NamedTuple):
 
     rates: Array
     weights: Array
-    #: The weight before each term and after it. The first and last terms in use stand in for these.
+    #: The total weight before each term, and after it. `between` adds it to the end terms.
     heads: Array
     tails: Array
-    #: An end that moves 1 - k by less than this times min(r², 1) is negligible.
+    #: Terms at either end are dropped if they change 1 - k by less than this times min(r², 1).
     negligible: float
 
     def between(self, least_r2: float, most_r2: float) -> tuple[Array, Array]:

@@ -56,8 +56,8 @@ class SineOfDistance(Radial, stored_as="sine_of_distance"):
 
     def _chi(self, r2: Array) -> Array:
         v = np.maximum(2 * np.sqrt(r2), 1e-100)
-        bend = 16 / self.smoothness**2 * special.spherical_jn(1, v) / v
-        return self._k(r2) * (self._psi_over_k(r2) ** 2 + bend)
+        curvature = 16 / self.smoothness**2 * special.spherical_jn(1, v) / v
+        return self._k(r2) * (self._psi_over_k(r2) ** 2 + curvature)
 
     def _has_spectrum(self, n_inputs: int) -> bool:
         return len(self._active_dims(n_inputs)) == 1 and self.smoothness >= _LEAST_SMOOTHNESS
@@ -89,6 +89,7 @@ class Periodic(Leaf, stored_as="periodic"):
     period : float or (D,) array
         A fit refines the period but does not search for it: start near the true one.
     features : list of positions or names, optional
+        As in `SquaredExponential`.
     """
 
     lengthscale: Any = 1.0

@@ -23,6 +23,8 @@ A `Leaf`:
     names        `_labelled(labels, shown)`
 A `Radial` leaf, in r² and for variance 1:
     profile      `_distance2(X, Y)`, `_psi(r2)`, `_fall(r2)`
+A leaf that `is_polynomial`:
+    spectrum     `_times_waves(waves, angle, centres, origin, rng)`
 """
 
 from numpy.random import Generator
@@ -35,13 +37,10 @@ from gpattr.kernels._leaf import Leaf
 from gpattr.kernels._mixture import GaussianMixture
 from gpattr.kernels._periodic import SineOfDistance
 from gpattr.kernels._radial import Radial, has_one_peak
+from gpattr.kernels._spectrum import Waves
 
 # Function forms of the methods above. Call the methods in new code.
 peak_variance, simple_terms = Kernel._peak_variance, Kernel._simple_terms
-
-
-def multiplied_out(kernel: Kernel) -> list[list[Kernel]] | None:
-    return kernel._multiplied_out()
 
 
 def gaussian_mixture(leaf: Kernel) -> GaussianMixture | None:

@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 from gpattr._support.checks import is_number, positive_float
 from gpattr._support.types import Array
 from gpattr.kernels._base import Kernel, Range
-from gpattr.kernels._jet import Jet, Pairs, outer, to_inputs
+from gpattr.kernels._jet import Jet, Pairs, outer
 from gpattr.kernels._leaf import Leaf
 from gpattr.kernels._mixture import GaussianMixture, gamma_mixture
 from gpattr.kernels._spectrum import TILT, spread_directions, tail_probabilities
@@ -70,8 +70,6 @@ class Radial(Leaf):
         return self.variance * self._k(self._distance2(X, Y))
 
     def _jet(self, pairs: Pairs, order: int) -> Jet:
-        n_inputs = pairs.gap.shape[-1]
-        scale = self._scale(n_inputs)
         d = self._in_lengthscales(pairs.gap)
         r2 = np.einsum("...i,...i->...", d, d)
         parts = [self.variance * self._k(r2)]
@@ -80,8 +78,8 @@ class Radial(Leaf):
             parts.append(-psi * d)
         if order == 2:
             chi = self.variance * self._chi(r2)[..., None]
-            parts += [psi * d, psi[..., None] * np.eye(len(scale)) - outer(chi * d, d)]
-        return to_inputs(Jet(*parts), scale, self._active_dims(n_inputs), n_inputs, order)
+            parts += [psi * d, psi[..., None] * np.eye(d.shape[-1]) - outer(chi * d, d)]
+        return self._in_inputs(pairs.gap.shape[-1], *parts)
 
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         r2 = self._distance2(X, Y)
@@ -149,7 +147,7 @@ def has_one_peak(kernel: Kernel) -> TypeGuard[Radial]:
 
 
 class SquaredExponential(Radial, stored_as="squared_exponential"):
-    """k = variance · exp(-r²/2).
+    """k = variance · exp(-r²/2), where r is the distance in length scales.
 
     Parameters
     ----------
@@ -195,10 +193,18 @@ class SquaredExponential(Radial, stored_as="squared_exponential"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Matern(Radial, stored_as="matern"):
-    """The Matérn kernel of smoothness `nu`. Other arguments are as in `SquaredExponential`.
+    """The Matérn kernel, whose functions are rougher than the squared exponential's.
 
-    `nu` of 0.5, 1.5 and 2.5 runs natively; others from 0.5 to 20 run in NumPy.
-    With `nu` of 1 or less, attributions have a mean but no variance.
+    Parameters
+    ----------
+    lengthscale : float, (D,) array or dict
+        As in `SquaredExponential`.
+    variance : float
+    nu : float
+        The smoothness, from 0.5 to 20. For 0.5, 1.5 and 2.5, Integrated Gradients runs natively,
+        and otherwise in NumPy. With 1 or less it gives a mean but no variance.
+    features : list of positions or names, optional
+        As in `SquaredExponential`.
     """
 
     nu: float = 2.5
@@ -281,7 +287,18 @@ class Matern(Radial, stored_as="matern"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RationalQuadratic(Radial, stored_as="rational_quadratic"):
-    """k = variance · (1 + r²/2α)^-α. Other arguments are as in `SquaredExponential`."""
+    """k = variance · (1 + r²/2α)^-α, a mixture of squared exponentials of many length scales.
+
+    Parameters
+    ----------
+    lengthscale : float, (D,) array or dict
+        As in `SquaredExponential`.
+    variance : float
+    alpha : float
+        A small one mixes a wide range of length scales. A fit moves it.
+    features : list of positions or names, optional
+        As in `SquaredExponential`.
+    """
 
     alpha: float = 1.0
 

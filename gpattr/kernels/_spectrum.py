@@ -6,6 +6,8 @@ stays uncertain lies so far out in the spectrum's tail that plain draws never re
 draws therefore take a share, `tilt`, of their frequencies from the tail (importance sampling).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpattr._support.types import Array
@@ -13,6 +15,26 @@ from gpattr._support.types import Array
 TILT = 0.6
 #: A tail rarer than this holds less of the prior than double precision resolves.
 _RAREST = 1e-15
+
+
+class Waves(NamedTuple):
+    """F random functions f = Σ_s coefficients[s] · exp(i frequencies[s]·(x - origin)).
+
+    They stand for the kernel E[weight · Re f(x) conj f(y)]. For a stationary one, f is one wave.
+    """
+
+    frequencies: Array  # (F, S, K)
+    coefficients: np.ndarray  # (F, S)
+    weights: Array  # (F,)
+
+    def take(self, which: slice | np.ndarray) -> "Waves":
+        return Waves(*(values[which] for values in self))
+
+    def squares(self, on_basis: Array) -> Array:
+        """weight · |L f|², (..., F), from a functional L of every sine and then every cosine."""
+        sines, cosines = np.split(on_basis, 2, axis=-1)
+        waves = (cosines + 1j * sines).reshape(*on_basis.shape[:-1], *self.coefficients.shape)
+        return self.weights * np.abs((waves * self.coefficients).sum(axis=-1)) ** 2
 
 
 def tail_probabilities(count: int, rng: np.random.Generator, tilt: float) -> tuple[Array, Array]:

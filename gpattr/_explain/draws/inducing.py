@@ -1,8 +1,8 @@
-"""Posterior draws for any kernel, revealed at inducing points as the paths call for them.
+"""Posterior draws for any kernel, from inducing points that are added as the paths need them.
 
 Pivoted Cholesky of the posterior covariance gives functions ψ_j whose weights are independent
 standard normals. Whenever they leave part of a batch's variance out, more are added along its
-paths. What still remains is drawn for each point on its own, so each point's law stays exact.
+paths. What remains is drawn for each point on its own, so each point's distribution stays exact.
 """
 
 from typing import NamedTuple
@@ -52,9 +52,9 @@ class InducingDraws:
         rng: np.random.Generator,
         tolerance: float = _TOLERANCE,
     ) -> None:
-        basis, factor = component.basis, component.factor
-        assert isinstance(basis, KernelBasis) and factor is not None
-        self._component, self._basis, self._factor = component, basis, factor
+        assert component.prior is not None and component.factor is not None
+        self._component, self._basis = component, component.basis
+        self._kernel, self._factor = component.prior, component.factor
         self._rng, self.n_draws, self._tolerance = rng, n_draws, tolerance
         self._stages: list[_Stage] = []
         self._weights = np.empty((0, n_draws))
@@ -97,8 +97,8 @@ class InducingDraws:
         while True:
             psi = known[:, rank:].reshape(P, G, len(self._weights))
             left = np.maximum(whole - np.einsum("pgr,pgr->pg", psi, psi), 0)
-            lacking = _share(left, whole.sum(axis=0))
-            if lacking.sum(axis=0).max() <= self._tolerance or not self._grow(rule, batch, lacking):
+            missing = _share(left, whole.sum(axis=0))
+            if missing.sum(axis=0).max() <= self._tolerance or not self._grow(rule, batch, missing):
                 break
             known = self._stages[-1].extend(known, attribute(self._stages[-1].component))
         self._variances = self._variances + np.stack([whole.sum(axis=0), left.sum(axis=0)])
@@ -111,14 +111,14 @@ class InducingDraws:
         joint = (known[:, rank:] @ self._weights).reshape(P, G, self.n_draws)
         return joint + root @ self._rng.standard_normal((P, G, self.n_draws))
 
-    def _grow(self, rule: Rule, batch: Batch, lacking: Array) -> bool:
+    def _grow(self, rule: Rule, batch: Batch, missing: Array) -> bool:
         """Add a stage for these paths, unless there is no room or nothing more to resolve."""
         room = min(_POINTS_PER_STAGE, MOST_POINTS - len(self._weights))
         if not room:
             return False
-        kernel, points = self._basis.kernel, self._candidates(rule, batch, lacking.sum(axis=1))
+        points = self._candidates(rule, batch, missing.sum(axis=1))
         known = self._basis(points) @ self._factor.matrix.T
-        prior = kernel._gram(points, points)
+        prior = self._kernel._gram(points, points)
         posterior_variance = np.maximum(prior.diagonal() + known**2 @ self._factor.signs, 0)
         for stage in self._stages:
             known = stage.extend(known, stage.component.basis(points))
@@ -130,13 +130,16 @@ class InducingDraws:
         if not (count := min(lower.shape[1], room)):
             return False
         chosen = order[:count]
-        component = on_basis(self._component, KernelBasis(kernel, points[chosen]))
+        component = on_basis(self._component, KernelBasis(self._kernel, points[chosen]))
         self._stages.append(_Stage(component, coupling[chosen], lower[:count, :count]))
         self._weights = np.vstack([self._weights, self._rng.standard_normal((count, self.n_draws))])
         return True
 
     def _candidates(self, rule: Rule, batch: Batch, need: Array) -> Array:
-        """Where the rule reads F for the points in most need, and beside a path, for its slopes."""
+        """Places where the rule reads F, mostly for the points whose `need` is greatest.
+
+        Those inside a path are moved a little to one side, so that they also fix the slopes.
+        """
         rng, M, to_inputs = self._rng, batch.n_baselines, self._component.to_inputs
         paths = rng.choice(len(batch) * M, _CANDIDATES, p=np.repeat(need / need.sum(), M) / M)
         baselines = batch.baselines.reshape(-1, batch.points.shape[1])

@@ -16,12 +16,12 @@ from scipy.linalg import solve_triangular
 from gpattr._backends import Backend
 from gpattr._explain.draws.expansion import Expansion, Series, normal_draws, on_basis
 from gpattr._explain.draws.waves import wave_series
-from gpattr._posterior import Component, Factor, KernelBasis
+from gpattr._posterior import Basis, Component, Factor, KernelBasis
 from gpattr._support.linalg import pivoted_cholesky
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
-from gpattr.kernels import Constant, Kernel, Linear, Polynomial
-from gpattr.kernels._protocol import Sum, has_spectrum, peak_variance, simple_terms
+from gpattr.kernels import Constant, Kernel, Linear
+from gpattr.kernels._protocol import Sum, is_polynomial
 
 #: A polynomial prior is drawn exactly if it has no more monomials than this.
 _MOST_MONOMIALS = 1200
@@ -44,17 +44,16 @@ def weight_draws(component: Component, n_draws: int, rng: np.random.Generator) -
 def matheron_draws(
     backend: Backend, component: Component, n_draws: int, rng: np.random.Generator
 ) -> Expansion | None:
-    """Draws of a component with a prior, or None if its kernel or factor rules this way out."""
-    basis, factor, noise = component.basis, component.factor, component.observation.row_noise
-    assert isinstance(basis, KernelBasis) and factor is not None
+    """Draws of a component with a prior, or None if its kernel or factor does not allow it."""
+    basis, factor, kernel = component.basis, component.factor, component.prior
+    assert kernel is not None and factor is not None
     K, Z = basis.n_inputs, basis.centres
     # Constants, and a linear kernel's offset, are drawn as one below.
-    terms = [t for t in simple_terms(basis.kernel, K) if not isinstance(t, Constant)]
-    terms = [replace(t, offset=0.0) if isinstance(t, Linear) else t for t in terms]
+    terms = [replace(t, offset=0.0) if isinstance(t, Linear) else t for t in basis.varying_terms]
     stationary: list[Kernel] = []
     prior: list[Series] = []
     for term in terms:
-        if has_spectrum(term, K):
+        if term._has_spectrum(K):
             stationary.append(term)
         elif root := polynomial_root(term, component, rng):
             normal = rng.standard_normal((len(root.weights), n_draws))
@@ -63,7 +62,7 @@ def matheron_draws(
             return None
 
     R = _rows_of_sign(factor, -1)
-    if noise is not None:
+    if (noise := component.observation.row_noise) is not None:
         eta = R @ (np.sqrt(noise)[:, None] * rng.standard_normal((len(Z), n_draws)))
     else:
         require_memory(5 * len(R) ** 2, "Drawing functions from this model", "Use fewer centres.")
@@ -73,12 +72,11 @@ def matheron_draws(
     if stationary:
         prior += wave_series(Sum(tuple(stationary)), backend, component, R, n_draws, rng)
 
-    constant = peak_variance(basis.kernel, K) - sum(peak_variance(t, K) for t in terms)
+    constant = kernel._peak_variance(K) - sum(t._peak_variance(K) for t in terms)
     levels = math.sqrt(max(constant, 0)) * rng.standard_normal((1, n_draws))
     if constant > 0:
-        prior.insert(
-            0, Series(on_basis(component, KernelBasis(Constant(), np.zeros((1, K)))), levels)
-        )
+        one = on_basis(component, KernelBasis(Constant(), np.zeros((1, K))))
+        prior.insert(0, Series(one, levels))
     g = np.zeros((len(Z), n_draws))
     for part, weights, draws in prior:
         for rows in blocks(len(Z), len(weights)):
@@ -93,7 +91,7 @@ def _rows_of_sign(factor: Factor, sign: int) -> Array:
     return factor.matrix if chosen.all() else factor.matrix[chosen]
 
 
-def _whitened_gram(basis: KernelBasis, R: Array) -> Array:
+def _whitened_gram(basis: Basis, R: Array) -> Array:
     """R K Rᵀ."""
     half = np.empty(R.shape[::-1])
     for rows in blocks(basis.size, basis.size):
@@ -106,15 +104,15 @@ def polynomial_root(term: Kernel, component: Component, rng: np.random.Generator
 
     A polynomial is fixed by its values at as many points as it has terms.
     """
-    if not isinstance(term, (Linear, Polynomial)):
+    if not is_polynomial(term):
         return None
     n_inputs = component.basis.n_inputs
-    columns, degree = term._active_dims(n_inputs), getattr(term, "degree", 1)
-    dimension = len(columns) + (term.offset > 0)
+    columns, degree = term._active_dims(n_inputs), term._degree
+    dimension = len(columns) + 1 if term.offset > 0 else len(columns)
     rank = math.comb(dimension + degree - 1, degree)
     if rank > _MOST_MONOMIALS:
         return None
-    # Even directions in the space (x/ℓ, √offset) give every monomial a like part in the values.
+    # Uniform directions in the space (x/ℓ, √offset) give all monomials values of similar size.
     directions = rng.standard_normal((2 * rank + 10, dimension))
     if term.offset > 0:
         directions = directions[:, 1:] / (np.abs(directions[:, :1]) + 0.1) * math.sqrt(term.offset)

@@ -5,6 +5,7 @@ explain, on trial paths. Draws take frequencies in proportion to that score and 
 undo it, so their covariance is the pool's.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -12,14 +13,14 @@ import numpy as np
 
 from gpattr._backends import Backend
 from gpattr._explain.draws.expansion import Expansion, Series, on_basis
-from gpattr._posterior import Component, Encoding, FourierBasis, KernelBasis
+from gpattr._posterior import Component, Encoding, FourierBasis
 from gpattr._rules import Batch, IntegratedGradients
 from gpattr._support.memory import blocks
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 from gpattr._support.workers import Workers
 from gpattr.kernels import Kernel
-from gpattr.kernels._protocol import has_one_peak, weighted_frequencies
+from gpattr.kernels._protocol import has_one_peak
 
 #: In length scales. The slope across a longer path comes from the few frequencies that are
 #: nearly at right angles to it, and a draw may hold none of those.
@@ -32,8 +33,10 @@ _DRAWS_PER_SET = 50
 _MOST_SETS = 16
 #: The share of frequencies that follow the prior, for points that no data informs.
 _PRIOR_SHARE = 0.2
-#: Paths times inputs, and the neighbours in frequency over which a noisy score is evened out.
-_TRIALS, _NEIGHBOURS = 384, 65
+#: The usual number of trial attributions: paths times inputs.
+_TRIALS = 384
+#: A noisy score is averaged over this many neighbours in frequency.
+_NEIGHBOURS = 65
 #: For wide tables: the most values in the pool, and the most trial attributions that are scored.
 _POOL_VALUES, _MOST_TRIALS = 2**21, 1024
 
@@ -48,32 +51,28 @@ def wave_series(
 ) -> Iterator[Series]:
     """Draws from `kernel`. The data explains φ(x)ᵀ explainedᵀ explained g(centres) of a draw g."""
     basis = component.basis
-    assert isinstance(basis, KernelBasis)
-    centres = basis.centres if basis.size else np.zeros((1, basis.n_inputs))
-    origin = centres.mean(axis=0)
+    centres, origin = basis.landmarks, basis.origin
     pool_size = int(np.clip(_POOL_PER_DRAW * n_draws, *_POOL_LIMITS))
     pool_size = min(pool_size, max(_FREQUENCIES_PER_DRAW, _POOL_VALUES // basis.n_inputs))
-    frequencies, weights = weighted_frequencies(kernel, pool_size, basis.n_inputs, rng)
+    frequencies, weights = kernel._weighted_frequencies(pool_size, basis.n_inputs, rng)
     order = np.argsort(frequencies**2 @ centres.var(axis=0), kind="stable")
     frequencies, weights = frequencies[order], weights[order]
 
-    # Each input has an equal say, however small the term that acts on it.
+    # Each input counts equally, however small the term that acts on it.
     slopes = _shares(np.abs(frequencies.T) * weights).sum(axis=0)
     chances = _PRIOR_SHARE * (_shares(weights) + _shares(slopes)) / 2
     if basis.size:
-        pool = FourierBasis(frequencies, origin)
-        score = _scores(
-            pool, weights, backend, component.latent, explained, _trial_paths(centres, rng)
-        )
+        pool, trials = FourierBasis(frequencies, origin), _trial_paths(centres, rng)
+        score = _scores(pool, weights, backend, component.latent, explained, trials)
         chances += (1 - _PRIOR_SHARE) * _shares(score)
     chances = _shares(chances)
 
-    count, n_sets = _FREQUENCIES_PER_DRAW, min(-(-n_draws // _DRAWS_PER_SET), _MOST_SETS)
+    count = _FREQUENCIES_PER_DRAW
+    n_sets = min(math.ceil(n_draws / _DRAWS_PER_SET), _MOST_SETS)
     edges = np.arange(n_sets + 1) * n_draws // n_sets
-    for offset, (start, stop) in zip(
-        np.arange(n_sets) + rng.random(), pairwise(edges), strict=True
-    ):
-        # Even steps through the sorted pool give every band of frequencies its due.
+    offsets = np.arange(n_sets) + rng.random()
+    for offset, (start, stop) in zip(offsets, pairwise(edges), strict=True):
+        # Even steps through the sorted pool sample every band of frequencies in proportion.
         steps = (np.arange(count) + offset / n_sets) / count
         chosen = np.searchsorted(np.cumsum(chances)[:-1], steps, side="right")
         amplitudes = np.sqrt(2 * weights[chosen] / (pool_size * count * chances[chosen]))
@@ -92,7 +91,7 @@ def count_too_long(draws: Expansion, batch: Batch) -> int:
     too_long = np.zeros(len(step), dtype=bool)
     for leaf in (leaf for term in draws.approximated for leaf in term._leaves()):
         if has_one_peak(leaf):
-            u = leaf._select(step) * leaf._scale(step.shape[1])
+            u = leaf._in_lengthscales(step)
             too_long |= np.einsum("pi,pi->p", u, u) > LONGEST_PATH**2
     return int(too_long.sum())
 
@@ -117,7 +116,6 @@ def _scores(
 ) -> Array:
     """Each frequency's share of the variance that is left, summed over the trial attributions."""
     basis = component.basis
-    assert isinstance(basis, KernelBasis)
     # Scores only steer the sampling, so slopes along paths serve whatever rule is asked later.
     rule = IntegratedGradients(Encoding.numeric(basis.n_inputs))
     n_workers, backend = backend.n_workers(rule, []), backend.with_threads(1)

@@ -7,20 +7,20 @@ Times x_k - b_k this is the paper's A_nk.
 import numpy as np
 from scipy.special import erf, erfcx, exprel, roots_sh_legendre
 
-from gpattr._posterior import Basis, CustomMean, FourierBasis, LinearBasis, Mean
+from gpattr._posterior import Basis, FourierBasis, Mean
 from gpattr._rules.integrated_gradients.quadrature import edges_around, integrate, kernel_edges
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
-from gpattr.kernels import Kernel, SquaredExponential
-from gpattr.kernels._protocol import Leaf, Pairs, Radial, has_one_peak
+from gpattr.kernels import Kernel
+from gpattr.kernels._protocol import Pairs, Radial, has_one_peak
 
 
 def direction_and_length(u: Array) -> tuple[Array, Array]:
     """e and h with u = h e. Any direction serves a path of no length."""
     h = np.linalg.norm(u, axis=-1)
-    still = h < 1e-100
-    h = np.where(still, 1e-100, h)
-    return np.where(still[..., None], np.eye(u.shape[-1])[0], u / h[..., None]), h
+    is_zero = h < 1e-100
+    h = np.where(is_zero, 1e-100, h)
+    return np.where(is_zero[..., None], np.eye(u.shape[-1])[0], u / h[..., None]), h
 
 
 def split_along(z: Array, e: Array) -> tuple[Array, Array]:
@@ -30,14 +30,13 @@ def split_along(z: Array, e: Array) -> tuple[Array, Array]:
     return along, across - (across * e).sum(axis=-1, keepdims=True) * e
 
 
-def basis_gradients(basis: Basis, terms: list[Kernel], b: Array, x: Array) -> Array:
-    shape = (len(b), basis.n_inputs, basis.size)
-    if isinstance(basis, LinearBasis):
-        return np.broadcast_to(np.eye(*shape[1:]), shape)
+def basis_gradients(basis: Basis, b: Array, x: Array) -> Array:
+    if basis.is_linear:
+        return basis.slopes(b)
     if isinstance(basis, FourierBasis):
         return fourier_slopes(basis, b, x)[:, None] * np.hstack([basis.frequencies.T] * 2)
-    gradients = np.zeros(shape)
-    for term in terms if basis.size else []:
+    gradients = np.zeros((*b.shape, basis.size))
+    for term in basis.varying_terms if basis.size else []:
         for rows in blocks(len(b), basis.centres.size):
             gradients[rows] += _kernel_gradients(term, basis.centres, b[rows], x[rows])
     return gradients
@@ -49,7 +48,7 @@ def _kernel_gradients(term: Kernel, centres: Array, b: Array, x: Array) -> Array
     n_centres, n_inputs = centres.shape
     # The mean is the same in both directions. Start from the nearer end: near t = 1 a long path
     # has too few digits to find the kernel's peak.
-    nearer_x = (_remoteness(term, centres, x) < _remoteness(term, centres, b))[..., None]
+    nearer_x = (_distances(term, centres, x) < _distances(term, centres, b))[..., None]
     start = np.where(nearer_x, x[:, None], b[:, None])
     gap = (start - centres).reshape(-1, n_inputs)
     step = (np.where(nearer_x, -1, 1) * (x - b)[:, None]).reshape(-1, n_inputs)
@@ -64,29 +63,28 @@ def _kernel_gradients(term: Kernel, centres: Array, b: Array, x: Array) -> Array
     return means.reshape(len(b), n_centres, n_inputs).swapaxes(1, 2)
 
 
-def _remoteness(term: Kernel, centres: Array, end: Array) -> Array:
+def _distances(term: Kernel, centres: Array, end: Array) -> Array:
     """(J, N): how far each end is from each centre, summed over the leaves in their own units."""
     gap, total = np.abs(end[:, None] - centres), np.zeros((len(end), len(centres)))
-    for leaf in term._leaves():
-        if isinstance(leaf, Leaf):
-            total += (leaf._select(gap) * leaf._scale(end.shape[1])).sum(axis=-1)
+    for leaf in term._varying_leaves():
+        total += leaf._in_lengthscales(gap).sum(axis=-1)
     return total
 
 
 def _radial_gradients(kernel: Radial, centres: Array, b: Array, x: Array) -> Array:
     """gradient = (ρ I + e δ/h)/ℓ, where ρ is the centre's offset from the path's line."""
     columns, scale = kernel._active_dims(b.shape[1]), kernel._scale(b.shape[1])
-    e, h = direction_and_length((x - b)[:, columns] * scale)
+    e, h = direction_and_length(kernel._in_lengthscales(x - b))
     e, h = e[:, None], h[:, None]
 
     # Measure from the nearer end: on a long path the far end has lost the digits.
-    z_b, z_x = ((centres - end[:, None])[:, :, columns] * scale for end in (b, x))
+    z_b, z_x = (kernel._in_lengthscales(centres - end[:, None]) for end in (b, x))
     nearer_x = (z_b * e).sum(axis=-1) > h / 2
     along, rho = split_along(np.where(nearer_x[..., None], z_x, z_b), e)
     p = np.minimum(np.where(nearer_x, -along, along), h / 2)  # inwards from the nearer end
     q2 = (rho * rho).sum(axis=-1)
 
-    integrals = _gaussian_integrals if isinstance(kernel, SquaredExponential) else _integrals
+    integrals = _gaussian_integrals if kernel._is_gaussian else _integrals
     I, fall = integrals(kernel, p, q2, np.broadcast_to(h, p.shape))
     delta_over_h = np.where(nearer_x, fall, -fall)
 
@@ -117,16 +115,16 @@ def _gaussian_integrals(_: Radial, p: Array, q2: Array, h: Array) -> tuple[Array
 def _integrals(kernel: Radial, p: Array, q2: Array, h: Array) -> tuple[Array, Array]:
     """The same two by quadrature in ξ, the distance along the line from the nearest point.
 
-    The stretch [-p, p] counts twice in I and not at all in k's fall, ∫ ξ ψ dξ.
+    The interval [-p, p] counts twice in I and not at all in k's fall, ∫ ξ ψ dξ.
     """
     inner = np.maximum(p, 0)
-    middle, _ = stretch_means(kernel, 0 * p, inner, q2)
-    even, odd = stretch_means(kernel, np.abs(p), h - 2 * inner, q2)
+    middle, _ = interval_means(kernel, 0 * p, inner, q2)
+    even, odd = interval_means(kernel, np.abs(p), h - 2 * inner, q2)
     outer_share = 1 - 2 * inner / h
     return 2 * inner / h * middle + outer_share * even, outer_share * odd
 
 
-def stretch_means(kernel: Radial, start: Array, length: Array, q2: Array) -> tuple[Array, Array]:
+def interval_means(kernel: Radial, start: Array, length: Array, q2: Array) -> tuple[Array, Array]:
     """The means of ψ and of ξ ψ over ξ in [start, start + length], at r² = q² + ξ²."""
     shape = start.shape
     start, length, q2 = start.ravel(), length.ravel(), q2.ravel()
@@ -136,12 +134,12 @@ def stretch_means(kernel: Radial, start: Array, length: Array, q2: Array) -> tup
     def moments(which: Indices, t: Array) -> Array:
         xi = start[which, None] + length[which, None] * t
         r2 = q2[which, None] + xi * xi
-        # A rough kernel's ψ is infinite at r = 0, where it meets ρ = 0 and may be anything.
-        psi = kernel._psi(r2)
-        even = psi * (q2[which, None] > 1e-32 * unit[which, None] ** 2) if rough else psi
+        even = psi = kernel._psi(r2)
+        if kernel._why_not_smooth:
+            # Its ψ is infinite at r = 0. But there the mean of ψ is multiplied by ρ = 0.
+            even = psi * (q2[which, None] > 1e-32 * unit[which, None] ** 2)
         return np.stack([even, psi * xi / unit[which, None]], axis=-1)
 
-    rough = kernel._why_not_smooth is not None
     edges = edges_around(0 * start, kernel._width / np.maximum(length, 1e-100))
     even, odd = integrate(moments, edges * (length > 0)[:, None], 2).T
     return even.reshape(shape), (odd * unit).reshape(shape)
@@ -162,7 +160,7 @@ def fourier_slopes(basis: FourierBasis, b: Array, x: Array) -> Array:
 
 def mean_function_gradients(mean: Mean, b: Array, x: Array) -> Array:
     """The prior mean's own mean gradient, (J, K)."""
-    if not isinstance(mean, CustomMean):
+    if mean.is_linear:
         return mean.slope_at(b)
     # In units of the attributions, so that one tolerance suits features of any scale.
     unit = np.where(x != b, x - b, 1e-100)

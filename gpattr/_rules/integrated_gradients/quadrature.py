@@ -10,7 +10,6 @@ from gpattr._support.errors import ConvergenceWarning, overflow_error, warn
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
-from gpattr.kernels._protocol import DotProduct, Leaf, SineOfDistance
 
 N_NODES = 24
 #: Bound on a panel's last two Legendre coefficients. On a smooth integrand the rule's own
@@ -21,12 +20,15 @@ _MAX_HALVINGS = 60
 
 _x, _w = legendre.leggauss(N_NODES)
 _NODES, _WEIGHTS = (_x + 1) / 2, _w / 2
+#: Rows of weights: for the integral, and for the last two Legendre coefficients.
 _RULES = np.vstack([_WEIGHTS, _w * legendre.legvander(_x, N_NODES - 1).T[-2:] * np.sqrt(N_NODES)])
 
 Integrand = Callable[[Indices, Array], Array]
 
 
 class Panels(NamedTuple):
+    """Subintervals [left, left + width], each of the integral that `which` names."""
+
     which: Indices
     left: Array
     width: Array
@@ -41,13 +43,13 @@ def integrate(
     edges: Array,
     size: int,
     floor: Array | float = 0.0,
-    judge: Callable[[Panels], Array] | None = None,
+    error_of: Callable[[Panels], Array] | None = None,
 ) -> Array:
     """∫ f dt from the first to the last of each row of `edges` (J, B), as (J, size).
 
     `f(which (n,), t (n, nodes))` returns (n, nodes, size). The inner edges mark kinks and
     narrow peaks. An integral's error is judged against ∫|f| or `floor`, whichever is larger.
-    `judge` replaces the estimate of each panel's error, for a caller that knows more.
+    `error_of` replaces the estimate of each panel's error, for a caller that knows more.
     """
     total = np.zeros((len(edges), size))
     settled_mass = np.zeros(len(edges))
@@ -56,7 +58,8 @@ def integrate(
     for halvings in range(_MAX_HALVINGS + 1):
         if not len(which):
             break
-        value, (error, mass) = np.empty((len(which), size)), np.empty((2, len(which)))
+        value = np.empty((len(which), size))
+        error, mass = np.empty((2, len(which)))  # mass is ∫|f|
         for part in blocks(len(which), N_NODES * size, 2**16):
             sums, sizes = np.zeros((part.stop - part.start, 3, size)), np.zeros((1, size))
             # An integrand as large as a wide table's Hessian comes a few nodes at a time.
@@ -69,10 +72,12 @@ def integrate(
             mass[part] = sizes.max(axis=1) * width[part]
         scale = np.maximum(settled_mass + np.bincount(which, mass, len(edges)), floor)
         allowed = TOLERANCE * scale[which] + 1e-290
-        error = judge(Panels(which, left, width, value, error, allowed)) if judge else error
+        error = error_of(Panels(which, left, width, value, error, allowed)) if error_of else error
         unsettled = error > allowed
-        hopeless = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[which]
-        split = unsettled & ~hopeless & (halvings < _MAX_HALVINGS)
+        is_over_limit = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[
+            which
+        ]
+        split = unsettled & ~is_over_limit & (halvings < _MAX_HALVINGS)
         if (unsettled & ~split).any():
             warn(
                 "Quadrature along a path did not converge (a panel's relative error is near "
@@ -104,21 +109,20 @@ def edges_around(peak: Array, width: Array) -> Array:
 def kernel_edges(kernel: Kernel, gap: Array, step: Array) -> Array:
     """Edges for an integrand made of `kernel` at x - y = gap + t·step, for (J, K) arrays."""
     edges = [np.tile([0.0, 1.0], (len(gap), 1))]
-    for leaf in kernel._leaves():
-        if not isinstance(leaf, Leaf) or isinstance(leaf, DotProduct):
+    for leaf in kernel._varying_leaves():
+        if not leaf._has_peak:
             continue
-        scale = leaf._scale(gap.shape[1])
-        z, u = leaf._select(gap) * scale, leaf._select(step) * scale
+        z, u = leaf._in_lengthscales(gap), leaf._in_lengthscales(step)
         length2 = np.maximum((u * u).sum(axis=1), 1e-200)
-        width = getattr(leaf, "_width", 1.0) / np.sqrt(length2)
-        if isinstance(leaf, SineOfDistance):
-            edges.append(periodic_edges(width))
+        width = leaf._width / np.sqrt(length2)
+        if leaf._is_periodic:
+            edges.append(_periodic_edges(width))
         else:
             edges.append(edges_around(-(z * u).sum(axis=1) / length2, width))
     return np.sort(np.hstack(edges), axis=1)
 
 
-def periodic_edges(width: Array) -> Array:
+def _periodic_edges(width: Array) -> Array:
     """Even edges in [0, 1], close enough that no peak of this width falls between nodes."""
     count = np.minimum(np.ceil(1 / (8 * width)), MAX_PANELS // 8)[:, None]
     return np.minimum(np.arange(count.max(initial=1) + 1) / count, 1)

@@ -1,11 +1,11 @@
-"""The rule itself, and all that it may assume."""
+"""Integrated Gradients as a `Rule`. The other modules here do its integrals."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from gpattr._inputs.groups import Grouping
-from gpattr._posterior import Component, DerivedMean, FourierBasis, LinearMean, Moments
+from gpattr._posterior import Component, DerivedMean, FourierBasis, Moments
 from gpattr._rules.integrated_gradients import gradients, prior
 from gpattr._rules.integrated_gradients.derived import derived_gradients
 from gpattr._rules.paths import Paths
@@ -33,14 +33,15 @@ class IntegratedGradients(SlopeRule):
         )
 
     def of_basis(self, component: Component, batch: Batch) -> Array:
-        basis, paths, M = component.basis, self.paths(component, batch), batch.n_baselines
+        basis, M = component.basis, batch.n_baselines
+        paths = self.paths(component, batch)
         A = np.zeros((len(batch), self.n_columns, basis.size))
-        size = self.values_in_A(component, batch.n_baselines)
+        size = self.values_in_A(component, M)
         for rows in blocks(len(batch), size):
             # With a large background, even one point is too much to hold at once.
             for baselines in blocks(M, size // M):
                 part = paths[rows].from_baselines(baselines)
-                mean_gradients = gradients.basis_gradients(basis, self.terms(basis), *part.flat())
+                mean_gradients = gradients.basis_gradients(basis, *part.flat())
                 A[rows] += part.read(mean_gradients)
         return A
 
@@ -48,7 +49,9 @@ class IntegratedGradients(SlopeRule):
         basis = component.basis
         if not isinstance(basis, FourierBasis):
             return super().of_weights(component, batch)
-        paths, mean = self.paths(component, batch), np.empty((len(batch), self.n_columns))
+        # Summing over the waves before multiplying by their frequencies avoids forming A.
+        paths = self.paths(component, batch)
+        mean = np.empty((len(batch), self.n_columns))
         weighted_frequencies = component.weights[:, None] * np.vstack([basis.frequencies] * 2)
         for rows in blocks(len(batch), batch.n_baselines * basis.size, 2**15):
             slopes = gradients.fourier_slopes(basis, *paths[rows].flat())
@@ -57,7 +60,7 @@ class IntegratedGradients(SlopeRule):
 
     def add_mean_function(self, component: Component, batch: Batch, mean_out: Array) -> None:
         mean = component.mean
-        if isinstance(mean, LinearMean) and mean.slope is None:
+        if mean.is_constant:
             return
         paths = self.paths(component, batch)
         if isinstance(mean, DerivedMean):

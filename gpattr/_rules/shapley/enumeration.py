@@ -33,7 +33,7 @@ class EnumeratedGame(Game):
 
     def of_basis(self, active: Indices, columns: Columns, move: Move) -> Array:
         A = np.zeros((len(columns.first), self.size))
-        # Every column's coefficients sum to 0, so this only takes the level out of the rounding.
+        # Every column's coefficients sum to 0, so subtracting a level only reduces rounding.
         level = self.function(move.end[None])
         for corners, coefficients in self._corners(active, columns, move, self.size):
             A += coefficients @ (self.function(corners) - level)
@@ -53,7 +53,8 @@ class EnumeratedGame(Game):
             remedy = ", or pass ", Argument('uncertainty="none"'), "."
             raise UnsupportedModelError(Message(finding, *fewer, *remedy))
         level = self.kernel._gram(move.end[None], other.end[None])
-        B = np.zeros((len(columns.first),) * (1 + full))
+        G = len(columns.first)
+        B = np.zeros((G, G) if full else G)
         for i, (rows, left) in enumerate(self._corners(active, columns, move, _CORNERS)):
             for j, (others, right) in enumerate(self._corners(active, columns, other, _CORNERS)):
                 if other is move and j > i:
@@ -79,7 +80,10 @@ class EnumeratedGame(Game):
 
 
 def _coefficients(is_in: np.ndarray, columns: Columns) -> Array:
-    """Of v(S) in each column. A coalition of s among m others weighs ∫ tˢ(1 - t)^(m-s) dt."""
+    """The coefficient of each v(S) in each column.
+
+    A coalition of s players among m others has the weight ∫ tˢ(1 - t)^(m-s) dt.
+    """
     n, size, sign = len(is_in), is_in.sum(axis=0), 2.0 * is_in - 1
     first, second = columns
 
@@ -106,5 +110,7 @@ def require_few_players(n_players: int, most: int, what: str, has_alternative: b
             f"Exact Shapley values of {what} need every coalition of its {n_players:,} features, "
             f"and the limit is {most}. Join features into fewer players with "
         )
-        other = (", or use ", Argument('method="integrated_gradients"')) * has_alternative
-        raise UnsupportedModelError(Message(finding, Argument("groups="), *other, "."))
+        message = Message(finding, Argument("groups="))
+        if has_alternative:
+            message = Message(message, ", or use ", Argument('method="integrated_gradients"'))
+        raise UnsupportedModelError(Message(message, "."))

@@ -29,7 +29,10 @@ class Columns(NamedTuple):
         return bool((self.second == VALUE).all())
 
     def among(self, players: Indices) -> "tuple[Indices, Columns]":
-        """The columns that only these sorted players take part in, and the same by their ranks."""
+        """The positions of the columns that involve only these sorted players, and those columns.
+
+        In the second result a player is its position in `players`.
+        """
         is_value = self.second == VALUE
         kept = np.isin(self.first, players) & (is_value | np.isin(self.second, players))
         first, second = (np.searchsorted(players, side[kept]) for side in self)
@@ -46,7 +49,7 @@ class Players:
     matrix: Array | None
 
     def moving(self, inputs: Indices) -> Indices:
-        """Those who move any of these inputs, sorted."""
+        """The players who move any of these inputs, sorted."""
         encoded = inputs if self.matrix is None else self.matrix[inputs].any(axis=0)
         return np.unique(self.of_encoded[encoded])
 
@@ -81,15 +84,16 @@ class Move(NamedTuple):
 class Game(ABC):
     """A summand's share of A and B, before the component's scale.
 
-    The methods take the sorted players who move at all, and columns that count among those.
+    In the methods, `active` lists the players whose values differ between the point and some
+    baseline, and `columns` refers to players by their positions in that list.
     """
 
-    #: All who could, sorted. The others get exactly 0.
+    #: The players that the summand depends on, sorted. The others get exactly 0.
     players: Indices
 
     @abstractmethod
     def of_basis(self, active: Indices, columns: Columns, move: Move) -> Array:
-        """(columns, N)."""
+        """A at one point, (columns, N)."""
 
     def prior(
         self, active: Indices, columns: Columns, move: Move, other: Move, full: bool

@@ -13,8 +13,6 @@ Tables are (players, orders, 3 or 9, L). The orders are the coefficients of a po
 which the highest is asked for. Only a polynomial kernel has more than one.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from gpattr._rules.shapley.game import Columns
@@ -32,8 +30,9 @@ def integrate(table: Array, columns: Columns, n_nodes: int) -> Array:
     at_nodes, weights, main_weights = (part if sides == 1 else np.kron(part, part) for part in rule)
     first, second = columns
     is_pair = (second >= 0) & (second != first)
-    d, found = table[:, :, -1:], np.zeros((len(first), table.shape[-1]), table.dtype)
-    for nodes in _node_blocks(table, len(weights)):
+    d = table[:, :, -1:]
+    found = np.zeros((len(first), table.shape[-1]), table.dtype)
+    for nodes in blocks(len(weights), table[:, :, 0].size):
         f = at_nodes[nodes] @ table
         found[~is_pair] += (main_weights[nodes] @ _each_swapped(f, d))[first[~is_pair]]
         for i in np.unique(first[is_pair]):
@@ -49,7 +48,7 @@ def integrate_covariance(table: Array, n_nodes: int) -> Array:
     slope, weights = np.repeat(_SLOPE, len(at), axis=0), np.outer(weights, weights).ravel()
     readings = np.kron(at, at), np.kron(slope, at), np.kron(at, slope)
     found = np.zeros((len(table), len(table), table.shape[-1]))
-    for nodes in _node_blocks(table, len(weights)):
+    for nodes in blocks(len(weights), table[:, :, 0].size):
         f, along_s, along_t = (reading[nodes] @ table for reading in readings)
         for i in range(len(table)):
             swapped = _swapped(f, i, along_s), _swapped(along_t, i, table[:, :, -1:])
@@ -58,7 +57,7 @@ def integrate_covariance(table: Array, n_nodes: int) -> Array:
 
 
 def _rule(count: int, with_main_effects: bool) -> tuple[Array, Array, Array]:
-    """What reads a table at each node, the weights, and those for a column of one player."""
+    """Rows that interpolate a table to each node, then weights for pairs and for one player."""
     centred, weights = centred_rule(count)
     main_weights = weights
     if with_main_effects:
@@ -68,10 +67,6 @@ def _rule(count: int, with_main_effects: bool) -> tuple[Array, Array, Array]:
     return np.column_stack([0.5 - centred, 0.5 + centred, 0 * centred]), weights, main_weights
 
 
-def _node_blocks(table: Array, n_nodes: int) -> Iterator[slice]:
-    return blocks(n_nodes, table[:, :, 0].size)
-
-
 def _swapped(factors: Array, i: int, others: Array) -> Array:
     changed = factors.copy()
     changed[i] = others[i]
@@ -79,13 +74,13 @@ def _swapped(factors: Array, i: int, others: Array) -> Array:
 
 
 def _each_swapped(f: Array, d: Array) -> Array:
-    """d_i Π_{j≠i} f_j for each i. Prefixes and suffixes spare dividing by a factor of 0."""
+    """d_i Π_{j≠i} f_j for each i. Prefixes and suffixes avoid dividing by a factor of 0."""
     before, after = _running_products(f), _running_products(f[::-1])[::-1]
     return _times(_times(before, after), d)[:, -1]
 
 
 def _running_products(f: Array) -> Array:
-    """Of the factors before each one."""
+    """For each factor, the product of those before it."""
     products = np.zeros_like(f)
     products[0, 0] = 1
     if f.shape[1] == 1:

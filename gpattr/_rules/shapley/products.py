@@ -34,7 +34,7 @@ class ProductGame(Game):
     variance: float
     #: Squared exponentials and periodic factors: exp(-rate·s), where s is a sum over the inputs.
     exponentials: tuple[Leaf, ...]
-    #: Matérn and rational quadratic kernels, each a mixture of those over the rate.
+    #: Radial kernels, such as Matérn, that are mixtures of squared exponentials.
     mixtures: tuple[Leaf, ...]
     #: At most one. (Σ s_j)ⁿ is n! times the coefficient of λⁿ in Π exp(λ s_j).
     polynomials: tuple[DotProduct, ...]
@@ -47,8 +47,8 @@ class ProductGame(Game):
         for start, share in zip(move.starts, move.shares, strict=True):
             for rows in blocks(N, self._values_in_a_pair(active, columns)):
                 centres = self.centres[rows]
-                ends = (np.broadcast_to(z, centres.shape) for z in (start, move.end))
-                sides = Sides(tuple(ends), (centres,))  # type: ignore[arg-type]
+                ends = [np.broadcast_to(z, centres.shape) for z in (start, move.end)]
+                sides = Sides(ends, [centres])
                 for weights, table, n_nodes in self._products(active, sides):
                     found = owen.integrate(table, columns, n_nodes)
                     A[:, rows] += share * weights @ found.reshape(len(A), len(weights), -1)
@@ -59,15 +59,13 @@ class ProductGame(Game):
     ) -> Array:
         count, n_pairs = len(columns.first), len(move.starts) * len(other.starts)
         B = np.zeros((count, count) if full else count)
-        size = 3 * self._values_in_a_pair(active, columns) + full * len(active) ** 2
+        size = 3 * self._values_in_a_pair(active, columns) + (len(active) ** 2 if full else 0)
         for pairs in blocks(n_pairs, size):
             own, others = np.divmod(np.arange(pairs.start, pairs.stop), len(other.starts))
-            first, second = (
-                tuple(np.broadcast_arrays(side.starts[which], side.end))
-                for side, which in ((move, own), (other, others))
-            )
+            first = np.broadcast_arrays(move.starts[own], move.end)
+            second = np.broadcast_arrays(other.starts[others], other.end)
             shares = move.shares[own] * other.shares[others]
-            for weights, table, n_nodes in self._products(active, Sides(first, second)):  # type: ignore[arg-type]
+            for weights, table, n_nodes in self._products(active, Sides(first, second)):
                 if full:
                     found = owen.integrate_covariance(table, n_nodes)[:count, :count]
                 else:
@@ -89,7 +87,7 @@ class ProductGame(Game):
 
     def _products(self, active: Indices, sides: Sides) -> Iterator[tuple[Array, Array, int]]:
         """For some terms of the mixture: their weights, their factors, and the nodes they need."""
-        # One more factor holds all that stays put.
+        # Each active player has a factor, and one more holds the inputs that do not move.
         slot = np.where(
             np.isin(self.player_of_input, active),
             np.searchsorted(active, self.player_of_input),
@@ -120,11 +118,8 @@ class ProductGame(Game):
             table = np.moveaxis(series, 3, 0).reshape(
                 len(active) + 1, len(series), -1, len(weights) * fixed.shape[-1]
             )
-            yield (
-                weights * math.factorial(self._degree),
-                table,
-                min(n_nodes, (len(active) + 1) // 2),
-            )
+            n_nodes = min(n_nodes, (len(active) + 1) // 2)  # So many are exact.
+            yield weights * math.factorial(self._degree), table, n_nodes
 
     def _other_factors(
         self, active: Indices, sides: Sides, slot: Indices, shape: tuple[int, ...]
@@ -146,13 +141,14 @@ class ProductGame(Game):
 
 
 def rate_of(leaf: Leaf) -> float:
+    """The rate of one of `ProductGame.exponentials`."""
     return 2 / leaf.smoothness**2 if isinstance(leaf, SineOfDistance) else 0.5
 
 
 def _statistic(leaf: Leaf, sides: Sides, slot: Indices, shape: tuple[int, ...]) -> Array:
     """Each player's part of the sum that the leaf is a function of."""
-    summand = tables.squared_sine if isinstance(leaf, SineOfDistance) else tables.squared_distance
-    summand = tables.dot_product if isinstance(leaf, DotProduct) else summand
+    summand = tables.squared_sine if leaf._is_periodic else tables.squared_distance
+    summand = tables.dot_product if is_polynomial(leaf) else summand
     total = np.zeros(shape)
     for k, scale in zip(leaf._active_dims(len(slot)), leaf._scale(len(slot)), strict=True):
         total[:, :, slot[k], 0] += summand(sides.of_input(k), scale)
@@ -160,6 +156,7 @@ def _statistic(leaf: Leaf, sides: Sides, slot: Indices, shape: tuple[int, ...]) 
 
 
 def _terms(mixture: GaussianMixture | None, r2: Array) -> tuple[Array, Array]:
+    """The rates and weights of the mixture's terms that matter at the distances in this table."""
     assert mixture is not None
     values = r2[:2, :2]
     changes = np.abs([r2[2, 0], r2[-1, -1], r2[0, -1]])

@@ -1,11 +1,11 @@
-"""The rule itself: the sum of its summands' games."""
+"""Shapley values as a `Rule`: the sum of those of each summand's game."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gpattr._inputs.groups import Grouping
-from gpattr._posterior import Component, Encoding, LinearMean, Moments
+from gpattr._posterior import Component, Encoding, Moments
 from gpattr._rules.rule import Batch, Rule
 from gpattr._rules.shapley.game import VALUE, Columns, Game, Move, Players
 from gpattr._rules.shapley.linear import LinearGame
@@ -61,7 +61,8 @@ class Shapley(Rule):
     def of_weights(
         self, component: Component, batch: Batch, games: Sequence[Game] | None = None
     ) -> Array:
-        summands, mean = self.summands(component), np.zeros((len(batch), self.n_columns))
+        summands = self.summands(component)
+        mean = np.zeros((len(batch), self.n_columns))
         games = summands.games if games is None else games
         for p in range(len(batch) if games else 0):
             A = np.zeros((1, self.n_columns, component.basis.size))
@@ -76,10 +77,11 @@ class Shapley(Rule):
         if (game := self.summands(component).mean) is not None:
             found = np.zeros((*mean_out.shape, 1))
             self._add_games(component, batch, [game], found)
-        elif isinstance(component.mean, LinearMean) and component.mean.slope is not None:
-            found = self._linear(component).of_slopes(component.mean.slope[:, None], batch)
-        else:
+        elif component.mean.is_constant:
             return
+        else:
+            slopes = component.mean.slope_at(component.basis.origin[None]).T
+            found = self._linear(component).of_slopes(slopes, batch)
         mean_out += component.scale * found[..., 0]
 
     def add_prior(
@@ -127,21 +129,24 @@ class Shapley(Rule):
         self, component: Component, batch: Batch, games: Sequence[Game], A_out: Array
     ) -> None:
         for A, move in zip(A_out, _moves(component, batch) if games else (), strict=False):
-            for game, active, places, columns in self._in_play(games, move):
+            for game, active, places, columns in self._active_games(games, move):
                 A[places] += game.of_basis(active, columns, move)
 
     def _add_between(
         self, component: Component, games: Sequence[Game], move: Move, other: Move, B_out: Array
     ) -> None:
         full = B_out.ndim == 2
-        for game, active, places, columns in self._in_play(games, move, other):
+        for game, active, places, columns in self._active_games(games, move, other):
             B = game.prior(active, columns, move, other, full)
             B_out[np.ix_(*[places] * B.ndim)] += component.scale**2 * B
 
-    def _in_play(
+    def _active_games(
         self, games: Sequence[Game], *moves: Move
     ) -> Iterator[tuple[Game, Indices, Indices, Columns]]:
-        """A player that ties with every baseline changes no other's value, and so sits out."""
+        """Each game with its active players, and the positions and the columns that it adds to.
+
+        A player whose values equal every baseline's changes no other's value, and is left out.
+        """
         differs = np.any([(move.baselines != move.point).any(axis=0) for move in moves], axis=0)
         for game in games:
             active = np.intersect1d(game.players, self._player_of_encoded[differs])

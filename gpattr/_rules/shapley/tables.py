@@ -4,7 +4,7 @@ Here a table is (3, 1 or 3, ...). Its first axis is the kernel's first argument,
 at the point, and their difference. The second is the same for the other argument, or a centre.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,11 @@ from gpattr._support.types import Array
 class Sides(NamedTuple):
     """The kernel's arguments (L, K): b and x, then b' and x', or a centre alone."""
 
-    first: tuple[Array, Array]
-    second: tuple[Array, ...]
+    first: Sequence[Array]
+    second: Sequence[Array]
 
     def of_input(self, k: int) -> "Sides":
-        return Sides(
-            (self.first[0][:, k], self.first[1][:, k]), tuple(y[:, k] for y in self.second)
-        )
+        return Sides([x[:, k] for x in self.first], [y[:, k] for y in self.second])
 
 
 def squared_distance(sides: Sides, scale: float) -> Array:
@@ -35,7 +33,10 @@ def squared_sine(sides: Sides, scale: float) -> Array:
 
 
 def _of_gaps(sides: Sides, scale: float, odd: Callable, even: Callable) -> Array:
-    """Both functions satisfy h(α)² - h(β)² = h(α - β)·h(α + β)."""
+    """The table of h(u - v)², where h is `odd` and its derivative is `even`.
+
+    The identity and the sine both satisfy h(α)² - h(β)² = h(α - β)·h(α + β).
+    """
     (b, x), second = sides
     gaps = np.array([[(u - v) * scale for v in second] for u in (b, x)])
     table = np.empty((3, 2 * len(second) - 1, len(b)))
@@ -56,7 +57,7 @@ def dot_product(sides: Sides, scale: float) -> Array:
 
 
 def differenced(function: Callable[[Array, Array], Array], sides: Sides) -> Array:
-    """Any function, by plain subtraction."""
+    """The table of any function, by plain subtraction."""
     table = np.array([[function(u, v) for v in sides.second] for u in sides.first])
     for axis in 0, 1:
         table = np.concatenate([table, np.diff(table, axis=axis)], axis=axis)
@@ -64,18 +65,18 @@ def differenced(function: Callable[[Array, Array], Array], sides: Sides) -> Arra
 
 
 def exp(E: Array) -> Array:
-    """Of an exponent that is never positive."""
+    """The table of exp(E), for an exponent that is never positive."""
     F = np.empty_like(E)
     F[:2, :2] = np.exp(E[:2, :2])
     F[2, :2] = _change(F[:2, :2], E[2, :2])
     if E.shape[1] == 3:
         F[:2, 2] = _change(F[:2, :2].swapaxes(0, 1), E[:2, 2])
-        step, bend = np.clip(E[2, 0], -1, 1), np.clip(E[2, 2], -1, 1)
-        short = F[0, 1] * np.exp(step) * np.expm1(bend) + F[0, 2] * np.expm1(step)
+        step, mixed = np.clip(E[2, 0], -1, 1), np.clip(E[2, 2], -1, 1)
+        short = F[0, 1] * np.exp(step) * np.expm1(mixed) + F[0, 2] * np.expm1(step)
         # With a long step on one side, the other side's small differences subtract safely.
         is_first_smaller = np.abs(F[2, :2]).sum(axis=0) < np.abs(F[:2, 2]).sum(axis=0)
         long = np.where(is_first_smaller, F[2, 1] - F[2, 0], F[1, 2] - F[0, 2])
-        F[2, 2] = np.where((np.abs(step) < 1) & (np.abs(bend) < 1), short, long)
+        F[2, 2] = np.where((np.abs(step) < 1) & (np.abs(mixed) < 1), short, long)
     return F
 
 

@@ -31,10 +31,10 @@ class WaveGame(Game):
         A = np.zeros((len(columns.first), V.shape[1]), dtype=complex)
         for baseline, start, share in zip(move.baselines, move.starts, move.shares, strict=True):
             sine, cosine, _ = self.basis.waves(start[None], self.basis.origin)
-            turns = np.zeros((len(active), V.shape[1]))
-            np.add.at(turns, slots, V[moving] * (move.point - baseline)[moving, None])
+            phases = np.zeros((len(active), V.shape[1]))
+            np.add.at(phases, slots, V[moving] * (move.point - baseline)[moving, None])
             for part in blocks(V.shape[1], 6 * max(len(active), len(A))):
-                theta = turns[:, part]
+                theta = phases[:, part]
                 table = np.stack(
                     [np.ones(theta.shape), np.exp(1j * theta), np.expm1(1j * theta)], 1
                 )
