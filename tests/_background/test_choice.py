@@ -25,7 +25,9 @@ MODELS = {
     "exact": lambda: fixed(SMOOTH),
     "matern": lambda: fixed(kernels.Matern([2.0, 1.5, 2.5], 40.0)),
     "sparse": lambda: gpattr.SparseGP(SMOOTH, n_inducing=40, **FIXED),
-    "random features": lambda: gpattr.RandomFeatureGP(SMOOTH, n_draws=3, random_state=0, **FIXED),
+    "random features": lambda: gpattr.RandomFeatureGP(
+        SMOOTH, n_frequencies=96, n_draws=2, random_state=0, **FIXED
+    ),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
 
@@ -117,10 +119,8 @@ def test_paths_that_quadrature_refuses_leave_shapley_values_and_saving_alone(tmp
 
 
 def test_it_is_the_same_for_any_method_options_fit_and_order_of_the_rows():
-    expected, order = (
-        gpattr.explain(fitted("exact"), X[:1]),
-        np.random.default_rng(0).permutation(300),
-    )
+    expected = gpattr.explain(fitted("exact"), X[:1])
+    order = np.random.default_rng(0).permutation(300)
     options = [{"method": "shapley"}, {"tol": 1e-2}, {"backend": "reference"}, {"quantity": "std"}]
     for own in options:
         found = gpattr.explain(fixed(SMOOTH).fit(X, y), X[:1], **own)

@@ -24,6 +24,9 @@ from tests.support.background import assert_stands_for, ishigami, rows_in
 from tests.support.sklearn_models import gp, house_model, houses
 from tests.support.torch_models import Exact, gpytorch, torch
 
+# After PCA or products of columns, Shapley values are enumerated in NumPy.
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no native code:gpattr.SlowPathWarning")
+
 X, y = ishigami(200)
 HOUSES, PRICES = houses(120)
 GAPPY = HOUSES.assign(area=HOUSES.area.mask(HOUSES.index % 4 == 0))
@@ -84,9 +87,8 @@ def test_rows_that_a_step_blurs_still_stand_for_the_table(pipeline, table):
 def test_a_projection_gives_the_rows_that_its_own_inverse_does():
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(150, 2))
-    table = (
-        np.c_[factors @ rng.normal(size=(2, 4)), np.zeros(150)] + rng.normal(0, 0.3, (150, 5))
-    ) * [*(1, 100, 0.01, 5, 1000)]
+    table = np.c_[factors @ rng.normal(size=(2, 4)), np.zeros(150)] + rng.normal(0, 0.3, (150, 5))
+    table *= [1, 100, 0.01, 5, 1000]
     pipeline = scaled(PCA(2, whiten=True), gp()).fit(table, factors[:, 0] ** 2 + factors[:, 1])
     rows = assert_stands_for(pipeline, table, pipeline.predict(table)).baseline
     assert_allclose(pipeline[:-1].inverse_transform(pipeline[:-1].transform(rows)), rows, atol=1e-6)

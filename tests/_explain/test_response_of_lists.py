@@ -51,6 +51,7 @@ def test_a_check_scores_the_same_prediction(members):
     assert_allclose(report.prediction, average(members, POINTS), rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:Data .* is not (contained to the unit cube|standardized)")
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_mean_and_a_median_each_stay_what_they_are(members, order):
     from botorch.models import SingleTaskGP

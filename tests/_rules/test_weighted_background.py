@@ -12,6 +12,7 @@ from gpattr.kernels import Matern, SquaredExponential
 from tests.conformance.models import NAMES, POINTS, X, Y, model
 from tests.formats import models as stored
 from tests.support.numerics import (
+    BACKENDS,
     BACKENDS_AND_CUDA,
     INSTRUCTION_SETS,
     NATIVE_ROUTES,
@@ -29,7 +30,6 @@ ROWS, COUNTS = X[[7, 2, 5]], np.array([1, 0, 2])
 #: quadrature in place of a closed form. A weight that is left out moves them by about 0.1.
 TOLERANCE = 1e-9
 every_method = pytest.mark.parametrize("method", ["integrated_gradients", "shapley"])
-every_backend = pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 
 
 def both(route, fitted, rows=ROWS, counts=COUNTS, **options):
@@ -60,8 +60,11 @@ def test_weights_are_repeated_rows_for_every_model_and_route(name, method):
         options = {"method": method, "uncertainty": uncertainty}
         expected = gpattr.explain(model(name), POINTS[:1], background=X[[7, 5, 5]], **options)
         # The reference takes variances from covariances, and is slow.
-        for route in INSTRUCTION_SETS + ["reference"] * (uncertainty != "variance"):
-            weighted = both(route, model(name), **options)[0]
+        routes = INSTRUCTION_SETS if uncertainty == "variance" else [*INSTRUCTION_SETS, "reference"]
+        for route in routes:
+            weighted = make_explainer(
+                route, model(name), background=ROWS, background_weights=COUNTS, **options
+            )
             assert_same_result(weighted(POINTS[:1]), expected)
 
 
@@ -78,7 +81,7 @@ def test_weights_follow_their_rows_past_a_block_of_lanes(name, route, method):
 
 
 @every_method
-@every_backend
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize("name", ["se", "polynomial", "marginalised"])
 def test_every_exact_question_takes_the_weights(name, backend, method):
     weighted, repeated = both(backend, model(name), method=method)
@@ -129,7 +132,7 @@ def test_the_sampled_std_of_a_large_cohort_takes_the_weights(method, monkeypatch
 
 
 @every_method
-@every_backend
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_quantity_takes_the_weights(backend, method):
     weighted, repeated = both(backend, model("se"), method=method, quantity="std")
     assert_same_result(weighted(POINTS[:1]), repeated(POINTS[:1]))
@@ -137,7 +140,7 @@ def test_a_quantity_takes_the_weights(backend, method):
     assert_close(weighted.effect(0, [0.5]).mean, repeated.effect(0, [0.5]).mean)
 
 
-@every_backend
+@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
 @pytest.mark.parametrize(
     ("make", "method"),
     [

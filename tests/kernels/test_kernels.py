@@ -211,6 +211,16 @@ def test_frequencies_average_to_the_kernel(kernel):
     assert_allclose(estimate, expected, rtol=0, atol=4 / np.sqrt(count))
 
 
+@pytest.mark.parametrize("kernel", STATIONARY.values(), ids=STATIONARY)
+def test_weighted_frequencies_average_to_the_kernel(kernel):
+    count, simple = 10_000, kernel._simplified(3)
+    assert simple._has_spectrum(3)
+    V, weights = simple._weighted_frequencies(count, 3, np.random.default_rng(1))
+    samples = weights * np.cos(0.5 * (X - Y) @ V.T)
+    error = np.abs(samples.mean(axis=1) - kernel(0.5 * X, 0.5 * Y).diagonal())
+    assert np.all(error < 4 * samples.std(axis=1) / np.sqrt(count))
+
+
 @pytest.mark.parametrize("name", ["linear", "mixed", "custom"])
 def test_a_kernel_without_a_spectrum_is_refused(name):
     with pytest.raises(UnsupportedModelError, match="spectrum"):

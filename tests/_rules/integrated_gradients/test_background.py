@@ -49,8 +49,15 @@ BACKGROUNDS = {
 }
 
 
-@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        *((name, "reference") for name in MODELS),
+        *(pytest.param(name, "native", marks=pytest.mark.native) for name in MODELS),
+        # An expression has no GPU code, so it would only repeat the native case.
+        *(pytest.param(n, "cuda", marks=pytest.mark.cuda) for n in MODELS if n != "expression"),
+    ],
+)
 def test_attributions_sum_to_the_prediction_minus_the_backgrounds_mean(name, backend):
     model, background, points = MODELS[name], X[:3], np.array([POINT, X[1]])
     result = make_explainer(backend, model, background=background, uncertainty="covariance")(points)

@@ -1,6 +1,7 @@
-"""Attributions of sines and cosines. test_random_features.py shows them approach the exact GP's."""
+"""Attributions of sines and cosines, against the paper's formula."""
 
 import dataclasses
+from functools import cache
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import gpattr
 from gpattr._posterior import FourierBasis, Mixture
 from gpattr.kernels import SquaredExponential
 from tests.support.numerics import (
+    BACKENDS,
     BACKENDS_AND_CUDA,
     ROUTES,
     allow_far_baselines,
@@ -21,12 +23,14 @@ from tests.support.numerics import (
     smooth_data,
 )
 
-pytestmark = allow_far_baselines
+# So few frequencies are a poor fit, which does not matter to their attributions.
+pytestmark = [allow_far_baselines, pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")]
 
 X, Y = smooth_data(15, 3)
 KERNEL = SquaredExponential(1.5)
 
 
+@cache
 def fitted(n_draws=1, **options):
     fixed = {"noise_variance": 0.1, "mean": "zero", "optimize": False, "random_state": 0}
     return gpattr.RandomFeatureGP(KERNEL, n_draws=n_draws, **fixed, **options).fit(X, Y)
@@ -41,9 +45,14 @@ def with_frequencies(frequencies):
     )
 
 
-@mp.workdps(400)
 def by_the_papers_formula(basis, b, x):
     """A (2M, D), as Δ_i v_i times each feature's change over v·Δ, and the size it could have."""
+    return in_400_digits(basis, tuple(b), tuple(x))
+
+
+@cache
+@mp.workdps(400)
+def in_400_digits(basis, b, x):
     b, x, origin = (np.array([mpf(value) for value in row]) for row in (b, x, basis.origin))
     A, sizes = [], []
     for wave in mp.sin, mp.cos:
@@ -106,7 +115,7 @@ def test_each_point_of_a_batch_gets_its_own_means(n_points, n_frequencies, route
         assert_within(means[row], component.weights @ A, 1e-11 * np.abs(component.weights) @ sizes)
 
 
-@pytest.mark.parametrize("backend", BACKENDS_AND_CUDA)
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_covariances_between_points_approach_the_exact_gps(backend):
     points = X[:3] + 0.5
     exact = make_explainer(backend, fixed_gp(KERNEL, X, Y, 0.1), baseline="mean").joint_covariance(

@@ -49,7 +49,10 @@ def exact_gradient(nu, p, q, h):
     place = min(max(p, 0), h)
     nearest = mpmath.hypot(q, place - p)
     cuts = {min(max(place + side * gap, 0), h) for side in (1, -1) for gap in (0, q, 1, 5, h)}
-    mean_psi = mpmath.quad(psi, sorted(cuts)) / h * mpmath.exp(-nearest)
+    # Only the difference of k below needs the extra digits.
+    with mpmath.workdps(17):
+        integral = mpmath.quad(psi, sorted(cuts))
+    mean_psi = integral / h * mpmath.exp(-nearest)
     return (k(mpmath.hypot(q, h - p)) - k(mpmath.hypot(q, p))) / h, q * mean_psi, mean_psi
 
 

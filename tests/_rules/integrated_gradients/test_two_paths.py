@@ -17,7 +17,7 @@ from gpattr.kernels import (
     SquaredExponential,
 )
 from tests.support.numerics import (
-    NATIVE_ROUTES,
+    INSTRUCTION_SETS,
     allow_far_baselines,
     assert_within,
     cauchy_kernel,
@@ -58,27 +58,27 @@ SHAPES = {
 }
 
 
-def assert_same_prior(kernel, starts, ends, isa):
+def assert_same_prior(kernel, starts, ends, routes=INSTRUCTION_SETS):
     """The one training row is so noisy that the joint covariance is the prior's."""
     fitted = fixed_gp(kernel, np.zeros((1, starts.shape[1])), [0.0], noise=1e30)
-    native, reference = (
-        make_explainer(route, fitted).joint_covariance(ends, starts) for route in (isa, "reference")
-    )
-    assert_within(native, reference, 1e-10 * covariance_scale(reference) + 1e-40)
+    reference = make_explainer("reference", fitted).joint_covariance(ends, starts)
+    for route in routes:
+        native = make_explainer(route, fitted).joint_covariance(ends, starts)
+        assert_within(native, reference, 1e-10 * covariance_scale(reference) + 1e-40)
 
 
-@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+@pytest.mark.native
 @pytest.mark.parametrize("name", KERNELS)
-def test_every_way_that_two_paths_can_meet(name, isa):
+def test_every_way_that_two_paths_can_meet(name):
     for shape in SHAPES.values():
-        assert_same_prior(KERNELS[name], *np.reshape(shape, (2, 2, 2)), isa)
+        assert_same_prior(KERNELS[name], *np.reshape(shape, (2, 2, 2)))
 
 
-@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+@pytest.mark.native
 @pytest.mark.parametrize("name", EXPRESSIONS)
-def test_products_and_powers_wherever_short_paths_meet(name, isa):
+def test_products_and_powers_wherever_short_paths_meet(name):
     for shape in list(SHAPES.values())[:-2]:
-        assert_same_prior(EXPRESSIONS[name], *np.reshape(shape, (2, 2, 2)), isa)
+        assert_same_prior(EXPRESSIONS[name], *np.reshape(shape, (2, 2, 2)))
 
 
 @pytest.mark.native
@@ -86,7 +86,7 @@ def test_products_and_powers_wherever_short_paths_meet(name, isa):
 def test_random_paths_of_any_length_in_features_of_unequal_reach(name, D, size, seed):
     rng = np.random.default_rng(seed)
     paths = rng.normal(size=(2, 2, D)) * 10 ** (size - rng.uniform(0, 2, D))
-    assert_same_prior(KERNELS[name], *paths, "native")
+    assert_same_prior(KERNELS[name], *paths, ["native"])
 
 
 @pytest.mark.native

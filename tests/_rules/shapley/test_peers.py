@@ -37,12 +37,13 @@ def test_means_are_shaps_on_a_fitted_table(taipei):
     model, X = taipei
     # shap takes values within 1e-5 of their size as equal, as two longitudes are until centred.
     centre = X.mean(axis=0)
-    peer = shap.ExactExplainer(lambda Z: model.predict(Z + centre), X[:10] - centre)
-    expected = peer(X[10:15] - centre, silent=True)
+    # With six features it visits every coalition, and so is exact.
+    peer = shap.KernelExplainer(lambda Z: model.predict(Z + centre), X[:10] - centre)
+    expected = peer.shap_values(X[10:15] - centre, silent=True, l1_reg=False)
     result = gpattr.explain(model, X[10:15], background=X[:10], method="shapley")
     # Prices are about 40, and shap's own sums keep 11 digits of them.
-    assert_within(result.to_shap().values, expected.values, 1e-9)
-    assert_within(result.base_value, expected.base_values, 1e-9)
+    assert_within(result.to_shap().values, expected, 1e-9)
+    assert_within(result.base_value, peer.expected_value, 1e-9)
 
 
 def test_pairs_are_half_of_shapiqs_index_on_a_fitted_table(taipei):
@@ -111,6 +112,7 @@ def test_a_category_and_an_imputed_number_are_each_one_player(backend):
     assert_within(result.mean, expected, 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:Sparse invariant checks are implicitly disabled")
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_each_output_of_a_botorch_model_has_its_own_posterior(backend):
     X, y = numbers()
