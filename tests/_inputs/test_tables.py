@@ -121,13 +121,18 @@ def test_a_model_without_names_takes_them_from_the_table():
     assert gpattr.Explainer(fit())(frame()).feature_names == NAMES
 
 
-@pytest.mark.parametrize("library", list(LIBRARIES))
+@pytest.fixture(scope="module")
+def mixed_explainer():
+    return gpattr.Explainer(fit(mixed_frame()))
+
+
+@each_library
 @pytest.mark.parametrize("column", ["a", "kind", "n", "on"])
-def test_a_null_is_named_by_row_and_column(library, column):
+def test_a_null_is_named_by_row_and_column(convert, column, mixed_explainer):
     table = mixed_frame().convert_dtypes()
     table.loc[17, column] = None
     with pytest.raises(ValueError, match=rf"X has a missing value.* column '{column}' \(row 17\)"):
-        gpattr.explain(fit(mixed_frame()), LIBRARIES[library](table))
+        mixed_explainer(convert(table))
 
 
 def spoilt(cell, rows=(2,), dtype=float):

@@ -32,7 +32,8 @@ ESTIMATORS = [
 ]
 EXPECTED_FAILURES = {"check_fit2d_predict1d": "A 1-D X is one row, and programs rely on that."}
 
-pytestmark = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
+# The random features are few, to be quick.
+pytestmark = pytest.mark.filterwarnings("ignore:.*Raise n_frequencies:gpattr.CalibrationWarning")
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
 
 

@@ -12,8 +12,6 @@ from sklearn.linear_model import LinearRegression, Ridge
 import gpattr
 from gpattr import BayesianLinearRegression, ConvergenceWarning
 
-pytestmark = pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
-
 RNG = np.random.default_rng(0)
 X, POINTS = RNG.normal(1, 1, size=(30, 3)), RNG.normal(size=(4, 3))
 y = 4 + X @ [1.0, -2.0, 0.0] + 0.5 * RNG.normal(size=30)

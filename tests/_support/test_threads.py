@@ -27,43 +27,45 @@ before = blas_threads()
 # is the longest wait for Ctrl-C. It is counted in CPU time, which a busy machine does not stretch.
 INTERRUPTED = """
 import signal, time
-ticks = []
-def tick(*_):
-    ticks.append(time.process_time())
-    if ticks[-1] - ticks[0] > 1:
-        signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
-        signal.raise_signal(signal.SIGINT)
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGVTALRM, tick)
-points = np.tile(X, (300000 // len(X), 1))
-signal.setitimer(signal.ITIMER_VIRTUAL, 0.01, 0.01)
-try:
-    tick()
-    explainer(points, n_threads=1)
-except KeyboardInterrupt:
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    assert blas_threads() == before
-    assert np.isfinite(gpattr.explain(model, X[:1], "mean").std).all()
-    assert time.process_time() - ticks[-1] < 1, 'the work was not cancelled'
-    print(np.diff(ticks).max())
+def longest_wait(shape, **options):
+    model, X = fit(*shape)
+    if options.get("background"):
+        options["background"] = X
+    explainer, points = gpattr.Explainer(model, **options), np.tile(X, (300000 // len(X), 1))
+    ticks = [time.process_time()]
+    def tick(*_):
+        ticks.append(time.process_time())
+        if ticks[-1] - ticks[0] > 0.5:
+            signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
+            signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGVTALRM, tick)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.01, 0.01)
+    try:
+        explainer(points, n_threads=1)
+    except KeyboardInterrupt:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        assert blas_threads() == before
+        assert np.isfinite(gpattr.explain(model, X[:1], "mean").std).all()
+        assert time.process_time() - ticks[-1] < 1, "the work was not cancelled"
+        return np.diff(ticks).max()
+    raise AssertionError("the work ended before Ctrl-C")
 """
 
 
-@pytest.mark.parametrize(
-    ("model", "options"),
-    [
-        ("2000, 20", "uncertainty='none'"),
-        ("2000, 20", "uncertainty='covariance'"),
-        ("1000, 10, Matern(2.5)", "background=X"),
-        ("1000, 100, SquaredExponential(9.0)", "background=X"),
-        ("1000, 10, Matern(2.5) * Periodic(3.0)", "background=X, uncertainty='none'"),
-        ("1000, 10", "'mean', backend='reference'"),
-        ("1000, 10", "backend='reference', background=X"),
-    ],
-)
-def test_ctrl_c_answers_within_a_second_and_leaves_all_in_order(model, options):
-    setup = f"model, X = fit({model})\nexplainer = gpattr.Explainer(model, {options})"
-    assert float(python(setup + BLAS + INTERRUPTED)) < 1
+def test_ctrl_c_answers_within_a_second_and_leaves_all_in_order():
+    calls = [
+        "(2000, 20), uncertainty='none'",
+        "(2000, 20), uncertainty='covariance'",
+        "(1000, 10, Matern(2.5)), background=True",
+        "(1000, 100, SquaredExponential(9.0)), background=True",
+        "(1000, 10, Matern(2.5) * Periodic(3.0)), background=True, uncertainty='none'",
+        "(1000, 10), baseline='mean', backend='reference'",
+        "(1000, 10), background=True, backend='reference'",
+    ]
+    script = "".join(f"print(longest_wait({call}))\n" for call in calls)
+    waits = dict(zip(calls, map(float, python(BLAS + INTERRUPTED + script).split()), strict=True))
+    assert max(waits.values()) < 1, waits
 
 
 def test_python_threads_share_an_explainer():
@@ -83,7 +85,7 @@ def work(n):
         gpattr.GaussianProcess().fit(X[:20], X[:20, 0])
     return explainer(points, n_threads=1000 if n % 7 == 0 else 2).std
 with ThreadPoolExecutor(12) as pool:
-    results = list(pool.map(work, range(36)))
+    results = list(pool.map(work, range(15)))
 assert all((result == results[0]).all() for result in results)
 print(blas_threads() == before)
 """

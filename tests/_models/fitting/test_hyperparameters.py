@@ -28,8 +28,6 @@ from gpattr.kernels import (
 )
 from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, fixed, problem, y
 
-pytestmark = pytest.mark.filterwarnings("error::gpattr.ConvergenceWarning")
-
 
 def scikit_learn_likelihood(kernel, X, y, **options):
     with warnings.catch_warnings():

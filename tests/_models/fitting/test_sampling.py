@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logsumexp, softmax
 
 from gpattr._models.fitting.sampling import Chain, Peaks, split_r_hat
 
@@ -21,7 +20,8 @@ class TwoPeaks:
     def value_and_gradient(self, position):
         z = (position - MEANS) / STDS
         logs = np.log(SHARES / STDS.prod(axis=1)) - (z**2).sum(axis=1) / 2
-        return logsumexp(logs), softmax(logs) @ (-z / STDS)
+        value = np.logaddexp(*logs)
+        return value, np.exp(logs - value) @ (-z / STDS)
 
 
 def test_a_chain_visits_separate_peaks_by_their_mass_though_it_misjudges_them():
