@@ -15,7 +15,7 @@ TRAINING_TABLE = "training table"
 class Background(COrdered):
     rows: Array  # (M, E), encoded
     weights: Array  # (M,), positive and summing to 1
-    #: Or what the model kept in place of its training rows, such as "inducing points".
+    #: What the rows summarise: the training table, or a stand-in such as "inducing points".
     stands_for: str = TRAINING_TABLE
 
     @classmethod
@@ -25,7 +25,7 @@ class Background(COrdered):
 
 
 def pooled(backgrounds: list[Background | None]) -> Background | None:
-    """Those that exist, each with the same total weight."""
+    """The rows of all those that are not None, with the same total weight for each."""
     found = [background for background in backgrounds if background is not None]
     if not found:
         return None
@@ -37,7 +37,7 @@ def pooled(backgrounds: list[Background | None]) -> Background | None:
 
 
 class DeferredBackground:
-    """One that is chosen on first use, so that a model which never needs it does not pay."""
+    """A background chosen on first use, so that a model which never needs it does not pay."""
 
     def __init__(self, choose: Callable[[], Background | None]) -> None:
         self._choose: Callable[[], Background | None] | None = choose

@@ -41,7 +41,7 @@ class Feature:
 
     @classmethod
     def number(cls, name: str, warps: tuple[Warp, ...], accepts_gaps: bool = False) -> "Feature":
-        """The identity comes first, since values are read back from the first."""
+        """The identity is put first, since `value_of` reads the first warp."""
         ordered = tuple(sorted(warps, key=lambda warp: bool(warp.steps)))
         return cls(name, accepts_gaps=accepts_gaps, warps=() if ordered == (Warp(),) else ordered)
 
@@ -55,15 +55,16 @@ class Feature:
         return float(self.all_warps[0].inverse(encoded[0] / present)) if present > 0 else np.nan
 
     def blend(self, value: float, gaps: float = 0.0) -> Array:
-        """A number's columns, where it has this value but for a share of gaps."""
+        """A number's mean columns, if a share `gaps` of rows lack it and the rest hold `value`."""
         present = [
             (1 - gaps) * warp(np.float64(value)) if gaps < 1 else 0 for warp in self.all_warps
         ]
-        return np.array([*present, *[gaps] * self.accepts_gaps], dtype=np.float64)
+        return np.array([*present, gaps] if self.accepts_gaps else present, dtype=np.float64)
 
     def completed(self, encoded: Array, known: np.ndarray) -> Array:
-        """A number's columns (P, width), with those of its warps worked out unless `known`."""
-        first, result = int(known.argmax()), encoded.copy()
+        """A number's columns (P, width), with each warp not `known` computed from one that is."""
+        first = int(known.argmax())
+        result = encoded.copy()
         is_gap = encoded[:, -1] > 0.5 if self.accepts_gaps else False
         for column, warp in enumerate(self.all_warps):
             if not known[column]:
@@ -73,7 +74,7 @@ class Feature:
 
     @property
     def gap(self) -> float | None:
-        """A cell that has the missing level."""
+        """The value that stands for the missing level in a table."""
         return np.nan if self.gap_marker == "nan" else None
 
     @property
@@ -84,6 +85,7 @@ class Feature:
 
     @property
     def is_plain(self) -> bool:
+        """Whether it is a number that is encoded as it is."""
         return self.levels is None and not (self.accepts_gaps or self.ignored or self.warps)
 
 
@@ -149,7 +151,7 @@ class AffineMap(COrdered):
         return self.matrix
 
     def after(self, selection: Array) -> "AffineMap":
-        """The map for rows of which `selection`, all 0 and 1, makes this one's first columns."""
+        """This map, for other rows x whose `selection @ x` gives its first columns."""
         n = len(selection)
         matrix = np.hstack([self.matrix[:, :n] @ selection, self.matrix[:, n:]])
         return AffineMap(matrix, np.r_[self.origin[:n] @ selection, self.origin[n:]], self.shift)

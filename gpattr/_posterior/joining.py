@@ -18,20 +18,23 @@ def on_one_encoding(members: list[Posterior]) -> list[Posterior]:
     """
     if all(member.encoding.features == members[0].encoding.features for member in members):
         return members
-    # A model that reads its indicators as they are takes an unknown level for none of its own.
-    are_open = [all(c.inputs is None for c in member.components) for member in members]
+    # A model without an input map can take a level that it never saw: all its indicators are 0.
+    take_any_level = [all(c.inputs is None for c in member.components) for member in members]
     columns = zip(*(member.encoding.features for member in members), strict=True)
     joint = Encoding(
-        tuple(_joined(alike, are_open) for alike in columns), members[0].encoding.named
+        tuple(_joined(alike, take_any_level) for alike in columns), members[0].encoding.named
     )
-    return [_moved(member, joint) for member in members]
+    return [_re_encoded(member, joint) for member in members]
 
 
-def _joined(alike: tuple[Feature, ...], are_open: list[bool]) -> Feature:
-    used = [(f, is_open) for f, is_open in zip(alike, are_open, strict=True) if not f.ignored]
+def _joined(alike: tuple[Feature, ...], take_any_level: list[bool]) -> Feature:
+    used = [
+        (f, takes_any) for f, takes_any in zip(alike, take_any_level, strict=True) if not f.ignored
+    ]
     if not used:
         return alike[0]
-    first, accepts_gaps = used[0][0], all(f.accepts_gaps for f, _ in used)
+    first = used[0][0]
+    accepts_gaps = all(f.accepts_gaps for f, _ in used)
     if len({f.levels is None for f, _ in used}) > 1:
         raise UnsupportedModelError(
             f"{first.name!r} is a category in some of the models and a number in others. The "
@@ -41,8 +44,8 @@ def _joined(alike: tuple[Feature, ...], are_open: list[bool]) -> Feature:
         warps = dict.fromkeys(warp for f, _ in used for warp in f.all_warps)
         return Feature.number(first.name, tuple(warps), accepts_gaps)
     levels = dict.fromkeys(level for f, _ in used for level in f.levels or ())
-    for feature, is_open in used:
-        if not (is_open or feature.accepts_gaps):
+    for feature, takes_any in used:
+        if not (takes_any or feature.accepts_gaps):
             levels = {level: None for level in levels if level in (feature.levels or ())}
     return replace(first, levels=tuple(levels), accepts_gaps=accepts_gaps)
 
@@ -50,7 +53,9 @@ def _joined(alike: tuple[Feature, ...], are_open: list[bool]) -> Feature:
 def _cases(feature: Feature) -> list[Any]:
     """What each encoded column stands for. `...` is a gap, or any other level."""
     own = feature.all_warps if feature.levels is None else feature.levels
-    return [] if feature.ignored else [*own, *[...] * feature.accepts_gaps]
+    if feature.ignored:
+        return []
+    return [*own, ...] if feature.accepts_gaps else list(own)
 
 
 def selection_of(encoding: Encoding, joint: Encoding) -> Array:
@@ -66,23 +71,13 @@ def selection_of(encoding: Encoding, joint: Encoding) -> Array:
     return selection
 
 
-def _moved(member: Posterior, joint: Encoding) -> Posterior:
-    encoding, mean = member.encoding, member.training_mean
+def _re_encoded(member: Posterior, joint: Encoding) -> Posterior:
+    encoding, width = member.encoding, member.encoding.width
     selection = selection_of(encoding, joint)
-    joint_mean = None if mean is None else np.zeros(joint.width)
-    pairs = zip(encoding.features, encoding.spans, joint.features, joint.spans, strict=True)
-    for own, rows, feature, columns in pairs:
-        if mean is None or joint_mean is None or feature.ignored:
-            continue
-        found = _mean_of(own, mean[rows], feature)
-        joint_mean = None if found is None else joint_mean
-        if joint_mean is not None:
-            joint_mean[columns] = found
-
-    width, maps = encoding.width, {}
     identity = AffineMap(np.eye(width), np.zeros(width), np.zeros(width))
+    maps = {}  # Components that share a map must still share it.
 
-    def moved(component: Component) -> Component:
+    def with_selection(component: Component) -> Component:
         inputs = component.inputs or identity
         if inputs not in maps:
             maps[inputs] = inputs.after(selection)
@@ -91,20 +86,32 @@ def _moved(member: Posterior, joint: Encoding) -> Posterior:
     ranges = member.training_range
     is_plain = not joint.has_warps and not any(f.ignored for f in encoding.features)
     return replace(
-        member.with_each(moved),
+        member.with_each(with_selection),
         background=None,
         encoding=joint,
-        training_mean=joint_mean,
+        training_mean=_joint_mean(member, joint),
         training_range=ranges @ selection if ranges is not None and is_plain else None,
     )
 
 
-def _mean_of(own: Feature, mean: Array, feature: Feature) -> Array | None:
-    if own.ignored:
+def _joint_mean(member: Posterior, joint: Encoding) -> Array | None:
+    if member.training_mean is None:
         return None
-    if own.levels is None:
-        gaps = mean[-1] if own.accepts_gaps and feature.accepts_gaps else 0.0
-        return feature.blend(own.value_of(mean), gaps)
-    shares = dict(zip(_cases(own), mean.tolist(), strict=True))
-    kept = np.array([shares.get(case, 0.0) for case in _cases(feature)])
-    return kept / kept.sum() if kept.any() else None
+    result, encoding = np.zeros(joint.width), member.encoding
+    pairs = zip(encoding.features, encoding.spans, joint.features, joint.spans, strict=True)
+    for own, own_columns, feature, columns in pairs:
+        mean = member.training_mean[own_columns]
+        if feature.ignored:
+            continue
+        if own.ignored:
+            return None
+        if own.levels is None:
+            gaps = mean[-1] if own.accepts_gaps and feature.accepts_gaps else 0.0
+            result[columns] = feature.blend(own.value_of(mean), gaps)
+            continue
+        shares = dict(zip(_cases(own), mean.tolist(), strict=True))
+        kept = np.array([shares.get(case, 0.0) for case in _cases(feature)])
+        if not kept.any():
+            return None
+        result[columns] = kept / kept.sum()
+    return result

@@ -43,7 +43,7 @@ class UnitLength:
 
 @dataclass(frozen=True, eq=False)
 class Warps:
-    """One for each column, for columns that mix features already."""
+    """A warp for each column, where an earlier step has already mixed features into the columns."""
 
     warps: tuple[Warp, ...]
 
@@ -67,7 +67,7 @@ class Stage(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class MixingMap:
     stages: tuple[Stage, ...]
-    #: From the row with all that was appended.
+    #: Gives the model's inputs from the row, once every stage has appended to it.
     last: AffineMap
     #: What the user calls the first step that mixes.
     cause: str
@@ -96,7 +96,7 @@ class MixingMap:
 
     @property
     def matrix(self) -> Array:
-        """Whatever needs a straight path to stay straight asks for this, and is refused."""
+        """There is none. Only rules that need an affine map ask for it, so this refuses them."""
         finding = (
             f"{self.cause} mixes the model's columns in a way that is not linear, so Integrated "
             "Gradients and slopes cannot be followed back through it. Use "
@@ -112,7 +112,7 @@ InputMap: TypeAlias = AffineMap | MixingMap
 
 
 def affine_part(inputs: InputMap) -> tuple[AffineMap, np.ndarray]:
-    """The map to those inputs that no mixing step has a part in, and which those are."""
+    """The map to the inputs that depend on no mixing step, and a mask of those inputs."""
     if isinstance(inputs, AffineMap):
         return inputs, np.ones(len(inputs.shift), dtype=bool)
     last, width = inputs.last, len(inputs.stages[0].reads.origin)

@@ -32,12 +32,12 @@ class Quantity(ABC):
     joins_outputs = False
 
     def reads(self, output: int, n_outputs: int) -> Sequence[int]:
-        """Which of the model's outputs one of the quantity's own depends on."""
+        """The model's outputs that this output of the quantity depends on."""
         return [output]
 
     @abstractmethod
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
-        """(P,)."""
+        """The quantity (P,) for one output, from the marginals of those that it `reads`."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Probability(Quantity):
         return range(n_outputs) if self.link.is_normalised else [output]
 
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
-        chances = {k: self._chance(*own[1:]) for k, own in marginals.items()}
-        chance = chances[output]
+        each = {k: self._probability(*own[1:]) for k, own in marginals.items()}
+        probability = each[output]
         if self.link.is_normalised:
-            chance = chance / reduce(add, chances.values())
-        return chance.average(marginals[output].shares)
+            probability = probability / reduce(add, each.values())
+        return probability.average(marginals[output].shares)
 
-    def _chance(self, mean: Dual, variance: Dual) -> Dual:
+    def _probability(self, mean: Dual, variance: Dual) -> Dual:
         """The mean of Φ(rate · F) is Φ(rate · μ/√(1 + rate² σ²))."""
         terms = zip(self.link.weights, self.link.rates, strict=True)
         return reduce(add, (w * _cdf(mean / (variance + rate**-2).sqrt()) for w, rate in terms))
@@ -122,7 +122,8 @@ class Acquisition(Quantity):
         parts = [(self.weights[k], *self._moments_of_y(*own[1:])) for k, own in marginals.items()]
         mean = reduce(add, (w * mean for w, mean, _ in parts)) + self.offset
         variance = reduce(add, (w**2 * variance for w, _, variance in parts))
-        std, shares = variance.at_least(self.least_variance).sqrt(), marginals[min(marginals)][0]
+        std = variance.at_least(self.least_variance).sqrt()
+        shares = marginals[min(marginals)].shares
         if self.form == "bound":
             return (self.bound[0] * mean + self.bound[1] * std).average(shares)
         u = mean / std
@@ -136,9 +137,8 @@ class Acquisition(Quantity):
         if not self.is_lognormal:
             return mean, variance
         mean = (mean + 0.5 * variance).exp()
-        return mean, mean * mean * variance.through(
-            np.expm1(variance.value), np.exp(variance.value)
-        )
+        growth = variance.through(np.expm1(variance.value), np.exp(variance.value))
+        return mean, mean * mean * growth
 
 
 def _log_density(u: Array) -> Array:
@@ -162,9 +162,9 @@ def _log_improvement(u: Dual) -> Dual:
     """log h, where h = φ(u) + u Φ(u) has the derivative Φ(u). Below 0 its two terms cancel."""
     above, below = np.maximum(u.value, 0), np.minimum(u.value, 0)
     h = np.exp(_log_density(above)) + above * ndtr(above)
-    # h/φ loses u² roundings as written, and from 50 on six terms of its series are exact.
-    ratio, inverse_square = _mills_ratio(below), np.minimum(below, -50) ** -2
-    series = np.polyval([-10395, 945, -105, 15, -3, 1, 0], inverse_square)
+    # As written, h/φ has a relative error of u² eps. Below -50, six terms of its series are exact.
+    ratio = _mills_ratio(below)
+    series = np.polyval([-10395, 945, -105, 15, -3, 1, 0], np.minimum(below, -50) ** -2)
     h_over_density = np.where(below > -50, 1 + below * ratio, series)
     value = np.where(u.value > 0, np.log(h), _log_density(below) + np.log(h_over_density))
     return u.through(value, np.where(u.value > 0, ndtr(above) / h, ratio / h_over_density))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +14,13 @@ _MARGIN = 1e-7
 
 
 class Kind(NamedTuple):
-    """Each function takes the values and then the step's parameters."""
+    """One kind of step. Each function takes the values and then the step's parameters."""
 
     forward: Callable[..., Array]
     slope: Callable[..., Array]
     #: Where values share a result, it gives one of them.
     inverse: Callable[..., Array]
-    #: None for a table of any even length.
+    #: None for a table of knots and their probabilities, of any even length.
     n_parameters: int | None = 0
 
 
@@ -35,6 +34,7 @@ def _interpolate(x: Array, knots: Array, heights: Array) -> Array:
 
 
 def snapping_distance(ties: Array, knots: Array) -> Array:
+    """How close a value must be to each of these repeated knots to count as that knot."""
     return 1e-12 * (np.abs(ties) + np.median(np.abs(knots)))
 
 
@@ -50,10 +50,8 @@ def _snapped(x: Array, knots: Array) -> Array:
 def _quantile(x: Array, *table: float, margin: float = 0.0) -> Array:
     knots, shares = np.reshape(table, (2, -1))
     x = _snapped(x, knots)
-    is_low, is_high = (
-        (x - margin < knots[0]) | (x == knots[0]),
-        (x + margin > knots[-1]) | (x == knots[-1]),
-    )
+    is_low = (x - margin < knots[0]) | (x == knots[0])
+    is_high = (x + margin > knots[-1]) | (x == knots[-1])
     return np.where(is_low, 0.0, np.where(is_high, 1.0, _interpolate(x, knots, shares)))
 
 
@@ -65,7 +63,7 @@ def _plateaus(knots: Array, shares: Array) -> Indices:
 
 
 def _quantile_slope(x: Array, *table: float) -> Array:
-    """The mean of the two sides. It has none at a jump: a repeated knot, or a plateau."""
+    """The mean of the slopes on the two sides, or NaN at a jump: a repeated knot or a plateau."""
     knots, shares = np.reshape(table, (2, -1))
     slopes = np.r_[0, np.diff(shares) / np.diff(knots), 0]
     slopes[_plateaus(knots, shares) + 1] = np.nan
@@ -150,15 +148,6 @@ KINDS = {
 }
 
 
-def _quietly(method: Callable[["Warp", Any], Array]) -> Callable[["Warp", Any], Array]:
-    @wraps(method)
-    def run(warp: "Warp", values: Any) -> Array:
-        with np.errstate(all="ignore"):
-            return method(warp, values)
-
-    return run
-
-
 @dataclass(frozen=True)
 class Warp:
     """Steps in order, each a name in `KINDS` with its parameters. Without any it is the identity.
@@ -173,26 +162,24 @@ class Warp:
             return self
         return Warp((*self.steps, (kind, tuple(map(float, parameters)))))
 
-    @_quietly
-    def __call__(self, x: Array) -> Array:
-        for kind, parameters in self.steps:
-            x = KINDS[kind].forward(x, *parameters)
+    def __call__(self, x: Any) -> Array:
+        with np.errstate(all="ignore"):
+            for kind, parameters in self.steps:
+                x = KINDS[kind].forward(x, *parameters)
         return x
 
-    @_quietly
-    def slope(self, x: Array) -> Array:
+    def slope(self, x: Any) -> Array:
         slope = np.ones_like(x)
-        for kind, parameters in self.steps:
-            slope, x = (
-                slope * KINDS[kind].slope(x, *parameters),
-                KINDS[kind].forward(x, *parameters),
-            )
+        with np.errstate(all="ignore"):
+            for kind, parameters in self.steps:
+                slope = slope * KINDS[kind].slope(x, *parameters)
+                x = KINDS[kind].forward(x, *parameters)
         return slope
 
-    @_quietly
-    def inverse(self, z: Array) -> Array:
-        for kind, parameters in reversed(self.steps):
-            z = KINDS[kind].inverse(z, *parameters)
+    def inverse(self, z: Any) -> Array:
+        with np.errstate(all="ignore"):
+            for kind, parameters in reversed(self.steps):
+                z = KINDS[kind].inverse(z, *parameters)
         return z
 
     def __str__(self) -> str:
