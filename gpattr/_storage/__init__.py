@@ -21,7 +21,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model
+    model : fitted model or list of them
         Any model that `Explainer` takes, or an explainer's compressed `model`.
     path : str or path
         Used as it is: no suffix is added.
@@ -50,16 +50,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> FittedModel:
     """Read a model that `save` wrote. Nothing in the file is run as code.
 
+    Parameters
+    ----------
+    path : str or path
+        A file from `save` or `gpattr fit`, of this release or any earlier one.
+
     Returns
     -------
-    model
+    FittedModel
         One of gpattr's models comes back as its own class. Any other comes back as a model that
         has `predict`, can be explained, and does not need the library that fitted it.
 
     Raises
     ------
     ValueError
-        If the file is truncated, damaged, foreign, too large, or from a newer gpattr.
+        If the file is truncated, damaged, too large, from a newer gpattr, or not a model file.
     """
     name = os.fspath(path)
     # Opening a pipe would wait for a writer, and its size cannot be checked.

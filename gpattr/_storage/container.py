@@ -19,12 +19,12 @@ from gpattr._support.types import Array
 
 Record: TypeAlias = dict[str, Any]
 
-#: The newest that is read. A file gets the lowest that can hold its model.
+#: The newest version of the format. A file gets the lowest one that can hold its model.
 VERSION = 3
 MAX_HEADER_BYTES = 2**26
 MAX_ARRAY_BYTES = 2**36
 
-#: As in PNG, the first and last bytes show up a transfer that took the file for text.
+#: As in PNG, a transfer that treats the file as text changes the first or the last byte.
 MAGIC = b"\x89GPATTR\n"
 #: The magic, the version, and the sizes in bytes of the header and of the arrays.
 _PREFIX = struct.Struct("<8sIIQ")
@@ -37,7 +37,7 @@ class BadFileError(ValueError):
     """Why a file cannot be loaded: the rest of a sentence that starts with its name."""
 
 
-class _ArrayForm(NamedTuple):
+class _Layout(NamedTuple):
     shape: tuple[int, ...]
     #: Whether only the lower triangle of a square matrix is stored.
     triangular: bool
@@ -60,7 +60,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.version = 1
-        self._arrays: list[tuple[Array, _ArrayForm]] = []
+        self._arrays: list[tuple[Array, _Layout]] = []
         self._numbers: dict[tuple[int, bool], int] = {}
 
     def array(self, array: Array | None, triangular: bool = False) -> int | None:
@@ -71,7 +71,7 @@ class Writer:
             raise UnsupportedModelError("The model holds NaN or infinity. Fit it again.")
         number = self._numbers.setdefault((id(array), triangular), len(self._arrays))
         if number == len(self._arrays):
-            self._arrays.append((array, _ArrayForm(array.shape, triangular)))
+            self._arrays.append((array, _Layout(array.shape, triangular)))
         return number
 
     def write(self, file: BinaryIO, header: Record) -> None:
@@ -82,17 +82,17 @@ class Writer:
         file.write(checksum.digest())
 
     def _pieces(self, header: Record) -> Iterator[bytes]:
-        header = {**header, "arrays": [form._asdict() for _, form in self._arrays]}
+        header = {**header, "arrays": [layout._asdict() for _, layout in self._arrays]}
         text = json.dumps(header, allow_nan=False, separators=(",", ":")).encode()
-        array_bytes = sum(form.n_bytes for _, form in self._arrays)
+        array_bytes = sum(layout.n_bytes for _, layout in self._arrays)
         if len(text) > MAX_HEADER_BYTES or array_bytes > MAX_ARRAY_BYTES:
             raise UnsupportedModelError(
                 f"The model is too large to save: {_LIMITS}. Compress it with Explainer's tol=."
             )
         yield _PREFIX.pack(MAGIC, self.version, len(text), array_bytes)
         yield text
-        for array, form in self._arrays:
-            for piece in form.pieces(array):
+        for array, layout in self._arrays:
+            for piece in layout.pieces(array):
                 yield np.asarray(piece, dtype=_FLOAT).tobytes()
 
 
@@ -102,16 +102,16 @@ def read(file: BinaryIO) -> tuple[Record, list[Array]]:
     header_bytes, array_bytes = _declared_sizes(prefix, os.fstat(file.fileno()).st_size)
     text = file.read(header_bytes)
     header = json.loads(text)
-    forms = [_array_form(record) for record in header["arrays"]]
-    if sum(form.n_bytes for form in forms) != array_bytes:
+    layouts = [_layout(record) for record in header["arrays"]]
+    if sum(layout.n_bytes for layout in layouts) != array_bytes:
         raise ValueError("its arrays' shapes disagree with its size")
-    n_values = sum(math.prod(form.shape) for form in forms)
+    n_values = sum(math.prod(layout.shape) for layout in layouts)
     require_memory(n_values, "The model in this file", "Load it on a larger machine.")
 
     checksum = hashlib.sha256(prefix + text)
-    arrays = [np.zeros(form.shape) for form in forms]
-    for array, form in zip(arrays, forms, strict=True):
-        for piece in form.pieces(array):
+    arrays = [np.zeros(layout.shape) for layout in layouts]
+    for array, layout in zip(arrays, layouts, strict=True):
+        for piece in layout.pieces(array):
             stored = file.read(piece.nbytes)
             checksum.update(stored)
             piece[:] = np.frombuffer(stored, dtype=_FLOAT)
@@ -155,7 +155,7 @@ def _declared_sizes(prefix: bytes, file_bytes: int) -> tuple[int, int]:
     return header_bytes, array_bytes
 
 
-def _array_form(record: Record) -> _ArrayForm:
+def _layout(record: Record) -> _Layout:
     shape, triangular = tuple(record["shape"]), typed(record, "triangular", bool)
     if len(shape) not in (1, 2, 3) or not all(type(n) is int and n >= 0 for n in shape):
         raise ValueError("an array's shape is not one to three counts")
@@ -163,7 +163,7 @@ def _array_form(record: Record) -> _ArrayForm:
         raise ValueError("a triangular array is not square")
     if 8 * math.prod(max(n, 1) for n in shape) > 2 * MAX_ARRAY_BYTES:
         raise BadFileError(f"declares an array of shape {shape}, past the limit: {_LIMITS}.")
-    return _ArrayForm(shape, triangular)
+    return _Layout(shape, triangular)
 
 
 def typed(record: Record, key: str, kind: type) -> Any:
@@ -181,3 +181,8 @@ def numbered(items: list[Any], number: Any) -> Any:
     if type(number) is not int or not 0 <= number < len(items):
         raise ValueError("it refers to a part that it does not have")
     return items[number]
+
+
+def require(condition: Any, part: str) -> None:
+    if not condition:
+        raise ValueError(f"its entry for {part} does not fit the rest of the model")

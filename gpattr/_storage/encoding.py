@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._posterior import Encoding, Feature
-from gpattr._storage.container import Record, typed
+from gpattr._storage.container import Record, require, typed
 from gpattr._storage.input_maps import read_warps, write_warp
 from gpattr._support.checks import is_number
 from gpattr._support.errors import UnsupportedModelError, import_extra
@@ -30,45 +30,43 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
         lambda text: datetime.timedelta(microseconds=int(text)),
     ),
 }
-_GAP_MARKERS: dict[str, Any] = {name: name for name in ("any", "nan", "none")}
 
 
 def write_encoding(encoding: Encoding) -> Record:
-    features = [
-        {
-            "name": feature.name,
-            "levels": None
-            if feature.levels is None
-            else [_write_level(level, feature.name) for level in feature.levels],
-            "accepts_gaps": bool(feature.accepts_gaps),
-            "ignored": bool(feature.ignored),
-            **({} if feature.gap_marker == "any" else {"gap_marker": feature.gap_marker}),
-            **({"warps": list(map(write_warp, feature.warps))} if feature.warps else {}),
-        }
-        for feature in encoding.features
-    ]
-    return {"features": features, "named": bool(encoding.named)}
+    return {"features": list(map(_write_feature, encoding.features)), "named": bool(encoding.named)}
 
 
 def read_encoding(record: Record) -> Encoding:
-    features = tuple(
-        Feature(
-            typed(feature, "name", str),
-            None
-            if feature["levels"] is None
-            else tuple(map(_read_level, typed(feature, "levels", list))),
-            accepts_gaps=typed(feature, "accepts_gaps", bool),
-            ignored=typed(feature, "ignored", bool),
-            gap_marker=_GAP_MARKERS[feature.get("gap_marker", "any")],
-            warps=read_warps(feature) if "warps" in feature else (),
-        )
-        for feature in record["features"]
+    return Encoding(tuple(map(_read_feature, record["features"])), typed(record, "named", bool))
+
+
+def _write_feature(feature: Feature) -> Record:
+    record: Record = {
+        "name": feature.name,
+        "levels": None if feature.levels is None else _write_level(feature.levels, feature.name),
+        "accepts_gaps": bool(feature.accepts_gaps),
+        "ignored": bool(feature.ignored),
+    }
+    if feature.gap_marker != "any":
+        record["gap_marker"] = feature.gap_marker
+    if feature.warps:
+        record["warps"] = list(map(write_warp, feature.warps))
+    return record
+
+
+def _read_feature(record: Record) -> Feature:
+    feature = Feature(
+        typed(record, "name", str),
+        None if record["levels"] is None else _read_level(typed(record, "levels", list)),
+        accepts_gaps=typed(record, "accepts_gaps", bool),
+        ignored=typed(record, "ignored", bool),
+        gap_marker=record.get("gap_marker", "any"),
+        warps=read_warps(record) if "warps" in record else (),
     )
-    if any(
-        feature.warps and (feature.ignored or feature.levels is not None) for feature in features
-    ):
-        raise ValueError("a feature that is no number has a transform")
-    return Encoding(features, typed(record, "named", bool))
+    require(feature.gap_marker in ("any", "nan", "none"), "gap_marker")
+    if feature.warps and (feature.ignored or feature.levels is not None):
+        raise ValueError("a feature that is not a number has a transform")
+    return feature
 
 
 def _write_level(level: Any, column: str) -> Any:

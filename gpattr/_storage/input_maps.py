@@ -6,7 +6,7 @@ import numpy as np
 
 from gpattr._posterior.mixing import Mixer, Monomials, UnitLength, Warps
 from gpattr._posterior.warps import KINDS, Warp
-from gpattr._storage.container import Record, typed
+from gpattr._storage.container import Record, require, typed
 from gpattr._support.errors import UnsupportedModelError
 
 _ORDERS = {"1": 1.0, "2": 2.0, "inf": np.inf}
@@ -67,17 +67,16 @@ def write_mixer(mixer: Mixer) -> Record:
 
 def read_mixer(record: Record, n_inputs: int) -> Mixer:
     kind = typed(record, "kind", str)
+    stage = f"the {kind} stage"
     if kind == "unit_length":
-        if n_inputs and typed(record, "order", str) in _ORDERS:
-            return UnitLength(_ORDERS[record["order"]])
-    elif kind == "warps":
-        if len(warps := read_warps(record)) == n_inputs:
-            return Warps(warps)
-    elif kind == "monomials":
+        require(n_inputs and typed(record, "order", str) in _ORDERS, stage)
+        return UnitLength(_ORDERS[record["order"]])
+    if kind == "warps":
+        require(len(warps := read_warps(record)) == n_inputs, stage)
+        return Warps(warps)
+    if kind == "monomials":
         rows = typed(record, "powers", list)
-        is_table = rows and all(type(row) is list and len(row) == n_inputs for row in rows)
-        if is_table and all(type(power) is int and power >= 0 for row in rows for power in row):
-            return Monomials(np.array(rows, dtype=np.float64))
-    else:
-        raise ValueError(f"its input map has a stage of the unknown kind {kind!r}")
-    raise ValueError(f"the {kind} stage of its input map does not fit the rest of the model")
+        require(rows and all(type(row) is list and len(row) == n_inputs for row in rows), stage)
+        require(all(type(power) is int and power >= 0 for row in rows for power in row), stage)
+        return Monomials(np.array(rows, dtype=np.float64))
+    raise ValueError(f"its input map has a stage of the unknown kind {kind!r}")

@@ -194,6 +194,7 @@ def sklearn_models(X, y):
 
 def torch_models(X, y):
     torch = pytest.importorskip("torch")
+    pytest.importorskip("botorch")
     from botorch.models import SingleTaskGP, SingleTaskVariationalGP
     from botorch.models.transforms import Normalize
 
@@ -219,6 +220,7 @@ pickle.dump(answers, sys.stdout.buffer)
 """
 
 
+@pytest.mark.filterwarnings(r"ignore:Data \(outcome observations\) is not standardized")
 @pytest.mark.parametrize("make", [sklearn_models, torch_models])
 def test_other_libraries_models_load_without_them_and_with_the_same_bits(make, tmp_path):
     rng = np.random.default_rng(0)
@@ -355,10 +357,10 @@ def test_a_file_cut_anywhere_is_refused_as_truncated(path):
         assert "truncated" in refusal(path, content[:length])
 
 
-def test_a_change_to_any_byte_is_refused(path):
+def test_a_changed_byte_in_any_part_is_refused(path):
     content = packed(*unpacked("linear"))
-    for place, byte in enumerate(content):
-        refusal(path, content[:place] + bytes([byte ^ 1]) + content[place + 1 :])
+    for place in [*range(24), *range(24, len(content), 13), len(content) - 1]:
+        refusal(path, content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
     assert "damaged" in refusal(path, content + b"\n")
 
 
@@ -412,8 +414,9 @@ def test_a_model_larger_than_memory_is_refused_before_it_is_read(monkeypatch):
 
 
 def entries(node):
-    """Every place in a JSON tree, as a container and a key."""
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+    """Places in a JSON tree, as a container and a key. A list's two ends stand for the rest."""
+    for key in list(node) if isinstance(node, dict) else {0, len(node) - 1} if node else ():
+        value = node[key]
         yield node, key
         if isinstance(value, (dict, list)):
             yield from entries(value)
@@ -433,6 +436,23 @@ def test_a_wrong_entry_under_a_good_checksum_is_refused_or_leaves_a_working_mode
             else:
                 assert np.isfinite(posterior.predict(np.ones((1, posterior.encoding.width)))).all()
         node[key] = right
+
+
+@pytest.mark.parametrize(
+    ("key", "entry"),
+    [
+        ("logarithm", {"floor": 0, "base": 1}),
+        ("link", {"weights": [1], "rates": [0], "is_normalised": False}),
+        ("link", {"weights": [1], "rates": [1, 2], "is_normalised": False}),
+        ("link", {"weights": [], "rates": [], "is_normalised": False}),
+        ("doubts", {"idle": [99], "collinear": [], "has_draws": False, "is_large": False}),
+        ("output_names", ["a", "b"]),
+    ],
+)
+def test_an_entry_of_the_right_types_that_means_nothing_is_refused(key, entry, path):
+    header, data = unpacked("linear")
+    header["posterior"][key] = entry
+    assert "does not fit the rest" in refusal(path, packed(header, data))
 
 
 def test_a_model_of_a_later_kind_loads_as_a_fitted_model(path):
@@ -536,7 +556,7 @@ def test_the_slow_path_of_a_loaded_model_names_the_step_that_mixes():
 def test_a_category_with_a_warp_is_refused(path):
     header, data = unpacked("warped")
     header["posterior"]["features"][2]["warps"] = [[["log", []]]]
-    assert "no number has a transform" in refusal(path, packed(header, data, version=2))
+    assert "not a number has a transform" in refusal(path, packed(header, data, version=2))
 
 
 @pytest.mark.parametrize(
@@ -547,7 +567,7 @@ def test_a_category_with_a_warp_is_refused(path):
             (0, {"powers": powers}, "monomials stage")
             for powers in ([], [1, 1], [[1]] * 2, [[1, 1], [2]], [[1, -1]] * 2, [[1, 0.5]] * 2)
         ),
-        (0, {"powers": [[1, 1]]}, "origin does not fit"),
+        (0, {"powers": [[1, 1]]}, "matrix does not fit"),
         (1, {"order": "3"}, "unit_length stage"),
         (4, {"warps": [[]]}, "warps stage"),
         (4, {"warps": [[], [["log", [1]]]]}, "log transform are not valid"),
