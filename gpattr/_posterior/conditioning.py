@@ -23,24 +23,30 @@ def exact(basis: KernelBasis, mean: Mean, L: Array, y: Array, noise: Array) -> C
 
 
 def sparse(
-    basis: KernelBasis, mean: Mean, L: Array, data: tuple[Array, Array, Array], *, corrected: bool
+    basis: KernelBasis,
+    mean: Mean,
+    L: Array,
+    data: tuple[Array, Array, Array],
+    *,
+    corrected: bool,
+    has_prior: bool,
 ) -> Component:
     """Condition on `data`, (X, y, noise), through inducing points with K_zz = LLᵀ.
 
     With Q = K_xz K_zz⁻¹ K_zx, the rows' prior is Q + diag(K - Q) if `corrected`, else Q. That
-    diagonal has no derivative. Keeping all of K - Q instead gives the same variance at every
-    point, and is the covariance of Titsias (2009).
+    diagonal has no derivative. With `has_prior`, new points keep all of K - Q instead, which gives
+    the same variance at every point and is the covariance of Titsias (2009).
     """
     X, y, noise = data
     precision, projected = np.eye(basis.size), np.zeros(basis.size)
     for rows in blocks(len(X), basis.size):
         A = solve_triangular(L, basis(X[rows]).T, lower=True)
         unexplained = np.maximum(basis.kernel._diagonal(X[rows]) - (A**2).sum(axis=0), 0)
-        weighted = A / (noise[rows] + corrected * unexplained)
+        weighted = A / (noise[rows] + unexplained if corrected else noise[rows])
         precision += weighted @ A.T
         projected += weighted @ (y[rows] - mean(X[rows]))
     R = invert_lower(cholesky(precision))
-    return _whitened(basis, mean, L, R.T @ (R @ projected), R.T @ R, has_prior=corrected)
+    return _whitened(basis, mean, L, R.T @ (R @ projected), R.T @ R, has_prior=has_prior)
 
 
 def variational(
@@ -57,7 +63,7 @@ def _whitened(
     basis: KernelBasis, mean: Mean, L: Array, m: Array, S: Array, *, has_prior: bool
 ) -> Component:
     """With a = L⁻¹k(x), the mean is aᵀm and the covariance k + aᵀ(S - I)a, or aᵀSa alone."""
-    values, vectors = np.linalg.eigh(S - has_prior * np.eye(len(S)))
+    values, vectors = np.linalg.eigh(S - np.eye(len(S)) if has_prior else S)
     R = solve_triangular(L, vectors * np.sqrt(np.abs(values)), lower=True, trans="T").T
     factor = Factor(R, np.where(has_prior & (values < 0), -1.0, 1.0))
     weights = solve_triangular(L, m, lower=True, trans="T")

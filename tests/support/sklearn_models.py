@@ -99,16 +99,17 @@ def house(**changes):
 START = house(area=100.0, town="Bergen", age=50)
 
 
-def assert_right(model, x, baseline=START):
-    result = gpattr.explain(model, x, baseline, uncertainty="covariance")
+def assert_right(model, x, baseline=START, converted=None):
+    """`converted` is an explainer's model, which saves converting the pipeline again."""
+    result = gpattr.explain(converted or model, x, baseline, uncertainty="covariance")
     points, weights = pipeline_stencil(model, x, baseline)
     assert_matches(result, weights, *latent_posterior(model[-1], points))
-    assert_allclose(result.prediction, model.predict(x), rtol=1e-9)
-    assert_allclose(result.mean.sum(), model.predict(x) - model.predict(baseline), rtol=1e-8)
+    prediction = model.predict(x)
+    assert_allclose(result.prediction, prediction, rtol=1e-9)
+    assert_allclose(result.mean.sum(), prediction - model.predict(baseline), rtol=1e-8)
 
 
-def assert_baseline_is_the_mean_input(model, X):
+def assert_baseline_is_the_mean_input(model, X, converted=None):
     expected = model[-1].predict(np.asarray(model[:-1].transform(X).mean(axis=0)).reshape(1, -1))
-    assert_allclose(
-        gpattr.explain(model, X[:1].dropna(), baseline="mean").base_value, expected[0], rtol=1e-8
-    )
+    result = gpattr.explain(converted or model, X[:1].dropna(), baseline="mean")
+    assert_allclose(result.base_value, expected[0], rtol=1e-8)

@@ -12,8 +12,8 @@ import numpy as np
 
 from gpattr._adapters.gpytorch.copying import exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
-from gpattr._adapters.gpytorch.reading import kind
 from gpattr._adapters.gpytorch.rebuilding import encode, rebuild
+from gpattr._adapters.libraries import class_name
 from gpattr._background import for_rows
 from gpattr._posterior import Encoding, Feature, Posterior, Warp
 from gpattr._posterior.background import TRAINING_TABLE
@@ -28,13 +28,14 @@ def convert(model: Any) -> Posterior:
     with exact_settings(), _naming(model):
         models = [ModelParts(member) for member in members_of(model)]
         encoding = _encoding(models)
-        outputs = [output for parts in models for output in rebuild(parts, encoding)]
-    for parts in models:
-        if parts.cache_warning:
-            warn(parts.cache_warning, UserWarning)
-    # Inducing points stand in for training rows that were not kept.
-    keeping = [parts for parts in models if parts.keeps_training_rows]
-    rows = np.vstack([parts.rows.reshape(-1, parts.rows.shape[-1]) for parts in keeping or models])
+        rebuilt = [rebuild(parts, encoding) for parts in models]
+    outputs = [output for own, _ in rebuilt for output in own]
+    for _, cache_warning in rebuilt:
+        if cache_warning:
+            warn(cache_warning, UserWarning)
+    # Inducing points stand in for the training rows, if no model kept those.
+    with_rows = [parts for parts in models if parts.keeps_training_rows]
+    rows = np.vstack([batch for parts in with_rows or models for batch in parts.rows])
     posterior = Posterior(
         outputs=tuple(outputs),
         encoding=encoding,
@@ -42,15 +43,15 @@ def convert(model: Any) -> Posterior:
         multi_output=len(outputs) > 1,
         output_names=_task_names(models),
     )
-    stands_for = TRAINING_TABLE if keeping else "inducing points"
-    # A sparse model's file holds its inducing points alone.
-    is_private = any((parts.strategy or parts.prior.inducing) is not None for parts in keeping)
+    stands_for = TRAINING_TABLE if with_rows else "inducing points"
+    # A sparse model's file holds no training rows, so its background must not reveal any.
+    is_private = any(parts.is_sparse for parts in with_rows)
     return for_rows(posterior, encode(rows, encoding), stands_for, is_private=is_private)
 
 
 @contextmanager
 def _naming(model: Any) -> Iterator[None]:
-    """A refusal of an inner part says whose part it is."""
+    """Add the model's class to any refusal that names only a part of it."""
     try:
         yield
     except UnsupportedModelError as error:
@@ -60,7 +61,7 @@ def _naming(model: Any) -> Iterator[None]:
 
 
 def _task_names(models: list[ModelParts]) -> tuple[str, ...] | None:
-    """In a list, two models' tasks of one name are different outputs."""
+    """None for a list, since two of its models may use one label for different tasks."""
     tasks = models[0].tasks if len(models) == 1 else None
     if tasks is None or len(set(tasks.labels)) < len(tasks.labels):
         return None
@@ -68,7 +69,7 @@ def _task_names(models: list[ModelParts]) -> tuple[str, ...] | None:
 
 
 def members_of(model: Any) -> list[Any]:
-    if kind(model) not in _LISTS:
+    if class_name(model) not in _LISTS:
         return [model]
     if not len(model.models):
         raise UnsupportedModelError(f"The {type(model).__name__} holds no models.")
@@ -85,7 +86,7 @@ def _encoding(models: list[ModelParts]) -> Encoding:
     features = []
     for column in range(widths[0]):
         if any(column in parts.category_columns for parts in models):
-            seen = np.unique(np.concatenate([s.rows[..., column].ravel() for s in models]))
+            seen = np.unique(np.concatenate([m.rows[..., column].ravel() for m in models]))
             levels = tuple(int(level) if level.is_integer() else level for level in seen.tolist())
             features.append(Feature(f"x{column}", levels))
         else:

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from gpytorch import settings
 
-from gpattr._adapters.gpytorch import convert, members_of, probing
+from gpattr._adapters.gpytorch import check, convert, members_of
 from gpattr._adapters.gpytorch.copying import copy_model, exact_settings
 from gpattr._adapters.gpytorch.parts import ModelParts
-from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.rebuilding import encode
 from gpattr._adapters.gpytorch.tasks import KRONECKER_GP, has_index_kernel
-from gpattr._adapters.probe import require_match
+from gpattr._adapters.gpytorch.tensors import to_array
+from gpattr._adapters.libraries import class_name, class_names, without_libraries
+from gpattr._adapters.probing import require_match, running
 from gpattr._posterior import Logarithm, Posterior
 from gpattr._posterior.marginals import evaluate
 from gpattr._posterior.quantities import Acquisition
@@ -34,14 +35,14 @@ _KINDS: dict[str, tuple[str, Any, bool]] = {
 def read_acquisition(acquisition: Any, posterior: Posterior) -> Acquisition:
     """Rebuild it on `posterior`, and check the result against its own values."""
     name = type(acquisition).__name__
-    if kind(acquisition) not in _KINDS:
-        known = ", ".join(key.partition(".")[2] for key in _KINDS)
+    if class_name(acquisition) not in _KINDS:
         raise UnsupportedModelError(
-            f"The acquisition function {name} is not supported. Use BoTorch's own {known}. For "
-            "one point, a Monte Carlo function such as qLogExpectedImprovement estimates its "
-            "analytic namesake."
+            f"The acquisition function {name} is not supported. Use BoTorch's own "
+            f"{without_libraries(_KINDS)}. For one point, a Monte Carlo function such as "
+            "qLogExpectedImprovement only estimates the analytic one of the same name."
         )
-    (units, form, is_logarithm), sign = _KINDS[kind(acquisition)], 2.0 * acquisition.maximize - 1
+    units, form, is_logarithm = _KINDS[class_name(acquisition)]
+    sign = 1.0 if acquisition.maximize else -1.0
     weights, offset = _scalarisation(acquisition)
     bound = (0.0, sign) if name == "PosteriorStandardDeviation" else (1.0, 0.0)
     if name == "UpperConfidenceBound":
@@ -72,7 +73,7 @@ def _scalarisation(acquisition: Any) -> tuple[Array, float]:
     transform = acquisition.posterior_transform
     if transform is None:
         return np.ones(1), 0.0
-    if kind(transform) != "botorch.ScalarizedPosteriorTransform":
+    if class_name(transform) != "botorch.ScalarizedPosteriorTransform":
         raise UnsupportedModelError(
             f"{type(acquisition).__name__} with a {type(transform).__name__} is not supported. "
             "Use a ScalarizedPosteriorTransform, or none."
@@ -81,11 +82,12 @@ def _scalarisation(acquisition: Any) -> tuple[Array, float]:
 
 
 def _require_independent(acquisition: Any, weights: Array, needs_variance: bool) -> None:
-    """Each output keeps its own variance, but not its covariance with another."""
+    """Refuse what needs the covariance between two outputs, which gpattr does not keep."""
     name, start = type(acquisition).__name__, 0
     for model in members_of(acquisition.model):
-        own, start = weights[start : start + model.num_outputs], start + model.num_outputs
-        if inherits(model, KRONECKER_GP):
+        own = weights[start : start + model.num_outputs]
+        start += model.num_outputs
+        if KRONECKER_GP in class_names(model):
             raise UnsupportedModelError(
                 f"{name} is not supported on a {type(model).__name__}. Explain the model itself, "
                 'with quantity="std" for each task\'s uncertainty.'
@@ -108,32 +110,28 @@ def _one_number(acquisition: Any, name: str) -> float:
 
 
 def _require_match(acquisition: Any, quantity: Acquisition, posterior: Posterior) -> None:
-    own_model, encoding, name = (
-        convert(acquisition.model),
-        posterior.encoding,
-        type(acquisition).__name__,
-    )
+    name = type(acquisition).__name__
+    own_model = convert(acquisition.model)
     with exact_settings():
         rows = ModelParts(members_of(acquisition.model)[0]).rows[0]
         # Close to a training row the variance has too few digits to compare.
-        points = probing.near_points(rows, own_model.encoding)[6:]
+        points = check.near_points(rows, own_model.encoding)[6:]
         floor = settings.min_variance(double_value=quantity.least_variance)
         with running(f"The {name}"), settings.fast_pred_var(False), floor:
-            own = to_array(
-                copy_model(acquisition, torch.float64)(torch.from_numpy(points)[:, None])
-            )
-    if not _agree(posterior, own_model, points):
+            copy = copy_model(acquisition, torch.float64)
+            own = to_array(copy(torch.from_numpy(points)[:, None])).ravel()
+    if not _are_same_model(posterior, own_model, points):
         raise UnsupportedModelError(
             f"The {name} was built on another model, or on this one before it changed. Explain "
             "acquisition.model."
         )
     with np.errstate(all="ignore"):
-        rebuilt, own = evaluate(quantity, posterior, 0, encode(points, encoding)).value, own.ravel()
+        rebuilt = evaluate(quantity, posterior, 0, encode(points, posterior.encoding)).value
     size = np.ptp(own) + 1e-6 * np.abs(own) if quantity.form == "bound" else np.abs(own) + 1e-6
     require_match(name, rebuilt, own, 1e-2 * size + 1e-12)
 
 
-def _agree(first: Posterior, second: Posterior, points: Array) -> bool:
+def _are_same_model(first: Posterior, second: Posterior, points: Array) -> bool:
     def layout(model: Posterior) -> list[tuple[Any, ...]]:
         return [(f.width, f.levels, f.accepts_gaps) for f in model.encoding.features]
 

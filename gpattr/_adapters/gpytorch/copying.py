@@ -4,8 +4,6 @@ Predicting changes a model: it switches modes, fills caches and rewrites `train_
 usual way to empty the caches, `train()`, deletes a fully Bayesian fit. So only copies are run.
 """
 
-import threading
-import warnings
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,21 +16,20 @@ from gpytorch.models.exact_prediction_strategies import DefaultPredictionStrateg
 from gpytorch.variational import UnwhitenedVariationalStrategy, VariationalStrategy
 from linear_operator import LinearOperator
 
+from gpattr._adapters.probing import quietly
+
 #: These go stale when a hyperparameter is set in eval mode, and may come from iterative solves.
 _CACHES = ("prediction_strategy", "_memoize_cache", "_cached_kernel_mat", "_cached_kernel_inv_root")
 
 #: What caches hold besides tensors. Each fills caches of its own when it is used.
 _CACHED_TYPES = (DefaultPredictionStrategy, LinearOperator, torch.distributions.Distribution)
 
-#: GPyTorch's settings are process-wide: two threads would restore each other's values.
-_SETTINGS_LOCK = threading.RLock()
-
 
 @contextmanager
 def exact_settings() -> Iterator[None]:
     """Cholesky solves and full covariances, whatever the caller has set."""
     with (
-        _SETTINGS_LOCK,
+        quietly(),
         torch.no_grad(),
         settings.fast_computations(False, False, False),
         settings.skip_posterior_variances(False),
@@ -40,10 +37,7 @@ def exact_settings() -> Iterator[None]:
         settings.lazily_evaluate_kernels(True),
         settings.linalg_dtypes(torch.float64),
         settings.debug(False),
-        warnings.catch_warnings(),
     ):
-        # Advice about jitter or modes would be about the copy, which the user never sees.
-        warnings.simplefilter("ignore")
         yield
 
 

@@ -6,7 +6,7 @@ from linear_operator.utils.cholesky import psd_safe_cholesky
 from linear_operator.utils.errors import NotPSDError
 from scipy.linalg import LinAlgError
 
-from gpattr._posterior import KernelBasis
+from gpattr._posterior import Basis
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.linalg import cholesky
 from gpattr._support.types import Array
@@ -23,7 +23,7 @@ def jittered_cholesky(K: Array) -> Array:
 
 
 def cholesky_with_noise(
-    basis: KernelBasis, noise: Array, between_tasks: Array | None = None
+    basis: Basis, noise: Array, between_tasks: Array | None = None
 ) -> tuple[Array, Array]:
     """The factor of K ∘ between_tasks + diag(noise), and the noise with any jitter."""
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpattr import kernels
-from gpattr._adapters.gpytorch.reading import kind, parameter
+from gpattr._adapters.gpytorch.tensors import member_array
+from gpattr._adapters.libraries import class_name, without_libraries
 from gpattr._posterior import LinearMean
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array, Indices
@@ -51,61 +52,52 @@ def active_columns(module: Any, columns: Indices) -> Indices:
     return columns if module.active_dims is None else columns[module.active_dims.numpy()]
 
 
-def leaves(module: Any, columns: Indices) -> Iterator[tuple[Any, Indices]]:
+def elementary_kernels(module: Any, columns: Indices) -> Iterator[tuple[Any, Indices]]:
     """The elementary kernels under `module`, which acts on `columns`. Refuses unknown ones."""
-    if kind(module) == _SCALE:
+    if class_name(module) == _SCALE:
         # A ScaleKernel selects on its child's behalf: the child's own active_dims go unused.
-        yield from leaves(module.base_kernel, columns)
-    elif kind(module) in _COMBINATIONS:
+        yield from elementary_kernels(module.base_kernel, columns)
+    elif class_name(module) in _COMBINATIONS:
         for part in module.kernels:
-            yield from leaves(part, active_columns(part, columns))
-    elif kind(module) in (*_LEAVES, CATEGORICAL):
+            yield from elementary_kernels(part, active_columns(part, columns))
+    elif class_name(module) in (*_LEAVES, CATEGORICAL):
         yield module, columns
-    elif kind(module) == INDUCING:
-        raise UnsupportedModelError(
-            "An InducingPointKernel is supported only around the whole kernel of an exact GP. "
-            "Put the scale, sum or product inside it."
-        )
-    elif kind(module) in ("gpytorch.IndexKernel", "gpytorch.MultitaskKernel"):
-        raise UnsupportedModelError(
-            f"The kernel {type(module).__name__} is supported only in an ExactGP without inducing "
-            "points. Use one, or fit a model for each task."
-        )
     else:
-        names = ", ".join(name.partition(".")[2] for name in (*_LEAVES, CATEGORICAL))
         raise UnsupportedModelError(
-            f"The kernel {type(module).__name__} is not supported. Use scales, sums and products "
-            f"of the libraries' own {names}."
+            f"The kernel {type(module).__name__} is not supported here. Use scales, sums and "
+            f"products of the libraries' own {without_libraries([*_LEAVES, CATEGORICAL])}. In an "
+            "ExactGP, the whole kernel may also have an InducingPointKernel around it, or else "
+            "one MultitaskKernel or IndexKernel for its tasks."
         )
 
 
 def category_inputs(found: Iterable[tuple[Any, Indices]]) -> list[int]:
-    """The columns that the categorical kernels among some `leaves` act on."""
-    return sorted({int(i) for leaf, used in found if kind(leaf) == CATEGORICAL for i in used})
+    """The columns that the categorical kernels among some `elementary_kernels` act on."""
+    return sorted({int(i) for leaf, used in found if class_name(leaf) == CATEGORICAL for i in used})
 
 
 def to_kernel(
     module: Any, columns: Indices, member: int, indicators: Mapping[int, list[int]]
 ) -> kernels.Kernel:
     """One batch member's kernel. `indicators` gives each category column's one-hot inputs."""
-    if kind(module) == _SCALE:
+    if class_name(module) == _SCALE:
         base = to_kernel(module.base_kernel, columns, member, indicators)
-        factor = parameter(module.outputscale, member).item()
+        factor = member_array(module.outputscale, member).item()
         return base._scaled(factor) if factor else kernels.Constant(0.0)
-    if kind(module) in _COMBINATIONS:
+    if class_name(module) in _COMBINATIONS:
         parts = [
             to_kernel(part, active_columns(part, columns), member, indicators)
             for part in module.kernels
         ]
-        return reduce(_COMBINATIONS[kind(module)], parts)
+        return reduce(_COMBINATIONS[class_name(module)], parts)
 
     def read(tensor: Any) -> Array:
-        return parameter(tensor, member, 1).squeeze()
+        return member_array(tensor, member, 1).squeeze()
 
     try:
-        if kind(module) == CATEGORICAL:
+        if class_name(module) == CATEGORICAL:
             return _categorical(read(module.lengthscale), [indicators[i] for i in columns])
-        return _LEAVES[kind(module)](module, read, columns.tolist())
+        return _LEAVES[class_name(module)](module, read, columns.tolist())
     except ValueError as error:
         raise UnsupportedModelError(
             f"The {type(module).__name__} cannot be explained: {error}"
@@ -122,23 +114,19 @@ def _categorical(lengthscale: Array, indicators: list[list[int]]) -> kernels.Ker
 
 
 def require_known_mean(module: Any) -> None:
-    if kind(module) == "gpytorch.MultitaskMean":
+    if class_name(module) not in _MEANS:
         raise UnsupportedModelError(
-            "The mean MultitaskMean is supported only with a MultitaskKernel or an IndexKernel, "
-            "as in BoTorch's MultiTaskGP. For independent outputs, give a mean a batch_shape."
-        )
-    if kind(module) not in _MEANS:
-        raise UnsupportedModelError(
-            f"The mean {type(module).__name__} is not supported. "
-            "Use GPyTorch's own ZeroMean, ConstantMean or LinearMean."
+            f"The mean {type(module).__name__} is not supported here. Use GPyTorch's own ZeroMean, "
+            "ConstantMean or LinearMean, with a batch_shape for independent outputs. A "
+            "MultitaskMean of those needs a MultitaskKernel or an IndexKernel."
         )
 
 
 def to_mean(module: Any, member: int, n_inputs: int) -> LinearMean:
-    if kind(module) == "gpytorch.ConstantMean":
-        return LinearMean(parameter(module.constant, member).item())
-    if kind(module) == "gpytorch.LinearMean":
-        slope = parameter(module.weights, member, 2).ravel()
-        bias = 0.0 if module.bias is None else parameter(module.bias, member, 1).item()
+    if class_name(module) == "gpytorch.ConstantMean":
+        return LinearMean(member_array(module.constant, member).item())
+    if class_name(module) == "gpytorch.LinearMean":
+        slope = member_array(module.weights, member, 2).ravel()
+        bias = 0.0 if module.bias is None else member_array(module.bias, member, 1).item()
         return LinearMean(bias, np.pad(slope, (0, n_inputs - len(slope))))
     return LinearMean()

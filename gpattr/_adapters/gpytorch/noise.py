@@ -9,8 +9,10 @@ from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNorm
 from linear_operator.operators import DiagLinearOperator
 
 from gpattr._adapters.gpytorch.jitter import cholesky_with_noise
-from gpattr._adapters.gpytorch.reading import kind, parameter, running, to_array
-from gpattr._posterior import Component, Factor, KernelBasis
+from gpattr._adapters.gpytorch.tensors import member_array, to_array
+from gpattr._adapters.libraries import class_name
+from gpattr._adapters.probing import running
+from gpattr._posterior import Component, Factor
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
@@ -37,15 +39,15 @@ def likelihood_noise(gp: Any, has_tasks: bool) -> Array:
         # BoTorch's outlier noise is a multiple of the prior variance.
         variance = zero + gp.prediction_strategy.train_prior_dist.variance
         noise, total = to_array(plus_noise(zero)), to_array(plus_noise(variance))
-    noise = _remainder(noise, to_array(variance), total, zero.dtype)
+    noise = _noise_in(noise, to_array(variance), total, zero.dtype)
     return np.swapaxes(noise, -1, -2) if has_tasks else noise
 
 
-def learnt_noise(likelihood: Any) -> Array | None:
-    """The one variance for each output, if a variational model holds a likelihood with that."""
-    if kind(likelihood) == "gpytorch.GaussianLikelihood":
+def variational_noise(likelihood: Any) -> Array | None:
+    """Each output's variance, or None unless the likelihood adds independent Gaussian noise."""
+    if class_name(likelihood) == "gpytorch.GaussianLikelihood":
         return to_array(likelihood.noise).ravel()
-    if kind(likelihood) != "gpytorch.MultitaskGaussianLikelihood" or likelihood.rank:
+    if class_name(likelihood) != "gpytorch.MultitaskGaussianLikelihood" or likelihood.rank:
         return None
     shared = to_array(likelihood.noise) if likelihood.has_global_noise else 0
     return np.ravel(shared + (to_array(likelihood.task_noises) if likelihood.has_task_noise else 0))
@@ -58,19 +60,19 @@ def with_noise_of_root(component: Component, root: Any, member: int) -> Componen
     in this cached root. GPyTorch then uses it for the covariance and ignores it for the mean.
     """
     basis, given = component.basis, component.observation.row_noise
-    assert isinstance(basis, KernelBasis) and given is not None
+    assert basis.kernel is not None and given is not None
     if root.shape[-2:] != (basis.size, basis.size):
         return component  # A Lanczos root has lost part of the diagonal.
-    total = (parameter(root, member, 2) ** 2).sum(axis=1)
+    total = (member_array(root, member, 2) ** 2).sum(axis=1)
     variance = basis.kernel._diagonal(basis.centres)
-    noise = _remainder(given, variance, total, root.dtype)
+    noise = _noise_in(given, variance, total, root.dtype)
     if np.array_equal(noise, given):
         return component
     L, noise = cholesky_with_noise(basis, noise)
     return dataclasses.replace(component.observed(row_noise=noise), factor=Factor.of_exact_gp(L))
 
 
-def _remainder(noise: Array, variance: Array, total: Array, dtype: Any) -> Array:
-    """total - variance. That cancels, so `noise` stands wherever it agrees to rounding."""
-    agrees = np.isclose(variance + noise, total, rtol=100 * torch.finfo(dtype).eps, atol=0)
-    return np.where(agrees, noise, np.maximum(total - variance, 0))
+def _noise_in(expected: Array, variance: Array, total: Array, dtype: Any) -> Array:
+    """total - variance. The subtraction loses digits, so keep `expected` wherever that agrees."""
+    agrees = np.isclose(variance + expected, total, rtol=100 * torch.finfo(dtype).eps, atol=0)
+    return np.where(agrees, expected, np.maximum(total - variance, 0))

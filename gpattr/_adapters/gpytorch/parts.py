@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from gpytorch import settings
 from gpytorch.likelihoods import _GaussianLikelihoodBase
 from gpytorch.models import ApproximateGP, ExactGP
 
 from gpattr._adapters.gpytorch import rounding, transforms
 from gpattr._adapters.gpytorch.copying import copy_model
-from gpattr._adapters.gpytorch.kept_rows import rows_when_built
 from gpattr._adapters.gpytorch.prior import Prior
-from gpattr._adapters.gpytorch.reading import inherits, kind, running, to_array
 from gpattr._adapters.gpytorch.tasks import has_index_kernel, task_prior
+from gpattr._adapters.gpytorch.tensors import to_array
+from gpattr._adapters.gpytorch.variational_rows import raw_rows
+from gpattr._adapters.libraries import class_name, class_names
+from gpattr._adapters.probing import running
 from gpattr._posterior.observation import IDENTITY, LATENT_FUNCTION, Link, Logarithm, Sigmoid
 from gpattr._support.errors import NotFittedError, UnsupportedModelError
 from gpattr._support.types import Array
@@ -33,10 +34,9 @@ class ModelParts:
         #: The user's own object, which may be copied but never run.
         self.original = original
         model = copy_model(original, torch.float64)
-        self.model, self.name = model, type(model).__name__
-        #: What to tell the user, if the original's caches turn out to disagree with its parts.
-        self.cache_warning: str | None = None
-        self.is_botorch = inherits(model, "botorch.Model")
+        self.model = model
+        self.name = type(model).__name__
+        self.is_botorch = "botorch.Model" in class_names(model)
         self.gp = gp_of(model)
         #: The variational strategy, or None for an exact or SGPR model.
         self.strategy = _strategy(self.gp)
@@ -62,7 +62,7 @@ class ModelParts:
         self.outcome = transforms.take_outcome(model if self.is_botorch else None, task_rows)
         self.prior = self.tasks or Prior(self.gp, self.inputs(self.rows[:, :8])[0])
         self.category_columns = self.inputs.columns[self.prior.category_inputs].tolist()
-        if self.category_columns and (self.strategy or self.prior.inducing) is not None:
+        if self.category_columns and self.is_sparse:
             raise UnsupportedModelError(
                 "A CategoricalKernel is supported in exact GPs only, because inducing points "
                 "need not lie on its levels. One-hot encode the categories before fitting."
@@ -73,6 +73,10 @@ class ModelParts:
         return getattr(self.gp, "train_inputs", None) is not None
 
     @property
+    def is_sparse(self) -> bool:
+        return self.strategy is not None or self.prior.inducing is not None
+
+    @property
     def _dtype(self) -> Any:
         """That of the rows which the user's model takes."""
         gp = gp_of(self.original)
@@ -81,20 +85,15 @@ class ModelParts:
     @property
     def link(self) -> Link:
         likelihood = getattr(self.model, "likelihood", None)
-        if kind(likelihood) == "gpytorch.BernoulliLikelihood":
+        if class_name(likelihood) == "gpytorch.BernoulliLikelihood":
             return Sigmoid()
-        is_classifier = kind(likelihood) == "gpytorch.DirichletClassificationLikelihood"
+        is_classifier = class_name(likelihood) == "gpytorch.DirichletClassificationLikelihood"
         if is_classifier or not isinstance(likelihood, _GaussianLikelihoodBase):
             return LATENT_FUNCTION
         return Logarithm(predicts_mean=True) if self.outcome.is_log else IDENTITY
 
-    def own_posterior(self, rows: Array) -> Any:
-        """The copy's own distribution of the noise-free function."""
-        with settings.fast_pred_var(False):
-            return self.posterior_of(self.model, torch.from_numpy(rows))
-
     def posterior_of(self, copy: Any, x: Any) -> Any:
-        """Predict with any copy of the model, in eval mode."""
+        """The distribution of the noise-free function, from any copy of the model in eval mode."""
         if self.tasks:
             return self.tasks.posterior_of(copy, x, self.outcome)
         if self.is_botorch:
@@ -130,23 +129,24 @@ class ModelParts:
                 "and choose each kernel's columns with active_dims. Only the task of an "
                 "IndexKernel may come apart, as in forward(x, task)."
             )
-        elif not gp.train_targets.isfinite().all():
-            raise UnsupportedModelError(
-                f"The {self.name}'s train_targets hold NaN or infinity. Drop those rows."
-            )
+        else:
+            self._require_finite(gp.train_targets, "train_targets")
         for name, values in self.model.named_parameters():
             if values.isnan().any():
                 raise UnsupportedModelError(f"The {self.name}'s {name} is NaN. Fit it again.")
+
+    def _require_finite(self, tensor: Any, name: str) -> None:
+        if not tensor.isfinite().all():
+            raise UnsupportedModelError(
+                f"The {self.name}'s {name} hold NaN or infinity. Drop those rows."
+            )
 
     def _rows_and_map(self, steps: list[Any]) -> tuple[Array, transforms.ColumnMap]:
         kept = self.keeps_training_rows
         tensor = self.gp.train_inputs[0] if kept else self.strategy.inducing_points
         self.require_one_batch_axis(tensor.shape[:-2])
+        self._require_finite(tensor, "train_inputs")
         inputs = _stacked(tensor)
-        if not np.isfinite(inputs).all():
-            raise UnsupportedModelError(
-                f"The {self.name}'s train_inputs hold NaN or infinity. Drop those rows."
-            )
         if not steps:
             return inputs, transforms.column_map([], inputs.shape[-1])
 
@@ -155,12 +155,12 @@ class ModelParts:
         original = self.model._original_train_inputs
         if original is not None and original.shape[-2] == inputs.shape[1]:
             rows = _stacked(original)
-            to_inputs = rounding.map_as_held(steps, rows.shape[-1], self._dtype)
-            # From train mode, the copy has just rounded the rows in float64.
+            to_inputs = rounding.map_in_dtype(steps, rows.shape[-1], self._dtype)
+            # If the model was in train mode, the copy's eval() has rounded the rows in float64.
             maps = to_inputs, transforms.column_map(steps, rows.shape[-1])
             if any(_are_close(mapping(rows), inputs) for mapping in maps):
-                rounding.round_as_held(self.model, to_inputs)
-                # In float64 again, so that train and eval mode give the same bits.
+                rounding.keep_rounding(self.model, to_inputs)
+                # Transform the rows again in float64, so that either mode gives the same bits.
                 self.gp.set_train_data(self.model.transform_inputs(original), strict=False)
                 return rows, to_inputs
         if any(hasattr(step, "feature_indices") for step in steps):
@@ -168,10 +168,10 @@ class ModelParts:
                 f"FilterFeatures needs the unfiltered training rows, which this {self.name} does "
                 "not keep. Select the columns before fitting, or with the kernel's active_dims."
             )
-        to_inputs = rounding.map_as_held(steps, inputs.shape[-1], self._dtype)
-        rounding.round_as_held(self.model, to_inputs)
+        to_inputs = rounding.map_in_dtype(steps, inputs.shape[-1], self._dtype)
+        rounding.keep_rounding(self.model, to_inputs)
         if kept and self.strategy is not None:
-            rows = rows_when_built(self.gp, steps, to_inputs, inputs)
+            rows = raw_rows(self.gp, steps, to_inputs, inputs)
         else:
             rows = to_inputs.inverse(inputs)
         if not np.isfinite(rows).all():
@@ -187,15 +187,18 @@ class ModelParts:
         Ours were transformed in float64, so ask whether the original's inputs pass that test.
         """
         noise: Any = getattr(getattr(self.gp, "likelihood", None), "noise_covar", None)
-        if inherits(noise, "botorch.SparseOutlierNoise") and noise._cached_train_inputs is not None:
-            held = gp_of(copy_model(self.original).eval())
-            if torch.equal(held.train_inputs[0], held.likelihood.noise_covar._cached_train_inputs):
+        if (
+            "botorch.SparseOutlierNoise" in class_names(noise)
+            and noise._cached_train_inputs is not None
+        ):
+            gp = gp_of(copy_model(self.original).eval())
+            if torch.equal(gp.train_inputs[0], gp.likelihood.noise_covar._cached_train_inputs):
                 noise._cached_train_inputs = self.gp.train_inputs[0]
 
 
 def gp_of(model: Any) -> Any:
     """The GPyTorch model, which BoTorch wraps if it is variational."""
-    return model.model if inherits(model, "botorch.ApproximateGPyTorchModel") else model
+    return model.model if "botorch.ApproximateGPyTorchModel" in class_names(model) else model
 
 
 def _takes_task_second(gp: Any) -> bool:
@@ -214,7 +217,7 @@ def _stacked(tensor: Any) -> Array:
 
 def _strategy(gp: Any) -> Any:
     """Refuses any model that is neither exact nor plainly variational."""
-    if kind(gp) == "gpytorch._BaseExactGP":
+    if class_name(gp) == "gpytorch._BaseExactGP":
         raise UnsupportedModelError(
             "A fantasy model of a variational GP keeps its posterior only in caches. "
             "Explain the variational model itself."
@@ -227,9 +230,9 @@ def _strategy(gp: Any) -> Any:
             "BoTorch model built on one, or a ModelListGP or IndependentModelList of them."
         )
     strategy = gp.variational_strategy
-    if kind(strategy) in _INDEPENDENT:
+    if class_name(strategy) in _INDEPENDENT:
         strategy = strategy.base_variational_strategy
-    if kind(strategy) not in (WHITENED, _UNWHITENED):
+    if class_name(strategy) not in (WHITENED, _UNWHITENED):
         raise UnsupportedModelError(
             f"The variational strategy {type(strategy).__name__} is not supported. Use "
             "VariationalStrategy or UnwhitenedVariationalStrategy, alone or in an "

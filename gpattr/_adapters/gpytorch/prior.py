@@ -12,9 +12,14 @@ from gpytorch.models import ExactGP
 from linear_operator import LinearOperator
 
 from gpattr._adapters.gpytorch import kernels
-from gpattr._adapters.gpytorch.reading import kind, of_member, running, to_array
+from gpattr._adapters.gpytorch.tensors import of_member, to_array
+from gpattr._adapters.libraries import class_name
+from gpattr._adapters.probing import running
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
+
+#: The means (M, P) and the covariances (M, P, P) of M batch members or tasks at P points.
+Prediction = tuple[Array, Array]
 
 
 class Prior:
@@ -27,9 +32,9 @@ class Prior:
             output = gp.forward(torch.from_numpy(inputs))
             self._whole_kernel = find_kernel(gp, output)
         #: The batch axes of the mean, if one kernel serves the whole batch. Otherwise None.
-        self.shared_batch = None if self._whole_kernel.batch_shape else output.loc.shape[:-1]
-        if isinstance(output, MultitaskMultivariateNormal):
-            self.shared_batch = None
+        self.shared_batch = None
+        if not (self._whole_kernel.batch_shape or isinstance(output, MultitaskMultivariateNormal)):
+            self.shared_batch = output.loc.shape[:-1]
         self.mean = find_mean(gp)
 
         #: The InducingPointKernel of an SGPR model, or None.
@@ -38,10 +43,10 @@ class Prior:
         with running(f"The active_dims of {type(self.kernel).__name__}"):
             self.columns = kernels.active_columns(self.kernel, np.arange(inputs.shape[1]))
             self.inducing_columns = self.columns
-            if kind(self.kernel) == kernels.INDUCING and isinstance(gp, ExactGP):
+            if class_name(self.kernel) == kernels.INDUCING and isinstance(gp, ExactGP):
                 self.inducing, self.kernel = self.kernel, self.kernel.base_kernel
                 self.columns = kernels.active_columns(self.kernel, self.columns)
-            leaves = list(kernels.leaves(self.kernel, self.columns))
+            leaves = list(kernels.elementary_kernels(self.kernel, self.columns))
         kernels.require_known_mean(self.mean)
         self.category_inputs = kernels.category_inputs(leaves)
 
@@ -53,11 +58,10 @@ class Prior:
         try:
             mean, covariance = to_array(self.mean(x)), to_array(self._whole_kernel(x).to_dense())
         except (RuntimeError, IndexError) as error:
-            raise self._fault from error
+            raise self._refusal() from error
         for member, found in enumerate(zip(*own, strict=True)):
-            self._require_same(
-                found, (of_member(mean, member, 1), of_member(covariance, member, 2))
-            )
+            expected = of_member(mean, member, 1), of_member(covariance, member, 2)
+            self._require_same(found, expected)
 
     def _require_same(
         self, own: tuple[Array, Array], expected: tuple[Array, Array], tolerance: float = 1e-7
@@ -68,10 +72,9 @@ class Prior:
             np.allclose(own[0], expected[0], rtol=1e-7, atol=1e-7 * std.min())
             and np.allclose(own[1], expected[1], rtol=0, atol=tolerance * np.outer(std, std))
         ):
-            raise self._fault
+            raise self._refusal()
 
-    @property
-    def _fault(self) -> UnsupportedModelError:
+    def _refusal(self) -> UnsupportedModelError:
         return UnsupportedModelError(
             f"{self._where} does more than pass x to its mean and its kernel: it may scale, warp "
             "or select from x, or change their results. Transform the data before fitting, or "
@@ -79,8 +82,7 @@ class Prior:
         )
 
 
-def moments(distribution: Any) -> tuple[Array, Array]:
-    """The means (M, P) and covariances (M, P, P) of each of M batch members or tasks."""
+def moments(distribution: Any) -> Prediction:
     mean, covariance = to_array(distribution.mean), to_array(distribution.covariance_matrix)
     if isinstance(distribution, MultitaskMultivariateNormal):
         n, tasks = mean.shape[-2:]
@@ -98,7 +100,7 @@ def moments(distribution: Any) -> tuple[Array, Array]:
 
 
 def find_kernel(gp: Any, output: Any) -> Any:
-    """By use rather than by name: users call the attribute what they like, and add two."""
+    """Read from forward()'s `output`, since the attribute may have any name, and may be several."""
     found = _kernels_in(output.lazy_covariance_matrix)
     if found:
         return found[0] if len(found) == 1 else AdditiveKernel(*found)

@@ -3,120 +3,69 @@
 import dataclasses
 from typing import Any
 
+import gpytorch
 import numpy as np
+import torch
 from gpytorch import settings
 from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
 
-from gpattr._adapters.gpytorch import probing
-from gpattr._adapters.gpytorch.held import HeldModel
+from gpattr._adapters.gpytorch import check
 from gpattr._adapters.gpytorch.jitter import cholesky_with_noise, jittered_cholesky
 from gpattr._adapters.gpytorch.kernels import to_kernel, to_mean
-from gpattr._adapters.gpytorch.noise import learnt_noise, likelihood_noise, with_noise_of_root
+from gpattr._adapters.gpytorch.noise import likelihood_noise, variational_noise
+from gpattr._adapters.gpytorch.original import OriginalModel
 from gpattr._adapters.gpytorch.parts import WHITENED, ModelParts
 from gpattr._adapters.gpytorch.prior import moments
-from gpattr._adapters.gpytorch.reading import kind, of_member, parameter, running, to_array
+from gpattr._adapters.gpytorch.tensors import member_array, of_member, to_array
+from gpattr._adapters.libraries import class_name, is_before
+from gpattr._adapters.probing import running
 from gpattr._posterior import (
     AffineMap,
     Component,
     Encoding,
-    Factor,
     KernelBasis,
     Mixture,
     Noise,
     conditioning,
 )
 from gpattr._support.errors import UnsupportedModelError
-from gpattr._support.linalg import invert_lower
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
 
-def rebuild(parts: ModelParts, encoding: Encoding) -> list[Mixture]:
-    """One mixture for each of the model's outputs."""
+def rebuild(parts: ModelParts, encoding: Encoding) -> tuple[list[Mixture], str | None]:
+    """One mixture for each of the model's outputs, and any warning about its caches."""
     _require_memory(parts)
     categories = [i for i, feature in enumerate(encoding.features) if feature.levels]
-    held = HeldModel(parts, probing.near_points(parts.rows[0], encoding), categories)
-    encoded = encode(held.points, encoding)
-    with running(f"{parts.name}'s own prediction"):
-        own = parts.own_posterior(held.points)
-        means, covariances = moments(own)
+    original = OriginalModel(parts, check.near_points(parts.rows[0], encoding), categories)
+    encoded = encode(original.points, encoding)
+    with running(f"{parts.name}'s own prediction"), settings.fast_pred_var(False):
+        own = parts.posterior_of(parts.model, torch.from_numpy(original.points))
+        exact = moments(own)
     are_samples = not parts.tasks and _batch_holds_samples(parts, own)
-    parts.prior.require_plain_forward(probing.wide_points(parts.inputs(parts.rows)[0]))
+    parts.prior.require_plain_forward(check.wide_points(parts.inputs(parts.rows)[0]))
 
     builder = _Builder(parts, encoding, isinstance(own, MultitaskMultivariateNormal))
-    components = builder.components(len(means))
-    if parts.prior.inducing is not None and not components[0].has_prior:
-        # Before 1.15.2, GPyTorch predicts with the prior K even without the diagonal correction.
-        full = [builder.with_full_prior(c, member) for member, c in enumerate(components)]
-        variances = covariances[0].diagonal()
-        components = min(
-            (components, full),
-            key=lambda found: np.abs(found[0].covariance(encoded).diagonal() - variances).max(),
-        )
-    for component, mean, covariance in zip(components, means, covariances, strict=True):
-        probing.require_same_posterior(parts, component, encoded, mean, covariance)
-
+    components = builder.components(len(exact[0]))
+    check.require_same_posterior(parts, components, encoded, exact)
     # Free the float64 copy's N-by-N matrices before other copies make theirs.
     parts.gp.prediction_strategy = None
-    components = _as_held(parts, held, components, encoded, (means, covariances))
-    return [Mixture.of(*components)] if are_samples else [Mixture.of(c) for c in components]
-
-
-def _as_held(
-    parts: ModelParts,
-    held: HeldModel,
-    components: list[Component],
-    encoded: Array,
-    exact: tuple[Array, Array],
-) -> list[Component]:
-    """Check the float64 copy's `exact` moments against the model in the user's hands."""
-    root = held.conditioned_root()
-    # The caches of a larger model come from iterative solves, and are expected to be off.
-    size = parts.gp.train_targets.numel() if parts.tasks else components[0].basis.size
-    is_small = size <= settings.max_cholesky_size.value()
-    cached = held.predict(caches=True) if is_small or root is not None else None
-    if cached is not None:
-        # A stale cache shows in the mean, and its root then says nothing about the noise.
-        expected = exact
-        is_ordinary = root is not None and not parts.tasks
-        if is_ordinary and not held.mismatch(exact, cached, only_mean=True):
-            components = [with_noise_of_root(c, root, i) for i, c in enumerate(components)]
-            expected = exact[0], np.array([c.covariance(encoded) for c in components])
-        if not (mismatch := held.mismatch(expected, cached)):
-            return components
-        # train() deletes a fully Bayesian fit.
-        is_bayesian = getattr(parts.model, "_is_fully_bayesian", False)
-        parts.cache_warning = (
-            f"The {parts.name} predicts from caches that disagree with its parameters and data: "
-            f"{mismatch}. gpattr explains the exact posterior for those parameters and data. "
-            "Caches go stale when a parameter is set in eval mode, or may hold an approximate "
-            f"solve. Clear them with {'set_train_data()' if is_bayesian else 'train().eval()'}."
-        )
-    if held.uncached is not None and (mismatch := held.mismatch(exact, held.uncached)):
-        raise UnsupportedModelError(
-            f"The {parts.name} does not predict as a float64 copy of it does: {mismatch}, which is "
-            "more than it rounds by. Some part of it depends on the precision of its tensors. "
-            "Build and fit it in float64."
-        )
-    return components
+    components = original.check(components, encoded, exact)
+    outputs = [Mixture.of(*components)] if are_samples else [Mixture.of(c) for c in components]
+    return outputs, original.cache_warning
 
 
 def _require_memory(parts: ModelParts) -> None:
-    if parts.strategy is None and parts.prior.inducing is None:
-        n_stacked, n_rows = parts.rows.shape[:2]
-        if parts.tasks:
-            # Each task keeps a factor, and GPyTorch's N counts every target.
-            size = 7 * parts.gp.train_targets.numel() ** 2 + len(parts.tasks.labels) * n_rows**2
-            what = f"Checking and explaining a multi-task GP on {n_rows:,} rows"
-            require_memory(size, what, "Use fewer rows, or a model for each task.")
-            return
-        n_members = max(n_stacked, parts.prior.kernel.batch_shape.numel())
-        # GPyTorch's own prediction holds six or so N-by-N matrices at once.
-        require_memory(
-            7 * n_members * n_rows**2,
-            f"Checking and explaining an exact GP on {n_rows:,} rows",
-            "Use an InducingPointKernel or a variational GP.",
-        )
+    """GPyTorch's own prediction holds six or so N-by-N matrices at once, and ours is one more."""
+    n_stacked, n_rows = parts.rows.shape[:2]
+    what = f"Checking and explaining an exact GP on {n_rows:,} rows"
+    if parts.tasks:
+        # Each task keeps a factor, and GPyTorch's N counts every target.
+        size = 7 * parts.gp.train_targets.numel() ** 2 + len(parts.tasks.labels) * n_rows**2
+        require_memory(size, what, "Use fewer rows, or a model for each task.")
+    elif not parts.is_sparse:
+        size = 7 * max(n_stacked, parts.prior.kernel.batch_shape.numel()) * n_rows**2
+        require_memory(size, what, "Use an InducingPointKernel or a variational GP.")
 
 
 def _batch_holds_samples(parts: ModelParts, own: Any) -> bool:
@@ -159,9 +108,8 @@ class _Builder:
             self.noise = likelihood_noise(parts.gp, has_tasks)
 
     def components(self, count: int) -> list[Component]:
-        if self.parts.tasks:
-            tasks = self.parts.tasks
-            X = np.delete(to_array(self.parts.gp.train_inputs[0]), tasks.positions, axis=1)
+        if tasks := self.parts.tasks:
+            X = np.delete(to_array(self.parts.gp.train_inputs[0]), tasks.task_inputs, axis=1)
             found = tasks.condition(self._with_indicators(X, 0), self.indicators)
         else:
             found = [self._latent(m).observed(noise=self._new_noise(m)) for m in range(count)]
@@ -185,7 +133,7 @@ class _Builder:
     def _new_noise(self, member: int) -> Noise | None:
         if self.parts.strategy is None:
             return Noise.of(of_member(self.noise, member, 1))
-        noise = learnt_noise(getattr(self.parts.model, "likelihood", None))
+        noise = variational_noise(getattr(self.parts.model, "likelihood", None))
         return None if noise is None else Noise.of(of_member(noise, member))
 
     def _latent(self, member: int) -> Component:
@@ -194,17 +142,18 @@ class _Builder:
         kernel = to_kernel(prior.kernel, prior.columns, member, self.indicators)
 
         if strategy is not None:
-            basis = KernelBasis(kernel, parameter(strategy.inducing_points, member, 2))
+            basis = KernelBasis(kernel, member_array(strategy.inducing_points, member, 2))
             q = strategy.variational_distribution
             S = np.zeros((basis.size, basis.size))  # A DeltaVariationalDistribution has none.
             if isinstance(q, MultivariateNormal):
-                S = parameter(q.covariance_matrix, member, 2)
-            m, whitened = parameter(q.mean, member, 1), kind(strategy) == WHITENED
+                S = member_array(q.covariance_matrix, member, 2)
+            m = member_array(q.mean, member, 1)
+            whitened = class_name(strategy) == WHITENED
             L = jittered_cholesky(basis(basis.centres) + strategy.jitter_val * np.eye(basis.size))
             latent = conditioning.variational(basis, mean, L, m, S, whitened=whitened)
-            return latent.observed(nugget=float(strategy.jitter_val) * whitened)
+            return latent.observed(nugget=float(strategy.jitter_val) if whitened else 0.0)
 
-        X = parameter(self.parts.gp.train_inputs[0], member, 2)
+        X = member_array(self.parts.gp.train_inputs[0], member, 2)
         y, noise = of_member(self.targets, member, 1), of_member(self.noise, member, 1)
         if prior.inducing is None:
             basis = KernelBasis(kernel, self._with_indicators(X, member))
@@ -213,35 +162,24 @@ class _Builder:
 
         Z = prior.inducing.inducing_points
         centres = np.zeros((Z.shape[-2], self.n_inputs))
-        centres[:, prior.inducing_columns] = parameter(Z, member, 2)
-        L = self._inducing_root(member)
-        basis, corrected = KernelBasis(kernel, centres), settings.sgpr_diagonal_correction.on()
-        return conditioning.sparse(basis, mean, L, (X, y, noise), corrected=corrected)
-
-    def _inducing_root(self, member: int) -> Array:
-        """K_zz is often singular to rounding, and only the model's own values get its jitter."""
-        prior = self.parts.prior
-        Z = prior.inducing.inducing_points
-        return jittered_cholesky(parameter(prior.kernel(Z, Z).to_dense(), member, 2))
-
-    def with_full_prior(self, sparse: Component, member: int) -> Component:
-        """An SGPR component whose prior is Q, with K - Q added to its covariance."""
-        assert sparse.factor is not None
-        whitening = invert_lower(self._inducing_root(member))
-        signs = np.r_[sparse.factor.signs, -np.ones(len(whitening))]
-        factor = Factor(np.vstack([sparse.factor.matrix, whitening]), signs)
-        return dataclasses.replace(sparse, factor=factor, has_prior=True)
+        centres[:, prior.inducing_columns] = member_array(Z, member, 2)
+        # K_zz is often singular to rounding, so only the model's own values get the same jitter.
+        L = jittered_cholesky(member_array(prior.kernel(Z, Z).to_dense(), member, 2))
+        corrected = settings.sgpr_diagonal_correction.on()
+        # Older releases predict with the prior K even without the diagonal correction.
+        has_prior = corrected or is_before(gpytorch, 1, 15, 2)
+        basis, data = KernelBasis(kernel, centres), (X, y, noise)
+        return conditioning.sparse(basis, mean, L, data, corrected=corrected, has_prior=has_prior)
 
     def _input_map(self, member: int) -> AffineMap | None:
-        columns, encoding = self.parts.inputs.columns, self.encoding
-        origin, slope, warps = self.parts.inputs.member(member)
+        inputs, encoding = self.parts.inputs.member(member), self.encoding
         matrix = np.zeros((self.n_inputs, encoding.width))
-        encoded_origin, shift = np.zeros(encoding.width), np.zeros(self.n_inputs)
-        for position, column in enumerate(columns):
-            span, feature, warp = encoding.spans[column], encoding.features[column], warps[position]
+        encoded_origin = np.zeros(encoding.width)
+        for position, (column, warp, origin, slope) in enumerate(inputs):
+            span, feature = encoding.spans[column], encoding.features[column]
             if feature.levels is None:
                 own = span.start + feature.all_warps.index(warp)
-                matrix[position, own], encoded_origin[own] = slope[position], origin[position]
+                matrix[position, own], encoded_origin[own] = slope, origin
                 continue
             levels = warp(np.array(feature.levels, dtype=np.float64))
             merges = position in self.indicators and len(set(levels)) < len(levels)
@@ -250,14 +188,15 @@ class _Builder:
                     f"The {self.parts.name}'s input transform does not give each level of the "
                     f"category {feature.name} a number of its own. Leave that column out of it."
                 )
-            matrix[position, span] = (levels - origin[position]) * slope[position]
-        matrix[np.arange(len(columns), self.n_inputs), self.indicator_columns] = 1
+            matrix[position, span] = (levels - origin) * slope
+        matrix[np.arange(len(inputs), self.n_inputs), self.indicator_columns] = 1
         if np.array_equal(matrix, np.eye(encoding.width)) and not encoded_origin.any():
             return None
-        return AffineMap(matrix, encoded_origin, shift)
+        return AffineMap(matrix, encoded_origin, np.zeros(self.n_inputs))
 
 
 def encode(rows: Array, encoding: Encoding) -> Array:
+    """Rows of numbers as they are: unlike a `Table`, this refuses none."""
     columns: list[Array] = []
     for x, feature in zip(rows.T[..., None], encoding.features, strict=True):
         if feature.levels is None:

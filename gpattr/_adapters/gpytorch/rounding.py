@@ -3,24 +3,28 @@
 In float32, 0.1 · 5 is a half and rounds to 0. The same two numbers give more in float64.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import torch
 
 from gpattr._adapters.gpytorch.copying import copy_model
-from gpattr._adapters.gpytorch.reading import kind, running, to_array
-from gpattr._adapters.gpytorch.transforms import AFFINE, INPUT_STEPS, ColumnMap, column_map
+from gpattr._adapters.gpytorch.tensors import to_array
+from gpattr._adapters.gpytorch.transforms import AFFINE, ColumnMap, Input, column_map, followed_by
+from gpattr._adapters.libraries import class_name
+from gpattr._adapters.probing import running
 from gpattr._posterior import Warp
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 
+#: How many of the values half way between two whole numbers are checked in each column.
 _MOST_HALVES = 200
 
 
-def rounded_inputs(inputs: ColumnMap) -> list[int]:
+def _rounded_inputs(inputs: ColumnMap) -> list[int]:
     """The positions of those that are rounded after some arithmetic."""
-    return [place for place, warp in enumerate(inputs.warps[0, 0]) if _before_rounding(warp).steps]
+    return [place for place, x in enumerate(inputs.member(0)) if _before_rounding(x.warp).steps]
 
 
 def _before_rounding(warp: Warp) -> Warp:
@@ -28,44 +32,39 @@ def _before_rounding(warp: Warp) -> Warp:
     return Warp(warp.steps[: max(places, default=0)])
 
 
-def map_as_held(steps: list[Any], n_features: int, dtype: Any) -> ColumnMap:
+def map_in_dtype(steps: list[Any], n_features: int, dtype: Any) -> ColumnMap:
     """As `column_map`, but a rounded input takes the model's own operations in its own dtype."""
     plain = column_map(steps, n_features)
-    if not (rounded := rounded_inputs(plain)):
+    if not (rounded := _rounded_inputs(plain)):
         return plain
 
-    def cast(warp: Warp) -> Warp:
-        return warp.then("float32") if dtype == torch.float32 else warp
+    def cast(x: Input) -> Input:
+        return x.then("float32") if dtype == torch.float32 else x
 
-    def divided(warp: Warp, offset: float, coefficient: float) -> Warp:
-        return cast(warp.then("affine", offset, 1, 0)).then("affine", 0, 1 / coefficient, 0)
+    def divided(x: Input, offset: float, coefficient: float) -> Input:
+        return cast(x.then("affine", offset, 1, 0)).then("affine", 0, 1 / coefficient, 0)
 
-    def multiplied(warp: Warp, offset: float, coefficient: float) -> Warp:
-        return cast(warp.then("affine", 0, coefficient, 0)).then("affine", 0, 1, offset)
+    def multiplied(x: Input, offset: float, coefficient: float) -> Input:
+        return cast(x.then("affine", 0, coefficient, 0)).then("affine", 0, 1, offset)
 
-    last = max(place for place, step in enumerate(steps) if kind(step) == "botorch.Round")
-    held = column_map([], n_features)
+    last = max(place for place, step in enumerate(steps) if class_name(step) == "botorch.Round")
+    stepwise = column_map([], n_features).changed(cast)
     for step in steps[:last]:
-        everything = np.arange(len(held.columns))
-        held = held.warped(everything, cast)
-        if kind(step) in AFFINE:
-            indices = getattr(step, "indices", None)
-            then = multiplied if step.reverse else divided
-            settings = torch.broadcast_tensors(step.offset, step.coefficient)
-            held = held.warped(everything if indices is None else indices, then, *settings)
+        if class_name(step) in AFFINE:
+            stepwise = stepwise.scaled_by(step, multiplied if step.reverse else divided)
         else:
-            held = INPUT_STEPS[kind(step)](held, step)
-    held = held.warped(np.arange(len(held.columns)), cast)
-    for step in steps[last:]:
-        held = INPUT_STEPS[kind(step)](held, step)
-    is_rounded = np.isin(np.arange(len(plain.columns)), rounded)
-    pairs = zip(held.parts, plain.parts, strict=True)
-    return ColumnMap(plain.columns, *(np.where(is_rounded, *pair) for pair in pairs))
+            stepwise = followed_by(stepwise, step)
+        stepwise = stepwise.changed(cast)
+    stepwise = reduce(followed_by, steps[last:], stepwise)
+    for plain_inputs, stepwise_inputs in zip(plain.members, stepwise.members, strict=True):
+        for place in rounded:
+            plain_inputs[place] = stepwise_inputs[place]
+    return plain
 
 
-def round_as_held(copy: Any, inputs: ColumnMap) -> None:
-    """Make a float64 copy of a model take its rounded inputs from `inputs`."""
-    transform, rounded = copy.input_transform, rounded_inputs(inputs)
+def keep_rounding(copy: Any, inputs: ColumnMap) -> None:
+    """Make a float64 copy round as the original does, by taking those inputs from `inputs`."""
+    transform, rounded = copy.input_transform, _rounded_inputs(inputs)
 
     def transform_inputs(X: Any) -> Any:
         result = transform(X).clone()
@@ -78,13 +77,13 @@ def round_as_held(copy: Any, inputs: ColumnMap) -> None:
 
 def require_same_rounding(model: Any, rows: Array, inputs: ColumnMap, dtype: Any) -> None:
     """Compare with the model in its own dtype, on the (N, D) `rows` and around the halves."""
-    if not (rounded := rounded_inputs(inputs)):
+    if not (rounded := _rounded_inputs(inputs)):
         return
     what = f"The {type(model).__name__}'s input transform"
     with running(what):
         copy = copy_model(model).eval()
     for place in rounded:
-        column, before = inputs.columns[place], _before_rounding(inputs.warps[0, 0, place])
+        column, before = inputs.columns[place], _before_rounding(inputs.member(0)[place].warp)
         whole = np.unique(np.floor(before(rows[:, column])))
         halves = before.inverse(whole[:: len(whole) // _MOST_HALVES + 1] + 0.5)
         # Twelve digits give a short decimal, such as a grid holds, and not its neighbour.

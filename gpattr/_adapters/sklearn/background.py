@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpattr._adapters.sklearn.encoding import EncodedColumns
+from gpattr._adapters.sklearn.estimators import Estimator
 from gpattr._adapters.sklearn.tracing import tabulate
-from gpattr._adapters.sklearn.wrappers import Head
 from gpattr._background import for_population
 from gpattr._background.centres import rows_at_centres, training_rows
 from gpattr._background.inversion import read_back
@@ -15,10 +15,12 @@ from gpattr._posterior.background import TRAINING_TABLE, pooled
 from gpattr._support.types import Array
 
 
-def with_background(posterior: Posterior, heads: list[Head], encoded: EncodedColumns) -> Posterior:
+def with_background(
+    posterior: Posterior, found: list[Estimator], encoded: EncodedColumns
+) -> Posterior:
     scales = _scales(encoded)
-    # The user's own steps stay out of this, so that nothing holds on to them.
-    kept = [(tuple(head.reading.outputs), head.reading.rows) for head in heads]
+    # The background is chosen later, and must not keep the user's model alive until then.
+    kept = [(tuple(estimator.outputs), estimator.rows) for estimator in found]
 
     def rows_of(outputs: tuple[Mixture, ...], rows: str | Posterior) -> Background | None:
         if isinstance(rows, str):
@@ -30,11 +32,11 @@ def with_background(posterior: Posterior, heads: list[Head], encoded: EncodedCol
 
     if len(kept) == 1 and isinstance(kept[0][1], Posterior):  # Its rows are chosen already.
         return replace(posterior, background=DeferredBackground(lambda: rows_of(*kept[0])))
-    return for_population(posterior, lambda: pooled([rows_of(*head) for head in kept]))
+    return for_population(posterior, lambda: pooled([rows_of(*pair) for pair in kept]))
 
 
 def _scales(encoded: EncodedColumns) -> Array:
-    """How much each encoded column was scaled by, where it was last seen alone. Else it is 0."""
+    """Each encoded column's factor at the last step that records its mean, or 0 if none does."""
     scales = np.zeros(encoded.encoding.width)
     for feature, span in enumerate(encoded.encoding.spans):
         symbols = [(feature, case) for case in encoded.cases[feature]]

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder
 
-from gpattr._adapters.sklearn.parts import as_frame, dense, kind_of, unsupported
-from gpattr._adapters.sklearn.tracing import Case, Column, Form, Raw, Trace, is_nan
+from gpattr._adapters.sklearn.parts import as_frame, dense, sklearn_class, unsupported
+from gpattr._adapters.sklearn.tracing import AffineForm, Case, Column, RawColumn, Trace, is_nan
 from gpattr._support.checks import is_missing, is_number
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
@@ -17,7 +17,7 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
     for column, stored, table in zip(columns, step.categories_, _tables(step), strict=True):
         known = _plain(stored)
         outputs += encode_levels(step, column, known, table, trace)
-        feature, _ = _arrivals(step, column, known, trace)
+        feature, _ = _values_seen(step, column, known, trace)
         if stored.dtype.kind in "mM":
             others = {Case.OTHER: unknown_level(stored), Case.MISSING: stored.dtype.type("NaT")}
             trace.stored_levels[feature] = dict(zip(known, stored, strict=True)) | others
@@ -25,19 +25,23 @@ def category_encoder(step: Any, columns: list[Column], trace: Trace) -> list[Col
             trace.stored_levels[feature] = {Case.MISSING: gaps[0]}
         are_numbers = all(is_number(v) and not isinstance(v, bool) for v in known if v is not None)
         are_labels = stored.dtype.kind in "OUS" and not are_numbers
-        # Without an imputer or a code for unknown levels, a gap of either kind can mean one thing.
-        if are_labels and isinstance(column, Raw) and (column.fills or len(table) > len(known)):
+        # NaN and None differ only to an imputer, or to an encoder that takes one for unknown.
+        if (
+            are_labels
+            and isinstance(column, RawColumn)
+            and (column.fills or len(table) > len(known))
+        ):
             trace.tells_gaps_apart.add(feature)
     return outputs
 
 
 def encode_levels(
     step: Any, column: Column, known: list[Any], table: Array, trace: Trace
-) -> list[Form]:
+) -> list[AffineForm]:
     """`table` has a row of codes for each `known` level, and may have one more for any other."""
-    feature, values = _arrivals(step, column, known, trace)
+    feature, values = _values_seen(step, column, known, trace)
     places = {_key(level): place for place, level in enumerate(known)}
-    forms = [Form({}) for _ in range(table.shape[1])]
+    forms = [AffineForm({}) for _ in range(table.shape[1])]
     for case, value in values.items():
         place = places.get(_key(value), len(known))
         if place == len(table):
@@ -49,7 +53,7 @@ def encode_levels(
 
 
 def _plain(levels: np.ndarray) -> list[Any]:
-    """Python values, but for times that need their nanoseconds."""
+    """The levels as Python values, except for times that would lose their nanoseconds."""
     if levels.dtype.kind not in "mM":
         return levels.tolist()
     pairs = zip(levels, levels.astype(f"{levels.dtype.kind}8[us]"), strict=True)
@@ -77,36 +81,36 @@ def _tables(step: Any) -> list[Array]:
     """For each column, the code of each level, and last that of an unknown one if it has one."""
     sizes = [len(known) for known in step.categories_]
     what = f"The table of an encoder with {sum(sizes):,} levels"
-    one_hot = kind_of(step) is OneHotEncoder
+    one_hot = sklearn_class(step) is OneHotEncoder
     require_memory(2 * max(sizes) * (sum(sizes) if one_hot else len(sizes)), what, "Merge levels.")
     # Row i holds each column's i-th level; a column that has run out holds an unknown one.
-    accepts_unknown = getattr(step, "handle_unknown", "ignore") != "error"
-    rows = np.empty((max(sizes) + accepts_unknown, len(sizes)), dtype=object)
+    n_unknown = 0 if getattr(step, "handle_unknown", None) == "error" else 1
+    rows = np.empty((max(sizes) + n_unknown, len(sizes)), dtype=object)
     for place, known in enumerate(step.categories_):
-        rows[:, place] = unknown_level(known) if accepts_unknown else known[0]
+        rows[:, place] = unknown_level(known) if n_unknown else known[0]
         rows[: len(known), place] = list(known)
     codes = dense(step.transform(as_frame(dict(enumerate(rows.T)))))
     widths = step._n_features_outs if one_hot else [codes.shape[1] // len(sizes)] * len(sizes)
     blocks = np.split(codes, np.cumsum(widths)[:-1], axis=1)
-    return [block[: size + accepts_unknown] for block, size in zip(blocks, sizes, strict=True)]
+    return [block[: size + n_unknown] for block, size in zip(blocks, sizes, strict=True)]
 
 
-def _arrivals(step: Any, column: Column, known: Any, trace: Trace) -> tuple[int, dict[Any, Any]]:
+def _values_seen(step: Any, column: Column, known: Any, trace: Trace) -> tuple[int, dict[Any, Any]]:
     """The feature behind `column`, and what reaches the encoder in each of its cases."""
-    if isinstance(column, Raw):
-        return column.feature, _raw_arrivals(step, column, known, trace)
+    if isinstance(column, RawColumn):
+        return column.feature, _raw_values(step, column, known, trace)
     if not column.terms:
         why = "one of its columns is constant after an earlier step"
         raise unsupported(step, why, "Drop that column, and refit.")
     feature, *others = column.features
-    if others or feature not in trace.levels or column.values:
+    if others or feature not in trace.levels or column.value_cases:
         why = f"it encodes a number that an earlier step computed from {trace.names[feature]!r}"
         raise unsupported(step, why, "Encode the column before any arithmetic, and refit.")
     cases = [*trace.levels[feature], Case.MISSING, Case.OTHER]
-    return feature, {case: column.holding((feature, case)) for case in cases}
+    return feature, {case: column.value_for((feature, case)) for case in cases}
 
 
-def _raw_arrivals(step: Any, column: Raw, known: Any, trace: Trace) -> dict[Any, Any]:
+def _raw_values(step: Any, column: RawColumn, known: Any, trace: Trace) -> dict[Any, Any]:
     feature = column.feature
     markers = [marker for marker, _ in column.fills]
     levels = list(dict.fromkeys(v for v in known + markers if not is_missing(v)))
@@ -119,5 +123,5 @@ def _raw_arrivals(step: Any, column: Raw, known: Any, trace: Trace) -> dict[Any,
             # The encoder tells None from NaN, and a table's missing value is both.
             trace.rejected.add((feature, Case.MISSING))
     gap = None if feature in trace.gap_is_none else np.nan
-    arrivals = {level: column.holding(level) for level in levels}
-    return arrivals | {Case.MISSING: column.holding(gap), Case.OTHER: Case.OTHER}
+    values = {level: column.value_for(level) for level in levels}
+    return values | {Case.MISSING: column.value_for(gap), Case.OTHER: Case.OTHER}

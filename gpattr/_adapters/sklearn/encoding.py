@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, optimize
 
-from gpattr._adapters.sklearn.tracing import Case, Form, Symbol, Trace, tabulate
+from gpattr._adapters.sklearn.tracing import AffineForm, Case, Trace, tabulate
 from gpattr._posterior import AffineMap, Encoding, Feature
 from gpattr._posterior.mixing import InputMap, MixingMap, Stage
 from gpattr._posterior.warps import Warp
@@ -19,28 +19,29 @@ from gpattr._support.types import Array
 
 
 class EncodedColumns:
-    """The encoded columns that the final estimators' inputs, `forms`, are affine in."""
+    """The encoded columns in which the final estimators' inputs, `forms`, are affine."""
 
-    def __init__(self, trace: Trace, forms: Sequence[Form], named: bool) -> None:
-        forms = [*forms, *(form for _, _, read in trace.stages for form in read)]
+    def __init__(self, trace: Trace, forms: Sequence[AffineForm], named: bool) -> None:
+        forms = [*forms, *trace.mixed_forms]
         trace.reject_gaps(forms)
         self.trace = trace
-        self._users: dict[int, list[Form]] = defaultdict(list)
+        self._readers: dict[int, list[AffineForm]] = defaultdict(list)
         for form in forms:
             for feature in form.features:
-                self._users[feature].append(form)
+                self._readers[feature].append(form)
         self._values = _values_by_feature(forms)
         #: For each feature, the case or level that each of its encoded columns stands for.
-        self.cases = [self._accepted(feature) for feature in range(trace.n_features)]
+        self.cases = [self._accepted_cases(feature) for feature in range(trace.n_features)]
+        self.symbols = [(j, case) for j, cases in enumerate(self.cases) for case in cases]
         self.encoding = Encoding(tuple(map(self._feature, range(trace.n_features))), named)
 
-    def _accepted(self, feature: int) -> list[Any]:
+    def _accepted_cases(self, feature: int) -> list[Any]:
         trace = self.trace
-        if feature not in self._users:
+        if feature not in self._readers:
             return []
         values = self._values[feature]
         if feature not in trace.levels:
-            gaps = [Case.MISSING] * ((feature, Case.MISSING) not in trace.rejected)
+            gaps = [] if (feature, Case.MISSING) in trace.rejected else [Case.MISSING]
             return [*(values or [Case.VALUE]), *gaps]
         known = [*trace.levels[feature], Case.MISSING]
         cases = [case for case in known if (feature, case) not in trace.rejected]
@@ -49,8 +50,12 @@ class EncodedColumns:
                 f"Column {trace.names[feature]!r} is used both as text and as a number. "
                 "Convert it to numbers before the pipeline, and refit."
             )
-        cases = [c for c in cases if all(np.isfinite(self._at(feature, v, c)) for v in values)]
-        # A rejected level must not pass for an unknown one, which has no value as a number either.
+        cases = [
+            c
+            for c in cases
+            if all(np.isfinite(self._value_at_level(feature, v, c)) for v in values)
+        ]
+        # Accept unknown levels only if that lets no rejected level in, and none needs a value.
         if cases == known and not values and (feature, Case.OTHER) not in trace.rejected:
             cases.append(Case.OTHER)
         return cases
@@ -68,16 +73,16 @@ class EncodedColumns:
             return category
         return replace(category, gap_marker="none" if feature in self.trace.gap_is_none else "nan")
 
-    def _block(self, forms: Sequence[Form], feature: int) -> Array:
+    def _block(self, forms: Sequence[AffineForm], feature: int) -> Array:
         """The terms of `forms` in one feature's cases. As a number, a level is its own value."""
         cases = self.cases[feature]
         block = tabulate(forms, [(feature, case) for case in cases])
         for value in _values_by_feature(forms)[feature] if feature in self.trace.origins else ():
-            numbers = [self._at(feature, value, case) for case in cases]
+            numbers = [self._value_at_level(feature, value, case) for case in cases]
             block += tabulate(forms, [(feature, value)]) * numbers
         return block
 
-    def _at(self, feature: int, value: Any, level: Any) -> float:
+    def _value_at_level(self, feature: int, value: Any, level: Any) -> float:
         """What a case that reads a feature's value holds at one of its levels."""
         if not is_number(level):
             return 0.0
@@ -86,24 +91,20 @@ class EncodedColumns:
     def _origin(self, feature: int, value: Any) -> float:
         return self.trace.origins.get(feature, 0.0) if value is Case.VALUE else 0.0
 
-    def input_map(self, forms: Sequence[Form]) -> InputMap | None:
+    def input_map(self, forms: Sequence[AffineForm]) -> InputMap | None:
         """The map from encoded rows to `forms`, or None if it is the identity."""
         trace = self.trace
         if all(feature < trace.n_features for form in forms for feature in form.features):
-            return None if self._is_identity(forms, self._symbols) else self._affine_map(forms, 0)
+            return None if self._is_identity(forms) else self._affine_map(forms, 0)
         stages, n_made = [], 0
         for _, mixer, read in trace.stages:
             stages.append(Stage(self._affine_map(read, n_made), mixer))
             n_made += len(mixer.pattern(len(read)))
         return MixingMap(tuple(stages), self._affine_map(forms, n_made), trace.stages[0][0])
 
-    @property
-    def _symbols(self) -> list[Symbol]:
-        return [(feature, case) for feature, cases in enumerate(self.cases) for case in cases]
-
-    def _affine_map(self, forms: Sequence[Form], n_made: int) -> AffineMap:
+    def _affine_map(self, forms: Sequence[AffineForm], n_made: int) -> AffineMap:
         """From the encoded columns, and the first columns that mixing steps have made."""
-        symbols = self._symbols + [(self.trace.n_features + i, Case.VALUE) for i in range(n_made)]
+        symbols = self.symbols + [(self.trace.n_features + i, Case.VALUE) for i in range(n_made)]
         width = len(symbols)
         what = f"The map from {width:,} encoded columns to the model's {len(forms):,} inputs"
         require_memory(2 * width * len(forms), what, "Explain the pipeline's last step instead.")
@@ -119,14 +120,14 @@ class EncodedColumns:
                 matrix[:, span.stop - 1] += matrix[:, span.start] * origin[span.start]
         return AffineMap(matrix, origin, np.array([form.constant for form in forms]))
 
-    def _is_identity(self, forms: Sequence[Form], symbols: list[Symbol]) -> bool:
-        if not self.encoding.is_plain or len(forms) != len(symbols):
+    def _is_identity(self, forms: Sequence[AffineForm]) -> bool:
+        if not self.encoding.is_plain or len(forms) != len(self.symbols):
             return False
         return all(
             form.features == {symbol[0]}
             and form.terms.get(symbol) == 1
             and form.constant == self.trace.origins[symbol[0]]
-            for form, symbol in zip(forms, symbols, strict=True)
+            for form, symbol in zip(forms, self.symbols, strict=True)
         )
 
     def training_mean(self) -> Array | None:
@@ -142,8 +143,9 @@ class EncodedColumns:
         return mean
 
     def _mean_number(self, feature: int) -> Array | None:
+        """The means of a number's encoded columns. `share` is that of the rows with a gap."""
         missing, cases = (feature, Case.MISSING), self.cases[feature]
-        # The last record is the nearest to the estimator, and so the surest to be of its rows.
+        # Prefer the means that later steps record: an earlier step may have seen other rows.
         records = self.trace.means[feature][::-1]
         share = 0.0
         for form, mean in records:
@@ -151,15 +153,18 @@ class EncodedColumns:
                 share = (mean - form.constant) / form.terms[missing]
                 break
         for form, mean in records:
-            if len(form.values) != 1 or not form.terms[value := (feature, form.values[0])]:
+            if (
+                len(form.value_cases) != 1
+                or not form.terms[value := (feature, form.value_cases[0])]
+            ):
                 continue
             gap, excess = form.terms.get(missing, 0.0), mean - form.constant
             # A scaler ahead of the imputer has averaged the observed values only.
             excess = excess * (1 - share) if np.isnan(gap) else excess - gap * share
-            level = self._origin(*value) * (1 - share) + excess / form.terms[value]
+            total = self._origin(*value) * (1 - share) + excess / form.terms[value]
             if value[1] is Case.VALUE and not self.encoding.features[feature].warps:
-                return np.array([level, share])[: len(cases)]
-            number = _warp(value[1]).inverse(np.float64(level) / (1 - share))
+                return np.array([total, share])[: len(cases)]
+            number = _warp(value[1]).inverse(np.float64(total) / (1 - share))
             if np.isfinite(blend := self.encoding.features[feature].blend(number, share)).all():
                 return blend
         if self._values[feature] or not records:
@@ -176,7 +181,7 @@ class EncodedColumns:
         sizes = np.abs(rows[usable]).max(axis=1, initial=0)
         rows = np.vstack([rows[usable] / sizes[:, None], np.ones(seen.sum())])
         means = np.append(means[usable] / sizes, 1.0)
-        needed = self._block(self._users[feature], feature)[:, seen]
+        needed = self._block(self._readers[feature], feature)[:, seen]
         free = linalg.null_space(rows)
         if np.abs(needed @ free).max(initial=0) > 1e-9 * np.abs(needed).max():
             return None
@@ -185,7 +190,7 @@ class EncodedColumns:
         return shares / shares.sum()
 
 
-def _values_by_feature(forms: Sequence[Form]) -> dict[int, list[Any]]:
+def _values_by_feature(forms: Sequence[AffineForm]) -> dict[int, list[Any]]:
     """The cases in which `forms` read each feature's value. The value as it is comes first."""
     values: dict[int, list[Any]] = defaultdict(list)
     for feature, case in dict.fromkeys(symbol for form in forms for symbol in form.terms):

@@ -1,7 +1,7 @@
 """The final estimators, as components on their own inputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -13,17 +13,24 @@ from sklearn.linear_model import ARDRegression, BayesianRidge
 from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
+from gpattr._adapters.libraries import is_before
 from gpattr._adapters.sklearn import kernels
 from gpattr._adapters.sklearn.link import read_link
-from gpattr._adapters.sklearn.parts import WEIGHTS, dense, kind_of, require_fitted, unsupported
+from gpattr._adapters.sklearn.parts import (
+    WEIGHTS,
+    dense,
+    require_fitted,
+    sklearn_class,
+    unsupported,
+)
 from gpattr._adapters.sklearn.subclasses import require_parents_predictions
+from gpattr._adapters.sklearn.tracing import AffineForm
 from gpattr._posterior import (
     Component,
     Factor,
     KernelBasis,
     LinearBasis,
     LinearMean,
-    Link,
     Mixture,
     Noise,
     Posterior,
@@ -33,11 +40,8 @@ from gpattr._posterior.observation import IDENTITY, MARGIN
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
-#: Older releases measure a Bayesian linear model's std from 0, though its `sigma_` is centred.
-_CENTRES_LINEAR_STD = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
-
-class Answer(NamedTuple):
+class OwnPrediction(NamedTuple):
     """What an estimator itself says about q rows, without observation noise."""
 
     mean: Array  # (q, outputs)
@@ -48,34 +52,49 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
-    """An estimator rebuilt: one component for each output, unless it has `shares`."""
+class Estimator:
+    """A final estimator as gpattr rebuilds it, and the way to it from the user's columns."""
 
-    components: list[Component]
-    ask: Callable[[Any], Answer]
+    outputs: list[Mixture]
+    #: Runs the user's estimator on its own inputs.
+    predict: Callable[[Any], OwnPrediction]
     #: The mean of its training inputs, if it keeps that.
     input_mean: Array | None = None
-    link: Link = IDENTITY
-    multi_output: bool = False
     #: The method of the whole model that returns the function explained, if one does.
     method: str | None = "predict"
-    #: The class or target that each output speaks for.
-    names: tuple[str, ...] | None = None
-    #: Set if the components are a mixture for one output.
-    shares: Array | None = None
-    #: What its centres stand for; or, for one of our own estimators, the model that knows.
+    #: The class or target of each output, if it names them.
+    names: tuple[str, ...] = ()
+    #: What its centres stand for; or, for one of gpattr's models, that model, which knows its rows.
     rows: str | Posterior = TRAINING_TABLE
+    #: Whether results have an axis for outputs even if there is only one.
+    keeps_output_axis: bool = False
+    #: Its inputs, and the user's own transformers that compute them.
+    inputs: list[AffineForm] = field(default_factory=list)
+    steps: tuple[Any, ...] = ()
 
     @property
-    def outputs(self) -> list[Mixture]:
-        if self.shares is None:
-            return [Mixture.of(component) for component in self.components]
-        return [Mixture(tuple(self.components), self.shares)]
+    def first(self) -> Component:
+        """Its components all have the same inputs and link, so this one stands for them."""
+        return self.outputs[0].components[0]
+
+    @property
+    def n_constant_inputs(self) -> int:
+        """The basis of a feature map may read further inputs that are always 1."""
+        return self.first.basis.n_inputs - len(self.inputs)
+
+    def with_each(self, change: Callable[[Component], Component]) -> "Estimator":
+        outputs = [replace(m, components=tuple(map(change, m.components))) for m in self.outputs]
+        return replace(self, outputs=outputs)
+
+    def transform(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
 
 
-def read(estimator: Any) -> Reading:
-    reader = _READERS.get(kind_of(estimator))
-    if kind_of(estimator) is OneVsOneClassifier:
+def read(estimator: Any) -> Estimator:
+    reader = _READERS.get(sklearn_class(estimator))
+    if sklearn_class(estimator) is OneVsOneClassifier:
         remedy = "Use OneVsRestClassifier, or SVC(decision_function_shape='ovo')."
         raise unsupported(estimator, "its decision_function counts votes, which jump", remedy)
     if reader is None:
@@ -84,10 +103,10 @@ def read(estimator: Any) -> Reading:
             "it is not among the kernel models and Bayesian linear models that gpattr can read",
             f"Fit one of gpattr's, or scikit-learn's {', '.join(k.__name__ for k in _READERS)}.",
         )
-    reading = reader(estimator)
-    if kind_of(estimator) in WEIGHTS:
-        require_parents_predictions(estimator, reading.components[0].basis)
-    return reading
+    rebuilt = reader(estimator)
+    if sklearn_class(estimator) in WEIGHTS:
+        require_parents_predictions(estimator, rebuilt.first.basis)
+    return rebuilt
 
 
 def _by_output(values: Any, n_axes: int = 1) -> Array:
@@ -112,7 +131,7 @@ def _exact_gp(gp: Any, row_scales: Array | None = None) -> Component:
 
 
 def _nugget(kernel: Any, Z: Array) -> float | None:
-    """WhiteKernel's part in the estimator's own variance. Times a dot product, it varies."""
+    """What WhiteKernel adds to the estimator's own variance, or None if that varies by row."""
     white, rounding = _white_noise(kernel, Z), 4e-15 * np.abs(kernel.diag(Z)).max()
     if np.ptp(white) > 1e-6 * white.max() + rounding:
         return None
@@ -125,13 +144,14 @@ def _white_noise(kernel: Any, Z: Any) -> Array:
     return kernel.diag(Z) - np.diag(kernel(Z, Z))
 
 
-def _regressor(gp: Any) -> Reading:
+def _regressor(gp: Any) -> Estimator:
     # Unfitted, it predicts zeros without complaint.
     require_fitted(gp, "X_train_")
     base, weights = _exact_gp(gp), _by_output(gp.alpha_)
-    assert isinstance(base.basis, KernelBasis)
-    centres = base.basis.centres
-    prior, fitted = base.basis.kernel._diagonal(centres), np.einsum("ij,ij->i", gp.L_, gp.L_)
+    kernel, centres = base.basis.kernel, base.basis.centres
+    assert kernel is not None
+    prior = kernel._diagonal(centres)
+    fitted = np.einsum("ij,ij->i", gp.L_, gp.L_)
     noise = np.maximum(gp.kernel_.diag(centres) - prior, 0) + np.ravel(gp.alpha)
     # scikit-optimize zeroes the WhiteKernel after fitting, which leaves it only in the factor.
     is_kept = fitted <= (prior + noise) * (1 + 1e3 * np.finfo(fitted.dtype).eps)
@@ -144,19 +164,19 @@ def _regressor(gp: Any) -> Reading:
         for values in (gp._y_train_std, gp._y_train_mean)
     )
 
-    def ask(Z: Any) -> Answer:
+    def predict(Z: Any) -> OwnPrediction:
         mean, covariance = GaussianProcessRegressor.predict(gp, Z, return_cov=True)
         noise = np.diag(_white_noise(gp.kernel_, Z))[..., None] * scales**2
-        return Answer(_by_output(mean), _by_output(covariance, 2) - noise, noise.max())
+        return OwnPrediction(_by_output(mean), _by_output(covariance, 2) - noise, noise.max())
 
-    components = [
-        replace(base, weights=dense(column), scale=float(scale), shift=float(shift))
+    outputs = [
+        Mixture.of(replace(base, weights=dense(column), scale=float(scale), shift=float(shift)))
         for column, scale, shift in zip(weights.T, scales, shifts, strict=True)
     ]
-    return Reading(components, ask, centres.mean(axis=0), multi_output=len(components) > 1)
+    return Estimator(outputs, predict, centres.mean(axis=0))
 
 
-def _classifier(gp: Any) -> Reading:
+def _classifier(gp: Any) -> Estimator:
     require_fitted(gp, "base_estimator_")
     several = gp.n_classes_ > 2
     if several and gp.multi_class != "one_vs_rest":
@@ -168,23 +188,25 @@ def _classifier(gp: Any) -> Reading:
         for binary in binaries
     ]
 
-    def ask(Z: Any) -> Answer:
+    def predict(Z: Any) -> OwnPrediction:
         Z = dense(Z)
         mean, variance = np.stack([b.latent_mean_and_variance(Z) for b in binaries], axis=-1)
         noise = np.stack([_white_noise(binary.kernel_, Z) for binary in binaries], axis=-1)
-        return Answer(mean, variance - noise, noise.max())
+        return OwnPrediction(mean, variance - noise, noise.max())
 
     rows = dense(binaries[0].X_train_)
-    classes, link = _classes(gp), read_link(gp, binaries, rows[:: len(rows) // 8 + 1])
-    return Reading(components, ask, rows.mean(axis=0), link, several, None, classes)
+    link = read_link(gp, binaries, rows[:: len(rows) // 8 + 1])
+    outputs = [Mixture.of(component.observed(link=link)) for component in components]
+    return Estimator(outputs, predict, rows.mean(axis=0), method=None, names=_classes(gp))
 
 
 def _classes(classifier: Any) -> tuple[str, ...]:
-    """Of two classes, the one function speaks for the second."""
-    return tuple(map(str, classifier.classes_[len(classifier.classes_) == 2 :]))
+    """The class of each output. With two classes, the one output is positive for the second."""
+    classes = tuple(map(str, classifier.classes_))
+    return classes[1:] if len(classes) == 2 else classes
 
 
-def _bayesian_linear(model: Any) -> Reading:
+def _bayesian_linear(model: Any) -> Estimator:
     require_fitted(model, "sigma_")
     coef, origin = dense(model.coef_), dense(model.X_offset_)
     # ARDRegression's sigma_ covers only the features that it has not pruned.
@@ -196,21 +218,24 @@ def _bayesian_linear(model: Any) -> Reading:
     R = np.zeros((max(len(sigma), 1), len(coef) + 1))
     R[: len(sigma), np.flatnonzero(kept)] = (vectors * np.sqrt(eigenvalues.clip(0))).T * spread
     weights = np.append(coef, model.intercept_ + origin @ coef)
+    noise = 1 / model.alpha_
 
-    def ask(Z: Any) -> Answer:
-        parent: Any = kind_of(model)
-        mean, rows = model.predict(Z), Z if _CENTRES_LINEAR_STD else dense(Z) - origin
-        std = parent.predict(model, rows, return_std=True)[1]
-        return Answer(_by_output(mean), _by_output(std**2 - 1 / model.alpha_), 1 / model.alpha_)
+    def predict(Z: Any) -> OwnPrediction:
+        parent: Any = sklearn_class(model)
+        # Older releases measure the std from 0, though `sigma_` is that of centred inputs.
+        rows = dense(Z) - origin if is_before(sklearn, 1, 9) else Z
+        variance = parent.predict(model, rows, return_std=True)[1] ** 2 - noise
+        return OwnPrediction(_by_output(model.predict(Z)), _by_output(variance), noise)
 
-    factor, noise = Factor(R, np.ones(len(R))), Noise.of(1 / model.alpha_)
-    component = Component(LinearBasis(origin), weights, factor).observed(noise=noise)
-    return Reading([component], ask, origin if model.fit_intercept else None)
+    component = Component(LinearBasis(origin), weights, Factor(R, np.ones(len(R))))
+    output = Mixture.of(component.observed(noise=Noise.of(noise)))
+    return Estimator([output], predict, origin if model.fit_intercept else None)
 
 
 def _means_only(
-    model: Any, settings: dict[str, Any], centres: Array, weights: Array, intercept: float
+    model: Any, gamma: Any, centres: Array, weights: Array, intercept: float
 ) -> Component:
+    settings = {"gamma": gamma, "degree": model.degree, "coef0": model.coef0}
     n_inputs = centres.shape[1]
     kernel = kernels.from_metric(model, model.kernel, settings, n_inputs)
     why = (
@@ -225,51 +250,43 @@ def _means_only(
     return Component(KernelBasis(kernel, centres), weights, mean=mean, why_no_factor=why)
 
 
-def _kernel_ridge(model: Any) -> Reading:
+def _kernel_ridge(model: Any) -> Estimator:
     require_fitted(model, "dual_coef_")
     centres = dense(model.X_fit_)
-    settings = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
-    components = [
-        _means_only(model, settings, centres, dense(weights), 0.0)
+    outputs = [
+        Mixture.of(_means_only(model, model.gamma, centres, dense(weights), 0.0))
         for weights in _by_output(model.dual_coef_).T
     ]
-    return Reading(
-        components,
-        lambda Z: Answer(_by_output(model.predict(Z))),
-        centres.mean(axis=0),
-        multi_output=len(components) > 1,
+    return Estimator(
+        outputs, lambda Z: OwnPrediction(_by_output(model.predict(Z))), centres.mean(axis=0)
     )
 
 
-def _support_vectors(model: Any) -> Reading:
+def _support_vectors(model: Any) -> Estimator:
     require_fitted(model, "dual_coef_")
     centres, coefficients = dense(model.support_vectors_), dense(model.dual_coef_)
-    names = _classes(model) if hasattr(model, "classes_") else None
+    names = _classes(model) if hasattr(model, "classes_") else ()
     margins = [(centres, coefficients[0])]
     if len(coefficients) > 1:
         names, margins = _pairs_of_classes(model, centres, coefficients)
-    settings = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
     method = "decision_function" if hasattr(model, "decision_function") else "predict"
-    return Reading(
-        [
-            _means_only(model, settings, *margin, float(intercept))
-            for margin, intercept in zip(margins, model.intercept_, strict=True)
-        ],
-        lambda Z: Answer(_by_output(getattr(model, method)(Z))),
-        # The support vectors are the awkward rows: their mean is not the training mean.
-        input_mean=None,
-        link=IDENTITY if method == "predict" else MARGIN,
-        multi_output=len(margins) > 1,
-        method=method,
-        names=names,
-        rows="support vectors",
-    )
+    link = IDENTITY if method == "predict" else MARGIN
+    outputs = [
+        Mixture.of(_means_only(model, model._gamma, *margin, float(intercept)).observed(link=link))
+        for margin, intercept in zip(margins, model.intercept_, strict=True)
+    ]
+
+    def predict(Z: Any) -> OwnPrediction:
+        return OwnPrediction(_by_output(getattr(model, method)(Z)))
+
+    # Support vectors are the rows that are hardest to fit, so theirs is not the training mean.
+    return Estimator(outputs, predict, None, method, names, rows="support vectors")
 
 
 def _pairs_of_classes(
     model: Any, centres: Array, coefficients: Array
 ) -> tuple[tuple[str, ...], list[tuple[Array, Array]]]:
-    """The name of each pair's margin, and its centres and weights. It favours the first."""
+    """The name of each pair's margin, and its centres and weights. It is positive for the first."""
     classes = model.classes_
     if model.decision_function_shape != "ovo":
         raise unsupported(
@@ -287,7 +304,7 @@ def _pairs_of_classes(
     return tuple(f"{classes[i]} vs {classes[j]}" for i, j in pairs), margins
 
 
-_READERS: dict[type, Callable[[Any], Reading]] = {
+_READERS: dict[type, Callable[[Any], Estimator]] = {
     GaussianProcessRegressor: _regressor,
     GaussianProcessClassifier: _classifier,
     BayesianRidge: _bayesian_linear,

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.kernel_approximation import RBFSampler
 
 from gpattr._adapters.sklearn import kernels
-from gpattr._adapters.sklearn.parts import dense, kind_of, require_fitted, unsupported
+from gpattr._adapters.sklearn.parts import dense, require_fitted, sklearn_class, unsupported
 from gpattr._posterior import (
     AffineMap,
     Basis,
@@ -16,7 +16,6 @@ from gpattr._posterior import (
     Factor,
     FourierBasis,
     KernelBasis,
-    LinearBasis,
     LinearMean,
 )
 from gpattr._support.types import Array
@@ -29,13 +28,13 @@ class FeatureMap(NamedTuple):
 
     basis: Basis
     T: Any
-    #: Weights with one·φ(x) = 1. BayesianRidge's variance is of centred features, so it needs them.
+    #: Weights for which one·φ(x) = 1. They carry the constant that centres the features.
     one: Array
 
 
 def read_feature_map(step: Any) -> FeatureMap:
     require_fitted(step)
-    return _sinusoids(step) if kind_of(step) is RBFSampler else _kernel_functions(step)
+    return _sinusoids(step) if sklearn_class(step) is RBFSampler else _kernel_functions(step)
 
 
 def _sinusoids(step: Any) -> FeatureMap:
@@ -72,7 +71,7 @@ def on_features(
     step: Any, features: FeatureMap, between: AffineMap | None, linear: Component
 ) -> Component:
     """`linear`, whose inputs are `between(T φ(x))`, as a component on φ."""
-    if not isinstance(linear.basis, LinearBasis):
+    if not linear.basis.is_linear:
         why = "the estimator after it is not linear"
         raise unsupported(step, why, "Follow it with BayesianRidge or ARDRegression.")
     basis, T, one = features

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.gaussian_process import kernels as theirs
 
 from gpattr import kernels as ours
-from gpattr._adapters.sklearn.parts import kind_of, unsupported
+from gpattr._adapters.sklearn.parts import sklearn_class, unsupported
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel
@@ -15,7 +15,7 @@ from gpattr.kernels._protocol import Sigmoid, SineOfDistance
 
 
 def from_object(kernel: Any, n_inputs: int) -> Kernel:
-    """A kernel of `sklearn.gaussian_process.kernels`, less its white noise."""
+    """A kernel of `sklearn.gaussian_process.kernels`, without its white noise."""
     try:
         return _translate(kernel, n_inputs)
     except UnsupportedModelError:
@@ -25,7 +25,7 @@ def from_object(kernel: Any, n_inputs: int) -> Kernel:
 
 
 def _translate(kernel: Any, n_inputs: int) -> Kernel:
-    kind = kind_of(kernel)
+    kind = sklearn_class(kernel)
     if kind in (theirs.Sum, theirs.Product):
         left, right = from_object(kernel.k1, n_inputs), from_object(kernel.k2, n_inputs)
         return left + right if kind is theirs.Sum else left * right

@@ -13,7 +13,7 @@ from gpattr._support.types import Array
 
 
 def read_link(gp: Any, binaries: list[Any], rows: Array) -> Link:
-    """It takes the sigmoid for a sum of error functions, which is checked at these rows."""
+    """scikit-learn approximates the sigmoid by a sum of error functions. `rows` confirm which."""
     weights, rates = (np.ravel(getattr(_gpc, name, 1.0)) for name in ("COEFS", "LAMBDAS"))
     link = Sigmoid(tuple(weights.tolist()), tuple((np.sqrt(2) * rates).tolist()), len(binaries) > 1)
     marginals, no_slopes = {}, np.empty((1, len(rows), 0))

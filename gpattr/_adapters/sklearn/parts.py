@@ -40,7 +40,7 @@ WEIGHTS = {
 }
 
 
-def kind_of(part: Any) -> type:
+def sklearn_class(part: Any) -> type:
     """The scikit-learn class whose behaviour `part` has, or `object` if there is none.
 
     `isinstance` will not do: Matern subclasses RBF, and a user's subclass may do anything.
@@ -52,7 +52,7 @@ def kind_of(part: Any) -> type:
             if name in _FITTING_METHODS or not (callable(value) or isinstance(value, property)):
                 continue
             if name == "predict" and owner is not part and parent in WEIGHTS:
-                continue
+                continue  # `require_parents_predictions` checks it.
             if any(hasattr(vars(cls).get(name), "__get__") for cls in parent.__mro__[:-1]):
                 if inspect.isabstract(parent) or not hasattr(parent, "fit"):
                     return object
@@ -70,6 +70,7 @@ def overrides(part: Any, parent: type, method: str) -> UnsupportedModelError:
 def unsupported(part: Any, why: str, remedy: str) -> UnsupportedModelError:
     cls = type(part)
     name = cls.__name__
+    # Another library may use the name of a class that scikit-learn has and gpattr supports.
     if not cls.__module__.startswith("sklearn.") and name in dict(all_estimators()) | vars(kernels):
         name = f"{cls.__module__}.{name}"
     return UnsupportedModelError(f"Cannot explain {name}: {why}. {remedy}")

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
+from gpattr._adapters.probing import points_near
 from gpattr._adapters.sklearn.categories import unknown_level
 from gpattr._adapters.sklearn.encoding import EncodedColumns
+from gpattr._adapters.sklearn.history import is_exact_in
 from gpattr._adapters.sklearn.parts import as_frame
-from gpattr._adapters.sklearn.routes import fits
-from gpattr._adapters.sklearn.tracing import Case
-from gpattr._posterior import AffineMap, Component, Feature, KernelBasis
+from gpattr._adapters.sklearn.tracing import Case, is_value_case
+from gpattr._posterior import AffineMap, Component, Feature
 from gpattr._posterior.mixing import MixingMap
-from gpattr._posterior.warps import Warp
 from gpattr._support.checks import is_number
 from gpattr._support.types import Array
 
@@ -23,22 +23,15 @@ _DISTANCES = np.array([1e-3, 1e-3, 0.03, 0.03, 0.3, 0.3, 1.0, 3.0])
 
 def near_the_data(component: Component, encoded: EncodedColumns) -> Array:
     """Encoded rows where the basis functions are not all zero."""
-    rng, basis = np.random.default_rng(0), component.basis
-    if isinstance(basis, KernelBasis):
-        centres = basis.centres[rng.integers(basis.size, size=len(_DISTANCES))]
-        spread = np.where(np.ptp(basis.centres, axis=0) > 0, basis.centres.std(axis=0), 1.0)
-    else:
-        centres, spread = basis.origin, np.ones(basis.n_inputs)
-    wanted = centres + _DISTANCES[:, None] * spread * rng.normal(
-        size=(len(_DISTANCES), len(spread))
-    )
+    wanted, _ = points_near(component.basis.landmarks, _DISTANCES)
     inputs = component.inputs
     if isinstance(inputs, MixingMap):
         inputs = _tangent(inputs, encoded)
-    return wanted if inputs is None else _realised(_rows_giving(wanted, inputs, encoded), encoded)
+    return wanted if inputs is None else _consistent(_rows_giving(wanted, inputs, encoded), encoded)
 
 
 def _tangent(inputs: MixingMap, encoded: EncodedColumns) -> AffineMap:
+    """The affine map that is closest to `inputs` near the training mean."""
     mean = encoded.training_mean()
     origin = inputs.stages[0].reads.origin + 1 if mean is None else mean
     steps = 1e-6 * (np.abs(origin) + 1e-3)
@@ -46,8 +39,8 @@ def _tangent(inputs: MixingMap, encoded: EncodedColumns) -> AffineMap:
     return AffineMap(np.nan_to_num(slopes), origin, np.nan_to_num(inputs(origin)))
 
 
-def _realised(rows: Array, encoded: EncodedColumns) -> Array:
-    """`rows`, in which each transformed number's columns are what some value gives."""
+def _consistent(rows: Array, encoded: EncodedColumns) -> Array:
+    """`rows`, changed so that all the warps of each number hold the results for one value."""
     for feature, span in zip(encoded.encoding.features, encoded.encoding.spans, strict=True):
         for row in rows if feature.warps else ():
             row[span] = feature.blend(_value_near(feature, row[span]))
@@ -55,21 +48,17 @@ def _realised(rows: Array, encoded: EncodedColumns) -> Array:
 
 
 def _value_near(feature: Feature, columns: Array) -> float:
-    """One in every warp's domain and, if it can be, off their jumps and flat ends."""
+    """A value in every warp's domain and, if possible, away from their jumps and flat ends."""
     starts = np.r_[feature.warps[0].inverse(np.array([columns[0], 0.5])), 1.0][:, None]
     values = np.ravel(starts + (np.abs(starts) + 1e-3) * [0, 1e-3, -1e-3, 1e-7, -1e-7])
     slopes = np.abs([warp.slope(values) for warp in feature.warps])
     is_defined = np.abs([values, *(warp(values) for warp in feature.warps)]).max(axis=0) < 1e30
-    is_steady = ((slopes > 1e-30) & (slopes < np.inf)).all(axis=0)
-    return values[np.argmax(is_defined * (1 + is_steady))]
-
-
-def in_domain(rows: Array, component: Component) -> Array:
-    return rows[is_in_domain(rows, component)]
+    has_slope = ((slopes > 1e-30) & (slopes < np.inf)).all(axis=0)
+    return values[np.argmax(is_defined * (1 + has_slope))]
 
 
 def is_in_domain(rows: Array, component: Component) -> Any:
-    """Whether the model can take each. A logarithm after a projection has no value at some."""
+    """Whether the model can take each row. A logarithm after a projection has no value at some."""
     if not isinstance(component.inputs, MixingMap):
         return np.ones(len(rows), dtype=bool)
     return np.isfinite(component.inputs.extended(rows)).all(axis=1)
@@ -77,7 +66,7 @@ def is_in_domain(rows: Array, component: Component) -> Any:
 
 def _rows_giving(wanted: Array, inputs: AffineMap, encoded: EncodedColumns) -> Array:
     """Complete rows, with one level for each category, whose inputs are near `wanted`."""
-    cases = [case for cases in encoded.cases for case in cases]
+    cases = [case for _, case in encoded.symbols]
     usable = np.array([case not in (Case.MISSING, Case.OTHER) for case in cases])
     norms = np.linalg.norm(inputs.matrix, axis=0)
     units = np.divide(usable, norms, out=np.zeros(len(cases)), where=norms > 0)
@@ -106,17 +95,15 @@ def every_case(rows: Array, encoded: EncodedColumns) -> Array:
 
 def far_away(rows: Array, encoded: EncodedColumns) -> Array:
     """Variants of `rows` whose numbers lie far to each side, where a clip would show."""
-    is_value = [
-        case is Case.VALUE or isinstance(case, Warp) for cases in encoded.cases for case in cases
-    ]
+    is_value = np.array([is_value_case(case) for _, case in encoded.symbols])
     distance = is_value * (np.ptp(rows, axis=0) + np.abs(rows).max(axis=0) + 1)
-    return _realised(rows[0] + np.array([[-1e6], [-10], [10], [1e6]]) * distance, encoded)
+    return _consistent(rows[0] + np.array([[-1e6], [-10], [10], [1e6]]) * distance, encoded)
 
 
-def at_jumps(rows: Array, encoded: EncodedColumns, otherwise: Any) -> Any:
+def at_jumps(rows: Array, encoded: EncodedColumns, default_dtype: Any) -> Any:
     """A table of `rows`, and of variants with every value at which a step jumps.
 
-    Each number has the dtype of the training rows, or `otherwise` if no step shows that.
+    Each number has the dtype of the training rows, or `default_dtype` if no step shows that.
     """
     trace, encoding = encoded.trace, encoded.encoding
     places = {feature: values for feature, values in trace.jumps.items() if values}
@@ -124,13 +111,13 @@ def at_jumps(rows: Array, encoded: EncodedColumns, otherwise: Any) -> Any:
     rows, columns = rows[np.arange(count + len(rows)) % len(rows)], {}
     for feature, span in enumerate(encoding.spans):
         cells = _decoded(rows[:, span], feature, encoded)
-        dtype = trace.dtypes.get(feature, otherwise)
+        dtype = trace.dtypes.get(feature, default_dtype)
         if feature not in trace.levels:
             if feature in places:
                 is_gap = np.isnan(cells) & (np.arange(len(rows)) >= count)
                 cells = np.where(is_gap, np.nan, np.resize(places[feature], len(rows)))
             cells = cells.astype(dtype)
-        elif (cells := _as_numbers(cells)).dtype != object and fits(cells, dtype):
+        elif (cells := _as_numbers(cells)).dtype != object and is_exact_in(cells, dtype):
             cells = cells.astype(dtype)
         columns[encoding.names[feature] if encoding.named else feature] = cells
     return as_frame(columns)

@@ -1,7 +1,8 @@
 """QuantileTransformer, which jumps at a value that training rows share.
 
 The model's own steps take that value exactly to the jump, where a miss by one bit changes the
-result by half the jump. So each jump becomes a narrow plateau, over all that they take there.
+result by half the jump. So each jump becomes a narrow plateau, which covers whatever gpattr's
+arithmetic makes of such a value.
 """
 
 from typing import Any
@@ -9,16 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from gpattr._adapters.sklearn.history import History, is_exact_in, one_column
 from gpattr._adapters.sklearn.parts import dense, unsupported
-from gpattr._adapters.sklearn.routes import Route, fits, one_column
-from gpattr._adapters.sklearn.ties import (
-    Arrivals,
-    Ties,
-    arrivals,
+from gpattr._adapters.sklearn.tied_values import (
+    TiedKnots,
+    TieSources,
     require_no_projected_ties,
+    sources_of,
     ties_among,
 )
-from gpattr._adapters.sklearn.tracing import Form, Trace, Undecided
+from gpattr._adapters.sklearn.tracing import AffineForm, Trace, UnknownDtype
 from gpattr._posterior.warps import Warp, snapping_distance
 from gpattr._support.types import Array, Indices
 
@@ -26,76 +27,72 @@ from gpattr._support.types import Array, Indices
 _JUMP = 1e-4
 
 
-def quantile_warps(step: Any, forms: list[Form], trace: Trace) -> list[Warp]:
+def quantile_warps(step: Any, forms: list[AffineForm], trace: Trace) -> list[Warp]:
     if not np.isfinite(step.quantiles_).all():
         raise unsupported(step, "a column was empty in training", "Drop that column, and refit.")
     kind = "normal_quantile" if step.output_distribution == "normal" else "quantile"
     knots, shares = dense(step.quantiles_.T), dense(step.references_)
     ties = [ties_among(column, shares) for column in knots]
-    may_be_float32 = fits(knots[:, [0, -1]], np.float32) and not any(
-        np.float64 in form.route.recorded for form in forms
+    may_be_float32 = is_exact_in(knots[:, [0, -1]], np.float32) and not any(
+        np.float64 in form.history.recorded_dtypes for form in forms
     )
     dtype = np.float32 if id(step) in trace.float32_steps else np.float64
-    warps, question = [], Undecided(step)
+    warps, unknown = [], UnknownDtype(step)
     for place, (form, column, tied) in enumerate(zip(forms, knots, ties, strict=True)):
         plain = Warp().then(kind, *column, *shares)
-        require_no_projected_ties(step, column, form.route)
+        require_no_projected_ties(step, column, form.history)
         # With a normal output the ends are as steep as jumps.
         jumps = np.flatnonzero((tied.last > tied.first) | (kind == "normal_quantile"))
         if not len(jumps):
             warps.append(plain)
             continue
-        found, own = arrivals(step, form, tied, jumps, trace), one_column(step, place)
+        found = sources_of(step, form, tied, jumps, trace)
+        own = one_column(step, place)
         results = dense(own(found.own.astype(dtype)))
         misses = [np.abs(plain(edge) - results) > 1e-6 for edge in (found.low, found.high)]
-        moved = jumps[np.logical_or(*misses)[jumps]]
+        missed = jumps[np.logical_or(*misses)[jumps]]
         heights = special.ndtr(results) if kind == "normal_quantile" else results
-        table = _with_plateaus(column, shares, tied, found, moved, heights)
+        table = _with_plateaus(column, shares, tied, found, missed, heights)
         warps.append(Warp().then(kind, *table.ravel()))
-        if is_open := may_be_float32 and _depends_on_dtype(own, found.own):
-            question.features.update(form.features)
+        if is_unknown := may_be_float32 and _depends_on_dtype(own, found.own):
+            unknown.features.update(form.features)
             both = [own(column), own(column.astype(np.float32))]
-            question.results[id(warps[-1].steps[0])] = dense(both)
-        own_dtype = dtype if is_open and not form.route.steps else found.dtype
-        trace.note_jumps(form, _probes(found, form.route), own_dtype)
-    if question.results:
-        trace.undecided.append(question)
+            unknown.results[id(warps[-1].steps[0])] = dense(both)
+        own_dtype = dtype if is_unknown and not form.history.steps else found.dtype
+        trace.note_jumps(form, _probes(found, form.history), own_dtype)
+    if unknown.results:
+        trace.unknown_dtypes.append(unknown)
     return warps
 
 
-def _probes(found: Arrivals, route: Route) -> Array:
-    """The ties, and values well between them: near an end a float32's normal quantile is coarse."""
-    starts = np.unique(found.starts[route.takes(found.starts) & (abs(found.starts) < 1e30)])
+def _probes(found: TieSources, history: History) -> Array:
+    """Values to check: the ties, and others far from any, since float32 is coarse beside one."""
+    starts = np.unique(found.starts[history.takes(found.starts) & (abs(found.starts) < 1e30)])
     if found.dtype is np.float64:
         return starts
     between = np.ravel(starts[:-1] + np.diff(starts) * [[0.27], [0.61]])
-    return np.r_[starts, between] if found.dtype or not route.steps else between
+    return np.r_[starts, between] if found.dtype or not history.steps else between
 
 
 def _depends_on_dtype(own: Any, values: Array) -> bool:
-    """scikit-learn knows an end by x ± 1e-7, which in float32 is x itself from 2 on."""
+    """scikit-learn tests for an end with x ± 1e-7, which in float32 is x itself from 2 on."""
     ends = values[[0, -1]]
     return bool(np.abs(own(ends.astype(np.float32)) - own(ends)).max() > _JUMP)
 
 
 def _with_plateaus(
-    knots: Array,
-    shares: Array,
-    ties: Ties,
-    found: Arrivals,
-    moved: Indices,
-    heights: Array,
+    knots: Array, shares: Array, ties: TiedKnots, found: TieSources, missed: Indices, heights: Array
 ) -> Array:
-    """The knots and their shares, where each tie in `moved` gives the model's own result."""
-    # A plateau's edges are repeated knots too, and its inside must be out of their reach.
+    """The knots and their shares, where each tie in `missed` gives the model's own result."""
+    # A plateau's edges are repeated knots too, and must not snap the values inside it.
     counts = np.ones(len(knots), dtype=int)
-    for tie in moved:
+    for tie in missed:
         counts[ties.first[tie] : ties.last[tie] + 1] = 0
         counts[ties.first[tie]] = 4
     room = 4 * snapping_distance(ties.values, np.repeat(knots, counts))
     pieces: list[Any] = []
     done = 0
-    for tie in moved:
+    for tie in missed:
         first, last = ties.first[tie], ties.last[tie]
         low, high = found.low[tie] - room[tie], found.high[tie] + room[tie]
         height = np.clip(heights[tie], shares[first], shares[last])
@@ -108,4 +105,4 @@ def _with_plateaus(
             pieces.append([[high + 1e-6 * (1 + abs(high))], [1.0]])
         done = last + 1
     table = np.hstack([*pieces, [knots[done:], shares[done:]]])
-    return np.maximum.accumulate(table, axis=1) if len(moved) else table
+    return np.maximum.accumulate(table, axis=1) if len(missed) else table

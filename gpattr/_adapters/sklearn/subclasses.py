@@ -6,34 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._adapters.sklearn.parts import WEIGHTS, dense, kind_of, overrides
-from gpattr._posterior import Basis, KernelBasis
+from gpattr._adapters.probing import points_near
+from gpattr._adapters.sklearn.parts import WEIGHTS, dense, overrides, sklearn_class
+from gpattr._posterior import Basis
 from gpattr._support.types import Array
 
-#: A prediction is linear in the weights, so these carry it past any clip or rounding.
+#: A prediction is linear in the weights, so scaling those by these exposes any clip or rounding.
 _GAINS = (1.0, -1.0, 1e-6, 1e6, -1e6, 1e30, -1e30)
 
 
 def require_parents_predictions(estimator: Any, basis: Basis) -> None:
-    parent: Any = kind_of(estimator)
+    parent: Any = sklearn_class(estimator)
     if type(estimator).predict is parent.predict:
         return
+    rows, _ = points_near(basis.landmarks, np.geomspace(1e-4, 1e6, 40))
     try:
-        agrees = _agrees(estimator, parent, _rows(basis))
+        agrees = _agrees(estimator, parent, rows)
     except Exception as error:  # It is the user's code, which may raise anything.
         raise overrides(estimator, parent, "predict") from error
     if not agrees:
         raise overrides(estimator, parent, "predict")
-
-
-def _rows(basis: Basis) -> Array:
-    """From the training rows to a million times their spread away."""
-    rng, distances = np.random.default_rng(0), np.geomspace(1e-4, 1e6, 40)[:, None]
-    starts = basis.centres if isinstance(basis, KernelBasis) else basis.origin[None]
-    starts = starts if len(starts) else np.zeros((1, basis.n_inputs))
-    spread = np.where(np.ptp(starts, axis=0) > 0, starts.std(axis=0), 1.0)
-    steps = distances * spread * rng.normal(size=(len(distances), len(spread)))
-    return starts[rng.integers(len(starts), size=len(steps))] + steps
 
 
 def _agrees(estimator: Any, parent: Any, rows: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Reading how a TransformedTargetRegressor turns its regressor's output f into y."""
+"""Estimator how a TransformedTargetRegressor turns its regressor's output f into y."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from gpattr._posterior.observation import IDENTITY
 from gpattr._support.types import Array
 
 #: Both signs of 24 orders of magnitude, none a round number: a clip or a rounding will show.
-_LADDER = np.outer([-1, 1], np.geomspace(1.234e-6, 1.234e18, 200)).reshape(-1, 1)
+_PROBES = np.outer([-1, 1], np.geomspace(1.234e-6, 1.234e18, 200)).reshape(-1, 1)
 #: A power of two, so far out that the intercept does not disturb the slope.
 _FAR = 2.0**100
 
@@ -36,9 +36,9 @@ def read_target(model: Any, n_outputs: int) -> Target:
         except (ValueError, ArithmeticError):
             return np.full(f.shape, np.nan)
 
-    # Each output takes the rungs in another order, so that any mixing of outputs shows too.
-    ladder = np.hstack([np.roll(_LADDER, 7 * output) for output in range(n_outputs)])
-    target = _affine(inverse, ladder) or _logarithmic(inverse, ladder)
+    # Each output takes them in another order, so that any mixing of outputs shows too.
+    probes = np.hstack([np.roll(_PROBES, 7 * output) for output in range(n_outputs)])
+    target = _affine(inverse, probes) or _logarithmic(inverse, probes)
     if target is None:
         function = getattr(model.transformer_, "func", None)
         name = getattr(function, "__name__", type(model.transformer_).__name__)
@@ -54,19 +54,19 @@ def _agree(found: Array, expected: Array, size: Array) -> bool:
     return bool(np.isfinite(found).all() and np.all(np.abs(found - expected) <= 1e-9 * size))
 
 
-def _affine(inverse: Callable[[Any], Array], ladder: Array) -> Target | None:
+def _affine(inverse: Callable[[Any], Array], probes: Array) -> Target | None:
     shift = inverse(0.0)[0]
     scale = (inverse(_FAR)[0] - shift) / _FAR
-    size = np.abs(scale * ladder) + np.abs(shift)
-    return Target(scale, shift) if _agree(inverse(ladder), scale * ladder + shift, size) else None
+    size = np.abs(scale * probes) + np.abs(shift)
+    return Target(scale, shift) if _agree(inverse(probes), scale * probes + shift, size) else None
 
 
-def _logarithmic(inverse: Callable[[Any], Array], ladder: Array) -> Target | None:
+def _logarithmic(inverse: Callable[[Any], Array], probes: Array) -> Target | None:
     floor = float(np.fmin(inverse(-_FAR), inverse(_FAR)).min())
     shift, at_one = np.log(inverse([[0.0], [1.0]]) - floor)
     scale = at_one - shift
     # As far as exp reaches without overflow.
-    f = np.where(np.abs(scale * ladder + shift) < 600, ladder, 0.0)
+    f = np.where(np.abs(scale * probes + shift) < 600, probes, 0.0)
     growth = np.exp(scale * f + shift)
     if not (np.all(scale != 0) and _agree(inverse(f), growth + floor, growth + abs(floor))):
         return None

@@ -19,42 +19,43 @@ from sklearn.utils import get_tags
 
 from gpattr._adapters.sklearn import imputers, warps
 from gpattr._adapters.sklearn.categories import category_encoder
+from gpattr._adapters.sklearn.history import History
 from gpattr._adapters.sklearn.parts import (
     dense,
-    kind_of,
     require_fitted,
     require_width,
+    sklearn_class,
     unsupported,
 )
-from gpattr._adapters.sklearn.routes import Route
-from gpattr._adapters.sklearn.tracing import Column, Form, Trace, tabulate
+from gpattr._adapters.sklearn.tracing import AffineForm, Column, Trace, tabulate
 from gpattr._posterior.warps import Warp
 from gpattr._support.memory import require_memory
 
-_OUTSIDE = "Apply it to X yourself and explain the steps after it, in terms of its outputs."
+_APPLY_IT_YOURSELF = (
+    "Apply it to X yourself and explain the steps after it, in terms of its outputs."
+)
 
 
-def chain(step: Any) -> list[Any]:
+def flattened(step: Any) -> list[Any]:
     """The steps that `step` stands for, with pipelines opened and placeholders left out."""
     if step is None or (isinstance(step, str) and step == "passthrough"):
         return []
-    if kind_of(step) is Pipeline:
-        return [link for _, part in step.steps for link in chain(part)]
-    return chain(step.estimator) if kind_of(step) is FrozenEstimator else [step]
+    if sklearn_class(step) is Pipeline:
+        return [inner for _, part in step.steps for inner in flattened(part)]
+    return flattened(step.estimator) if sklearn_class(step) is FrozenEstimator else [step]
 
 
 def follow(transformer: Any, columns: list[Column], trace: Trace) -> list[Column]:
     """The columns that `transformer` makes of `columns`."""
-    for step in chain(transformer):
-        kind = kind_of(step)
+    for step in flattened(transformer):
+        kind = sklearn_class(step)
         tracer = _selector if issubclass(kind, SelectorMixin) else _TRACERS.get(kind)
         if kind in (RBFSampler, Nystroem):
             why = "it is not a direct step of the pipeline"
             raise unsupported(step, why, "Place it after the ColumnTransformer or FeatureUnion.")
         if tracer is None:
-            raise unsupported(
-                step, "it is not among the transformers that gpattr can read", _OUTSIDE
-            )
+            why = "it is not among the transformers that gpattr can read"
+            raise unsupported(step, why, _APPLY_IT_YOURSELF)
         if kind is not FeatureUnion:
             require_fitted(step)
         require_width(step, getattr(step, "n_features_in_", len(columns)), len(columns))
@@ -72,14 +73,14 @@ def _side_by_side(
         made = follow(part, columns, trace)
         weight = (step.transformer_weights or {}).get(name)
         if weight is not None:
-            made = [_weighted(trace.as_number(column), weight) for column in made]
+            made = [_weighted(form, weight) for form in trace.as_numbers(made)]
         outputs += made
     return outputs
 
 
-def _weighted(form: Form, weight: float) -> Form:
-    route = form.route.then(lambda x: x * weight, Warp().then("affine", 0, weight, 0))
-    return form.rescaled(0.0, weight, 0.0, route)
+def _weighted(form: AffineForm, weight: float) -> AffineForm:
+    history = form.history.then(lambda x: x * weight, Warp().then("affine", 0, weight, 0))
+    return form.rescaled(0.0, weight, 0.0, history)
 
 
 def _column_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
@@ -102,41 +103,36 @@ def _selector(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     return [columns[place] for place in step.get_support(indices=True)]
 
 
-def _numbers(columns: list[Column], near: Any, trace: Trace) -> list[Form]:
-    near = np.broadcast_to(np.nan_to_num(dense(near)), len(columns))
-    return [trace.as_number(column, value) for column, value in zip(columns, near, strict=True)]
-
-
 def _scaler(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     """(x - centre) · factor + shift."""
     if getattr(step, "clip", False):
         why = "with clip=True it is not affine"
         raise unsupported(step, why, "Set clip=False: the training rows are not changed by it.")
-    if kind_of(step) is preprocessing.MinMaxScaler:
-        centre, factor, shift = dense(0.0), dense(step.scale_), dense(step.min_)
-        forms = _numbers(columns, step.data_min_, trace)
-    else:
-        # StandardScaler records the mean even when it does not subtract it.
-        middle = step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
-        centre, shift = dense(0.0 if middle is None else middle), dense(0.0)
-        factor = 1 / dense(1.0 if step.scale_ is None else step.scale_)
-        forms = _numbers(columns, centre, trace)
+    if sklearn_class(step) is preprocessing.MinMaxScaler:
+        forms = trace.as_numbers(columns, step.data_min_)
+        return trace.scaled(step, forms, 0.0, dense(step.scale_), dense(step.min_))
+    # StandardScaler records the mean even when it does not subtract it.
+    middle = step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
+    centre = dense(0.0 if middle is None else middle)
+    forms = trace.as_numbers(columns, centre)
     if getattr(step, "mean_", None) is not None:
         trace.note_means(forms, step.mean_)
-    return trace.scaled(step, forms, centre, factor, shift)
+    return trace.scaled(
+        step, forms, centre, 1 / dense(1.0 if step.scale_ is None else step.scale_), 0.0
+    )
 
 
 def _projection(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     """components_ @ (x - mean_), then PCA's whitening."""
     trace.reject_gaps(columns)
     matrix, mean = dense(step.components_), getattr(step, "mean_", None)
-    forms = _numbers(columns, 0.0 if mean is None else mean, trace)
+    forms = trace.as_numbers(columns, 0.0 if mean is None else mean)
     constants = np.array([form.constant for form in forms])
     if mean is not None:
         trace.note_means(forms, mean)
         constants -= mean
     shifts = matrix @ constants
-    if kind_of(step) in (decomposition.PCA, decomposition.IncrementalPCA):
+    if sklearn_class(step) in (decomposition.PCA, decomposition.IncrementalPCA):
         if step.mean_.dtype == np.float32:
             # PCA projects its mean in float32, and the later steps were fitted with that error.
             shifts += matrix @ step.mean_ - (step.mean_[None] @ step.components_.T)[0]
@@ -146,11 +142,13 @@ def _projection(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
             matrix, shifts = matrix / spread[:, None], shifts / spread
     symbols = list(dict.fromkeys(s for f in forms for s in f.terms if s not in trace.rejected))
     what = f"{type(step).__name__} on {len(forms):,} columns"
-    require_memory(len(symbols) * (len(forms) + 16 * len(matrix)), what, _OUTSIDE)
+    require_memory(len(symbols) * (len(forms) + 16 * len(matrix)), what, _APPLY_IT_YOURSELF)
     mixed = (matrix @ tabulate(forms, symbols)).tolist()
-    route = Route(is_mixed=True, projected_in=step.components_.dtype.type)
+    history = History(is_mixed=True, projected_in=step.components_.dtype.type)
     return [
-        Form({s: weight for s, weight in zip(symbols, row, strict=True) if weight}, constant, route)
+        AffineForm(
+            {s: weight for s, weight in zip(symbols, row, strict=True) if weight}, constant, history
+        )
         for row, constant in zip(mixed, shifts, strict=True)
     ]
 

@@ -1,7 +1,7 @@
 """Opening pipelines, searches and other wrappers, down to the estimators inside."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,47 +14,29 @@ from sklearn.multioutput import MultiOutputRegressor
 
 from gpattr._adapters import to_posterior
 from gpattr._adapters.sklearn.encoding import EncodedColumns
-from gpattr._adapters.sklearn.estimators import Answer, Reading, read
+from gpattr._adapters.sklearn.estimators import Estimator, OwnPrediction, read
 from gpattr._adapters.sklearn.feature_maps import on_features, read_feature_map
-from gpattr._adapters.sklearn.own import Encoder, is_own, read_own
-from gpattr._adapters.sklearn.parts import kind_of, require_fitted, require_width, unsupported
+from gpattr._adapters.sklearn.gpattr_models import Encoder, is_gpattr_model, read_gpattr_model
+from gpattr._adapters.sklearn.parts import require_fitted, require_width, sklearn_class, unsupported
 from gpattr._adapters.sklearn.target import read_target
-from gpattr._adapters.sklearn.tracing import Column, Form, Trace
-from gpattr._adapters.sklearn.transformers import chain, follow
-from gpattr._posterior import AffineMap, Sigmoid
+from gpattr._adapters.sklearn.tracing import Column, Trace
+from gpattr._adapters.sklearn.transformers import flattened, follow
+from gpattr._posterior import AffineMap, Component, Sigmoid
 from gpattr._posterior.observation import IDENTITY
 from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.types import Array
 
 _ONE_FOR_EACH_OUTPUT = (MultiOutputRegressor, OneVsRestClassifier)
-
-
-@dataclass(frozen=True)
-class Head:
-    """A final estimator, and the way to it from the user's columns."""
-
-    reading: Reading
-    #: Its inputs, and the user's own transformers that compute them.
-    inputs: list[Form]
-    steps: tuple[Any, ...] = ()
-
-    def transform(self, X: Any) -> Any:
-        for step in self.steps:
-            X = step.transform(X)
-        return X
-
-    def ask(self, X: Any) -> Answer:
-        """What the user's own steps and estimator say about X."""
-        return self.reading.ask(self.transform(X))
 
 
 def column_names(model: Any) -> tuple[list[str], bool]:
     """The names of the model's features, and whether it was fitted with them."""
     first = steps_of(model)[0]
-    if hasattr(first, "regressor_") and kind_of(first) is TransformedTargetRegressor:
+    if hasattr(first, "regressor_") and sklearn_class(first) is TransformedTargetRegressor:
         return column_names(first.regressor_)
-    if hasattr(first, "estimators_") and kind_of(first) in _ONE_FOR_EACH_OUTPUT:
+    if hasattr(first, "estimators_") and sklearn_class(first) in _ONE_FOR_EACH_OUTPUT:
         return column_names(first.estimators_[0])
-    if is_own(first):
+    if is_gpattr_model(first):
         encoding = to_posterior(first).encoding
         return list(encoding.names), encoding.named
     if hasattr(first, "feature_names_in_"):
@@ -66,11 +48,11 @@ def column_names(model: Any) -> tuple[list[str], bool]:
 
 def steps_of(model: Any) -> list[Any]:
     """The model's transformers, then its estimator. A search stands for its best model."""
-    steps = chain(model)
+    steps = flattened(model)
     if not steps:
         raise UnsupportedModelError("The Pipeline has no estimator. End it with one, and fit it.")
     last = steps[-1]
-    if not issubclass(kind_of(last), BaseSearchCV):
+    if not issubclass(sklearn_class(last), BaseSearchCV):
         return steps
     require_fitted(last, "cv_results_")
     if not last.refit:
@@ -78,14 +60,14 @@ def steps_of(model: Any) -> list[Any]:
     return steps[:-1] + steps_of(last.best_estimator_)
 
 
-def heads(model: Any, columns: list[Column], trace: Trace) -> list[Head]:
+def final_estimators(model: Any, columns: list[Column], trace: Trace) -> list[Estimator]:
     """The estimators of `model`, in the order of its outputs, given the columns that enter it."""
     return _through(steps_of(model), columns, trace)
 
 
-def _through(steps: Sequence[Any], columns: list[Column], trace: Trace) -> list[Head]:
+def _through(steps: Sequence[Any], columns: list[Column], trace: Trace) -> list[Estimator]:
     step, *rest = steps
-    kind = kind_of(step)
+    kind = sklearn_class(step)
     if kind in (RBFSampler, Nystroem) and rest:
         return _after_feature_map(step, rest, columns, trace)
     if kind in (RFE, RFECV) and not rest:
@@ -93,107 +75,96 @@ def _through(steps: Sequence[Any], columns: list[Column], trace: Trace) -> list[
         rest = steps_of(step.estimator_)
     if rest:
         found = _through(rest, follow(step, columns, trace), trace)
-        return [replace(head, steps=(step, *head.steps)) for head in found]
+        return [replace(estimator, steps=(step, *estimator.steps)) for estimator in found]
     if kind is TransformedTargetRegressor:
         require_fitted(step, "regressor_")
-        return _with_target(step, heads(step.regressor_, columns, trace))
-    if kind is MultiOutputRegressor:
+        return _with_target(step, final_estimators(step.regressor_, columns, trace))
+    if kind in _ONE_FOR_EACH_OUTPUT:
         require_fitted(step, "estimators_")
-        found = [head for part in step.estimators_ for head in heads(part, columns, trace)]
-        return [replace(head, reading=replace(head.reading, multi_output=True)) for head in found]
-    if kind is OneVsRestClassifier:
-        require_fitted(step, "estimators_")
-        return _one_vs_rest(
-            step, [h for part in step.estimators_ for h in heads(part, columns, trace)]
-        )
-    if not is_own(step):
-        return [_head(step, read(step), columns, trace)]
-    posterior = to_posterior(step)
-    require_width(step, len(posterior.encoding.features), len(columns))
-    encoder = Encoder(posterior.encoding)
-    head = _head(step, read_own(posterior), encoder.follow(step, columns, trace), trace)
-    return [replace(head, steps=(encoder,))]
+        found = [e for part in step.estimators_ for e in final_estimators(part, columns, trace)]
+        if kind is OneVsRestClassifier:
+            return _one_vs_rest(step, found)
+        return [replace(estimator, keeps_output_axis=True) for estimator in found]
+    return [_last_step(step, columns, trace)]
 
 
-def _one_vs_rest(model: Any, found: list[Head]) -> list[Head]:
-    def of_class(head: Head, label: Any) -> Head:
-        reading, several = head.reading, len(found) > 1
-        # The model's own predict gives labels, whatever its estimators' does.
-        method = reading.method if reading.method == "decision_function" else None
-        link = reading.link
-        if isinstance(link, Sigmoid):
-            link = replace(link, is_normalised=several and not model.multilabel_)
-        changed = replace(
-            reading, multi_output=several, method=method, names=(str(label),), link=link
-        )
-        return replace(head, reading=changed)
+def _last_step(step: Any, columns: list[Column], trace: Trace) -> Estimator:
+    if is_gpattr_model(step):
+        posterior = to_posterior(step)
+        require_width(step, len(posterior.encoding.features), len(columns))
+        estimator = read_gpattr_model(posterior)
+        columns = Encoder(posterior.encoding).follow(step, columns, trace)
+    else:
+        estimator = read(step)
+    inputs = trace.as_numbers(columns)
+    require_width(step, estimator.first.basis.n_inputs, len(inputs))
+    if estimator.input_mean is not None:
+        trace.note_means(inputs, estimator.input_mean)
+    return replace(estimator, inputs=inputs)
+
+
+def _one_vs_rest(model: Any, found: list[Estimator]) -> list[Estimator]:
+    def of_class(estimator: Estimator, label: Any) -> Estimator:
+        if isinstance(link := estimator.first.observation.link, Sigmoid):
+            link = replace(link, is_normalised=len(found) > 1 and not model.multilabel_)
+            estimator = estimator.with_each(lambda component: component.observed(link=link))
+        # The model's own predict gives labels, whatever that of its estimators gives.
+        method = estimator.method if estimator.method == "decision_function" else None
+        return replace(estimator, method=method, names=(str(label),))
 
     return list(map(of_class, found, model.classes_[-len(found) :]))
 
 
-def _head(step: Any, reading: Reading, columns: list[Column], trace: Trace) -> Head:
-    inputs = [trace.as_number(column) for column in columns]
-    require_width(step, reading.components[0].basis.n_inputs, len(inputs))
-    if reading.input_mean is not None:
-        trace.note_means(inputs, reading.input_mean)
-    return Head(reading, inputs)
-
-
 def _after_feature_map(
     step: Any, rest: list[Any], columns: list[Column], trace: Trace
-) -> list[Head]:
+) -> list[Estimator]:
     feature_map = read_feature_map(step)
     require_width(step, step.n_features_in_, len(columns))
-    inputs = [trace.as_number(column) for column in columns]
+    inputs = trace.as_numbers(columns)
     # To the steps after it, its outputs are plain numbers that are never missing.
     inner = Trace([f"feature {i}" for i in range(feature_map.T.shape[0])])
-    features = [inner.as_number(column) for column in inner.start()]
+    features = inner.as_numbers(inner.start())
     found = _through(rest, list(features), inner)
-    encoded = EncodedColumns(
-        inner, features + [f for head in found for f in head.inputs], named=False
-    )
+    encoded = EncodedColumns(inner, features + [f for e in found for f in e.inputs], named=False)
 
-    def lifted(head: Head) -> Head:
-        between = encoded.input_map(head.inputs)
+    def with_feature_map(linear: Estimator) -> Estimator:
+        between = encoded.input_map(linear.inputs)
         if encoded.encoding.has_warps or not isinstance(between, AffineMap | None):
             why = "a step after it is not linear"
             raise unsupported(step, why, "Move that step ahead of it, and refit.")
-        reading = replace(
-            head.reading,
-            components=[
-                on_features(step, feature_map, between, c) for c in head.reading.components
-            ],
-            ask=lambda Z: head.ask(step.transform(Z)),
+        return replace(
+            linear.with_each(lambda component: on_features(step, feature_map, between, component)),
+            predict=lambda Z: linear.predict(linear.transform(step.transform(Z))),
             rows="Nystroem's sample of rows",
+            inputs=inputs,
+            steps=(),
         )
-        return Head(reading, inputs)
 
-    return [lifted(head) for head in found]
+    return list(map(with_feature_map, found))
 
 
-def _with_target(model: Any, found: list[Head]) -> list[Head]:
-    if any(head.reading.link != IDENTITY or head.reading.method != "predict" for head in found):
+def _with_target(model: Any, found: list[Estimator]) -> list[Estimator]:
+    if any(e.first.observation.link != IDENTITY or e.method != "predict" for e in found):
         why = "the function explained for its regressor is not that regressor's prediction"
         raise unsupported(model, why, "Explain model.regressor_, in the transformed units.")
-    target = read_target(model, sum(len(head.reading.outputs) for head in found))
+    stops = np.cumsum([len(estimator.outputs) for estimator in found])
+    target = read_target(model, stops[-1])
 
-    def rescaled(head: Head, first: int) -> Head:
-        reading = head.reading
-        outputs = slice(first, first + len(reading.outputs))
-        scales, shifts = target.scale[outputs], target.shift[outputs]
+    def rescaled(part: Component, scale: float, shift: float) -> Component:
+        scale, shift = float(part.scale * scale), float(part.shift * scale + shift)
+        return replace(part.observed(link=target.link), scale=scale, shift=shift)
 
-        def ask(Z: Any) -> Answer:
-            mean, covariance, noise = reading.ask(Z)
+    def in_target_units(estimator: Estimator, scales: Array, shifts: Array) -> Estimator:
+        def predict(Z: Any) -> OwnPrediction:
+            mean, covariance, noise = estimator.predict(Z)
             covariance = None if covariance is None else covariance * scales**2
-            return Answer(mean * scales + shifts, covariance, noise * (scales**2).max())
+            return OwnPrediction(mean * scales + shifts, covariance, noise * (scales**2).max())
 
-        components = [
-            replace(part, scale=float(part.scale * scale), shift=float(part.shift * scale + shift))
-            for output, scale, shift in zip(reading.outputs, scales, shifts, strict=True)
-            for part in output.components
+        outputs = [
+            replace(output, components=tuple(rescaled(c, scale, shift) for c in output.components))
+            for output, scale, shift in zip(estimator.outputs, scales, shifts, strict=True)
         ]
-        changed = replace(reading, components=components, ask=ask, link=target.link)
-        return replace(head, reading=changed)
+        return replace(estimator, outputs=outputs, predict=predict)
 
-    counts = [len(head.reading.outputs) for head in found]
-    return [rescaled(head, sum(counts[:place])) for place, head in enumerate(found)]
+    scales, shifts = np.split(target.scale, stops[:-1]), np.split(target.shift, stops[:-1])
+    return list(map(in_target_units, found, scales, shifts))

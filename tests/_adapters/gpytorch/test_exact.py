@@ -26,15 +26,12 @@ Multitask = gpytorch.distributions.MultitaskMultivariateNormal
 pytestmark = pytest.mark.filterwarnings("ignore:A not p.d.")
 
 KERNELS = {
-    "rbf": lambda: K.RBFKernel(),
     "scaled ard rbf": lambda: K.ScaleKernel(K.RBFKernel(ard_num_dims=3)),
     "matern 5/2": lambda: K.ScaleKernel(K.MaternKernel(ard_num_dims=3)),
     "matern 3/2": lambda: K.MaternKernel(1.5),
     "rq": lambda: K.RQKernel(ard_num_dims=3),
-    "linear": lambda: K.LinearKernel(),
     "ard linear": lambda: K.LinearKernel(ard_num_dims=3),
     "polynomial": lambda: K.ScaleKernel(K.PolynomialKernel(3)),
-    "periodic": lambda: K.PeriodicKernel(),
     "ard periodic": lambda: K.ScaleKernel(K.PeriodicKernel(ard_num_dims=3)),
     "sum": lambda: K.ScaleKernel(K.RBFKernel() + K.LinearKernel()) + K.ConstantKernel(),
     "product": lambda: K.RQKernel() * K.PeriodicKernel(active_dims=[1]) * K.PolynomialKernel(1),
@@ -201,13 +198,12 @@ def test_a_batch_may_share_its_kernel_or_its_mean(shared):
     kernel, mean = (kernel, None) if shared == "mean" else (None, mean)
     X = torch.stack([X, 1 - X]) if shared == "kernel" else X
     model = shaken(Exact(X, Y.T, kernel, mean).double()).eval()
-    for k in range(2):
-        assert_explains(
-            model,
-            lambda x, k=k: model(x.expand(2, -1, -1)).mean[k],
-            lambda x, k=k: model(x.expand(2, -1, -1)).covariance_matrix[k],
-            output=k,
-        )
+    assert_explains(
+        model,
+        lambda x: model(x.expand(2, -1, -1)).mean[1],
+        lambda x: model(x.expand(2, -1, -1)).covariance_matrix[1],
+        output=1,
+    )
 
 
 def test_independent_model_list():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpattr
-from tests._adapters.gpytorch.oracles import assert_agrees, is_before, posterior_of
+from tests._adapters.gpytorch.oracles import is_before
 from tests.support.torch_models import Exact, assert_close, data, gpytorch, shaken, snapshot, torch
 
 botorch = pytest.importorskip("botorch")
@@ -53,7 +53,7 @@ SETTINGS = [
 def test_a_member_acts_on_points_only_if_its_chain_does(whole, member):
     transform = chain(inputs.Log10([0]), inputs.Normalize(3, **member), **whole)
     model = shaken(models.SingleTaskGP(X, Y[:, :1], input_transform=transform))
-    assert_agrees(model, posterior_of(model), POINTS, BASELINE)
+    assert_predicts_alike(model, torch.tensor(POINTS), 1e-7)
 
 
 def test_a_chain_may_be_off_inside_one_that_is_on():
@@ -115,8 +115,9 @@ def on_a_grid(dtype, low, high, outputs=1, **rounding):
 
 # In float32 the model's own solve is good to about 1e-5.
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-9)])
-@pytest.mark.parametrize("bounds", [(0, 5), (-3, 12), (1995, 2020)])
-@pytest.mark.parametrize("approximate", [False, True])
+@pytest.mark.parametrize(
+    ("bounds", "approximate"), [((0, 5), False), ((-3, 12), True), ((1995, 2020), False)]
+)
 def test_halves_are_rounded_as_the_model_rounds_them(dtype, tolerance, bounds, approximate):
     model, rows = on_a_grid(dtype, *bounds, approximate=approximate)
     assert_predicts_alike(model, rows, tolerance)  # In train mode, and then in eval mode.

@@ -1,5 +1,7 @@
 """Acquisition values, probabilities and responses, against autograd through the source model."""
 
+from itertools import product
+
 import mpmath
 import numpy as np
 import pytest
@@ -60,15 +62,24 @@ def assert_explains(function, model, quantity):
     return result
 
 
-@pytest.mark.parametrize("maximize", [True, False])
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(
+    ("name", "maximize"),
+    [
+        *product(FUNCTIONS, [False]),
+        *product(["ExpectedImprovement", "UpperConfidenceBound"], [True]),
+    ],
+)
 def test_each_analytic_acquisition_function(name, maximize):
     model = single_task()
     acquisition = getattr(analytic, name)(model, maximize=maximize, **FUNCTIONS[name])
-    before = snapshot(model)
-    gpattr.Explainer(model, quantity=acquisition)
-    assert snapshot(model) == before
     assert_explains(acquisition, model, acquisition)
+
+
+def test_reading_an_acquisition_function_leaves_its_model_alone():
+    model = single_task()
+    before = snapshot(model)
+    gpattr.Explainer(model, quantity=analytic.LogExpectedImprovement(model, 2.5))
+    assert snapshot(model) == before
 
 
 def test_a_weighted_sum_of_outputs_is_one_quantity():

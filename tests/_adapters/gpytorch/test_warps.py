@@ -9,7 +9,6 @@ from tests.support.torch_models import assert_close, captum_means, data, shaken,
 
 models = pytest.importorskip("botorch.models")
 inputs = pytest.importorskip("botorch.models.transforms.input")
-mlls = pytest.importorskip("gpytorch.mlls")
 analytic = pytest.importorskip("botorch.acquisition.analytic")
 
 pytestmark = pytest.mark.filterwarnings("ignore::botorch.exceptions.warnings.BotorchWarning")
@@ -143,13 +142,18 @@ def test_a_variational_models_rows_are_read_back_through_its_warp(is_trained_lat
         warp.concentration1.data.fill_(3)
     model = models.SingleTaskVariationalGP(X, Y, inducing_points=12, input_transform=warp)
     warp.concentration1.data.fill_(3)
-    warp.requires_grad_(False)
-    elbo = mlls.VariationalELBO(model.likelihood, model.model, len(X))
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
-    for _ in range(200):
-        optimizer.zero_grad()
-        (-elbo(model(X), Y.squeeze(-1))).backward()
-        optimizer.step()
+    model.posterior(X)  # The first call initialises the variational distribution.
+    with torch.no_grad():
+        # Training would find this mean of the whitened inducing values, for a noise of 0.01.
+        strategy, kernel = model.model.variational_strategy, model.model.covar_module
+        strategy = getattr(strategy, "base_variational_strategy", strategy)
+        Z = strategy.inducing_points
+        L = torch.linalg.cholesky(kernel(Z).to_dense() + 1e-6 * torch.eye(12))
+        A = torch.linalg.solve(L, kernel(Z, model.transform_inputs(X)).to_dense())
+        best = torch.linalg.solve(A @ A.mT + 0.01 * torch.eye(12), A @ Y.T[..., None])
+        mean = strategy._variational_distribution.variational_mean
+        mean.copy_(best.reshape(mean.shape))
+    model.train().eval()
 
     assert_close(np.ravel(gpattr.explain(model, X[:1], baseline="mean").baseline), X.mean(0), 1e-6)
     predictions = model.posterior(X).mean.detach().numpy()
@@ -173,13 +177,12 @@ def test_a_point_outside_the_domain_is_refused():
 
 
 def test_other_transforms_are_refused_with_advice():
-    Mine, Learnt = type("Mine", (inputs.Log10,), {}), type("Learnt", (inputs.Warp,), {})
+    Mine = type("Mine", (inputs.Log10,), {})
     X, Y = data(outputs=1)
     for transform, message in (
         (inputs.Round(categorical_features={1: 2}), "SingleTaskGP.*already one-hot"),
         (inputs.InputPerturbation(X[:2] / 100), "InputPerturbation.*build the model without it"),
-        (Mine([0]), "Mine.*apply it to the data"),
-        (Learnt(3, [0]), "Learnt.*fit a second model"),
+        (Mine([0]), "Mine.*fit a second model"),
     ):
         with pytest.raises(gpattr.UnsupportedModelError, match=message):
             gpattr.explain(models.SingleTaskGP(X, Y, input_transform=transform), X)

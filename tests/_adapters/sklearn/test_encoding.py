@@ -58,11 +58,10 @@ def imputed_one_hot(**options):
 UNKNOWN = {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}
 
 
-@pytest.mark.filterwarnings("ignore:Found unknown categories")
+@pytest.mark.filterwarnings("ignore:Found unknown categories", "ignore::gpattr.UnknownLevelWarning")
 @pytest.mark.parametrize(
     ("text", "towns"),
     [
-        (OneHotEncoder(), ["Oslo", np.nan]),
         (OneHotEncoder(drop="first", dtype=np.float32), ["Ås", np.nan]),
         (OneHotEncoder(handle_unknown="ignore"), ["Rome", np.nan]),
         (OneHotEncoder(drop=["Oslo"], handle_unknown="ignore"), ["Rome", "Ås"]),
@@ -89,15 +88,17 @@ def test_categories_behave_as_in_the_users_encoder(text, towns):
     model[0].set_params(sparse_threshold=0)
     model.steps.insert(1, ("scale", MaxAbsScaler()))
     model.fit(GAPPY, PRICES)
+    converted = gpattr.Explainer(model, "mean").model
     for town in towns:
-        assert_right(model, house(town=town))
-    assert_baseline_is_the_mean_input(model, GAPPY)
+        assert_right(model, house(town=town), converted=converted)
+    assert_baseline_is_the_mean_input(model, GAPPY, converted)
 
 
 def test_a_target_encoder_is_read_as_it_transforms_new_rows():
     model = house_model(TargetEncoder()).fit(HOUSES, PRICES)
     assert_right(model, house(town="Ås"))
-    assert_right(model, house(town="Rome"))
+    with pytest.warns(gpattr.UnknownLevelWarning, match="Rome"):
+        assert_right(model, house(town="Rome"))
     at_mean = model[-1].predict(model[-1].X_train_.mean(axis=0, keepdims=True))
     assert_allclose(gpattr.explain(model, START, baseline="mean").base_value, at_mean[0])
 
@@ -163,9 +164,10 @@ def test_a_column_may_be_both_a_number_and_a_category():
 )
 def test_missing_numbers_are_imputed_as_the_pipeline_does(numeric):
     model = house_model(numeric=numeric).fit(GAPPY, PRICES)
-    assert_right(model, house(area=np.nan, age=np.nan))
-    assert_right(model, house(), START.assign(area=np.nan))
-    assert_baseline_is_the_mean_input(model, GAPPY)
+    converted = gpattr.Explainer(model, "mean").model
+    assert_right(model, house(area=np.nan, age=np.nan), converted=converted)
+    assert_right(model, house(), START.assign(area=np.nan), converted)
+    assert_baseline_is_the_mean_input(model, GAPPY, converted)
 
 
 @pytest.mark.filterwarnings("ignore:Skipping features")

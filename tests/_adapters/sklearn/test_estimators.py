@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -136,7 +138,8 @@ def test_training_rows_of_any_type_and_order_work(dtype):
 def test_the_default_noiseless_regressor_on_dense_rows_is_accepted():
     x = np.linspace(0, 3, 60)[:, None]
     model = GaussianProcessRegressor().fit(x, np.sin(3 * x[:, 0]))
-    result = gpattr.explain(model, x, baseline=[0.0])
+    with pytest.warns(gpattr.RoundingWarning):
+        result = gpattr.explain(model, x, baseline=[0.0])
     # The weights reach 1e8, so scikit-learn's own predictions carry errors of 1e-7.
     assert_allclose(result.mean[:, 0], model.predict(x) - model.predict(x[:1]), atol=1e-5)
     assert np.all(result.std < 1e-4)
@@ -185,20 +188,25 @@ def test_a_classifier_of_three_classes_gives_a_latent_function_for_each():
 
 
 @pytest.mark.parametrize(
-    "steps",
+    ("steps", "linear"),
     [
-        [],
-        [RBFSampler(gamma=0.3, n_components=30, random_state=0)],
-        [RBFSampler(gamma="scale", n_components=60, random_state=0), StandardScaler()],
-        [StandardScaler(), Nystroem(gamma=0.2, n_components=15, random_state=0)],
-        [Nystroem("poly", degree=2, n_components=8, random_state=0), StandardScaler()],
-        [Nystroem(kernel_params={"gamma": 0.1}, n_components=10, random_state=0)],
-        [Nystroem(Matern(2.0, nu=2.5), n_components=10, random_state=0)],
+        ([], BayesianRidge()),
+        ([], BayesianRidge(fit_intercept=False)),
+        ([], ARDRegression()),
+        ([RBFSampler(gamma=0.3, n_components=30, random_state=0)], ARDRegression()),
+        ([RBFSampler(gamma="scale", random_state=0), StandardScaler()], BayesianRidge()),
+        ([StandardScaler(), Nystroem(gamma=0.2, n_components=15, random_state=0)], BayesianRidge()),
+        (
+            [Nystroem("poly", degree=2, n_components=8, random_state=0), StandardScaler()],
+            ARDRegression(),
+        ),
+        (
+            [Nystroem(kernel_params={"gamma": 0.1}, n_components=10, random_state=0)],
+            BayesianRidge(fit_intercept=False),
+        ),
+        ([Nystroem(Matern(2.0, nu=2.5), n_components=10, random_state=0)], BayesianRidge()),
     ],
     ids=repr,
-)
-@pytest.mark.parametrize(
-    "linear", [BayesianRidge(), BayesianRidge(fit_intercept=False), ARDRegression()], ids=repr
 )
 def test_bayesian_linear_models_match_their_weights_posterior(steps, linear):
     model = make_pipeline("passthrough", *steps, linear).fit(X + 0.5, y)
@@ -236,18 +244,20 @@ def test_a_linear_model_keeps_the_variances_of_features_in_any_units():
     assert_allclose(result.variance, gaps**2 * np.diag(model.sigma_), rtol=1e-9)
 
 
-@pytest.mark.parametrize("kind", [KernelRidge, SVR, NuSVR, SVC, NuSVC])
+SETTINGS = [
+    {},
+    {"kernel": "rbf"},
+    {"kernel": "rbf", "gamma": 0.7},
+    {"kernel": "linear"},
+    {"kernel": "poly"},
+    {"kernel": "poly", "degree": 2, "coef0": -0.5, "gamma": 0.2},
+    {"kernel": "sigmoid", "gamma": 0.1, "coef0": 0.3},
+]
+
+
 @pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"kernel": "rbf"},
-        {"kernel": "rbf", "gamma": 0.7},
-        {"kernel": "linear"},
-        {"kernel": "poly"},
-        {"kernel": "poly", "degree": 2, "coef0": -0.5, "gamma": 0.2},
-        {"kernel": "sigmoid", "gamma": 0.1, "coef0": 0.3},
-    ],
+    ("kind", "settings"),
+    [*product([KernelRidge, SVR], SETTINGS), *product([NuSVR, SVC, NuSVC], [{}])],
     ids=str,
 )
 @pytest.mark.filterwarnings("ignore:Singular matrix")

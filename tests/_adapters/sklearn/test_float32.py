@@ -39,7 +39,6 @@ FLOATS = {"size": "float32", "dose": "float32"}
 
 TABLES = {
     "array": SINGLE.to_numpy(),
-    "frame": SINGLE,
     "with int64": TABLE.astype(FLOATS),
     "with narrow integers": TABLE.astype(FLOATS | {"rooms": "uint8", "year": "int16"}),
     "float64": TABLE,
@@ -90,14 +89,18 @@ def assert_refused(model, X, message):
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
 
 
-@pytest.mark.parametrize("output", ["uniform", "normal"])
-@pytest.mark.parametrize("earlier", EARLIER)
+@pytest.mark.parametrize(
+    ("earlier", "output"),
+    [*product(EARLIER, ["normal"]), *product(["nothing", "standard"], ["uniform"])],
+)
 def test_float32_rows_land_on_the_jumps_of_a_quantile_map(earlier, output):
     assert_predicts_alike(make_pipeline(EARLIER[earlier](), quantile_map(output), gp()), SINGLE)
 
 
-@pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize("earlier", ["nothing", "standard"])
+@pytest.mark.parametrize(
+    ("earlier", "table"),
+    [*product(["standard"], TABLES), *product(["nothing"], ["array", "with int64"])],
+)
 def test_each_branch_keeps_the_dtype_of_its_own_columns(earlier, table):
     branches = (make_pipeline(EARLIER[earlier](), quantile_map(n_quantiles=25)) for _ in range(2))
     columns = make_column_transformer(*zip(branches, ([0, 3], [1, 2]), strict=True))

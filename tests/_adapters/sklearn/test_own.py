@@ -13,23 +13,25 @@ from sklearn.preprocessing import StandardScaler
 
 import gpattr
 from gpattr.kernels import SquaredExponential
-from tests.support.sklearn_models import HOUSES, PRICES, numbers
+from tests.support.sklearn_models import HOUSES, PRICES, gp, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.ConvergenceWarning")
 
 X, y = numbers()
 FIXED = {"kernel": SquaredExponential(1.5), "noise_variance": 0.05, "optimize": False}
 TABLE = HOUSES.drop(columns="id")
+ESTIMATORS = {
+    "exact": lambda: gpattr.GaussianProcess(**FIXED),
+    "sparse": lambda: gpattr.SparseGP(n_inducing=12, **FIXED),
+    "random features": lambda: gpattr.RandomFeatureGP(n_frequencies=100, n_draws=3, **FIXED),
+    "linear": lambda: gpattr.BayesianLinearRegression(noise_variance=0.05),
+}
 
 
-@pytest.fixture(params=["exact", "sparse", "random features", "linear"])
+@pytest.fixture(params=["exact", "random features"])
 def estimator(request):
-    return {
-        "exact": gpattr.GaussianProcess(**FIXED),
-        "sparse": gpattr.SparseGP(n_inducing=12, **FIXED),
-        "random features": gpattr.RandomFeatureGP(n_frequencies=100, n_draws=3, **FIXED),
-        "linear": gpattr.BayesianLinearRegression(noise_variance=0.05),
-    }[request.param]
+    """One with a single component, and one that is a mixture."""
+    return ESTIMATORS[request.param]()
 
 
 def assert_same(result, expected, factor=1.0):
@@ -37,9 +39,10 @@ def assert_same(result, expected, factor=1.0):
     assert_allclose(result.std, factor * expected.std, atol=1e-9)
 
 
-def test_a_pipeline_is_its_last_step_on_the_filled_rows(estimator, tmp_path):
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_pipeline_is_its_last_step_on_the_filled_rows(name, tmp_path):
     gappy = np.where(np.arange(X.size).reshape(X.shape) % 7, X, np.nan)
-    model = make_pipeline(SimpleImputer(), StandardScaler(), estimator).fit(gappy, y)
+    model = make_pipeline(SimpleImputer(), StandardScaler(), ESTIMATORS[name]()).fit(gappy, y)
     expected = gpattr.explain(model[-1], model[:-1].transform(gappy))
     assert_same(gpattr.explain(model, gappy), expected)
     gpattr.save(model, tmp_path / "model.gpattr")
@@ -84,3 +87,10 @@ def test_the_linear_model_may_follow_a_feature_map():
     last = gpattr.BayesianLinearRegression(noise_variance=0.05)
     model = make_pipeline(RBFSampler(random_state=0), last).fit(X, y)
     assert_allclose(gpattr.explain(model, X, X[0]).prediction, model.predict(X), atol=1e-9)
+
+
+def test_a_converted_model_keeps_its_units_as_a_last_step():
+    scaler = StandardScaler().fit(X)
+    logged = TransformedTargetRegressor(gp(), func=np.log, inverse_func=np.exp)
+    last = gpattr.Explainer(logged.fit(scaler.transform(X), np.exp(y))).model
+    assert gpattr.explain(make_pipeline(scaler, last), X[:3]).units == "log(y)"

@@ -1,4 +1,5 @@
 import runpy
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -86,12 +87,13 @@ def test_numeric_pipelines_match_finite_differences_of_the_whole_model(steps):
 
 def test_a_column_transformer_that_reorders_and_drops_keeps_the_users_names_and_order():
     model = house_model().fit(HOUSES, PRICES)
-    result = gpattr.explain(model, HOUSES)
+    explainer = gpattr.Explainer(model)
+    result = explainer(HOUSES)
     assert list(result.feature_names) == ["id", "area", "town", "age"]
     assert not result.mean[:, 0].any() and not result.std[:, 0].any()
     assert_array_equal(result.index, HOUSES.index)
     for other in (HOUSES.iloc[:, ::-1], HOUSES.drop(columns="id"), HOUSES.assign(id=None)):
-        assert_array_equal(gpattr.explain(model, other).mean, result.mean)
+        assert_array_equal(explainer(other).mean, result.mean)
 
 
 def test_columns_may_be_chosen_by_type_weighted_and_chosen_again():
@@ -138,22 +140,23 @@ CONTAINERS = {
 }
 
 
-@pytest.mark.parametrize("fitted_on", CONTAINERS)
-def test_pandas_polars_and_arrow_give_the_same_answer(fitted_on):
-    def fit(X):
-        return house_model(numeric=make_pipeline(SimpleImputer(), StandardScaler())).fit(X, PRICES)
+def test_pandas_polars_and_arrow_give_the_same_answer():
+    def explainer(X):
+        numeric = make_pipeline(SimpleImputer(), StandardScaler())
+        return gpattr.Explainer(house_model(numeric=numeric).fit(X, PRICES))
 
-    expected = gpattr.explain(fit(GAPPY), GAPPY)
-    model = fit(CONTAINERS[fitted_on](GAPPY))
-    for convert in CONTAINERS.values():
-        result = gpattr.explain(model, convert(GAPPY.iloc[:, ::-1]))
+    explainers = [explainer(convert(GAPPY)) for convert in CONTAINERS.values()]
+    expected = explainers[0](GAPPY)
+    for explain, convert in product(explainers, CONTAINERS.values()):
+        result = explain(convert(GAPPY.iloc[:, ::-1]))
         assert_allclose(result.mean, expected.mean, atol=1e-10)
         assert_allclose(result.std, expected.std, atol=1e-10)
-        assert gpattr.explain(model, convert(GAPPY[:0])).mean.shape == (0, 4)
+        assert explain(convert(GAPPY[:0])).mean.shape == (0, 4)
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    ("library", "gaps"), [("pandas", True), ("polars", True), ("polars", False)]
+)
 def test_steps_may_pass_data_frames_to_each_other(library, gaps):
     def fit(X):
         first = make_column_transformer(

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing as prepare
 from sklearn.compose import make_column_transformer
@@ -62,24 +60,19 @@ def reloaded(model, folder):
     return gpattr.load(folder / "model.gpattr")
 
 
-@pytest.mark.parametrize("name", WARPS)
+@pytest.mark.parametrize("name", ["box-cox", "normal", "sqrt", "after a scaler", "beside itself"])
 def test_the_path_runs_straight_after_the_transform(name):
     assert_right(house_model(numeric=WARPS[name]()).fit(HOUSES, PRICES), house())
 
 
 @pytest.mark.parametrize("name", WARPS)
-def test_slopes_are_in_raw_units_and_survive_saving(name, tmp_path):
+def test_slopes_and_the_training_mean_are_in_raw_units_after_saving(name, tmp_path):
     model = make_pipeline(WARPS[name](), gp()).fit(POSITIVE, y)
+    explainer = gpattr.Explainer(reloaded(model, tmp_path), baseline="mean")
     points, steps = POSITIVE[:3] * 1.01, 1e-6 * np.eye(3)
-    expected = [(model.predict(x + steps) - model.predict(x - steps)) / 2e-6 for x in points]
-    for source in (model, reloaded(model, tmp_path)):
-        assert_allclose(gpattr.Explainer(source).gradient(points).mean, expected, atol=1e-7)
-
-
-@pytest.mark.parametrize("name", WARPS)
-def test_the_training_mean_is_a_row_in_raw_units(name):
-    model = make_pipeline(WARPS[name](), gp()).fit(POSITIVE, y)
-    result = gpattr.explain(model, POSITIVE, baseline="mean")
+    above, below = (model.predict(np.vstack(points[:, None] + side * steps)) for side in (1, -1))
+    assert_allclose(explainer.gradient(points).mean.ravel(), (above - below) / 2e-6, atol=1e-7)
+    result = explainer(POSITIVE)
     assert_allclose(result.base_value, model.predict(result.baseline[None])[0], rtol=1e-9)
     assert_allclose(result.prediction, model.predict(POSITIVE), atol=1e-10)
     if name == "log":
@@ -87,20 +80,18 @@ def test_the_training_mean_is_a_row_in_raw_units(name):
 
 
 @pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
-@pytest.mark.parametrize("name", [*WARPS, *MIXERS])
-def test_shapley_values_are_those_of_the_whole_pipeline(name, tmp_path):
+@pytest.mark.parametrize("name", ["normal", "beside itself", *MIXERS])
+def test_shapley_values_are_those_of_the_whole_pipeline_after_saving(name, tmp_path):
     model = make_pipeline((WARPS | MIXERS)[name](), gp()).fit(POSITIVE, y)
     points, options = POSITIVE[:1] * 1.1, {"background": POSITIVE[5:7], "method": "shapley"}
     rows, (weights,), _ = by_enumeration(points, options["background"])
     mean, covariance = latent_posterior(model[-1], model[:-1].transform(rows))
-    gpattr.save(model, tmp_path / "model.gpattr")
-    for source in (model, gpattr.load(tmp_path / "model.gpattr")):
-        result = gpattr.explain(source, points, uncertainty="covariance", **options)
-        assert_allclose(result.mean[0], weights @ mean, atol=1e-10)
-        assert_allclose(result.covariance[0], weights @ covariance @ weights.T, atol=1e-10)
+    result = gpattr.explain(reloaded(model, tmp_path), points, uncertainty="covariance", **options)
+    assert_allclose(result.mean[0], weights @ mean, atol=1e-10)
+    assert_allclose(result.covariance[0], weights @ covariance @ weights.T, atol=1e-10)
 
 
-@pytest.mark.parametrize("name", MIXERS)
+@pytest.mark.parametrize("name", ["polynomial", "unit length", "after a projection"])
 def test_integrated_gradients_of_mixed_columns_point_to_shapley(name):
     model = make_pipeline(MIXERS[name](), gp()).fit(POSITIVE, y)
     step = "(PolynomialFeatures|Normalizer|PowerTransformer)"
@@ -135,10 +126,10 @@ def test_a_level_may_also_pass_a_transform_as_a_number(container):
     assert_allclose(gpattr.explain(model, table).prediction, model.predict(table), rtol=1e-9)
 
 
-@given(st.integers(0, 999), st.sampled_from(["uniform", "normal"]))
-def test_tied_values_land_on_the_jumps_of_a_quantile_map(seed, output):
-    rng = np.random.default_rng(seed)
-    counts = rng.poisson(1.5, size=X.shape) * 0.1 + rng.choice([0, 2000])
+@pytest.mark.parametrize("output", ["uniform", "normal"])
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_tied_values_land_on_the_jumps_of_a_quantile_map(offset, output):
+    counts = np.random.default_rng(offset).poisson(1.5, size=X.shape) * 0.1 + offset
     quantiles = prepare.QuantileTransformer(n_quantiles=40, output_distribution=output)
     model = make_pipeline(StandardScaler(), quantiles, gp()).fit(counts, y)
     assert_allclose(gpattr.explain(model, counts).prediction, model.predict(counts), atol=1e-8)

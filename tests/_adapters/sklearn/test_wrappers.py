@@ -246,6 +246,7 @@ def test_any_other_target_transformer_is_refused_by_name(target, name):
     assert_refused(model, f"target transformer {name}")
 
 
+@pytest.mark.filterwarnings("ignore:Singular matrix")
 def test_a_model_that_predicts_rounding_noise_is_refused_with_the_remedy():
     stamps = 1.7e9 + 1e3 * X[:, :1]
     model = KernelRidge(1e-9, kernel="rbf", gamma=1e-5).fit(stamps, y)
@@ -289,8 +290,8 @@ def test_the_probes_catch_a_clip_that_the_rules_miss(monkeypatch):
     model = make_pipeline(MinMaxScaler(clip=True), gp(RBF(0.01))).fit(X, y)
     unclipped = MinMaxScaler().fit(X)
 
-    def careless(step, columns, ledger):
-        return transformers._scaler(unclipped, columns, ledger)
+    def careless(step, columns, trace):
+        return transformers._scaler(unclipped, columns, trace)
 
     monkeypatch.setitem(transformers._TRACERS, MinMaxScaler, careless)
     assert_refused(model, "its preprocessing is off")

@@ -1,7 +1,7 @@
-"""The steps of single columns that a column has passed, run with their own rounding.
+"""The steps that one column has passed through, which can be run again with their own rounding.
 
 The rebuilt model computes in float64, and in another order. That matters only where a later step
-jumps: there it must be known just which values the model's own arithmetic takes to the jump.
+jumps: there we must know exactly which values the model's own arithmetic takes to the jump.
 """
 
 import copy
@@ -15,7 +15,7 @@ import numpy as np
 from gpattr._posterior.warps import Warp
 from gpattr._support.types import Array
 
-#: The dtype in which a column enters each step of a route.
+#: The dtype in which a column enters each step of a history.
 Dtypes: TypeAlias = tuple[Any, ...]
 Transform: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
@@ -36,39 +36,39 @@ def one_column(step: Any, place: int) -> Transform:
 
     def transform(values: np.ndarray) -> np.ndarray:
         # A step with copy=False overwrites its input.
-        return np.ravel(_narrowed(step, place).transform(values[:, None].copy()))
+        return np.ravel(_for_column(step, place).transform(values[:, None].copy()))
 
     return transform
 
 
-def _narrowed(step: Any, place: int) -> Any:
-    narrow = copy.copy(step)
+def _for_column(step: Any, place: int) -> Any:
+    single = copy.copy(step)
     for name in _BY_COLUMN:
         if getattr(step, name, None) is not None:
-            setattr(narrow, name, getattr(step, name)[..., [place]])
+            setattr(single, name, getattr(step, name)[..., [place]])
     if hasattr(step, "_scaler"):
-        narrow._scaler = _narrowed(step._scaler, place)
-    vars(narrow).pop("feature_names_in_", None)
-    narrow.n_features_in_, narrow._sklearn_output_config = 1, {"transform": "default"}
-    return narrow
+        single._scaler = _for_column(step._scaler, place)
+    vars(single).pop("feature_names_in_", None)
+    single.n_features_in_, single._sklearn_output_config = 1, {"transform": "default"}
+    return single
 
 
-def fits(values: Array, dtype: Any) -> bool:
+def is_exact_in(values: Array, dtype: Any) -> bool:
     return np.array_equal(values.astype(dtype), values, equal_nan=True)
 
 
 def shows_rounding(values: Any, dtype: Any = np.float32) -> bool:
-    """Whether they are numbers of `dtype`, and not all such simple ones as float64 gives too."""
+    """Whether they came from `dtype`: all are exact in it, and some use most of its digits."""
     values, digits = np.asarray(values, np.float64), np.finfo(dtype).nmant + 1
     has_long_fraction = values * 2 ** (digits // 3) % 1 != 0
     is_long = has_long_fraction & (np.frexp(values)[0] * 2 ** (digits // 2) % 1 != 0)
     # What is left of a sum that cancels has few digits in any dtype.
-    return fits(values, dtype) and bool(np.any(is_long & (np.abs(values) > 1e-10)))
+    return is_exact_in(values, dtype) and bool(np.any(is_long & (np.abs(values) > 1e-10)))
 
 
 @dataclass(frozen=True)
-class Route:
-    """It starts at one of the user's numbers, at an encoder's code, or where columns mix."""
+class History:
+    """The steps since one of the user's numbers, an encoder's code or a mix of columns."""
 
     #: Each step's own arithmetic, and its dtype if that is recorded.
     steps: tuple[tuple[Transform, Any], ...] = ()
@@ -76,28 +76,28 @@ class Route:
     warp: Warp = field(default_factory=Warp)
     #: What a missing value has become, in gpattr's arithmetic.
     gap: float = np.nan
-    #: Whether it starts where columns mix, whose rounding cannot be followed.
+    #: Whether it starts at a mix of columns, whose rounding cannot be followed.
     is_mixed: bool = False
     #: If a projection mixed them, its dtype.
     projected_in: Any = None
 
-    def then(self, own: Transform, warp: Warp, dtype: Any = None) -> "Route":
+    def then(self, own: Transform, warp: Warp, dtype: Any = None) -> "History":
         gap = self.gap if np.isnan(self.gap) else float(warp(np.float64(self.gap)))
         whole = Warp(self.warp.steps + warp.steps)
         return replace(self, steps=(*self.steps, (own, dtype)), warp=whole, gap=gap)
 
-    def filled(self, fill: float) -> "Route":
+    def filled(self, fill: float) -> "History":
         after = self.then(lambda x: np.where(np.isnan(x), x.dtype.type(fill), x), Warp())
         return replace(after, gap=fill) if np.isnan(self.gap) else self
 
     @property
-    def recorded(self) -> set[Any]:
+    def recorded_dtypes(self) -> set[Any]:
         return {dtype for _, dtype in self.steps} - {None}
 
-    def narrow_dtypes(self) -> Iterator[Dtypes]:
-        """The ways in which it may have run, narrowest first, other than all in float64.
+    def low_precisions(self) -> Iterator[Dtypes]:
+        """The dtypes that the steps may have run in, lowest first, other than all in float64.
 
-        A column widens where it joins wider ones. NumPy's log of 8-bit integers is a float16.
+        Precision never falls along the steps. NumPy's log of 8-bit integers is a float16.
         """
         widths = (np.float16, np.float32, np.float64)
         for dtypes in combinations_with_replacement(widths, len(self.steps)):
@@ -106,6 +106,7 @@ class Route:
                 yield dtypes
 
     def takes(self, values: np.ndarray) -> np.ndarray:
+        """Whether each value lies in the domain of all the steps."""
         return np.isfinite(values) & np.isfinite(self.warp(values.astype(np.float64)))
 
     def run(self, values: np.ndarray, dtypes: Dtypes) -> Array:
@@ -120,7 +121,7 @@ class Route:
         return values.astype(np.float64)
 
     def preimage(self, low: Array, high: Array, dtypes: Dtypes, start: Any) -> tuple[Array, Array]:
-        """The first and last numbers of the dtype `start` that the route takes into each interval.
+        """The first and last numbers of the dtype `start` that the steps take into each interval.
 
         Where none is taken there, the first lies beyond the last.
         """
@@ -129,7 +130,8 @@ class Route:
         sign = -1.0 if self.warp.slope(inside) < 0 else 1.0
 
         def result(x: np.ndarray) -> Array:
-            is_valid, is_below = self.takes(x), np.where(np.isnan(x), np.signbit(x), x < inside)
+            is_valid = self.takes(x)
+            is_below = np.where(np.isnan(x), np.signbit(x), x < inside)
             found = np.where(is_below, -np.inf, np.inf)
             found[is_valid] = sign * self.run(x[is_valid], dtypes)
             return found
@@ -141,12 +143,13 @@ class Route:
 
 
 def _last_where(holds: Callable[[np.ndarray], np.ndarray], count: int, dtype: Any) -> np.ndarray:
-    """For each of `count` conditions that hold up to some number of `dtype`, that number."""
+    """For each of `count` conditions, the last number of `dtype` where it holds, by a search."""
     n_bits = np.finfo(dtype).bits
     unsigned = np.dtype(f"uint{n_bits}").type
     top, ranks = unsigned(1 << (n_bits - 1)), np.zeros(count, unsigned)
 
     def number(rank: np.ndarray) -> np.ndarray:
+        """The float at this position, if all floats are sorted."""
         return np.where(rank >= top, rank - top, ~rank).view(dtype)
 
     # Four bits at a time, since a call into scikit-learn costs more than its arithmetic.

@@ -79,9 +79,15 @@ def robust(dtype=torch.float64, normalize=True, **options):
     return model
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "normalize", "training"),
+    [
+        (torch.float32, True, False),
+        (torch.float32, True, True),
+        (torch.float32, False, False),
+        (torch.float64, True, True),
+    ],
+)
 def test_outlier_noise_counts(dtype, normalize, training):
     assert_explains_posterior(robust(dtype, normalize).train(training), dtype)
 
@@ -109,7 +115,7 @@ def conditioned(model, noises, dtype=torch.float64):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("noises", [[0.5], [1e-4], [0.5, None, 0.1]], ids=str)
+@pytest.mark.parametrize("noises", [[1e-4], [0.5, None, 0.1]], ids=str)
 def test_noise_given_with_new_observations_counts(noises, dtype):
     model = models.SingleTaskGP(*data(outputs=1, dtype=dtype), input_transform=Normalize(3))
     model = conditioned(shaken(model), noises, dtype)

@@ -1,4 +1,4 @@
-"""The raw training rows of BoTorch's variational GP, which keeps them as first transformed."""
+"""The raw training rows of BoTorch's variational GP, which keeps only the transformed ones."""
 
 from copy import deepcopy
 from typing import Any
@@ -6,27 +6,29 @@ from typing import Any
 import numpy as np
 import torch
 
-from gpattr._adapters.gpytorch.reading import kind, to_array
+from gpattr._adapters.gpytorch.tensors import to_array
 from gpattr._adapters.gpytorch.transforms import ColumnMap, column_map
+from gpattr._adapters.libraries import class_name
 from gpattr._support.types import Array
 
 _ROWS_COMPARED = 1024
 
 
-def rows_when_built(gp: Any, steps: list[Any], to_inputs: ColumnMap, kept: Array) -> Array:
-    """A Warp was then new, with concentrations of 1, or else already as it is now.
+def raw_rows(gp: Any, steps: list[Any], to_inputs: ColumnMap, kept: Array) -> Array:
+    """Undo the transforms as they were when the model was built, and made `kept`.
 
-    The model does not record which, so take the rows at which it follows its targets better.
+    A Warp was then either untrained, with concentrations of 1, or already as it is now. The model
+    does not record which, so take the rows at which it follows its targets better.
     """
     unchanged = to_inputs.inverse(kept)
-    if not any(kind(step) == "botorch.Warp" for step in steps):
+    if not any(class_name(step) == "botorch.Warp" for step in steps):
         return unchanged
-    trained_since = column_map([_as_new(step) for step in steps], kept.shape[-1]).inverse(kept)
+    trained_since = column_map([_untrained(step) for step in steps], kept.shape[-1]).inverse(kept)
     return max((trained_since, unchanged), key=lambda rows: _agreement(gp, to_inputs(rows)[0]))
 
 
-def _as_new(step: Any) -> Any:
-    if kind(step) == "botorch.Warp":
+def _untrained(step: Any) -> Any:
+    if class_name(step) == "botorch.Warp":
         step = deepcopy(step)
         step.concentration0.data.fill_(1)
         step.concentration1.data.fill_(1)

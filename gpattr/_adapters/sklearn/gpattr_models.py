@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpattr._adapters.sklearn.categories import encode_levels
-from gpattr._adapters.sklearn.estimators import Answer, Reading
-from gpattr._adapters.sklearn.tracing import Column, Form, Trace
+from gpattr._adapters.sklearn.estimators import Estimator, OwnPrediction
+from gpattr._adapters.sklearn.tracing import Column, Trace
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Posterior
+from gpattr._posterior.observation import IDENTITY
 from gpattr._support.types import Array
 
 
@@ -21,28 +22,27 @@ class Encoder(NamedTuple):
         return Table(X, self.encoding).encode()
 
     def follow(self, owner: Any, columns: list[Column], trace: Trace) -> list[Column]:
-        made: list[Form] = []
+        made: list[Column] = []
         for feature, column in zip(self.encoding.features, columns, strict=True):
             if feature.levels is None:
                 made.append(trace.as_number(column))
             else:
-                made += encode_levels(
-                    owner, column, [*feature.levels], np.eye(feature.width), trace
-                )
-        return list(made)
+                codes = np.eye(feature.width)
+                made += encode_levels(owner, column, list(feature.levels), codes, trace)
+        return made
 
 
-def is_own(step: Any) -> bool:
+def is_gpattr_model(step: Any) -> bool:
     return hasattr(step, "_posterior")
 
 
-def read_own(posterior: Posterior) -> Reading:
-    (mixture,) = posterior.outputs
-    return Reading(
-        list(mixture.components),
-        lambda Z: Answer(posterior.predict(Z)),
+def read_gpattr_model(posterior: Posterior) -> Estimator:
+    return Estimator(
+        list(posterior.outputs),
+        lambda Z: OwnPrediction(posterior.predict(Z)),
         posterior.training_mean,
-        shares=mixture.shares,
-        names=posterior.output_names,
+        method="predict" if posterior.link == IDENTITY else None,
+        names=posterior.output_names or (),
         rows=posterior,
+        steps=(Encoder(posterior.encoding),),
     )
