@@ -24,7 +24,7 @@ from gpattr._posterior.dual import Dual
 from gpattr._posterior.marginals import BasisSlopes, evaluate
 from gpattr._posterior.observation import UnknownLink
 from gpattr._posterior.quantities import Probability, Quantity, Response, Std
-from gpattr._rules import Batch, Gradient
+from gpattr._rules import Batch, Gradient, Value
 from gpattr._support.errors import Argument, Message, UnsupportedModelError
 from gpattr._support.memory import blocks
 from gpattr._support.threads import single_threaded_blas
@@ -52,21 +52,19 @@ def read_quantity(quantity: Any, posterior: Posterior) -> Quantity | None:
     elif quantity == "mean":
         return None
     else:
-        found, name = _named(quantity, posterior), Argument(f'quantity="{quantity}"')
-    for component in posterior.components if found.needs_variance else ():
-        if component.factor is None:
-            raise _refusal(name, f"it needs a variance, and {component.why_no_factor}.")
-        for leaf in component.prior._leaves() if component.prior is not None else ():
-            if leaf._why_indefinite:
-                raise _refusal(name, f"it needs a variance, and {leaf._why_indefinite}.")
-        if component.observation.nugget is None:
+        name = Argument(f'quantity="{quantity}"')
+        found = _named(quantity, name, posterior)
+    if found.needs_variance:
+        if why := Value(posterior.encoding).why_no_variance(*posterior.components):
+            raise _refusal(name, f"it needs a variance, and {why}.")
+        if any(component.observation.nugget is None for component in posterior.components):
             why = "its WhiteKernel is multiplied by a kernel that varies. Add it to the rest."
             raise _refusal(name, why)
     return found
 
 
-def _named(quantity: str, posterior: Posterior) -> Quantity:
-    name, link = Argument(f'quantity="{quantity}"'), posterior.link
+def _named(quantity: str, name: str, posterior: Posterior) -> Quantity:
+    link = posterior.link
     if quantity == "std":
         return Std(f"std of {link.units}")
     if quantity == "response":

@@ -37,9 +37,9 @@ class Basis(COrdered, ABC):
         """N."""
 
     @property
-    @abstractmethod
     def n_inputs(self) -> int:
         """K."""
+        return len(self.origin)
 
     @abstractmethod
     def __call__(self, X: Array) -> Array:
@@ -119,10 +119,6 @@ class FourierBasis(Basis):
     def size(self) -> int:
         return 2 * len(self.frequencies)
 
-    @property
-    def n_inputs(self) -> int:
-        return len(self.origin)
-
     def __call__(self, X: Array) -> Array:
         sine, cosine, _ = self.waves(X, self.origin)
         return np.hstack([sine, cosine])
@@ -156,10 +152,6 @@ class LinearBasis(Basis):
     @property
     def size(self) -> int:
         return len(self.origin) + 1
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.origin)
 
     def __call__(self, X: Array) -> Array:
         return np.column_stack([X - self.origin, np.ones(len(X))])

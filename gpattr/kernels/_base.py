@@ -66,8 +66,12 @@ class Kernel(ABC):
     _is_gaussian: ClassVar[bool] = False
 
     def __init_subclass__(cls, stored_as: str | None = None) -> None:
-        if stored_as is not None and STORED_KERNELS.setdefault(stored_as, cls) is not cls:
-            raise ValueError(f"Another kernel class is already stored as {stored_as!r}.")
+        """`stored_as` is the class's name in a model file. A subclass does not inherit it."""
+        if stored_as is not None:
+            # A module that is reloaded defines its classes again.
+            if STORED_KERNELS.get(stored_as, cls).__name__ != cls.__name__:
+                raise ValueError(f"Another kernel class is already stored as {stored_as!r}.")
+            STORED_KERNELS[stored_as] = cls
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """The kernel's values between two sets of rows.

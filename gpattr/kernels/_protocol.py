@@ -27,9 +27,6 @@ A leaf that `is_polynomial`:
     spectrum     `_times_waves(waves, angle, centres, origin, rng)`
 """
 
-from numpy.random import Generator
-
-from gpattr._support.types import Array
 from gpattr.kernels._base import STORED_KERNELS, Combination, Kernel, Power, Product, Range, Sum
 from gpattr.kernels._dot import DotProduct, Sigmoid, is_polynomial
 from gpattr.kernels._jet import Pairs, outer
@@ -40,22 +37,8 @@ from gpattr.kernels._radial import Radial, has_one_peak
 from gpattr.kernels._spectrum import Waves
 
 # Function forms of the methods above. Call the methods in new code.
-peak_variance, simple_terms = Kernel._peak_variance, Kernel._simple_terms
+simple_terms = Kernel._simple_terms
 
 
 def gaussian_mixture(leaf: Kernel) -> GaussianMixture | None:
     return leaf._mixture
-
-
-def has_spectrum(kernel: Kernel, n_inputs: int) -> bool:
-    return kernel._has_spectrum(n_inputs)
-
-
-def draw_frequencies(kernel: Kernel, count: int, n_inputs: int, rng: Generator) -> Array:
-    return kernel._frequencies(count, n_inputs, rng)
-
-
-def weighted_frequencies(
-    kernel: Kernel, count: int, n_inputs: int, rng: Generator
-) -> tuple[Array, Array]:
-    return kernel._weighted_frequencies(count, n_inputs, rng)

@@ -90,6 +90,7 @@ class Residual:
         assert factor is not None
         self._component, self._functionals, self._rng = component, functionals, rng
         self._centres = basis.centres
+        self._spread = basis.centres.std(axis=0) if basis.size else np.ones(basis.n_inputs)
         V = A @ factor.matrix.T
         self._beta = beta = (V * (factor.signs < 0)) @ factor.matrix
         if (noise := component.observation.row_noise) is not None:
@@ -143,10 +144,9 @@ class Residual:
         Most lie far out in the tail or, on long paths, are not at right angles to them.
         """
         # Huge phases are slow to compute, so they are kept together.
-        spread = (
-            self._centres.std(axis=0) if len(self._centres) else np.ones(self._centres.shape[1])
+        sample = sample.take(
+            np.argsort(abs(sample.frequencies[:, 0]) @ self._spread, kind="stable")
         )
-        sample = sample.take(np.argsort(abs(sample.frequencies[:, 0]) @ spread, kind="stable"))
         # A function that may add this much is always kept.
         enough = self._variances[:, None] * 2.0**self._n_rounds
         found = []

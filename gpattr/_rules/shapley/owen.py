@@ -83,9 +83,6 @@ def _running_products(f: Array) -> Array:
     """For each factor, the product of those before it."""
     products = np.zeros_like(f)
     products[0, 0] = 1
-    if f.shape[1] == 1:
-        np.cumprod(f[:-1], axis=0, out=products[1:])
-        return products
     for j in range(1, len(f)):
         products[j] = _times(products[j - 1 : j], f[j - 1 : j])[0]
     return products
