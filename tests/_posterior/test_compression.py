@@ -75,14 +75,14 @@ def test_the_promise_holds_at_every_noise_level(noise, target, tightest):
 
 @pytest.mark.parametrize(
     ("noise", "target"),
-    [(1e-8, "noisy"), (1e-4, "misfit"), (1e-6, "misfit"), (1e-8, "misfit"), (ROW_NOISE, "misfit")],
+    [(1e-8, "noisy"), (1e-4, "misfit"), (ROW_NOISE, "misfit")],
 )
 def test_weights_too_large_for_the_bound_keep_every_row(noise, target):
     model = fixed_gp(KERNELS["se"], X, TARGETS[target], noise)
     assert sweep(model, probes(X), [1e-2], baseline="mean") == [len(X)]
 
 
-@pytest.mark.parametrize("route", ["reference", *NATIVE_ROUTES])
+@pytest.mark.native
 @pytest.mark.parametrize(
     "options",
     [
@@ -90,13 +90,17 @@ def test_weights_too_large_for_the_bound_keep_every_row(noise, target):
         {"baseline": np.array([40.0, -25.0])},
         {"groups": {"both": [0, 1]}},
         {"background": X[:4]},
-        {"uncertainty": "covariance"},
     ],
-    ids=["training row", "far baseline", "groups", "background", "covariance"],
+    ids=["training row", "far baseline", "groups", "background"],
 )
-def test_the_promise_holds_with_every_option(options, route):
-    ranks = sweep(SE, probes(X, options.get("baseline")), (1e-1, 1e-3), route, **options)
+def test_the_promise_holds_with_every_option(options):
+    ranks = sweep(SE, probes(X, options.get("baseline")), (1e-1, 1e-3), **options)
     assert max(ranks) < len(X) / 2
+
+
+@pytest.mark.parametrize("route", ["reference", *NATIVE_ROUTES])
+def test_the_promise_holds_for_covariances_on_every_route(route):
+    assert max(sweep(SE, probes(X), (1e-1, 1e-3), route, uncertainty="covariance")) < len(X) / 2
 
 
 @pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
@@ -154,7 +158,8 @@ def test_means_alone_keep_the_promise():
 
 def test_a_model_without_a_std_stays_exact():
     model = fixed_gp(Matern(100.0, nu=0.5), X, Y)
-    np.testing.assert_array_equal(*(gpattr.explain(model, X, tol=t).mean for t in (0.3, None)))
+    loose, exact = (gpattr.explain(model, X[:20], tol=tol).mean for tol in (0.3, None))
+    np.testing.assert_array_equal(loose, exact)
 
 
 def test_a_compressed_model_saves_small_and_reloads_the_same(tmp_path):

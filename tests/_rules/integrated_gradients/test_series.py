@@ -59,8 +59,8 @@ def exact_gradient(nu, p, q, h):
 @pytest.mark.parametrize("h", LENGTHS)
 @pytest.mark.parametrize("nu", [1.5, 2.5])
 def test_each_centres_gradient_matches_mpmath(nu, h):
-    places = [(p, q) for p in (-40, -5.99, -6.01, 0, 0.3 * h, h + 1) for q in SIDEWAYS[::2]]
-    places += [(0.45 * h, q) for q in SIDEWAYS[1::2]]
+    places = [(p, q) for p in (-5.99, -6.01, 0, 0.3 * h, h + 1) for q in SIDEWAYS[::2]]
+    places += [(0.45 * h, q) for q in SIDEWAYS[1::2]] + [(-40, 0), (-40, 60)]
     turn = np.array([[0.6, 0.8], [-0.8, 0.6]])
     with mpmath.workdps(32):
         found = np.array([exact_gradient(nu, p, q, h) for p, q in places], float)

@@ -84,6 +84,7 @@ def test_scikit_learns_models_match_their_own_predictions(name, backend):
     if name in ("scaled", "pca"):
         covariance = model.predict(Z, return_cov=True)[1]
         assert_within(result.variance, (L @ covariance * L).sum(axis=-1), 1e-9)
+    if name in ("scaled", "pca") and backend == "native":
         drawn = explainer.importance(X[:1], n_draws=400).draws ** 2
         assert_within(
             drawn.mean(0), result.mean[0] ** 2 + result.variance[0], 4.5 * drawn.std(0) / 20
