@@ -64,8 +64,9 @@ points = {points}
     ],
 )
 def test_a_wide_table_keeps_the_bound(kernel, work):
+    # A value for each row and each pair of features would take 240 MB.
     script = f"""
-model, X = fit(200, 500, {kernel})
+model, X = fit(120, 500, {kernel})
 explainer, start = gpattr.Explainer(model), megabytes("VmRSS")
 explainer.{work}
 print(megabytes("VmHWM") - start)

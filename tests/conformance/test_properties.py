@@ -215,7 +215,8 @@ def test_the_bits_are_the_same_for_any_number_of_threads(kind, isa):
         model = [model, fixed_gp(Matern() + Linear(), X[:9], y[:9]), sized_model("waves", 300, 4)]
     elif kind not in KINDS:
         options = {"background": X[:3]} if kind == "background" else {"tol": 1e-3}
-    points = smooth_data(37 if kind == "expression" else 333, 4, seed=5)[0]
+    # Tiles have at most 4 points for an expression, and 64 otherwise.
+    points = smooth_data(19 if kind == "expression" else 150, 4, seed=5)[0]
     for level, name in ("none", "mean"), ("variance", "variance"), ("covariance", "covariance"):
         explainer = make_explainer(isa, model, uncertainty=level, **options)
         one = explainer(points, n_threads=1)

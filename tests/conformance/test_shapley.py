@@ -49,9 +49,8 @@ def assert_enumerates(explainer, fitted, points, background, players=None):
 
 
 @on_routes(NAMES, CPU_ROUTES, ON_THE_GPU["shapley"])
-@pytest.mark.parametrize("n_baselines", [1, 6])
-def test_the_posterior_is_that_of_the_coalitions(name, n_baselines, route):
-    background = X[:n_baselines]
+def test_the_posterior_is_that_of_the_coalitions(name, route):
+    background = X[:6]  # The test of groups below takes a single baseline.
     explainer = shapley(route, model(name), background=background, uncertainty="covariance")
     assert_enumerates(explainer, model(name), POINTS[:2], background)
 

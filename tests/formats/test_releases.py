@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import norm
 
 import gpattr
 from tests.formats import converted
@@ -48,6 +49,15 @@ def test_a_pickle_of_a_converted_model_keeps_its_link_and_its_noise(file):
                 assert found[name] == value, question
             else:
                 assert_allclose(found[name], value, rtol=1e-8, atol=1e-11, err_msg=question)
+
+
+@pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
+@pytest.mark.parametrize("name", ["sparse_gp", "linear"])
+def test_a_pickled_model_without_noise_for_each_row_keeps_that_of_a_new_row(name):
+    model, (X, y) = opened(FOLDER / f"release-c5414e0/{name}.pickle"), training_table()
+    mean, std = model.predict(X, return_std=True)
+    expected = norm.interval(0.95, mean, np.sqrt(std**2 + model.noise_variance_))
+    assert_allclose(gpattr.check(model, X, y).interval(), expected, rtol=1e-6)
 
 
 @stored("custom_kernel.pickle", "own_mean.pickle", "random_features.pickle", "linear.pickle")
