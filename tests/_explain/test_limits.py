@@ -30,7 +30,8 @@ print(megabytes("VmHWM") - start)
     ("model", "options", "points"),
     [
         ("8, 10", "uncertainty='none'", "np.ones((1_000_000, 10))"),
-        ("8, 10", "'mean', uncertainty='none'", "np.ones((1_000_000, 10), np.float32, order='F')"),
+        # Past 2²⁴ values, a table is read in larger blocks.
+        ("8, 10", "'mean', uncertainty='none'", "np.ones((1_700_000, 10), np.float32, order='F')"),
         (
             "8, 10",
             "'mean', uncertainty='none'",

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import gpattr
+from gpattr._adapters import to_posterior
 from tests.formats import converted
 from tests.formats.models import answers, points, training_table
 from tests.support.background import assert_stands_for
@@ -57,7 +58,9 @@ def test_a_pickled_model_without_noise_for_each_row_keeps_that_of_a_new_row(name
     model, (X, y) = opened(FOLDER / f"release-c5414e0/{name}.pickle"), training_table()
     mean, std = model.predict(X, return_std=True)
     expected = norm.interval(0.95, mean, np.sqrt(std**2 + model.noise_variance_))
-    assert_allclose(gpattr.check(model, X, y).interval(), expected, rtol=1e-6)
+    # Given the estimator itself, the check could fall back on its noise_variance_.
+    posterior_alone = gpattr.FittedModel(to_posterior(model))
+    assert_allclose(gpattr.check(posterior_alone, X, y).interval(), expected, rtol=1e-6)
 
 
 @stored("custom_kernel.pickle", "own_mean.pickle", "random_features.pickle", "linear.pickle")
