@@ -1,30 +1,19 @@
 """The model that the flags of ``gpattr fit`` describe."""
 
-import operator
+import dataclasses
 from argparse import Namespace
-from collections.abc import Callable
-from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpattr import kernels
 from gpattr._models import BayesianLinearRegression, GaussianProcess, RandomFeatureGP, SparseGP
-from gpattr._support.types import Array
+from gpattr.kernels import Kernel, SquaredExponential
 
 Model = GaussianProcess | SparseGP | RandomFeatureGP | BayesianLinearRegression
 
-_KERNELS: dict[str, Callable[..., kernels.Kernel]] = {
-    "se": kernels.SquaredExponential,
-    "matern12": partial(kernels.Matern, nu=0.5),
-    "matern32": partial(kernels.Matern, nu=1.5),
-    "matern52": partial(kernels.Matern, nu=2.5),
-    "rq": kernels.RationalQuadratic,
-    "linear": kernels.Linear,
-    "polynomial": kernels.Polynomial,
-    "periodic": kernels.Periodic,
-}
-_IDLE_FLAGS = {
+#: The flags that each model has no use for.
+_INAPPLICABLE_FLAGS = {
     "exact": ("frequencies", "inducing"),
     "sparse": ("frequencies", "draws"),
     "random-features": ("inducing",),
@@ -35,14 +24,14 @@ _IDLE_FLAGS = {
 def named_model(args: Namespace) -> str | None:
     """The model that the flags ask for, or None if the number of rows is to decide."""
     model = args.model or ("sparse" if args.inducing else "exact")
-    for flag in _IDLE_FLAGS[model]:
+    for flag in _INAPPLICABLE_FLAGS[model]:
         if getattr(args, flag):
             raise ValueError(f"--{flag} does not apply to --model {model}. Change one of them.")
     return model if args.model or args.inducing or args.draws else None
 
 
-def fit_model(args: Namespace, X: pa.Table, y: Array | pa.Table) -> Model:
-    """As a table, y gives the model its name."""
+def fit_model(args: Namespace, X: pa.Table, y: pa.Table) -> Model:
+    """The model takes the target's name from the one column of `y`."""
     model = _build_model(args, X)
     if isinstance(model, BayesianLinearRegression):
         return model.fit(X, y)
@@ -50,13 +39,11 @@ def fit_model(args: Namespace, X: pa.Table, y: Array | pa.Table) -> Model:
 
 
 def _build_model(args: Namespace, X: pa.Table) -> Model:
-    # To a GP, one number is only a start, but one for each row is known.
+    # A GP would start its search from a single noise variance, but holds one for each row fixed.
     noise = None if args.noise_variance is None else np.full(X.num_rows, args.noise_variance)
     if args.model == "linear":
         return BayesianLinearRegression(noise_variance=noise)
-    kernel = None
-    if args.kernel or args.isotropic:
-        kernel = _kernel(args.kernel or [["se"]], 1.0 if args.isotropic else np.ones(X.num_columns))
+    kernel = _kernel(args, X.num_columns)
     shared = {"noise_variance": noise, "mean": args.mean or "constant", "random_state": args.seed}
     if args.model == "exact":
         return GaussianProcess(kernel, n_draws=args.draws or 1, **shared)
@@ -65,8 +52,12 @@ def _build_model(args: Namespace, X: pa.Table) -> Model:
     return RandomFeatureGP(kernel, n_frequencies=args.frequencies, n_draws=args.draws, **shared)
 
 
-def _kernel(terms: list[list[str]], ones: Array | float) -> kernels.Kernel:
-    def leaf(name: str) -> kernels.Kernel:
-        return _KERNELS[name](lengthscale=ones, **({"period": ones} if name == "periodic" else {}))
+def _kernel(args: Namespace, n_features: int) -> Kernel | None:
+    """None leaves the choice to the model."""
 
-    return reduce(operator.add, (reduce(operator.mul, map(leaf, term)) for term in terms))
+    def with_a_scale_for_each_feature(leaf: Any) -> Kernel:
+        return dataclasses.replace(leaf, **dict.fromkeys(leaf._PER_FEATURE, np.ones(n_features)))
+
+    if args.isotropic:
+        return args.kernel or SquaredExponential()
+    return args.kernel and args.kernel._map(with_a_scale_for_each_feature)

@@ -1,4 +1,4 @@
-"""Parsers of single command-line values. What they refuse is wrong usage."""
+"""Parsers of single command-line values. A value that they refuse gives exit code 2."""
 
 import codecs
 import math
@@ -8,13 +8,6 @@ from typing import TypeVar
 
 _Number = TypeVar("_Number", int, float)
 
-KERNELS = ("se", "matern12", "matern32", "matern52", "rq", "linear", "polynomial", "periodic")
-_KERNEL_ALIASES = {
-    "rbf": "se",
-    "squaredexponential": "se",
-    "matern": "matern52",
-    "rationalquadratic": "rq",
-}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "wide-space": "  "}
 
 
@@ -51,15 +44,6 @@ def encoding(text: str) -> str:
     except LookupError:
         raise ArgumentTypeError(f"{text!r} is not an encoding, such as cp1252") from None
     return codecs.lookup(text).name
-
-
-def kernel(text: str) -> list[list[str]]:
-    """A sum of products of kernels' names."""
-    plain = "".join(char for char in text.lower() if char not in " -_/")
-    terms = [[_KERNEL_ALIASES.get(n, n) for n in term.split("*")] for term in plain.split("+")]
-    if not all(name in KERNELS for term in terms for name in term):
-        raise ArgumentTypeError(f"must be {', '.join(KERNELS)}, or these joined by + and *")
-    return terms
 
 
 def group(text: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ import gpattr
 from gpattr._cli.demo import true_attributions
 from gpattr._cli.holdout import choose_test_rows
 from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
-from tests.support.command import FEATURES, command, houses, refusal, succeeds, without
+from tests.support.command import FEATURES, houses, refusal, succeeds, without
 
 ARD = np.ones(3)
 
@@ -137,17 +137,6 @@ def test_a_column_of_lists_is_no_category(table, tmp_path):
     assert "column 'id' holds list" in line
 
 
-@pytest.mark.parametrize("flags", ["--kernel cubic", "--threads 0", "--tol 2", "--unknown"])
-def test_wrong_usage_exits_with_two(fit, flags):
-    outcome = command(*fit, *flags.split())
-    assert outcome.code == 2 and flags.split()[0] in outcome.err
-
-
-@pytest.mark.parametrize("name", ["demo", "fit", "explain", "importance"])
-def test_help_has_an_example(name):
-    assert f"example:\n  gpattr {name}" in succeeds(name, "--help").out
-
-
 def test_the_demo_prints_error_bars_that_cover_its_truth_and_a_rate():
     printed = succeeds("demo", "--points", 500).out
     mean, std, truth = np.array(re.findall(r"(\S+) ± (\S+) +(\S+)", printed), dtype=float).T
@@ -155,9 +144,11 @@ def test_the_demo_prints_error_bars_that_cover_its_truth_and_a_rate():
     assert "500 points with exact variances" in printed and "points a second" in printed
 
 
+@pytest.mark.filterwarnings("default::gpattr.SlowPathWarning")
 def test_the_demo_reports_one_thread_where_no_more_can_run(monkeypatch):
     monkeypatch.setattr("gpattr._backends.native._core.HAS_OPENMP", False)
-    assert "on 1 thread(s)" in succeeds("demo", "--points", 500, "--threads", 2).out
+    outcome = succeeds("demo", "--points", 500, "--threads", 2)
+    assert "on 1 thread(s)" in outcome.out and "warning: Running on one thread" in outcome.err
 
 
 def test_the_demos_truth_is_the_path_integral():

@@ -11,22 +11,6 @@ from numpy.testing import assert_allclose
 from gpattr._cli import main
 
 FEATURES = ["floor area", "age", "kind"]
-#: The least that each command's parser takes.
-REQUIRED = {
-    "demo": [],
-    "fit": ["data", "--target=y", "--output=out"],
-    "explain": ["model", "points", "--output=out"],
-    "importance": ["model", "points"],
-    "average": ["model", "points"],
-    "effect": ["model", "--feature=x"],
-}
-#: Values for the flags that have no choices and do not take 1.
-VALUES = {
-    **dict.fromkeys(["--holdout", "--tol", "--interval"], "0.5"),
-    **dict.fromkeys(["--group", "--groups"], "a=b"),
-    "--kernel": "rq",
-    "--encoding": "cp1252",
-}
 
 
 def without(flag, arguments):
