@@ -7,7 +7,6 @@ import shutil
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,17 +16,20 @@ from gpattr._cli.files.folders import ends_in_codec
 from gpattr._support.atomic import remove_partial_files
 from gpattr._support.errors import import_extra
 from gpattr._support.progress import Progress
+from gpattr._support.version import VERSION
 
 #: Writes one partition's attributions whole or not at all: (explainer, source, target, n_threads).
 ExplainFile: TypeAlias = Callable[[Any, Path, Path, int], Any]
 
-# Records are empty folders with their content in the name. Creating one is atomic, and readers
-# pass over it: Polars refuses any other file with bytes in it, and Dask's Arrow reader any without.
-# An empty file of the same name counts as well.
+# A record is an empty folder whose name holds its content. Creating one is atomic, and Parquet
+# readers ignore it, whereas Polars would refuse a file with bytes and Dask an empty file.
+#: One record, NAME=DIGEST, for each setting that decides the results.
 _SETTINGS = "_gpattr/settings"
+#: One record for each finished partition.
 _RECEIPTS = "_gpattr/receipts"
-#: A file, as Hadoop and Spark write it, since scripts wait for it with `test -f`.
+#: An empty file that is present only when every partition is finished.
 _SUCCESS = "_SUCCESS"
+_VERSION_SETTING = "gpattr version"
 
 
 def explain_dataset(
@@ -47,6 +49,7 @@ def explain_dataset(
     Returns what `explain_file` returned for the partitions that this run wrote.
     """
     folder = Path(output).resolve()
+    fingerprint = fingerprint | {_VERSION_SETTING: VERSION}
     settings = sorted(f"{key}={_digest(value)}" for key, value in fingerprint.items())
     partitions = _partitions(parts, folder, _digest(settings))
     _require_own_folder(folder, settings, partitions)
@@ -65,13 +68,7 @@ def explain_dataset(
                 f"{partition.source} or its output changed during the run. Run the command again."
             )
     remove_partial_files(folder)
-    for record in [*(folder / _SETTINGS).iterdir(), *(folder / _RECEIPTS).iterdir()]:
-        if record.is_file():
-            record.unlink()
-            _record(record)
-    # Those who wait for the marker may take a new time on it for new results.
-    if not (folder / _SUCCESS).exists():
-        (folder / _SUCCESS).touch()
+    (folder / _SUCCESS).touch()
     return results
 
 
@@ -106,13 +103,8 @@ class _Partition:
         self.target.parent.mkdir(parents=True, exist_ok=True)
         # Dask runs a task on each of a worker's threads, so a task must start none of its own.
         result = explain_file(explainer, self.source, self.target, 1)
-        _record(self.receipt(source_stamp))
+        self.receipt(source_stamp).mkdir(exist_ok=True)
         return result
-
-
-def _record(path: Path) -> None:
-    with suppress(FileExistsError):
-        path.mkdir()
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -121,7 +113,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 def _digest(value: Any) -> str:
-    # The order of keys counts: that of the groups is the order of the output's columns.
+    # Keys are not sorted, because the order of the groups decides that of the output's columns.
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
 
 
@@ -138,14 +130,14 @@ def _partitions(
         root = root.parent
     partitions, names = [], set()
     for source in sources:
-        # By default Dask would pass over an output named part.parquet.gzip, and Polars refuse it.
-        name = source.relative_to(root).as_posix() + ".parquet" * ends_in_codec(source)
+        name = source.relative_to(root).as_posix()
+        if ends_in_codec(source):
+            name += ".parquet"  # Dask would ignore part.parquet.gzip, and Polars would refuse it.
         if name in names:
             raise ValueError(f"Two inputs would both be written to {name}. Rename {source}.")
         names.add(name)
-        if any(
-            folder in path.parents for path in (source.resolve(), source.parent.resolve() / "_")
-        ):
+        # The source may be a link, and neither it nor the file behind it may be in the folder.
+        if folder in source.resolve().parents or source.parent.resolve().is_relative_to(folder):
             raise ValueError(
                 f"The output folder {folder} holds the input {source}, and an output never "
                 "overwrites an input. Choose a folder outside the data set."
@@ -160,6 +152,7 @@ def _require_own_folder(folder: Path, settings: list[str], partitions: list[_Par
         raise ValueError(f"{folder} is a file, but a cluster writes a folder. Choose another name.")
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     found = {n.as_posix() for n in names if n.parts[0] != "_gpattr" and n.name[0] != "."}
+    # A marker with content is another program's, and `_begin` would delete it.
     if _SUCCESS in found and not (folder / _SUCCESS).stat().st_size:
         found.remove(_SUCCESS)
     if not found:
@@ -170,17 +163,22 @@ def _require_own_folder(folder: Path, settings: list[str], partitions: list[_Par
             "Choose a new or empty folder."
         )
     changed = {name.split("=")[0] for name in {*os.listdir(folder / _SETTINGS)} ^ {*settings}}
+    if _VERSION_SETTING in changed:
+        raise ValueError(
+            f"{folder} holds results from another version of gpattr, whose run version {VERSION} "
+            "cannot continue. Its files are untouched, and can still be read. Finish that run "
+            "with the version that began it, or choose another folder."
+        )
     if changed:
         raise ValueError(
             f"{folder} holds results from a different model or options (changed: "
             f"{', '.join(sorted(changed))}). To continue that run, use the same ones. "
             "To start anew, choose another folder or delete this one."
         )
-    strays = found - {partition.name for partition in partitions}
-    if strays:
+    if unmatched := found - {partition.name for partition in partitions}:
         raise ValueError(
-            f"{folder} holds {len(strays):,} file(s) with no input of the same name, such as "
-            f"{min(strays)}. Delete them, or choose another folder."
+            f"{folder} holds {len(unmatched):,} file(s) with no input of the same name, such as "
+            f"{min(unmatched)}. Delete them, or choose another folder."
         )
 
 
@@ -192,7 +190,7 @@ def _begin(folder: Path, settings: list[str]) -> None:
         shutil.rmtree(folder / _SETTINGS)
         (folder / _SETTINGS).mkdir()
         for setting in settings:
-            _record(folder / _SETTINGS / setting)
+            (folder / _SETTINGS / setting).mkdir()
 
 
 def _connect(address: str) -> Any:
@@ -213,8 +211,8 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def _hold(explainer: Any) -> Any:
-    return explainer
+def _identity(value: Any) -> Any:
+    return value
 
 
 def _run(
@@ -226,8 +224,8 @@ def _run(
         say("The cluster has no workers yet. Waiting for one.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        # Unlike scattered data, a task is made again if the workers that hold it die.
-        model = client.submit(_hold, explainer, key=f"gpattr-explainer-{uuid.uuid4().hex}")
+        # Dask computes a task's result again if its workers die, but would lose scattered data.
+        model = client.submit(_identity, explainer, key=f"gpattr-explainer-{uuid.uuid4().hex}")
     futures = client.map(
         _Partition.explain, pending, explainer=model, explain_file=explain_file, pure=False
     )

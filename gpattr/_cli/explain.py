@@ -31,7 +31,6 @@ from gpattr._results.result import why_no_variance
 from gpattr._results.wide import WideColumns
 from gpattr._storage import save
 from gpattr._support.progress import Progress
-from gpattr._support.version import VERSION
 
 
 def run(args: Namespace) -> None:
@@ -138,7 +137,6 @@ def _run_on_cluster(
     model, _, background, baseline = input_paths(args)
     empty = question.for_no_rows()
     fingerprint |= {
-        "gpattr version": VERSION,
         "method": empty.method,
         "uncertainty": empty.uncertainty,
         "model": _content_hash(model),
@@ -146,7 +144,7 @@ def _run_on_cluster(
         "background-weights": args.background_weights,
         "baseline": _content_hash(baseline) or args.baseline,
     }
-    # An older model file gets its default background when it is opened, and that may differ.
+    # A model file without a default background is given one as it opens, so its hash misses that.
     is_default = not (args.baseline or args.background or args.gradient)
     if is_default and (rows := to_posterior(question.explainer.model).default_background):
         fingerprint["baseline"] = rows.rows.tolist()

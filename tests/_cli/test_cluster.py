@@ -53,14 +53,9 @@ def test_a_second_run_does_only_what_is_missing_damaged_or_changed(client, datas
         assert_close(read(out)["prediction"].to_numpy(), expected)
 
 
-def test_records_trip_no_reader_even_if_they_were_files(client, dataset, model, table):
-    explainer, out = gpattr.Explainer(model), dataset.with_name("out")
-    run(client, dataset, explainer)
-    for record in list(out.glob("_gpattr/*/*")):
-        record.rmdir()
-        record.touch()
-    (out / "part.1.parquet").unlink()
-    assert run(client, dataset, explainer) == ["part.1.parquet"]
+def test_dasks_arrow_reader_needs_only_the_marker_removed(client, dataset, model, table):
+    run(client, dataset, gpattr.Explainer(model))
+    out = dataset.with_name("out")
     assert (out / "_SUCCESS").is_file()
     # Dask's Arrow reader takes every file for a part, and lists them in no order.
     parts = sorted(map(str, out.rglob("*.parquet")))
@@ -98,6 +93,18 @@ def test_other_options_are_refused_once_there_are_results(client, dataset, model
         with pytest.raises(ValueError, match=rf"changed: {words}\)"):
             run(client, dataset, explainer, **options)
     assert state(out) == before
+
+
+def test_a_folder_from_another_version_is_refused_and_kept(client, dataset, model, monkeypatch):
+    explainer, out = gpattr.Explainer(model), dataset.with_name("out")
+    with monkeypatch.context() as patch:
+        patch.setattr("gpattr._cli.cluster.VERSION", "0.1.0")
+        run(client, dataset, explainer, an_old_option=1)
+    (out / "part.1.parquet").unlink()
+    before = state(out), set(out.rglob("*"))
+    with pytest.raises(ValueError, match="holds results from another version of gpattr"):
+        run(client, dataset, explainer)
+    assert (state(out), set(out.rglob("*"))) == before
 
 
 def test_the_output_of_a_removed_input_is_neither_kept_in_silence_nor_deleted(
