@@ -28,6 +28,7 @@ def explain(explainer: Explainer, collection: Any, *, n_threads: int = 1) -> Any
     explainer : Explainer
         It enters the graph once, so each worker of a cluster receives it once.
     collection : (P, D) Dask array or Dask DataFrame
+        The points. A DataFrame's columns match the model's features by name.
     n_threads : int
         Threads for each task. Dask already runs a task on each of a worker's threads, so raise
         this only for workers that have fewer threads than cores.
@@ -69,9 +70,18 @@ class LazyAttributions:
 
     Attributes
     ----------
-    mean, prediction, base_value : Dask array
+    mean : Dask array
+        The attributions, with a row for each point and a column for each feature or group.
+    prediction : Dask array
+        The model's prediction at each point.
+    base_value : Dask array
+        The prediction at the baseline, or its average over the background.
     feature_names : list of str
-    method, measured_from : str
+        The names of the columns of `mean`.
+    method : str
+        "integrated_gradients" or "shapley".
+    measured_from : str
+        The baseline or the background, in words.
     """
 
     def __init__(self, explainer: Explainer, model: Any, points: Any, n_threads: int) -> None:
@@ -79,7 +89,7 @@ class LazyAttributions:
             raise ValueError("collection's width is unknown. Call its compute_chunk_sizes() first.")
         self._explainer = explainer
         self._points = points if points.numblocks[1] == 1 else points.rechunk({1: -1})
-        # An answer for no rows gives names and shapes, and any error that the rows cannot change.
+        # Explaining no rows gives the names and shapes, and raises errors in the setup at once.
         self._empty = explainer(np.empty((0, points.shape[1])))
         self._blocks = import_extra("dask.array", "dask").map_blocks(
             partial(_explain_block, n_threads=n_threads),
@@ -88,9 +98,11 @@ class LazyAttributions:
             meta=np.empty((0, 0), dtype=object),
             name=f"gpattr-explain-{uuid.uuid4().hex}",
         )
-        self.feature_names, self.method = self._empty.feature_names, self._empty.method
+        self.feature_names = self._empty.feature_names
+        self.method = self._empty.method
         self.measured_from = self._empty.measured_from
-        self.mean, self.prediction = self._array("mean"), self._array("prediction")
+        self.mean = self._array("mean")
+        self.prediction = self._array("prediction")
         self.base_value = self._array("base_value")
 
     @property
@@ -100,14 +112,17 @@ class LazyAttributions:
 
     @property
     def variance(self) -> Any:
+        """The attributions' posterior variances, in the shape of `mean`."""
         return self._array("variance")
 
     @property
     def std(self) -> Any:
+        """The attributions' posterior standard deviations, in the shape of `mean`."""
         return np.sqrt(self.variance)
 
     @property
     def covariance(self) -> Any:
+        """Each row's covariances between features. It needs ``uncertainty="covariance"``."""
         return self._array("covariance")
 
     def compute(self, **options: Any) -> Attributions:
@@ -144,7 +159,7 @@ def _array_names(uncertainty: Uncertainty) -> list[str]:
 def _explain_block(
     points: Any, explainer: Explainer, n_threads: int, block_id: tuple[int, int] = (0, 0)
 ) -> np.ndarray:
-    """The arrays by name, in a cell. A whole result would carry the model with it."""
+    """A 1 × 1 block that holds a dict of arrays. A whole result would carry the model with it."""
     result = _explain_piece(explainer, points, n_threads, f"block {block_id[0]}")
     return np.array([[{name: getattr(result, name) for name in _array_names(result.uncertainty)}]])
 
@@ -155,9 +170,8 @@ def _pick(cell: np.ndarray, name: str) -> Array:
 
 def _explain_frame(explainer: Explainer, model: Any, frame: Any, n_threads: int) -> Any:
     empty = explainer(frame._meta)
-    if to_posterior(explainer.model).encoding.named and all(
-        isinstance(c, str) for c in frame.columns
-    ):
+    has_names = all(isinstance(name, str) for name in frame.columns)
+    if has_names and to_posterior(explainer.model).encoding.named:
         # Dask then reads only these columns from a file.
         frame = frame[[name for name in frame.columns if name in empty.input_names]]
     return frame.map_partitions(_explain_partition, model, n_threads, meta=_as_frame(empty))

@@ -37,11 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("interrupted")
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # Python would fail again as it flushes on its way out.
+        # Otherwise Python fails again when it flushes standard output at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        say(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        where = f"{error.filename}: " if error.filename else ""
+        say(f"error: {where}{error.strerror or error}")
         return 1
     except (ValueError, ImportError, MemoryError) as error:
         say(f"error: {with_flags(error) or 'There is not enough memory.'}")

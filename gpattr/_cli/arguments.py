@@ -285,7 +285,7 @@ def _add_summary_flags(parser: ArgumentParser, with_plot: bool) -> Any:
         metavar="LEVEL",
         help="the level of the intervals in the files that are written (default: 0.95)",
     )
-    parser.set_defaults(uncertainty="auto", keep=[], interactions=None, plot=None)
+    parser.set_defaults(uncertainty="auto", interactions=None, plot=None)
     return add
 
 

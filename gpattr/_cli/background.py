@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpattr._cli.files.features import FeatureReader, match_features
-from gpattr._cli.files.names import quoted, select
-from gpattr._cli.files.opening import open_file
-from gpattr._cli.files.table import ReadOptions
+from gpattr._cli.files.features import FeatureReader
+from gpattr._cli.files.names import quoted
 from gpattr._cli.tables import PointReading, read_options, report_notes, report_reading
 from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
-from gpattr._posterior import Encoding, Feature
+from gpattr._posterior import Encoding
 from gpattr._support.types import Array
 
 
 def read_baseline(path: Path, args: Namespace, encoding: Encoding) -> NDArray[Any]:
-    rows = _read_rows(PointReading(_options(args)).open(path, encoding), 1)
+    rows = _read_rows(_open(path, args, encoding), 1)
     if len(rows) != 1:
         raise ValueError(
             f"--baseline {path} must have exactly one row. To average over several, pass "
@@ -39,10 +37,7 @@ def read_background(
                 "--background-weights names a column of the background. Pass --background too."
             )
         return None, None
-    if is_weighted:
-        reader = _open_weighted(path, _options(args), encoding, args.background_weights)
-    else:
-        reader = PointReading(_options(args)).open(path, encoding)
+    reader = _open(path, args, encoding, args.background_weights)
     rows = _read_rows(reader, MAX_BACKGROUND_ROWS, is_weighted)
     if not 1 <= len(rows) <= MAX_BACKGROUND_ROWS:
         raise ValueError(
@@ -58,29 +53,25 @@ def read_background(
     return rows[:, :-1], weights
 
 
-def _options(args: Namespace) -> ReadOptions:
-    # Where the header is, and what it says, is known only of POINTS.
-    return dataclasses.replace(read_options(args), header=None, names=(), sheet=None)
-
-
-def _open_weighted(
-    path: Path, options: ReadOptions, encoding: Encoding, typed: str
+def _open(
+    path: Path, args: Namespace, encoding: Encoding, weights: str | None = None
 ) -> FeatureReader:
-    """A reader of the features and then the weights."""
-    file = open_file(path, options, [f.name for f in encoding.features if not f.ignored])
-    # An empty name would match a column without one, such as an index.
-    chosen = select([typed], file.names, path, "--background-weights") if typed.strip() else []
-    if len(chosen) != 1:
-        raise ValueError(f"--background-weights takes one column, not {len(chosen)}.")
-    column, name = chosen[0], file.names[chosen[0]]
-    # Where features match by order, they must not count this column.
-    columns = match_features(encoding, file, (), chosen)
-    if any(j == column and not f.ignored for f, j in zip(encoding.features, columns, strict=True)):
-        raise ValueError(
-            f"--background-weights: column {quoted(name)} of {path} is one of the model's "
-            "features. Give the weights a column of their own."
-        )
-    return FeatureReader(file, [*encoding.features, Feature(name)], [*columns, column])
+    """A reader of the features, and then of the weights if their column is named."""
+    # These three flags describe POINTS alone.
+    options = dataclasses.replace(read_options(args), header=None, names=(), sheet=None)
+    if weights is None:
+        return PointReading(options).open(path, encoding)
+    # Dropping the column keeps it from being counted where features match in order.
+    reading = PointReading(options, drop=[weights], weights=("--background-weights", weights))
+    reader = reading.open(path, encoding)
+    *columns, column = reader.columns
+    for feature, j in zip(encoding.features, columns, strict=True):
+        if j == column and not feature.ignored:
+            raise ValueError(
+                f"--background-weights: column {quoted(feature.name)} of {path} is one of the "
+                "model's features. Give the weights a column of their own."
+            )
+    return reader
 
 
 def _read_rows(reader: FeatureReader, limit: int, is_weighted: bool = False) -> NDArray[Any]:
@@ -89,7 +80,7 @@ def _read_rows(reader: FeatureReader, limit: int, is_weighted: bool = False) -> 
     matrix = np.empty((0, len(reader.columns)))
     for rows in reader:
         if is_weighted:
-            reader.require_last(rows, rows.features[-1] >= 0, "A weight must be 0 or more.")
+            reader.check_last_column(rows, rows.features[-1] >= 0, "A weight must be 0 or more.")
         matrix = np.concatenate([matrix, rows.matrix()])
         if len(matrix) > limit:
             break

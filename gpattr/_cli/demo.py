@@ -40,7 +40,8 @@ def run(args: Namespace) -> None:
     seconds = time.perf_counter() - start
     threads = 1 if why_one_thread() else min(args.threads or openmp_thread_count(), MAX_THREADS)
 
-    shown, truth = result[:_SHOWN_ROWS], true_attributions(points[:_SHOWN_ROWS])
+    shown = result[:_SHOWN_ROWS]
+    truth = true_attributions(points[:_SHOWN_ROWS])
     rows = []
     for i, point in enumerate(points[:_SHOWN_ROWS]):
         row = [f"({point[0]:.2f}, {point[1]:.2f})", f"{shown.prediction[i]:.2f}"]
@@ -61,5 +62,5 @@ def true_attributions(points: Array) -> Array:
     """Integrated Gradients of sin(a) sin(b) from 0, where a = x1 and b = 1.5 x2."""
     a, b = points[:, 0], 1.5 * points[:, 1]
     # The mean of sin(wt) over t in [0, 1] is (1 - cos w)/w.
-    of_sum, of_gap = (np.sin(w / 2) * np.sinc(w / (2 * np.pi)) for w in (a + b, a - b))
-    return np.column_stack([a * (of_sum - of_gap), b * (of_sum + of_gap)]) / 2
+    of_sum, of_difference = (np.sin(w / 2) * np.sinc(w / (2 * np.pi)) for w in (a + b, a - b))
+    return np.column_stack([a * (of_sum - of_difference), b * (of_sum + of_difference)]) / 2

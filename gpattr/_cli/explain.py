@@ -13,17 +13,23 @@ from gpattr._adapters import to_posterior
 from gpattr._cli.cluster import explain_dataset
 from gpattr._cli.console import say
 from gpattr._cli.explainers import build_explainer, chosen_pairs, input_paths, open_points
-from gpattr._cli.figures import RowPlot, plotting
+from gpattr._cli.figures import RowPlot, import_plot
 from gpattr._cli.files.binary import ParquetTable
 from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.folders import parquet_parts
-from gpattr._cli.files.names import listed
+from gpattr._cli.files.names import quoted_list
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.overwriting import require_own_attributions, require_own_model, require_own_plot
-from gpattr._cli.paths import check_outputs, require_apart
+from gpattr._cli.paths import check_outputs, require_not_inputs
 from gpattr._cli.questions import Question
 from gpattr._cli.streaming import PartitionWriter, output_schema, write_attributions
-from gpattr._cli.tables import PointReading, report_reading, report_skipped, require_rows
+from gpattr._cli.tables import (
+    PointReading,
+    read_options,
+    report_reading,
+    report_skipped,
+    require_rows,
+)
 from gpattr._inputs.levels import UnknownLevels
 from gpattr._posterior.observation import IDENTITY
 from gpattr._results.labels import method_title, named_units
@@ -37,13 +43,14 @@ def run(args: Namespace) -> None:
     _check_flags(args)
     require_own_model(args, args.save_model)
     require_own_plot(args)
-    posterior, reading, reader = open_points(args)
+    reading = PointReading(read_options(args), args.keep, args.drop)
+    posterior, reader = open_points(args, reading)
     if args.scheduler is None:
         require_own_attributions(args, args.output, output_format(args.output), reader.file.names)
     explainer = build_explainer(args, posterior)
     categories = [f.name for f in posterior.encoding.features if f.levels is not None]
     if args.gradient and categories:
-        say(f"note: a category has no slope, so the columns of {listed(categories)} hold NaN")
+        say(f"note: a category has no slope, so the columns of {quoted_list(categories)} hold NaN")
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
     question = Question(explainer, args.gradient, pairs)
     plot = RowPlot(args, question) if args.plot else None
@@ -68,22 +75,23 @@ def run(args: Namespace) -> None:
 def _check_flags(args: Namespace) -> None:
     if args.gradient:
         for flag in ("baseline", "background", "group", "method", "interactions"):
+            # A bare --interactions is an empty list, which stands for all pairs.
             if getattr(args, flag) or (flag == "interactions" and args.interactions == []):
-                raise ValueError(f"--gradient gives slopes at each row, so --{flag} plays no part.")
+                raise ValueError(f"--gradient gives slopes, which use no --{flag}. Leave one out.")
         if args.plot and not args.plot_feature:
             raise ValueError("With --gradient, --plot draws one feature. Add --plot-feature.")
     outputs = [args.plot, args.save_model]
     if args.plot is None and (args.plot_kind or args.plot_row or args.plot_feature):
         raise ValueError("Name the picture's file with --plot, such as --plot picture.png.")
     if args.plot:
-        plotting(args.plot)
+        import_plot(args.plot)
     if args.scheduler is not None:
         if args.plot or args.row_numbers:
             raise ValueError(
                 "--plot and --row-numbers need the rows in one stream, so they do not go with "
                 "--scheduler. Plot one partition without it, and --keep an identifier."
             )
-        require_apart([args.output], input_paths(args))
+        require_not_inputs([args.output], input_paths(args))
         check_outputs(outputs, input_paths(args))
         return
     check_outputs([args.output, *outputs], input_paths(args))
@@ -102,12 +110,12 @@ def _run_here(
     with Progress(args.progress, reader.file.n_rows, "rows", at_once=True) as bar:
 
         def watch(rows: Rows) -> None:
-            bar.advance(int(rows.positions[-1]) + 1 - bar.done)
+            bar.advance(int(rows.numbers[-1]) - bar.done)
             if plot is not None:
-                plot.watch(rows, reader.file.row_numbers(rows.positions))
+                plot.watch(rows)
 
         def finish() -> None:
-            # A row's attributions hold however many others were skipped.
+            # Unlike an average, a row's attributions are right however many others were skipped.
             require_rows(reader, least_share=0)
             if plot is not None:
                 plot.save()
@@ -116,9 +124,9 @@ def _run_here(
             question, reader, columns, args.output, form, watch=watch, finish=finish
         )
     report_reading(reader)
-    say(f"wrote {n_written:,} rows to {args.output}. {_base_value(question)}")
+    say(f"wrote {n_written:,} rows to {args.output}. {_describe(question)}")
     if form == "npy":
-        say(f"its columns are {listed(output_schema(question, reader, columns).names)}")
+        say(f"its columns are {quoted_list(output_schema(question, reader, columns).names)}")
 
 
 def _run_on_cluster(
@@ -130,9 +138,37 @@ def _run_on_cluster(
 ) -> None:
     if not isinstance(reader.file, ParquetTable):
         raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
-    schema = output_schema(question, reader, columns)  # What it refuses, every partition would.
+    # This also refuses, once and early, the columns that every partition would refuse.
+    schema = output_schema(question, reader, columns)
+    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
+    parts = parquet_parts(args.points)
+    fingerprint = _fingerprint(args, question, reading, columns)
+
+    def check(targets: list[Path]) -> None:
+        require_not_inputs(targets, input_paths(args))
+        for target in targets:
+            require_own_attributions(args, target, "parquet", reader.file.names)
+
+    reports = explain_dataset(
+        args.scheduler, question, parts, args.output, writer, fingerprint, args.progress, check
+    )
+    first_skipped = next((part.first_skipped for part in reports if part.n_skipped), "")
+    report_skipped(sum(part.n_skipped for part in reports), first_skipped)
+    unknown = UnknownLevels()
+    unknown.merge(part.unknown for part in reports)
+    unknown.report(args.points)
+    say(
+        f"wrote {sum(part.n_written for part in reports):,} rows in {len(reports):,} partitions to "
+        f"{args.output}; {len(parts) - len(reports):,} were done before. {_describe(question)}"
+    )
+
+
+def _fingerprint(
+    args: Namespace, question: Question, reading: PointReading, columns: WideColumns
+) -> dict[str, Any]:
+    """Everything but the points that decides the output, under the names that a refusal shows."""
     flags = "group", "interactions", "quantity", "tol", "backend", "keep", "drop"
-    fingerprint: dict[str, Any] = {name: getattr(args, name) for name in flags}
+    fingerprint = {name: getattr(args, name) for name in flags}
     fingerprint |= dataclasses.asdict(reading.options) | dataclasses.asdict(columns)
     model, _, background, baseline = input_paths(args)
     empty = question.for_no_rows()
@@ -148,26 +184,7 @@ def _run_on_cluster(
     is_default = not (args.baseline or args.background or args.gradient)
     if is_default and (rows := to_posterior(question.explainer.model).default_background):
         fingerprint["baseline"] = rows.rows.tolist()
-    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
-    parts = parquet_parts(args.points)
-
-    def check(targets: list[Path]) -> None:
-        require_apart(targets, input_paths(args))
-        for target in targets:
-            require_own_attributions(args, target, "parquet", reader.file.names)
-
-    counts = explain_dataset(
-        args.scheduler, question, parts, args.output, writer, fingerprint, args.progress, check
-    )
-    written, skipped, places, strays = zip(*counts, strict=True) if counts else [()] * 4
-    report_skipped(sum(skipped), next(filter(None, places), ""))
-    unknown = UnknownLevels()
-    unknown.merge(strays)
-    unknown.report(args.points)
-    say(
-        f"wrote {sum(written):,} rows in {len(counts):,} partitions to "
-        f"{args.output}; {len(parts) - len(counts):,} were done before. {_base_value(question)}"
-    )
+    return fingerprint
 
 
 def _content_hash(path: Path | None) -> str | None:
@@ -181,7 +198,8 @@ def _content_hash(path: Path | None) -> str | None:
     return digest.hexdigest()
 
 
-def _base_value(question: Question) -> str:
+def _describe(question: Question) -> str:
+    """A sentence or two on what the numbers in the output are."""
     empty = question.for_no_rows()
     units = named_units(empty.units, None if empty.multi_output else empty.output_names)
     if question.is_gradient:

@@ -13,9 +13,9 @@ from gpattr._adapters import to_posterior
 from gpattr._cli.background import read_background, read_baseline
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, read_value
-from gpattr._cli.files.names import find, listed, select
+from gpattr._cli.files.names import find_name, quoted_list, select_columns
 from gpattr._cli.files.numbers import spells_number
-from gpattr._cli.tables import PointReading, read_options, report_notes
+from gpattr._cli.tables import PointReading, report_notes
 from gpattr._explain.explainer import Explainer
 from gpattr._inputs.groups import read_pairs
 from gpattr._posterior import Encoding, Posterior
@@ -27,26 +27,25 @@ def input_paths(args: Namespace) -> list[Path | None]:
     return [args.model, args.points, args.background, _baseline_file(args.baseline)]
 
 
-def open_points(args: Namespace) -> tuple[Posterior, PointReading, FeatureReader]:
+def open_points(args: Namespace, reading: PointReading) -> tuple[Posterior, FeatureReader]:
     """Load the model and match the table to it. A model without names takes the table's."""
     posterior = to_posterior(load(args.model))
-    reading = PointReading(read_options(args), args.keep, args.drop)
     reader = reading.open(args.points, posterior.encoding)
     if not posterior.encoding.named and reader.file.named:
         features = [
             feature if j is None else dataclasses.replace(feature, name=reader.file.names[j])
-            for feature, j in zip(posterior.encoding.features, reader.columns, strict=True)
+            for feature, j in zip(posterior.encoding.features, reader.columns, strict=False)
         ]
         if len({feature.name for feature in features}) == len(features):
             posterior = dataclasses.replace(posterior, encoding=Encoding(tuple(features), True))
     report_notes(reader.file)
-    return posterior, reading, reader
+    return posterior, reader
 
 
 def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
     encoding = posterior.encoding
     groups = {
-        name: select([columns], encoding.names, "the model", "--group")
+        name: select_columns([columns], encoding.names, "the model", "--group")
         for name, columns in args.group
     }
     if len(groups) < len(args.group):
@@ -68,8 +67,8 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
         device=args.device,
     )
     if args.tol is not None:
-        exact = max(component.basis.size for component in posterior.components)
-        say(f"with --tol {args.tol:g} the model has rank {explainer.rank:,} of {exact:,}")
+        full = max(component.basis.size for component in posterior.components)
+        say(f"with --tol {args.tol:g} the model has rank {explainer.rank:,} of {full:,}")
     return explainer
 
 
@@ -78,10 +77,14 @@ def chosen_pairs(args: Namespace, explainer: Explainer) -> Indices:
     for spec in args.interactions:
         # A name may hold a comma, so each comma is tried as the one between the two.
         splits = ((spec[: comma.start()], spec[comma.end() :]) for comma in re.finditer(",", spec))
-        found = ([find(side.strip(), names, "The result") for side in sides] for sides in splits)
-        if len(whole := [pair for pair in found if None not in pair]) != 1:
-            raise ValueError(f"--interactions {spec} must be two of {listed(names)}, as A,B.")
-        pairs += whole * (whole[0] not in pairs)
+        found = (
+            [find_name(side.strip(), names, "The result") for side in sides] for sides in splits
+        )
+        valid = [pair for pair in found if None not in pair]
+        if len(valid) != 1:
+            raise ValueError(f"--interactions {spec} must be two of {quoted_list(names)}, as A,B.")
+        if valid[0] not in pairs:
+            pairs.append(valid[0])
     return read_pairs(pairs or None, names)
 
 
@@ -102,7 +105,7 @@ def _baseline_file(specs: list[str]) -> Path | None:
 
 
 def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[Any] | str | None:
-    specs, features = args.baseline, encoding.features
+    specs = args.baseline
     if not specs:
         return None
     if specs == ["mean"]:
@@ -111,23 +114,36 @@ def _baseline(args: Namespace, encoding: Encoding) -> dict[str, Any] | NDArray[A
         return read_baseline(path, args, encoding)
 
     if all("=" in spec for spec in specs):
-        # A comma ends a pair only if another follows, so that a value may hold one.
-        pairs = [p.rpartition("=") for spec in specs for p in re.split(",(?=[^,=]+=)", spec)]
-        positions = [find(name.strip(), encoding.names, "The model") for name, _, _ in pairs]
-        if None in positions or len(set(positions)) < len(positions):
-            raise ValueError(
-                f"--baseline names {listed([name for name, _, _ in pairs])}. Name each feature at "
-                f"most once, from {listed(encoding.names)}."
-            )
-        given = [(features[j or 0], text) for j, (*_, text) in zip(positions, pairs, strict=True)]
+        texts = _baseline_by_name(specs, encoding.names)
     else:
-        texts = specs[0].split(",") if len(specs) == 1 and len(features) > 1 else specs
-        if texts in (["0"], ["zero"]):
-            texts = ["0"] * len(features)
-        if len(texts) != len(features):
-            raise ValueError(
-                f"--baseline {' '.join(specs)} is not an existing file, nor NAME=VALUE pairs, nor "
-                f"a value for each of the {len(features)} features ({listed(encoding.names)})."
-            )
-        given = list(zip(features, texts, strict=True))
-    return {f.name: read_value(f, text, "--baseline") for f, text in given if not f.ignored}
+        texts = _baseline_in_order(specs, encoding.names)
+    return {
+        feature.name: read_value(feature, texts[j], "--baseline")
+        for j, feature in enumerate(encoding.features)
+        if j in texts and not feature.ignored
+    }
+
+
+def _baseline_by_name(specs: list[str], names: list[str]) -> dict[Any, str]:
+    """The text of each value in NAME=VALUE pairs, by its feature's position."""
+    # A comma ends a pair only if another pair follows, so that a value may hold a comma.
+    pairs = [pair.rpartition("=") for spec in specs for pair in re.split(",(?=[^,=]+=)", spec)]
+    texts = {find_name(name.strip(), names, "The model"): text for name, _, text in pairs}
+    if None in texts or len(texts) < len(pairs):
+        raise ValueError(
+            f"--baseline names {quoted_list([name for name, _, _ in pairs])}. Name each feature at "
+            f"most once, from {quoted_list(names)}."
+        )
+    return texts
+
+
+def _baseline_in_order(specs: list[str], names: list[str]) -> dict[int, str]:
+    texts = specs[0].split(",") if len(specs) == 1 and len(names) > 1 else specs
+    if texts in (["0"], ["zero"]):
+        texts = ["0"] * len(names)
+    if len(texts) != len(names):
+        raise ValueError(
+            f"--baseline {' '.join(specs)} is not an existing file, nor NAME=VALUE pairs, nor "
+            f"a value for each of the {len(names)} features ({quoted_list(names)})."
+        )
+    return dict(enumerate(texts))

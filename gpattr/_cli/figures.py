@@ -2,7 +2,6 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +9,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpattr._cli.files.features import Rows
-from gpattr._cli.files.names import select
+from gpattr._cli.files.names import select_columns
 from gpattr._cli.questions import Question
 from gpattr._support.atomic import replacing
 from gpattr._support.errors import import_extra
-from gpattr._support.types import Indices
 
 _FORMATS = (".png", ".svg", ".pdf")
-#: Where matplotlib puts the program's name. A document that embeds the plot has it elsewhere.
+#: Where matplotlib writes the program's name. These do not match a document that embeds the plot.
 _SIGNATURES = {
     ".png": rb"\A\x89PNG.{33}tEXtSoftware\x00gpattr NAME",
     ".svg": rb"\A<\?xml[^<]*<!DOCTYPE[^<]*<svg[^<]*<metadata>.{0,999}?<dc:title>gpattr NAME<",
     ".pdf": rb"/Creator \(gpattr NAME\)[^>]*>>\s*endobj\s*xref[^%]*%%EOF\s*\Z",
 }
-#: As many as a beeswarm draws.
+#: The most rows that a beeswarm draws.
 _SAMPLE_ROWS = 2000
 
 
-def plotting(path: Path) -> Any:
-    """`gpattr.plot`, once it is clear that `path` can be drawn."""
+def import_plot(path: Path) -> Any:
+    """The module `gpattr.plot`, after checking that it can write `path`."""
     if path.suffix.lower() not in _FORMATS:
         raise ValueError(f"--plot {path} must end in {', '.join(_FORMATS)}.")
     import_extra("matplotlib", "plot").use("agg")
     return import_extra("gpattr.plot", "plot")
 
 
-def save_figure(draw: Callable[[], Any], path: Path, command: str) -> None:
-    figure, form = draw().figure, path.suffix[1:].lower()
+def save_figure(figure: Any, path: Path, command: str) -> None:
+    form = path.suffix[1:].lower()
     metadata = {"Software" if form == "png" else "Creator": f"gpattr {command}"}
     try:
         with replacing(path) as partial:
@@ -54,7 +52,8 @@ class RowPlot:
     """Picks rows as they stream past, and draws them at the end."""
 
     def __init__(self, args: Namespace, question: Question) -> None:
-        self._path, self._plot, self._question = args.plot, plotting(args.plot), question
+        self._path = args.plot
+        self._question = question
         explainer = question.explainer
         implied = "bar" if args.plot_row else "dependence" if args.plot_feature else None
         self._kind = args.plot_kind or implied
@@ -66,36 +65,34 @@ class RowPlot:
         if bool(args.plot_feature) != (self._kind == "dependence"):
             raise ValueError("--plot-kind dependence and --plot-feature go together.")
         typed = [args.plot_feature] if args.plot_feature else []
-        self._feature = select(typed, explainer.feature_names, "the result", "--plot-feature")[:1]
+        self._feature = select_columns(
+            typed, explainer.feature_names, "the result", "--plot-feature"
+        )[:1]
         self._points: NDArray[Any] = np.empty((0, explainer.model.n_features_in_))
-        self._lots = np.empty(0)
+        self._keys = np.empty(0)
         self._rng = np.random.default_rng(0)
 
-    def watch(self, rows: Rows, numbers: Indices) -> None:
+    def watch(self, rows: Rows) -> None:
         if self._row is not None:
-            self._points = np.concatenate([self._points, rows.matrix()[numbers == self._row]])
+            self._points = np.concatenate([self._points, rows.matrix()[rows.numbers == self._row]])
             return
-        # The rows with the lowest lots are a uniform sample of all so far.
-        lots = np.concatenate([self._lots, self._rng.random(len(rows.positions))])
-        lowest = np.sort(np.argsort(lots)[:_SAMPLE_ROWS])
+        # Each row gets a random key. Those with the lowest keys are a uniform sample of all so far.
+        keys = np.concatenate([self._keys, self._rng.random(len(rows.numbers))])
+        lowest = np.sort(np.argsort(keys)[:_SAMPLE_ROWS])
         self._points = np.concatenate([self._points, rows.matrix()])[lowest]
-        self._lots = lots[lowest]
+        self._keys = keys[lowest]
 
     def save(self) -> None:
         if not len(self._points):
             which = f"no complete row {self._row}" if self._row else "no rows"
             raise ValueError(f"--plot: the table has {which} to draw.")
+        plot = import_plot(self._path)
         if (pairs := self._question.pairs) is not None:
             matrix = self._question.explainer.interactions(self._points, pairs, progress=False)
-            save_figure(lambda: self._plot.interactions(matrix), self._path, "explain")
-            return
-        result = self._question(self._points)
-        draw = getattr(self._plot, self._kind or ("bar" if len(result) == 1 else "beeswarm"))
-
-        def titled() -> Any:
-            ax = draw(result, *self._feature)
+            ax = plot.interactions(matrix)
+        else:
+            draw = getattr(plot, self._kind or ("bar" if len(self._points) == 1 else "beeswarm"))
+            ax = draw(self._question(self._points), *self._feature)
             if self._row is not None:
                 ax.set_title(f"Row {self._row}", fontsize="medium")
-            return ax
-
-        save_figure(titled, self._path, "explain")
+        save_figure(ax.figure, self._path, "explain")

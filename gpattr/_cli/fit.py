@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from gpattr._adapters import to_posterior
+from gpattr._cli import screening
 from gpattr._cli.console import say, with_flags
 from gpattr._cli.files.features import FeatureReader
-from gpattr._cli.files.names import find, listed, loose, quoted, select
+from gpattr._cli.files.names import find_name, normalise, quoted, quoted_list, select_columns
 from gpattr._cli.files.opening import open_tables
 from gpattr._cli.files.stacking import match_columns
 from gpattr._cli.files.table import FileTable
@@ -22,14 +23,6 @@ from gpattr._cli.imputing import accepting_gaps, fill_value, filled, gaps_in, wi
 from gpattr._cli.models import fit_model, named_model
 from gpattr._cli.overwriting import require_own_model
 from gpattr._cli.paths import check_outputs, require_distinct
-from gpattr._cli.screening import (
-    dropping_advice,
-    require_most_rows,
-    require_most_values,
-    require_no_leak,
-    without_copied_rows,
-    without_counters,
-)
 from gpattr._cli.tables import read_options, report_notes, report_reading
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
@@ -55,7 +48,8 @@ def run(args: Namespace) -> None:
     options = read_options(args)
     files = [file for path in args.data for file in open_tables(path, options, [args.target])]
     report_notes(*files)
-    (*features, target), (*columns, y) = _read(files, args)
+    features, columns = _read(files, args)
+    target, y = features.pop(), columns.pop()
     if args.model is None:
         args.model = "exact" if len(y) <= args.max_rows else "sparse"
         if args.model == "sparse":
@@ -64,7 +58,7 @@ def run(args: Namespace) -> None:
 
     with (
         threadpool_limits(args.threads),
-        Progress(args.progress, 1 + (is_test is not None), "fits", at_once=True) as bar,
+        Progress(args.progress, 1 if is_test is None else 2, "fits", at_once=True) as bar,
     ):
         tested = None
         if is_test is not None:
@@ -103,33 +97,41 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
     target, inputs, categorical = _choose_columns(first, args)
     remedy = "leave it out with --drop"
     positions = {file: match_columns(first, file, [*inputs, target], remedy) for file in files}
-    known = {loose(name) for name in first.names}
-    for file in [] if args.features else files[1:]:
-        if extra := [name for name in file.names if name and loose(name) not in known]:
-            file.notes.append(f"column {listed(extra)} is not in {first.path}, and is left out")
+    known = {normalise(name) for name in first.names}
+    for file in files[1:]:
+        extra = [name for name in file.names if name and normalise(name) not in known]
+        if extra and not args.features:
+            file.notes.append(
+                f"column {quoted_list(extra)} is not in {first.path}, and is left out"
+            )
     parts = "files" if len(files) == len(args.data) else "sheets"
     data = first.path if len(files) == 1 else f"The table of {len(files):,} {parts}"
 
     def check_size(n_rows: int) -> None:
         require_memory(4 * n_rows * (len(inputs) + 1), "The table", "Fit a sample of its rows.")
         if args.model == "exact" and n_rows > args.max_rows:
+            draws = " and needs no --draws" if args.draws else ""
             raise ValueError(
                 f"{data} has more than {args.max_rows:,} rows, too many for an exact GP, "
                 "whose time grows with the cube of the rows. Pass --model sparse, which takes "
-                f"millions{' and needs no --draws' * bool(args.draws)}, or raise --max-rows."
+                f"millions{draws}, or raise --max-rows."
             )
 
-    # Rows that are to be skipped do not count, and they are known only in the second pass.
+    # The first pass finds each column's type, and the second reads the values. Skipped rows do not
+    # count towards the size, and only the second pass knows them.
     found = survey_columns(
         positions, inputs, target, categorical, None if args.skip_missing else check_size
     )
     named = inputs if args.features else categorical
-    found = without_counters(first, found, named)
+    found = screening.without_counters(first, found, named)
     report_notes(*files)
     if not found:
         raise ValueError(f"{data} has no column left to predict the target from.")
-    (require_most_values if args.impute else require_most_rows)(data, found, named)
-    dropping = "" if args.impute else dropping_advice(found.values())
+    if args.impute:
+        screening.require_most_values(data, found, named)
+    else:
+        screening.require_most_rows(data, found, named)
+    dropping = "" if args.impute else screening.dropping_advice(found.values())
     features = [*(column.feature for column in found.values()), Feature(first.names[target])]
     wanted = [*map(with_gaps, features[:-1]), features[-1]] if args.impute else features
     batches, n_rows = [], 0
@@ -139,9 +141,10 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
         reader = FeatureReader(file, wanted, own, gap_advice=advice)
         for rows in reader:
             if args.log_target:
-                reader.require_last(rows, rows.features[-1] > 0, _POSITIVE)
+                reader.check_last_column(rows, rows.features[-1] > 0, _POSITIVE)
             batches.append(rows.features)
-            check_size(n_rows := n_rows + len(rows.positions))
+            n_rows += len(rows.numbers)
+            check_size(n_rows)
         report_reading(reader)
     if dropping:
         say(dropping)
@@ -154,36 +157,36 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
             "nothing to explain. Name another --target."
         )
     if not args.features:
-        require_no_leak(data, features[:-1], columns[:-1], y)
+        screening.require_no_leak(data, features[:-1], columns[:-1], y)
     if args.model != "linear" and args.noise_variance is None:
-        columns = without_copied_rows(columns)
+        columns = screening.without_copied_rows(columns)
     return features, columns
 
 
 def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], list[int]]:
     """The target, the features, and those of them that the user calls categories."""
     names, path = file.names, file.path
-    targets = select([args.target], names, path, "--target")
+    targets = select_columns([args.target], names, path, "--target")
     if len(targets) != 1:
         raise ValueError(f"--target takes one column, not {len(targets)}. Fit a model for each.")
-    categorical = select(args.categorical, names, path, "--categorical")
+    categorical = select_columns(args.categorical, names, path, "--categorical")
     if targets[0] in categorical:
         raise ValueError("The target must hold numbers, so it cannot be --categorical.")
-    left_out = {*targets, *select(args.drop, names, path, "--drop")}
-    chosen = select(args.features, names, path, "--features") or range(len(names))
+    left_out = {*targets, *select_columns(args.drop, names, path, "--drop")}
+    chosen = select_columns(args.features, names, path, "--features") or range(len(names))
     inputs = [j for j in chosen if j not in left_out and names[j]]
     for j in chosen:
         if not names[j] and j not in left_out and any(names[j:]):
             file.notes.append(f"column {j + 1} has no name, and is left out")
     for j in inputs:
-        find(names[j], names, path)  # Refuses two columns of one name.
+        find_name(names[j], names, path)  # Refuses two columns of one name.
     return targets[0], inputs, categorical
 
 
 def _fit(
     args: Namespace, features: list[Feature], columns: list[NDArray[Any]], y: Array, name: str = "y"
 ) -> FittedModel:
-    """A model that takes the table's own cells. Its fills come from these rows alone."""
+    """Fit these rows, with any gaps filled from them alone. The model takes unfilled rows."""
     if args.impute:
         fills = [fill_value(f.name, column) for f, column in zip(features, columns, strict=True)]
         columns = list(map(filled, columns, fills))
@@ -196,7 +199,7 @@ def _fit(
         posterior = accepting_gaps(posterior, fills)
     if args.log_target:
         posterior = posterior.with_link(Logarithm())
-    # An estimator's class would promise that its arguments repeat the fit.
+    # This is no longer an estimator: calling `fit` again would neither impute nor take logarithms.
     return FittedModel(posterior)
 
 
@@ -208,7 +211,7 @@ def _trial(
     is_test: NDArray[np.bool_],
 ) -> Check:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The fit that is saved gives the warnings that count.
+        warnings.simplefilter("ignore")  # Only those of the final fit concern the user.
         model = _fit(args, features, [column[~is_test] for column in columns], y[~is_test])
         unseen = as_table(features, [column[is_test] for column in columns])
         return check(model, unseen, y[is_test])
@@ -236,6 +239,6 @@ def _print_trial(report: Check, args: Namespace, target: str) -> None:
             "attributions would describe the model, and say little about the data."
         )
     if finding := miscalibration(report):
-        draws = "--draws 16, or " * (args.model == "exact" and not args.draws)
+        draws = "--draws 16, or " if args.model == "exact" and not args.draws else ""
         remedy = f"Try {draws}another --kernel or --model."
         say(f"warning: {finding} {'Check --noise-variance.' if args.noise_variance else remedy}")

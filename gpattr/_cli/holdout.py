@@ -11,23 +11,23 @@ from gpattr._support.types import Indices
 
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2
-#: More than this add time, and no digit that is printed.
+#: More rows than this would take longer without changing the printed scores.
 _MAX_TEST_ROWS = 20_000
 #: Below this R², a model's attributions say little about the world.
 POOR_R2 = 0.3
 
 
-def row_kinds(columns: Sequence[NDArray[Any]]) -> Indices:
-    """A number from 0 for each row, which it shares with just the rows that equal it."""
+def group_equal_rows(columns: Sequence[NDArray[Any]]) -> Indices:
+    """Each row's group, numbered from 0. Two rows are in one group if they are equal."""
     n_rows = len(columns[0])
-    kinds = np.zeros(n_rows, np.int64)
-    # No level is empty, so that can stand for a gap.
+    groups = np.zeros(n_rows, np.int64)
+    # None cannot be sorted. No level is the empty text, so that stands for a missing one.
     categories = [filled(column, "") for column in columns if column.dtype == object]
     for column in [*categories, *(column for column in columns if column.dtype != object)]:
-        if kinds.max() + 1 < n_rows:
+        if groups.max() + 1 < n_rows:
             own = np.unique(column, return_inverse=True)[1]
-            kinds = np.unique(kinds * n_rows + own, return_inverse=True)[1]
-    return kinds
+            groups = np.unique(groups * n_rows + own, return_inverse=True)[1]
+    return groups
 
 
 def choose_test_rows(
@@ -38,19 +38,19 @@ def choose_test_rows(
     Rows with the same features stay together, or the model would be tested on what it has seen.
     """
     n_rows = len(columns[0])
-    kinds = row_kinds(columns)
-    n_kinds = kinds.max() + 1
+    groups = group_equal_rows(columns)
+    n_groups = groups.max() + 1
     rng = np.random.default_rng(seed)
-    chosen = rng.permutation(n_kinds) < round(min(share, _MAX_TEST_ROWS / n_rows) * n_kinds)
-    # A design with a few, much repeated settings has none to spare: its repeats are new trials.
-    is_test = (
-        chosen[kinds] if n_kinds >= min(20, n_rows) else rng.permutation(n_rows) < share * n_rows
-    )
+    chosen = rng.permutation(n_groups) < round(min(share, _MAX_TEST_ROWS / n_rows) * n_groups)
+    is_test = chosen[groups]
+    if n_groups < min(20, n_rows):
+        # A design that repeats a few settings cannot spare one, so single trials are held out.
+        is_test = rng.permutation(n_rows) < share * n_rows
     for column in columns:
         if gaps_in(column)[~is_test].all():
             is_test &= gaps_in(column)  # Filling a column's gaps needs some of its values.
     for column in (column for column in columns if column.dtype == object):
         # A model cannot predict an unseen category.
-        levels = row_kinds([column])
+        levels = group_equal_rows([column])
         is_test &= np.isin(levels, levels[~is_test]) | gaps_in(column)
     return is_test if _MIN_TEST_ROWS <= is_test.sum() <= n_rows - _MIN_TEST_ROWS else None

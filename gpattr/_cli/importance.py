@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.summaries import check_summary_outputs, report
-from gpattr._cli.tables import report_reading, require_rows
+from gpattr._cli.tables import PointReading, read_options, report_reading, require_rows_to_average
 from gpattr._results.importance import Importance
 from gpattr._results.result import tidy_columns
 from gpattr._support.progress import Progress
@@ -21,7 +21,7 @@ _STEP_ROWS = 4096
 
 def run(args: Namespace) -> None:
     check_summary_outputs(args)
-    posterior, _, reader = open_points(args)
+    posterior, reader = open_points(args, PointReading(read_options(args), drop=args.drop))
     result = build_explainer(args, posterior).importance(
         _matrices(reader, args.progress), n_draws=args.draws, random_state=args.seed, progress=False
     )
@@ -34,10 +34,8 @@ def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[
         for batch in reader:
             for rows in batch.split(_STEP_ROWS):
                 yield rows.matrix()
-                bar.advance(len(rows.positions))
-    require_rows(reader, least_share=0.5)
-    if not bar.done:
-        raise ValueError(f"{reader.file.path} has no rows to average over.")
+                bar.advance(len(rows.numbers))
+    require_rows_to_average(reader)
 
 
 def _as_table(result: Importance, level: float) -> pa.Table:

@@ -18,7 +18,7 @@ def gaps_in(column: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def with_gaps(feature: Feature) -> Feature:
-    """A category gets the missing level, so that a level it never saw is still refused."""
+    """The feature, accepting missing values. A category still refuses an unknown level."""
     if feature.levels is None:
         return replace(feature, accepts_gaps=True)
     return replace(feature, levels=(*feature.levels, None))
@@ -46,7 +46,7 @@ def filled(column: NDArray[Any], fill: Any) -> NDArray[Any]:
 
 
 def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
-    """One of our own fits, which now reads a gap in each feature as its value in `fills`."""
+    """A copy of the posterior that reads a missing value as the feature's entry in `fills`."""
     assert all(component.inputs is None for component in posterior.components)
     old = posterior.encoding
     new = Encoding(tuple(map(with_gaps, old.features)), old.named)
@@ -57,7 +57,7 @@ def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
         levels = feature.levels
         gaps[rows, columns.stop - 1] = fill if levels is None else [x == fill for x in levels]
     inputs = AffineMap(kept + gaps, np.zeros(new.width), np.zeros(old.width))
-    # These describe the filled rows, which have no gaps. Diagnostics are by feature, and stay.
+    # The training rows were filled, so these summaries of them get 0 in each new column.
     mean, ranges = posterior.training_mean, posterior.training_range
     background = posterior.default_background
     return replace(

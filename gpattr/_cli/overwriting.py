@@ -11,7 +11,7 @@ from gpattr._cli.files.writers import output_format
 from gpattr._cli.files.written import is_written_npy, written_columns
 from gpattr._storage.container import MAGIC
 
-#: Each command's columns, with a comma between them.
+#: A pattern for the names of each command's columns, joined by commas.
 _SUMMARY_COLUMNS = {
     "importance": "(output,)?feature,(of_mean|mean,std,low,high,of_mean,prob_first)",
     "average": "feature,(output,)?mean(,std,low,high)?",
@@ -42,8 +42,8 @@ def require_own_summary(args: Namespace) -> None:
 
 
 def require_own_attributions(args: Namespace, path: Path, form: str, inputs: Iterable[str]) -> None:
-    """`inputs` are the columns of POINTS. Those may have been kept, and others are the user's."""
-    # A name that a spreadsheet would run has gained an apostrophe.
+    """`inputs` are the columns of POINTS, which --keep may have copied. A user added any other."""
+    # Apostrophes are ignored, since one is written before a name that looks like a formula.
     passed = {"row", *(name.replace("'", "") or "index" for name in inputs)}
 
     def is_attributions(path: Path) -> bool:
@@ -53,9 +53,8 @@ def require_own_attributions(args: Namespace, path: Path, form: str, inputs: Ite
         n_passed = next((j for j, name in enumerate(names) if name not in passed), len(names))
         return any(_are_wide_columns(names[start:]) for start in range(n_passed + 1))
 
-    _require_own(
-        args, path, "a table as gpattr explain writes it for these points", is_attributions
-    )
+    kind = "a table as gpattr explain writes it for these points"
+    _require_own(args, path, kind, is_attributions)
 
 
 def _are_wide_columns(names: list[str]) -> bool:

@@ -9,26 +9,26 @@ from gpattr._cli.files.folders import parquet_parts
 from gpattr._support.atomic import replacing
 
 
-class _Rehearsed(Exception):
-    """Abandons a write that has shown that it can start."""
+class _CancelWrite(Exception):
+    """Ends a trial write, so that its temporary file is removed and replaces nothing."""
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse an output that is an input by any name, or another output, or cannot be written."""
     targets = [path for path in outputs if path is not None]
-    require_apart(targets, inputs)
+    require_not_inputs(targets, inputs)
     for position, target in enumerate(targets):
         if _identity(target) in map(_identity, targets[:position]):
             raise ValueError(f"Two outputs are both {target}. Give each its own name.")
-        with suppress(_Rehearsed), replacing(target):
-            raise _Rehearsed
+        with suppress(_CancelWrite), replacing(target):
+            raise _CancelWrite
 
 
 def require_distinct(inputs: Iterable[Path]) -> None:
     """Refuse rows that would be read twice, under two names or through their folder."""
-    seen: dict[tuple[int, int], Path] = {}
+    seen: dict[tuple[int, int] | Path, Path] = {}
     for source in inputs:
-        own = {(s.st_dev, s.st_ino): part for part in parquet_parts(source) for s in [part.stat()]}
+        own = {_identity(part): part for part in parquet_parts(source)}
         if twice := [key for key in own if key in seen]:
             raise ValueError(
                 f"{seen[twice[0]]} and {own[twice[0]]} are the same file, whose rows would count "
@@ -37,7 +37,7 @@ def require_distinct(inputs: Iterable[Path]) -> None:
         seen |= own
 
 
-def require_apart(targets: list[Path], inputs: Iterable[Path | None]) -> None:
+def require_not_inputs(targets: list[Path], inputs: Iterable[Path | None]) -> None:
     for source in filter(None, inputs):
         own = set(map(_identity, {source, *parquet_parts(source)}))
         for target in targets:

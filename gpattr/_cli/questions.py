@@ -14,7 +14,7 @@ from gpattr._support.types import Indices
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """Attributions, unless it is for slopes or for some pairs' interactions."""
+    """It asks for attributions, or else for slopes or for the interactions of `pairs`."""
 
     explainer: Explainer
     is_gradient: bool = False
@@ -30,5 +30,5 @@ class Question:
         return self.explainer(X, **options)
 
     def for_no_rows(self) -> Attributions | Gradients:
-        """It has the names, and says what is computed."""
+        """An empty result, which shows the names, the method and whether there are variances."""
         return self(np.empty((0, self.explainer.model.n_features_in_)))

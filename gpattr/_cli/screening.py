@@ -1,6 +1,6 @@
 """What would spoil a fit: row counters, columns with many gaps, and copies of the target or rows.
 
-`named` are the columns that the user has asked for as features, whose word decides.
+`named` are the columns that the user has asked for as features, and `data` names the table.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from gpattr._cli.console import say
 from gpattr._cli.counters import Counting, counting
-from gpattr._cli.files.names import listed, quoted
+from gpattr._cli.files.names import quoted, quoted_list
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import Column
-from gpattr._cli.holdout import row_kinds
+from gpattr._cli.holdout import group_equal_rows
 from gpattr._inputs.training import without_repeats
 from gpattr._posterior import Feature
 from gpattr._support.types import Array
 
-#: A smaller remnant of a table is not worth a fit, even if its columns were asked for.
-_MIN_REMNANT_ROWS = 20
-#: A column that lacks this share of its values is worth a word of advice.
+#: If gaps cost most rows, at least this many must remain, even if the columns were asked for.
+_MIN_COMPLETE_ROWS = 20
+#: If a column lacks more than this share of its values, the user is told how to drop it.
 _NOTABLE_GAPS = 0.1
 #: With fewer rows, a few columns may give the target by chance.
 _MIN_ROWS_FOR_LEAK = 20
@@ -39,15 +39,15 @@ def without_counters(
     doubtful = [Counting.PERHAPS, Counting.SHUFFLED] if n_shuffled > 1 else [Counting.PERHAPS]
     if unsure := [file.names[j] for j, kind in found.items() if kind in doubtful]:
         raise ValueError(
-            f"{file.path}: column {listed(unsure)} has a different whole number in each row, "
+            f"{file.path}: column {quoted_list(unsure)} has a different whole number in each row, "
             "often 1 apart, so it could be a row counter. If it is, pass "
-            f"{_dropping(unsure)}. If it is a feature, {_naming(columns)}."
+            f"{_drop_flag(unsure)}. If it is a feature, {_features_advice(columns)}."
         )
     counters = [j for j, kind in found.items() if kind is not Counting.NO]
     if counters:
         file.notes.append(
-            f"column {listed([file.names[j] for j in counters])} counts the rows, and is left "
-            f"out. If it is a feature, {_naming(columns)}"
+            f"column {quoted_list([file.names[j] for j in counters])} counts the rows, and is left "
+            f"out. If it is a feature, {_features_advice(columns)}"
         )
     return {j: column for j, column in columns.items() if j not in counters}
 
@@ -63,31 +63,30 @@ def require_most_rows(data: object, columns: Mapping[int, Column], named: Collec
         else:
             is_lost |= columns[j].gaps
     n_complete = n_rows - np.any([column.gaps for column in columns.values()], axis=0).sum()
-    is_enough = n_complete >= _MIN_REMNANT_ROWS
+    is_enough = n_complete >= _MIN_COMPLETE_ROWS
     if not costly or (is_enough and all(j in named for j in costly)):
         return
     names = [columns[j].feature.name for j in reversed(costly)]
-    remedies = [f"Pass {_dropping(names)}."]
+    remedies = [f"Pass {_drop_flag(names)}."]
     if not any(_is_mostly_empty(columns[j]) for j in costly):
         remedies.append("To fill the gaps instead, pass --impute.")
     if is_enough:
         remedies.append("To fit just those rows, pass --skip-missing and name the --features.")
     raise ValueError(
-        f"{data}: with the gaps in column {listed(names)}, only {n_complete:,} of the {n_rows:,} "
-        f"rows that have a target are complete. {' '.join(remedies)}"
+        f"{data}: with the gaps in column {quoted_list(names)}, only {n_complete:,} of the "
+        f"{n_rows:,} rows that have a target are complete. {' '.join(remedies)}"
     )
 
 
 def require_most_values(
     data: object, columns: Mapping[int, Column], named: Collection[int]
 ) -> None:
-    """Refuse to make up most of a column."""
-    if names := [
-        c.feature.name for j, c in columns.items() if _is_mostly_empty(c) and j not in named
-    ]:
+    """Refuse to impute most of a column."""
+    names = [c.feature.name for j, c in columns.items() if _is_mostly_empty(c) and j not in named]
+    if names:
         raise ValueError(
-            f"{data}: column {listed(names)} is empty in most rows, so --impute would make up "
-            f"most of its values. Pass {_dropping(names)}, or to fill it all the same, name it "
+            f"{data}: column {quoted_list(names)} is empty in most rows, so --impute would make up "
+            f"most of its values. Pass {_drop_flag(names)}, or to fill it all the same, name it "
             "among the --features."
         )
 
@@ -100,7 +99,7 @@ def dropping_advice(columns: Collection[Column]) -> str:
         return ""
     return (
         f"Column {quoted(name)} is empty in {n_gaps:,} of the {len(column.gaps):,} rows that have "
-        f"a target. To fit without it, pass {_dropping([name])}."
+        f"a target. To fit without it, pass {_drop_flag([name])}."
     )
 
 
@@ -117,7 +116,8 @@ def require_no_leak(
         and np.ptp(column) > 0
         and abs(np.corrcoef(column, y)[0, 1]) > 0.95
     }
-    # If no other feature is left, none can lose its credit. Many columns would fit anything.
+    # If every feature is close to the target, no other feature loses its credit to them. And if
+    # they are many for the rows, they would fit any target.
     if not 0 < len(close) < min(len(features), len(y) / 4):
         return
     design, target = np.column_stack(list(close.values())), (y - y.mean()) / y.std()
@@ -126,9 +126,9 @@ def require_no_leak(
     is_copy = np.abs(target - design @ weights).mean() < 1e-3
     if names := [name for name, w in zip(close, weights, strict=True) if is_copy and abs(w) > 0.01]:
         raise ValueError(
-            f"{data}: the target is computed from column {listed(names)}, or the other way round, "
-            f"so no other feature would get any credit. Pass {_dropping(names)}, or if that is "
-            "what you want to explain, name the --features."
+            f"{data}: the target is computed from column {quoted_list(names)}, or the other way "
+            f"round, so no other feature would get any credit. Pass {_drop_flag(names)}, or if "
+            "that is what you want to explain, name the --features."
         )
 
 
@@ -138,7 +138,7 @@ def without_copied_rows(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
     A GP would take those copies for proof that there is no noise, and pass through every row.
     """
     *features, y = columns
-    kept = without_repeats(row_kinds(features), y)
+    kept = without_repeats(group_equal_rows(features), y)
     if len(kept) == len(y):
         return columns
     say(f"note: {len(y) - len(kept):,} row(s) are exact copies of others, and count only once")
@@ -149,10 +149,10 @@ def _is_mostly_empty(column: Column) -> bool:
     return bool(column.gaps.sum() > len(column.gaps) / 2)
 
 
-def _dropping(names: Sequence[str]) -> str:
+def _drop_flag(names: Sequence[str]) -> str:
     return f"--drop {' '.join(map(quoted, names))}"
 
 
-def _naming(columns: Collection[int]) -> str:
+def _features_advice(columns: Collection[int]) -> str:
     first, last = min(columns) + 1, max(columns) + 1
     return f"name all the features, as in --features {first}{f'-{last}' if last > first else ''}"

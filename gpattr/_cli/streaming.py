@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from gpattr._adapters import to_posterior
 from gpattr._cli.files.features import FeatureReader, Rows
-from gpattr._cli.files.folders import folder_keys
+from gpattr._cli.files.folders import folder_columns
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
@@ -26,7 +26,7 @@ from gpattr._support.errors import Message
 
 def output_schema(question: Question, reader: FeatureReader, columns: WideColumns) -> pa.Schema:
     file = reader.file
-    fields = [("row", pa.int64())] * columns.row_numbers
+    fields = [("row", pa.int64())] if columns.row_numbers else []
     fields += [(file.names[j] or "index", file.column_type(j)) for j in reader.keep]
     empty = question.for_no_rows()
     fields += [(name, pa.float64()) for name, _ in columns.of(empty)]
@@ -56,16 +56,17 @@ def write_attributions(
     `watch` sees each batch once it is written. If `finish` fails, `target` stays as it was.
     """
     schema = schema or output_schema(question, reader, columns)
-    kept_fields = list(schema)[columns.row_numbers :][: len(reader.keep)]
-    # The output may be far wider than the input, and its batches must be as small.
+    first_kept = 1 if columns.row_numbers else 0
+    # The output may be far wider than the input, so a batch that is read is written in pieces.
     size = max(1, 2 * BATCH_CELLS // len(schema))
     n_written = 0
     with table_writer(target, form, schema) as write:
         for batch in reader:
             for rows in batch.split(size):
                 result = _explain(question, rows, reader, n_threads)
-                arrays = [pa.array(reader.file.row_numbers(rows.positions))] * columns.row_numbers
-                arrays += map(partial(_as_type, reader.file.path), rows.kept, kept_fields)
+                arrays = [pa.array(rows.numbers)] if columns.row_numbers else []
+                for j, cells in enumerate(rows.kept, first_kept):
+                    arrays.append(_as_type(reader.file.path, cells, schema.field(j)))
                 write(arrays + [pa.array(values) for _, values in columns.of(result)])
                 n_written += len(result)
                 watch(rows)
@@ -94,9 +95,16 @@ def _explain(
     try:
         return question(rows.matrix(), n_threads)
     except ValueError as error:
-        start = reader.file.row_numbers(rows.positions)[0]
-        place = f"{reader.file.path}, counting from row {start} as 0: "
+        place = f"{reader.file.path}, where row {rows.numbers[0]} is counted as row 0: "
         raise ValueError(Message(place, error)) from error
+
+
+class PartitionReport(NamedTuple):
+    n_written: int
+    n_skipped: int
+    #: Where the first missing value is, or "".
+    first_skipped: str
+    unknown: UnknownLevels
 
 
 @dataclass(frozen=True)
@@ -106,18 +114,16 @@ class PartitionWriter:
     reading: PointReading
     columns: WideColumns
     root: Path
-    #: Of the whole output. A part alone may not show a kept column's type.
+    #: That of the whole output, since one part alone may not show a kept column's type.
     schema: pa.Schema
 
     def __call__(
         self, question: Question, source: Path, target: Path, n_threads: int
-    ) -> tuple[int, int, str, UnknownLevels]:
-        """Return the rows written, the rows skipped, where the first is, and the unknown levels."""
-        reader = self.reading.open(
-            source, to_posterior(question.explainer.model).encoding, self.root
-        )
+    ) -> PartitionReport:
+        encoding = to_posterior(question.explainer.model).encoding
+        reader = self.reading.open(source, encoding, self.root)
         # The output has the same key=value folders, and a reader would find these columns twice.
-        keys = folder_keys(source, self.root)
+        keys = folder_columns(source, self.root)
         reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
         own = output_schema(question, reader, self.columns)
@@ -126,4 +132,4 @@ class PartitionWriter:
         n_written = write_attributions(
             question, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
         )
-        return n_written, reader.n_skipped, reader.first_skipped, reader.unknown
+        return PartitionReport(n_written, reader.n_skipped, reader.first_skipped, reader.unknown)

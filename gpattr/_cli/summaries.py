@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gpattr._cli.console import with_flags
 from gpattr._cli.explainers import input_paths
-from gpattr._cli.figures import plotting, save_figure
+from gpattr._cli.figures import import_plot, save_figure
 from gpattr._cli.files.writers import output_format, table_writer
 from gpattr._cli.overwriting import require_own_plot, require_own_summary
 from gpattr._cli.paths import check_outputs
@@ -19,16 +19,16 @@ def check_summary_outputs(args: Namespace) -> None:
     if args.output and output_format(args.output) == "npy":
         raise ValueError("A .npy file cannot hold the features' names. Write .csv or .parquet.")
     if args.plot:
-        plotting(args.plot)
+        import_plot(args.plot)
     require_own_summary(args)
     require_own_plot(args)
 
 
 def report(args: Namespace, result: Result, columns: Any) -> None:
-    """Draw it with the plot that has the command's name, write its columns, and print it."""
+    """Print the result, and write the files asked for. The plot has the command's name."""
     if args.plot:
-        draw = getattr(plotting(args.plot), args.command)
-        save_figure(lambda: draw(result, level=args.interval), args.plot, args.command)
+        draw = getattr(import_plot(args.plot), args.command)
+        save_figure(draw(result, level=args.interval).figure, args.plot, args.command)
     if args.output:
         table = pa.table(columns)
         with table_writer(args.output, output_format(args.output), table.schema) as write:

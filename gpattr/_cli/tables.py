@@ -7,10 +7,10 @@ from pathlib import Path
 
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, match_features
-from gpattr._cli.files.names import quoted, select
+from gpattr._cli.files.names import quoted, select_column, select_columns
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable, ReadOptions
-from gpattr._posterior import Encoding
+from gpattr._posterior import Encoding, Feature
 
 
 def read_options(args: Namespace) -> ReadOptions:
@@ -35,22 +35,28 @@ class PointReading:
     options: ReadOptions
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
+    #: A flag and the column of weights that it names, which is read after the features.
+    weights: tuple[str, str] | None = None
 
     def open(self, path: Path, encoding: Encoding, root: Path | None = None) -> FeatureReader:
         expected = [feature.name for feature in encoding.features if not feature.ignored]
         file = open_file(path, self.options, expected, root)
-        keep = select(self.keep, file.names, path, "--keep")
-        drop = select(self.drop, file.names, path, "--drop")
-        columns = match_features(encoding, file, keep, drop)
-        advice = {j: _other_models(file.names[j]) for j in columns if j is not None}
-        return FeatureReader(file, encoding.features, columns, keep, advice)
-
-
-def _other_models(name: str) -> str:
-    return (
-        "A model from gpattr fit --impute fills such cells itself, and one from gpattr fit "
-        f"--drop {quoted(name)} does not need them."
-    )
+        report_notes(file)  # A note, such as which sheet is read, may explain an error below.
+        weights = []
+        if self.weights is not None:
+            flag, typed = self.weights
+            weights = [select_column(typed, file.names, path, flag)]
+        keep = select_columns(self.keep, file.names, path, "--keep")
+        drop = select_columns(self.drop, file.names, path, "--drop")
+        columns = match_features(encoding, file, keep + weights, drop)
+        advice = {
+            j: "A model from gpattr fit --impute fills such cells itself, and one from gpattr fit "
+            f"--drop {quoted(file.names[j])} does not need them."
+            for j in columns
+            if j is not None
+        }
+        features = [*encoding.features, *(Feature(file.names[j]) for j in weights)]
+        return FeatureReader(file, features, [*columns, *weights], keep, advice)
 
 
 def require_rows(reader: FeatureReader, least_share: float) -> None:
@@ -65,6 +71,12 @@ def require_rows(reader: FeatureReader, least_share: float) -> None:
         )
 
 
+def require_rows_to_average(reader: FeatureReader) -> None:
+    require_rows(reader, least_share=0.5)
+    if not reader.n_read:
+        raise ValueError(f"{reader.file.path} has no rows to average over.")
+
+
 def report_notes(*files: FileTable) -> None:
     for file in files:
         while file.notes:
@@ -72,7 +84,7 @@ def report_notes(*files: FileTable) -> None:
 
 
 def report_reading(reader: FeatureReader) -> None:
-    """Account for the rows left out and the unknown levels, once the last row has been read."""
+    """After the last row, report the rows that were left out and the unknown levels."""
     report_notes(reader.file)
     report_skipped(reader.n_skipped, reader.first_skipped)
     reader.unknown.report(reader.file.path)

@@ -56,8 +56,9 @@ def test_the_targets_name_comes_from_the_fit_or_a_flag(csv, tmp_path):
 def test_flags_that_do_not_fit_are_named(model, csv, tmp_path):
     explain = "explain", model, csv, "-o", tmp_path / "out.csv"
     assert "--quantity response is not supported" in refusal(*explain, "--quantity", "response")
-    assert "--interactions plays no part" in refusal(*explain, "--gradient", "--interactions")
+    assert "use no --interactions" in refusal(*explain, "--gradient", "--interactions")
     assert "Add --plot-feature" in refusal(*explain, "--gradient", "--plot", tmp_path / "a.png")
     assert "one of" in refusal("effect", model, "--feature", "kind", "--grid", "barn")
     assert "column 'kind'" in refusal("average", model, csv, "--weights", "kind")
+    assert "--weights: " in refusal("average", model, csv, "--weights", "mass")
     assert not (tmp_path / "out.csv").exists()

@@ -9,20 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import dataset
 
-from gpattr._cli.files.folders import folder_keys, parquet_parts, unread_files
-from gpattr._cli.files.names import listed
-from gpattr._cli.files.table import (
-    BATCH_BYTES,
-    BATCH_CELLS,
-    FileBatch,
-    FileTable,
-    NumberStyle,
-    ReadOptions,
-)
+from gpattr._cli.files.folders import folder_columns, parquet_parts, unread_files
+from gpattr._cli.files.names import quoted_list
+from gpattr._cli.files.table import BATCH_BYTES, BATCH_CELLS, FileBatch, FileTable, ReadOptions
 
-#: Rows that are decoded at once where cells may be of any length.
+#: The rows that are decoded at a time if a column holds text, which may be of any length.
 _STEP_ROWS = 1024
 
 
@@ -30,13 +22,12 @@ class ParquetTable(FileTable):
     """One or more parts. Folders named key=value between `root` and a part are its columns too."""
 
     def __init__(self, path: Path, options: ReadOptions, root: Path | None = None) -> None:
-        self.path, self.options, self.notes = path, options, []
-        self.style = NumberStyle(options.decimal or ".", grouped=bool(options.decimal))
+        super().__init__(path, options)
         self._root, self._parts = root or path, parquet_parts(path)
         if unread := [entry.relative_to(path) for entry in unread_files(path)]:
             self.notes.append(
                 f"{len(unread):,} file(s) are not Parquet parts, and are not read: "
-                f"{listed(unread, 3)}"
+                f"{quoted_list(unread, 3)}"
             )
         self.n_rows = 0
         self._schemas: list[pa.Schema] = []
@@ -46,18 +37,11 @@ class ParquetTable(FileTable):
                 if file.schema_arrow not in self._schemas:
                     self._schemas.append(file.schema_arrow)
         names = self._schemas[0].names
-        self._stored = names + [
-            k for k in folder_keys(self._parts[0], self._root) if k not in names
-        ]
+        keys = folder_columns(self._parts[0], self._root)
+        self._stored = names + [key for key in keys if key not in names]
         # pandas stores an unnamed index under a name of this form.
         shown = [re.sub(r"^__(index_level_\d+|null_dask_index)__$", "", n) for n in self._stored]
         self._set_names(shown, len(shown))
-
-    def _folder_columns(self, part: Path) -> dict[str, str | None]:
-        # As text, so that a key such as 007 stays as it was written.
-        keys = dataset.HivePartitioning(pa.schema(dict.fromkeys(self._stored, pa.string())))
-        folders = part.relative_to(self._root).parent.as_posix()
-        return dataset.get_partition_keys(keys.parse(f"{folders}/"))
 
     def column_type(self, position: int) -> pa.DataType:
         if position >= len(self._schemas[0]):
@@ -68,13 +52,15 @@ class ParquetTable(FileTable):
     def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:
         names = {j: self._stored[j] for j in columns}
         size = max(1, BATCH_CELLS // len(names))
+        offset = 0
         for part in self._parts:
             with _open_parquet(part) as file:
-                stored, constants = file.schema_arrow.names, self._folder_columns(part)
+                stored, constants = file.schema_arrow.names, folder_columns(part, self._root)
                 for name in names.values():
                     if name not in stored and name not in constants:
                         raise ValueError(f"{part} lacks the column {name!r} of {self._parts[0]}.")
-                wanted, n_rows = [name for name in names.values() if name in stored], 0
+                wanted = [name for name in names.values() if name in stored]
+                n_rows = 0
                 for batch in _bounded_batches(file, wanted, size):
                     taken = {
                         j: _without_views(batch.column(name))
@@ -82,18 +68,19 @@ class ParquetTable(FileTable):
                         else pa.repeat(pa.scalar(constants[name], pa.string()), len(batch))
                         for j, name in names.items()
                     }
-                    yield FileBatch(part, taken, n_rows, len(batch))
+                    yield FileBatch(part, taken, n_rows + 1 + np.arange(len(batch)), offset=offset)
                     n_rows += len(batch)
+                offset += n_rows
 
 
 def _without_views(cells: pa.Array) -> pa.Array:
-    """Arrow cannot take some rows of a view, as skipping others needs."""
+    """Skipping rows needs Arrow's `take`, which is not implemented for view types."""
     plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
     return next((cells.cast(dtype) for view, dtype in plain.items() if cells.type == view), cells)
 
 
 def _common_type(types: list[pa.DataType]) -> pa.DataType:
-    """What holds a column of every part. A part where it is all null may give it no type."""
+    """A type that can hold each of the types that the parts give a column, or else text."""
     plain = [dtype.value_type if pa.types.is_dictionary(dtype) else dtype for dtype in types]
     for candidates in (types, plain):
         with suppress(pa.ArrowException):
@@ -109,7 +96,8 @@ def _bounded_batches(
     if all(pa.types.is_primitive(field.type) for field in file.schema_arrow if field.name in names):
         yield from file.iter_batches(n_rows, columns=names, use_threads=False)
         return
-    # The stored size misses texts that repeat or bunch up, so the steps are measured too.
+    # The stored size is too low for texts that repeat, and only an average for those that vary in
+    # length. So small pieces are decoded, measured and joined.
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     row_bytes = max((g.total_byte_size // max(1, g.num_rows) for g in groups), default=0)
     step = max(1, min(n_rows, _STEP_ROWS, BATCH_BYTES // max(1, row_bytes)))
@@ -133,7 +121,7 @@ def _decoded_bytes(column: pa.Array) -> int:
 def _joined(pieces: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
     try:
         return pa.Table.from_batches(pieces).combine_chunks().to_batches() if pieces else []
-    except pa.ArrowInvalid:  # Together, their categories overflow the type of the codes.
+    except pa.ArrowInvalid:  # Together they have more categories than their codes can number.
         return pieces
 
 
@@ -153,8 +141,7 @@ class NpyTable(FileTable):
     path: Path
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path, self.options, self.notes = path, options, []
-        self.style = NumberStyle(options.decimal or ".", grouped=bool(options.decimal))
+        super().__init__(path, options)
         array = self._map()
         self._fields = array.dtype.names
         types = [array.dtype[name] for name in self._fields or ()] or [array.dtype]
@@ -190,6 +177,5 @@ class NpyTable(FileTable):
         for start in range(0, self.n_rows or 0, size):
             # A fresh map for each batch, because pages once read stay resident until it is closed.
             rows = self._map()[start : start + size]
-            yield FileBatch(
-                self.path, {j: self._column(rows, j) for j in columns}, start, len(rows)
-            )
+            cells = {j: self._column(rows, j) for j in columns}
+            yield FileBatch(self.path, cells, start + 1 + np.arange(len(rows)))

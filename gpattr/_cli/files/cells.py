@@ -20,7 +20,7 @@ from gpattr._cli.files.numbers import (
 from gpattr._cli.files.table import NumberStyle
 from gpattr._support.types import Array, Indices
 
-_TRUTHS = ("false", "true")
+_BOOLEANS = ("false", "true")
 
 
 def holds_text(dtype: pa.DataType) -> bool:
@@ -36,15 +36,15 @@ def holds_numbers(dtype: pa.DataType) -> bool:
     return any(getattr(pa.types, f"is_{kind}")(dtype) for kind in kinds)
 
 
-def decoded(cells: pa.Array) -> pa.Array:
+def _decoded(cells: pa.Array) -> pa.Array:
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
 def to_numbers(
     cells: pa.Array, style: NumberStyle, missing: Sequence[str]
 ) -> tuple[Array, Indices]:
-    """The values, with NaN for what is missing or no number; and the rows that are no number."""
-    cells, unreadable = decoded(cells), np.empty(0, np.intp)
+    """The values, with NaN for missing and unreadable cells, and the unreadable cells' rows."""
+    cells, unreadable = _decoded(cells), np.empty(0, np.intp)
     if holds_numbers(cells.type):
         values = _floats(cells)
     elif holds_text(cells.type):
@@ -52,16 +52,20 @@ def to_numbers(
     else:
         return np.full(len(cells), np.nan), np.arange(len(cells))
     if missing:
-        marks, _ = _parse(pa.array(missing), style, ())
-        # Data that was ever in single precision holds the nearest float32, or its shortest text.
-        # In any other column, a whole number's neighbour is a value of its own.
-        is_whole = (marks == np.round(marks)) & (np.abs(marks) < 2**63)
-        is_rounded = ~is_whole | (cells.type == pa.float32())
-        narrow = pa.array(marks[is_rounded]).cast(pa.float32())
-        rounded = np.r_[_floats(narrow), _floats(narrow.cast(pa.string()))]
-        marks = np.r_[marks, rounded[np.isfinite(rounded)]]
+        marks = _missing_numbers(missing, style, cells.type)
         values = np.where(np.isin(values, marks), np.nan, values)
     return values, unreadable
+
+
+def _missing_numbers(missing: Sequence[str], style: NumberStyle, dtype: pa.DataType) -> Array:
+    """The numbers among the user's marks, and what they become in single precision."""
+    marks, _ = _parse(pa.array(missing), style, ())
+    # A whole number is not rounded unless the column is float32, or 16777217 would match 16777216.
+    is_whole = (marks == np.round(marks)) & (np.abs(marks) < 2**63)
+    single = pa.array(marks if dtype == pa.float32() else marks[~is_whole]).cast(pa.float32())
+    # A file may hold a float32 itself, or the shortest text that stands for it.
+    rounded = np.r_[_floats(single), _floats(single.cast(pa.string()))]
+    return np.r_[marks, rounded[np.isfinite(rounded)]]
 
 
 def _floats(cells: pa.Array) -> Array:
@@ -75,9 +79,9 @@ def _parse(text: pa.Array, style: NumberStyle, missing: Sequence[str]) -> tuple[
     text = pc.utf8_trim_whitespace(text.fill_null(""))
     lower = pc.utf8_lower(text)
     is_gap = pc.is_in(lower, pa.array([*NUMBER_GAPS, *(mark.lower() for mark in missing)]))
-    truths = pc.index_in(lower, pa.array(_TRUTHS))
-    if pc.all(pc.or_(is_gap, truths.is_valid())).as_py():
-        return _floats(truths), np.empty(0, np.intp)
+    booleans = pc.index_in(lower, pa.array(_BOOLEANS))
+    if pc.all(pc.or_(is_gap, booleans.is_valid())).as_py():
+        return _floats(booleans), np.empty(0, np.intp)
     spells_number = pc.match_substring_regex(text, number_pattern(style))
     plain = pc.if_else(spells_number, text, None)
     plain = pc.replace_substring_regex(plain, f"{SPACERS}|{thousands_mark(style)}", "")
@@ -107,15 +111,11 @@ def why_not_a_number(cell: Any) -> str:
 
 def to_distinct(cells: pa.Array) -> tuple[pa.Array, list[str], Indices]:
     """The distinct values, those as tidy text ("" for null), and each row's position in them."""
-    encoded = pc.dictionary_encode(decoded(cells), null_encoding="encode")
+    encoded = pc.dictionary_encode(_decoded(cells), null_encoding="encode")
     texts = encoded.dictionary.cast(pa.string()).fill_null("").to_pylist()
     return encoded.dictionary, list(map(tidy, texts)), encoded.indices.to_numpy()
 
 
-def to_labels(cells: pa.Array) -> tuple[list[str], Indices]:
-    return to_distinct(cells)[1:]
-
-
 def tidy(label: str) -> str:
-    """Spacing, and the way an accent is stored, do not make another category."""
+    """Labels that differ only in spacing, or in how an accent is stored, are one category."""
     return " ".join(unicodedata.normalize("NFC", label).split())

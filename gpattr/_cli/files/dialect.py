@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, tee
 
-from gpattr._cli.files.names import loose, quoted
+from gpattr._cli.files.names import normalise, quoted
 from gpattr._cli.files.numbers import detect_style, is_word, spells_number
 from gpattr._cli.files.table import NumberStyle, ReadOptions
 
@@ -36,7 +36,7 @@ class Dialect:
     width: int
     #: How many lines come before the first row of data.
     skip: int
-    #: None if the first lines do not show it.
+    #: None if the first lines do not show which mark is the decimal one.
     style: NumberStyle | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -51,29 +51,34 @@ def split_rows(lines: Iterable[str], separator: str, lines_before: int = 0) -> I
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     lines, copies = tee(lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    done, padding = lines_before, re.compile(f'" +(?={re.escape(delimiter)}|$)')
+    done = lines_before
+    padding = re.compile(f'" +(?={re.escape(delimiter)}|$)')
     try:
         for cells in reader:
             last = lines_before + reader.line_num
             if len(own := list(islice(copies, last - done))) > 1:
-                # A stray quote would end at another row's opening one, and swallow those between.
+                # An unclosed quote would be ended by a later row's opening quote, and swallow the
+                # rows between. Strict parsing notices that.
                 next(csv.reader((padding.sub('"', s) for s in own), reader.dialect, strict=True))
             yield Row(done + 1, last, cells)
             done = last
     except csv.Error as error:
-        is_long = "limit" in str(error)
-        other = f", or has a cell of over {MAX_CELL_CHARACTERS:,} characters" * is_long
-        raise csv.Error(f"line {done + 1} opens a quote that is not closed{other}") from error
+        problem = f"line {done + 1} opens a quote that is not closed"
+        if "limit" in str(error):
+            problem += f", or has a cell of over {MAX_CELL_CHARACTERS:,} characters"
+        raise csv.Error(problem) from error
 
 
 def detect_dialect(
-    sample: list[str], options: ReadOptions, expected: Sequence[str], owner: object
+    sample: list[str], options: ReadOptions, expected: Sequence[str], source: object
 ) -> Dialect:
     """The dialect of a table that starts with the lines `sample`.
 
     `expected` are names that the header should hold. They tell it from the rows around it.
     """
-    sample = [re.sub(r'^#[ ]*(?=")', "", line) for line in sample]  # Or the quote is a letter.
+    # In a header such as # "a","b", the first quote would not count as one after the #.
+    sample = [re.sub(r'^#[ ]*(?=")', "", line) for line in sample]
+    # Excel may name the separator on a line of its own.
     hint = re.fullmatch(r'"?sep=(.)"?\s*', sample[0]) if sample else None
     separator = options.separator or (hint and hint[1])
     start = options.header - 1 if options.header else int(bool(hint))
@@ -83,14 +88,14 @@ def detect_dialect(
     if not rows:
         where = f" from line {options.header} on" if options.header else ""
         cause = "starts with an unclosed quote" if '"' in "".join(sample[start:]) else "is empty"
-        raise ValueError(f"{owner} {cause}{where}.")
+        raise ValueError(f"{source} {cause}{where}.")
 
     width = _usual_width(rows)
     if separator == SPACES:
         rows = [_with_spaced_names(row, sample, width) for row in rows]
     numeric = _numeric_columns(rows, width)
     if options.header is None:
-        header = _find_header(rows, width, numeric, expected, owner)
+        header = _find_header(rows, width, numeric, expected, source)
     else:
         header = rows[0] if options.header else None
 
@@ -99,7 +104,7 @@ def detect_dialect(
         skip = start if first is rows[0] else first.first_line - 1
         dialect, top = Dialect(separator, None, width, skip), first
     else:
-        names = _names(header, [r for r in rows if r.first_line > header.first_line], width, owner)
+        names = _names(header, [r for r in rows if r.first_line > header.first_line], width, source)
         dialect, top = Dialect(separator, names, len(names), header.last_line), header
         under = next((row for row in rows if row.first_line > header.last_line), None)
         if under is not None and _is_second_header(under, numeric, options.missing):
@@ -108,6 +113,7 @@ def detect_dialect(
     if top is not rows[0]:
         dialect.notes.append(f"the table starts on line {top.first_line}; what is above is ignored")
     body = [row.cells for row in _first_rows(sample, separator, dialect.skip, len(sample))]
+    # Without a header, empty columns at the right are not part of the table.
     while header is None and not any(any(cells[dialect.width - 1 :]) for cells in body):
         dialect.width -= 1
     if options.decimal:
@@ -148,9 +154,9 @@ def _plausibility(rows: list[Row], separator: str) -> float:
     cells = [cell for row in fitting[len(fitting) // 2 :] for cell in row.cells if cell]
     numbers = sum(map(spells_number, cells)) / len(cells)
     has_header = sum(map(is_word, fitting[0].cells)) > 0.8 * sum(map(bool, fitting[0].cells))
-    # Spaces also occur within values, so they need the better case.
-    doubt = 0.2 if separator in (SPACES, WIDE_SPACES) else 0.0
-    return len(fitting) / len(rows) + numbers + 0.3 * has_header - doubt
+    # Spaces also occur within values, so they must score clearly better than another separator.
+    penalty = 0.2 if separator in (SPACES, WIDE_SPACES) else 0.0
+    return len(fitting) / len(rows) + numbers + (0.3 if has_header else 0.0) - penalty
 
 
 def _with_spaced_names(row: Row, sample: list[str], width: int) -> Row:
@@ -182,7 +188,7 @@ def _could_be_data(row: Row, width: int, numeric: list[int]) -> bool:
     if not numeric:
         return len(row.cells) == width
     numbers, words = _count(spells_number, row, numeric), _count(is_word, row, numeric)
-    # A damaged first row must reach the checks on rows, rather than pass for a title.
+    # A first row with missing values is data. Taken for a title, it would be lost in silence.
     return numbers > words or (len(row.cells) == width and not words and not is_word(row.cells[0]))
 
 
@@ -195,16 +201,16 @@ def _is_second_header(row: Row, numeric: list[int], missing: Sequence[str]) -> b
 
 
 def _find_header(
-    rows: list[Row], width: int, numeric: list[int], expected: Sequence[str], owner: object
+    rows: list[Row], width: int, numeric: list[int], expected: Sequence[str], source: object
 ) -> Row | None:
-    wanted = {loose(name) for name in expected}
+    wanted = {normalise(name) for name in expected}
 
     def fullest(candidates: list[Row]) -> Row:
         return max(candidates, key=lambda row: (len(row.cells) == width, sum(map(bool, row.cells))))
 
-    # One number is more likely a column's position than its name.
+    # A single number, as in --target 5, is more likely a column's position than its name.
     is_name = len(wanted) > 1 or not all(map(spells_number, wanted))
-    named = [row for row in rows if is_name and wanted <= set(map(loose, row.cells))]
+    named = [row for row in rows if is_name and wanted <= set(map(normalise, row.cells))]
     # A row of data may hold one of the names, but it has no words where numbers belong.
     if sure := [row for row in named if len(wanted) > 1 or _count(is_word, row, numeric)]:
         return fullest(sure)
@@ -221,16 +227,16 @@ def _find_header(
         if row in named:
             return row
         cells = [cell for cell in row.cells if cell]
-        counts = len(cells) > 1 and cells == [str(i) for i in range(len(cells))]
-        if counts or _count(is_word, row, numeric):
+        is_numbering = len(cells) > 1 and cells == [str(i) for i in range(len(cells))]
+        if is_numbering or _count(is_word, row, numeric):
             raise ValueError(
-                f"{owner}: line {row.first_line} ({quoted(', '.join(cells))}) could be column "
+                f"{source}: line {row.first_line} ({quoted(', '.join(cells))}) could be column "
                 f"names or data. Pass --header {row.first_line} or --no-header."
             )
     return None
 
 
-def _names(header: Row, body: list[Row], width: int, owner: object) -> list[str]:
+def _names(header: Row, body: list[Row], width: int, source: object) -> list[str]:
     names = [re.sub(r"^#\s*(?=\S)", "", header.cells[0]), *header.cells[1:]]
     body = [row for row in body if len(row.cells) == width]
     labels = [row.cells[0] for row in body]
@@ -242,7 +248,7 @@ def _names(header: Row, body: list[Row], width: int, owner: object) -> list[str]
         names.pop()
     if body and (len(names) > width or any(body[0].cells[len(names) :])):
         raise ValueError(
-            f"{owner}: the header on line {header.first_line} has {len(names)} names, but line "
+            f"{source}: the header on line {header.first_line} has {len(names)} names, but line "
             f"{body[0].first_line} has {width} values. Quote what holds a separator, or pass "
             "--separator, --header LINE or --no-header if one of these was misjudged."
         )

@@ -1,8 +1,9 @@
 """The rows of a sheet that hold an error such as #N/A, which calamine gives as an empty cell."""
 
 import io
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
@@ -11,26 +12,35 @@ _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 
 
-def rows_with_errors(path: Path, sheet: str) -> set[int] | None:
-    """Their positions from 0, or None for the binary formats, which are not looked into.
+def rows_with_errors(path: Path, sheets: Sequence[str]) -> dict[str, set[int]]:
+    """For each of the sheets, the positions from 0. The binary formats give no entries.
 
     A formula that was saved without its value counts as an error.
     """
     try:
         with ZipFile(path) as archive:
-            scan = _in_open_document if "content.xml" in archive.namelist() else _in_office_xml
-            return set(scan(archive, sheet))
+            if "content.xml" in archive.namelist():
+                return dict(_in_open_document(archive, sheets))
+            members = _sheet_members(archive)
+            return {name: set(_in_office_xml(archive.read(members[name]))) for name in sheets}
     except (BadZipFile, KeyError, ElementTree.ParseError):  # .xlsb is an archive without the XML.
-        return None
+        return {}
 
 
-def _in_office_xml(archive: ZipFile, sheet: str) -> Iterator[int]:
+def _sheet_members(archive: ZipFile) -> dict[str, str]:
+    """The member of an .xlsx archive that holds each sheet."""
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    entry = {entry.get("name"): entry for entry in book.iterfind(".//{*}sheet")}[sheet]
     targets = {link.get("Id"): link.attrib["Target"] for link in links}
-    target = targets[next((v for key, v in entry.items() if key.endswith("}id")), "")]
-    xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    return {
+        sheet.attrib["name"]: posixpath.join("/xl", targets.get(link, "")).lstrip("/")
+        for sheet in book.iterfind(".//{*}sheet")
+        for key, link in sheet.items()
+        if key.endswith("}id")
+    }
+
+
+def _in_office_xml(xml: bytes) -> Iterator[int]:
     # Parsing takes several times as long as reading the sheet, and most have nothing to find.
     if not re.search(rb"""t=["']e["']|[<:]f[ >]""", xml):
         return
@@ -49,22 +59,24 @@ def _lacks_value(cell: ElementTree.Element) -> bool:
     return cell.get("t") == "e" or (is_formula and not cell.findtext("{*}v"))
 
 
-def _in_open_document(archive: ZipFile, sheet: str) -> Iterator[int]:
-    found: list[int] = []
+def _in_open_document(archive: ZipFile, sheets: Sequence[str]) -> Iterator[tuple[str, set[int]]]:
+    remaining = set(sheets)
+    found: set[int] = set()
     done = 0
     with archive.open("content.xml") as stream:
         for _, element in ElementTree.iterparse(stream):
             if element.tag == f"{_TABLE}table-row":
                 repeats = int(element.get(f"{_TABLE}number-rows-repeated", 1))
                 if any(map(_shows_error, element)):
-                    found += range(done, done + repeats)
+                    found.update(range(done, done + repeats))
                 done += repeats
                 element.clear()
             elif element.tag == f"{_TABLE}table":
-                if element.get(f"{_TABLE}name") == sheet:
-                    yield from found
+                yield (name := element.get(f"{_TABLE}name", "")), found
+                remaining.discard(name)
+                if not remaining:
                     return
-                found, done = [], 0
+                found, done = set(), 0
 
 
 def _shows_error(cell: ElementTree.Element) -> bool:

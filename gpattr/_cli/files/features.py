@@ -11,9 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpattr._cli.files.cells import tidy, to_distinct, to_numbers, why_not_a_number
-from gpattr._cli.files.names import find, listed, quoted
+from gpattr._cli.files.levels import LevelMatcher
+from gpattr._cli.files.names import find_name, quoted, quoted_list
 from gpattr._cli.files.numbers import GAPS, NUMBER_GAPS
-from gpattr._cli.files.spellings import Spellings
 from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
 from gpattr._inputs.levels import Counted, UnknownLevels
 from gpattr._posterior import Encoding, Feature
@@ -28,14 +28,14 @@ class Rows:
     #: One for each feature: floats, or the model's own levels as objects.
     features: list[NDArray[Any]]
     kept: list[pa.Array]
-    #: Each row's position among all of the table's rows.
-    positions: Indices
+    #: Each row's number in the whole table, from 1.
+    numbers: Indices
 
     def split(self, size: int) -> Iterator["Rows"]:
         """Pieces of at most `size` rows, of which none is empty."""
-        for rows in blocks(len(self.positions), 1, size):
+        for rows in blocks(len(self.numbers), 1, size):
             features, kept = [f[rows] for f in self.features], [k[rows] for k in self.kept]
-            yield Rows(features, kept, self.positions[rows])
+            yield Rows(features, kept, self.numbers[rows])
 
     def matrix(self) -> NDArray[Any]:
         return np.stack(self.features, axis=1)
@@ -46,9 +46,9 @@ def match_features(
 ) -> list[int | None]:
     """Each feature's column: by name, or in order if the model or the table has no names.
 
-    Matching in order passes over the columns `drop`, and `keep` too if there are enough others.
+    Matching in order leaves out the columns `drop`, and `keep` too if there are enough others.
     """
-    found = [find(name, file.names, file.path) for name in encoding.names]
+    found = [find_name(name, file.names, file.path) for name in encoding.names]
     absent = [
         feature.name
         for feature, position in zip(encoding.features, found, strict=True)
@@ -62,23 +62,24 @@ def match_features(
 
     model_named = encoding.named and not all(re.fullmatch(r"column\d+", n) for n in encoding.names)
     if model_named and file.named:
-        twins = [n for n, p in zip(encoding.names, found, strict=True) if found.count(p) > 1]
+        ambiguous = [n for n, p in zip(encoding.names, found, strict=True) if found.count(p) > 1]
         raise ValueError(
-            f"{file.path} lacks the model's column {listed(absent or twins)}. It has "
-            f"{listed([name for name in file.names if name])}. Add or rename the column, or "
+            f"{file.path} lacks the model's column {quoted_list(absent or ambiguous)}. It has "
+            f"{quoted_list([name for name in file.names if name])}. Add or rename the column, or "
             "pass --names, --header or --separator if the file's header was misread."
         )
     free: list[int | None] = [j for j, name in enumerate(file.names) if name and j not in drop]
     if len(free) > len(found):
         free = [j for j in free if j not in keep]
     if len(free) != len(found):
+        unnamed = "The model" if file.named else file.path
         raise ValueError(
-            f"{'The model' if file.named else file.path} has no column names, so columns "
-            f"match in order, but the file has {len(free)} and the model {len(found)} "
-            f"({listed(encoding.names)}). Pass --drop for those that are not features, or --names."
+            f"{unnamed} has no column names, so columns match in order, but the file has "
+            f"{len(free)} and the model {len(found)} ({quoted_list(encoding.names)}). Pass --drop "
+            "for those that are not features, or --names."
         )
     if model_named or file.named:
-        file.notes.append(f"columns are taken in order, as {listed(encoding.names)}")
+        file.notes.append(f"columns are taken in order, as {quoted_list(encoding.names)}")
     return free
 
 
@@ -96,10 +97,11 @@ class FeatureReader:
         keep: Sequence[int] = (),
         gap_advice: Mapping[int, str] | None = None,
     ) -> None:
-        self.file, self._features, self.columns, self.keep = file, features, columns, keep
+        self.file, self.keep = file, keep
+        self._features, self.columns = features, columns
         self.gap_advice = gap_advice or {}
         self.n_read = self.n_skipped = 0
-        #: How many rows each column has cost.
+        #: For each column, the rows that were skipped for a missing value in it.
         self.n_gaps: Counter[int] = Counter()
         self.first_skipped = ""
         self.unknown = UnknownLevels()
@@ -107,73 +109,75 @@ class FeatureReader:
     def __iter__(self) -> Iterator[Rows]:
         pairs = zip(self._features, self.columns, strict=True)
         used = [j for feature, j in pairs if j is not None and not feature.ignored]
-        start = 0
         for batch in self.file.batches(sorted({*self.keep, *used})):
-            self._latest, self.n_read = (batch, start), start + batch.n_rows
-            yield self._convert(batch, start)
-            start += batch.n_rows
+            self._latest = batch
+            self.n_read += len(batch)
+            yield self._convert(batch)
 
-    def require_last(self, rows: Rows, is_valid: NDArray[np.bool_], remedy: str) -> None:
-        """Refuse the first invalid number of the last feature, among the `rows` just given."""
+    def check_last_column(self, rows: Rows, is_valid: NDArray[np.bool_], remedy: str) -> None:
+        """Refuse the first of the `rows` just read whose last value is not valid."""
         if len(bad := np.flatnonzero(~is_valid)):
-            (batch, start), j = self._latest, self.columns[-1]
+            batch, j = self._latest, self.columns[-1]
             assert j is not None
-            where = self._where(batch, rows.positions[bad[0]] - start, j)
+            row = batch.numbers.searchsorted(rows.numbers[bad[0]] - batch.offset)
+            where = self._where(batch, int(row), j)
             raise ValueError(f"{where} is {rows.features[-1][bad[0]]:g}. {remedy}")
 
-    def _convert(self, batch: FileBatch, start: int) -> Rows:
+    def _convert(self, batch: FileBatch) -> Rows:
         values, gaps = [], {}
         for feature, j in zip(self._features, self.columns, strict=True):
             if feature.ignored or j is None:
-                values.append(np.zeros(batch.n_rows))
+                values.append(np.zeros(len(batch)))
                 continue
             read = self._numbers if feature.levels is None else self._levels
             column, gaps[j] = read(feature, batch, j)
             values.append(column)
-        kept, positions = [batch.columns[j] for j in self.keep], start + np.arange(batch.n_rows)
+        kept = [batch.columns[j] for j in self.keep]
+        numbers = batch.offset + batch.numbers
         gaps = {j: rows for j, rows in gaps.items() if len(rows)}
         if gaps:
-            complete = self._without(gaps, batch)
-            values, positions = [column[complete] for column in values], positions[complete]
+            complete = self._complete_rows(gaps, batch)
+            values, numbers = [column[complete] for column in values], numbers[complete]
             kept = [column.take(complete) for column in kept]
-        return Rows(values, kept, positions)
+        return Rows(values, kept, numbers)
 
-    def _without(self, gaps: dict[int, Indices], batch: FileBatch) -> Indices:
+    def _complete_rows(self, gaps: dict[int, Indices], batch: FileBatch) -> Indices:
+        """`gaps` has the rows that lack each column. They are refused, or skipped and counted."""
         j = min(gaps, key=lambda j: gaps[j][0])
+        where = self._where(batch, gaps[j][0], j)
         if not self.file.options.skip_missing:
             cell = batch.columns[j][gaps[j][0]].as_py()
+            shown = f" ({quoted(cell)})" if cell else ""
             raise ValueError(
-                f"{self._where(batch, gaps[j][0], j)} has a missing value"
-                f"{f' ({quoted(cell)})' if cell else ''}. "
-                "Fill it in, or pass --skip-missing to leave such rows out."
-                f"{f' {self.gap_advice[j]}' if self.gap_advice.get(j) else ''}"
+                f"{where} has a missing value{shown}. Fill it in, or pass --skip-missing to leave "
+                f"such rows out. {self.gap_advice.get(j, '')}".strip()
             )
         skipped = np.unique(np.concatenate(list(gaps.values())))
         self.n_skipped += len(skipped)
         self.n_gaps.update({j: len(rows) for j, rows in gaps.items()})
-        self.first_skipped = self.first_skipped or self._where(batch, gaps[j][0], j)
-        return np.delete(np.arange(batch.n_rows), skipped)
+        self.first_skipped = self.first_skipped or where
+        return np.delete(np.arange(len(batch)), skipped)
 
     def _where(self, batch: FileBatch, row: int, j: int) -> str:
         return f"{batch.path}: {batch.place(row)}, column {quoted(self.file.names[j])}"
 
     def _numbers(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
-        cells, file = batch.columns[j], self.file
-        values, unreadable = to_numbers(cells, file.style, file.options.missing)
+        cells = batch.columns[j]
+        values, unreadable = to_numbers(cells, self.file.style, self.file.options.missing)
         if len(unreadable):
             why = why_not_a_number(cells[unreadable[0]].as_py())
             raise ValueError(f"{self._where(batch, unreadable[0], j)} {why}")
-        odd = np.flatnonzero(~np.isfinite(values))
-        if len(infinite := odd[np.isinf(values[odd])]):
+        not_finite = np.flatnonzero(~np.isfinite(values))
+        if len(infinite := not_finite[np.isinf(values[not_finite])]):
             raise ValueError(
                 f"{self._where(batch, infinite[0], j)} is infinite. Fix the value, or treat it as "
                 f"missing with --missing={values[infinite[0]]} --skip-missing."
             )
-        return values, odd[:0] if feature.accepts_gaps else odd
+        return values, not_finite[:0] if feature.accepts_gaps else not_finite
 
     def _levels(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
         assert feature.levels is not None
-        cells, options = batch.columns[j], self.file.options
+        cells, missing = batch.columns[j], self.file.options.missing
         try:
             distinct, labels, which = to_distinct(cells)
         except pa.ArrowException as error:
@@ -181,12 +185,12 @@ class FeatureReader:
                 f"{batch.path}: column {quoted(self.file.names[j])} holds {cells.type}, which "
                 f"cannot be a category ({error})."
             ) from error
-        numbers, unmarked = (
-            to_numbers(pa.array(labels), self.file.style, marks)[0]
-            for marks in ((), options.missing)
-        )
-        is_marked = np.isnan(unmarked) & ~np.isnan(numbers)
-        known, marks = Spellings(feature.levels), {mark.lower() for mark in options.missing}
+        numbers, _ = to_numbers(pa.array(labels), self.file.style, ())
+        # A label matches one of the user's marks by its value, as -999.0 does -999, or by its text.
+        without_marked, _ = to_numbers(pa.array(labels), self.file.style, missing)
+        is_marked = np.isnan(without_marked) & ~np.isnan(numbers)
+        marks = {mark.lower() for mark in missing}
+        known = LevelMatcher(feature.levels)
         gap_marks = marks.union(NUMBER_GAPS if known.has_numbers else GAPS)
         values = np.full(len(labels), feature.gap, object)
         is_gap, is_unknown = np.zeros((2, len(labels)), bool)
@@ -201,21 +205,23 @@ class FeatureReader:
             else:
                 raise ValueError(
                     f"{self._where(batch, int(np.argmax(which == i)), j)} has {quoted(label)}, "
-                    f"which the model never saw. It knows {listed(known.present)}. Fix the "
+                    f"which the model never saw. It knows {quoted_list(known.present)}. Fix the "
                     f"value, or leave such rows out with --missing {quoted(label)} --skip-missing."
                 )
-        if len(strays := np.flatnonzero(is_unknown[which])):
-            example = f"{quoted(labels[which[strays[0]]])} in {batch.place(strays[0])}"
-            self.unknown.add(self.file.names[j], len(strays), example)
+        if len(unknown := np.flatnonzero(is_unknown[which])):
+            example = f"{quoted(labels[which[unknown[0]]])} in {batch.place(unknown[0])}"
+            self.unknown.add(self.file.names[j], len(unknown), example)
         return values[which], np.flatnonzero(is_gap[which])
 
 
-def read_value(feature: Feature, text: str, owner: str) -> Any:
-    """One value of `feature` as it was typed."""
+def read_value(feature: Feature, text: str, flag: str) -> Any:
+    """The number or the level of `feature` that was typed after a flag."""
     (number,), _ = to_numbers(pa.array([text]), NumberStyle(), ())
     if feature.levels is None and np.isfinite(number):
         return float(number)
-    if (level := Spellings(feature.levels or ()).match(text, tidy(text), number)) is None:
-        wanted = f"one of {listed(feature.levels)}" if feature.levels else "a number such as 2.5"
-        raise ValueError(f"{owner}: {quoted(feature.name)} must be {wanted}; got {quoted(text)}.")
+    if (level := LevelMatcher(feature.levels or ()).match(text, tidy(text), number)) is None:
+        wanted = (
+            f"one of {quoted_list(feature.levels)}" if feature.levels else "a number such as 2.5"
+        )
+        raise ValueError(f"{flag}: {quoted(feature.name)} must be {wanted}; got {quoted(text)}.")
     return level

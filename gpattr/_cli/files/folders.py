@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
-
-from pyarrow import dataset, fs
+from urllib.parse import unquote
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 #: People add the codec that is used inside the file, as in df.parquet.gzip.
 _CODECS = (".gzip", ".gz", ".snappy", ".zstd", ".zst", ".lz4", ".brotli", ".br")
+#: How Hive, Spark and Arrow write a missing value in a folder's name.
+_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def ends_in_codec(path: Path) -> bool:
@@ -15,9 +16,8 @@ def ends_in_codec(path: Path) -> bool:
 
 
 def is_parquet(path: Path) -> bool:
-    return (
-        path.with_suffix("") if ends_in_codec(path) else path
-    ).suffix.lower() in PARQUET_SUFFIXES
+    without_codec = path.with_suffix("") if ends_in_codec(path) else path
+    return without_codec.suffix.lower() in PARQUET_SUFFIXES
 
 
 def parquet_parts(path: Path) -> list[Path]:
@@ -31,7 +31,7 @@ def parquet_parts(path: Path) -> list[Path]:
 
 
 def unread_files(path: Path) -> list[Path]:
-    """What a folder shows besides its parts, such as a CSV file or a link to another folder."""
+    """What a folder holds besides its parts, such as a CSV file or a link to another folder."""
     return [entry for entry in _entries(path) if not _is_part(entry)] if path.is_dir() else []
 
 
@@ -58,12 +58,7 @@ def _natural_order(path: Path) -> list[str | int]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
 
 
-def folder_keys(part: Path, root: Path) -> list[str]:
-    """The keys of the folders named key=value between `root` and a part."""
-    if root not in part.parent.parents:
-        return []
-    # No value is taken for null, since Arrow finds no type for a key that has only nulls.
-    keys = dataset.HivePartitioning.discover(null_fallback="/")
-    options = dataset.FileSystemFactoryOptions(str(root.absolute()), keys)
-    arguments = fs.LocalFileSystem(), [str(part.absolute())], dataset.ParquetFileFormat(), options
-    return dataset.FileSystemDatasetFactory(*arguments).inspect_schemas()[-1].names
+def folder_columns(part: Path, root: Path) -> dict[str, str | None]:
+    """What the folders named key=value between `root` and a part say. 007 stays text."""
+    pairs = (name.split("=", 1) for name in part.relative_to(root).parent.parts if "=" in name)
+    return {unquote(key): None if value == _NULL else unquote(value) for key, value in pairs}

@@ -1,4 +1,4 @@
-"""How people spell numbers and gaps. The patterns suit both Python and Arrow."""
+"""How people write numbers and missing values. The patterns suit both Python and Arrow."""
 
 import re
 from collections import Counter
@@ -31,17 +31,18 @@ def thousands_mark(style: NumberStyle) -> str:
     return "," if style.decimal == "." else r"\."
 
 
-_WITH_POINT = re.compile(number_pattern(NumberStyle(".", grouped=True)))
-_WITH_COMMA = re.compile(number_pattern(NumberStyle(",", grouped=True)))
+#: A number whose decimal mark is a point, and one whose decimal mark is a comma.
+WITH_POINT = re.compile(number_pattern(NumberStyle(".", grouped=True)))
+WITH_COMMA = re.compile(number_pattern(NumberStyle(",", grouped=True)))
 
 
 def decimal_marks(cell: str) -> str:
     """The decimal marks under which `cell` is a number: ".", ",", both or neither."""
-    return "." * bool(_WITH_POINT.match(cell)) + "," * bool(_WITH_COMMA.match(cell))
+    return ("." if WITH_POINT.match(cell) else "") + ("," if WITH_COMMA.match(cell) else "")
 
 
 def spells_number(cell: str) -> bool:
-    return bool(_WITH_POINT.match(cell) or _WITH_COMMA.match(cell))
+    return bool(WITH_POINT.match(cell) or WITH_COMMA.match(cell))
 
 
 def is_word(cell: str) -> bool:

@@ -17,7 +17,7 @@ BATCH_BYTES = 2**23
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The user's word on what a file leaves open. None leaves it to the file."""
+    """The flags on how to read a table. What is None is detected from the file."""
 
     separator: str | None = None
     decimal: str | None = None
@@ -45,33 +45,38 @@ class FileBatch:
 
     path: Path | str
     columns: dict[int, pa.Array]
-    first_row: int
-    n_rows: int
+    #: Each row's number in its own file or sheet, from 1. Empty rows are absent, but have numbers.
+    numbers: Indices
     lines: Indices | None = None
-    #: Each row's number from 1, where empty rows may have been left out between them.
-    numbers: Indices | None = None
+    #: The rows of the table's earlier files or sheets.
+    offset: int = 0
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
     def place(self, row: int) -> str:
-        number = self.first_row + row + 1 if self.numbers is None else self.numbers[row]
-        return f"row {number}" + ("" if self.lines is None else f" (line {self.lines[row]})")
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return f"row {self.numbers[row]}{line}"
 
 
 class FileTable(ABC):
     """A table on disk."""
 
-    #: What messages call it: its file, and its sheet if several are read.
-    path: Path | str
-    options: ReadOptions
-    #: One for each column; "" where the header has a gap.
+    #: One for each column; "" where the header has an empty cell.
     names: list[str]
-    #: Whether the names come from the file or the user, rather than from counting.
+    #: Whether the names come from the file or the user, rather than being column1, column2, ...
     named: bool
     #: Exact for Parquet and .npy; for text, an estimate or None.
     n_rows: int | None
-    style: NumberStyle
-    #: What was assumed about the file that its owner should hear of.
-    notes: list[str]
-    _noted: tuple[str, ...] = ()
+
+    def __init__(self, path: Path | str, options: ReadOptions) -> None:
+        #: What messages call it: its file, and its sheet if several are read.
+        self.path = path
+        self.options = options
+        self.style = NumberStyle(options.decimal or ".", grouped=bool(options.decimal))
+        #: What was assumed about the file, and has not been told to the user yet.
+        self.notes: list[str] = []
+        self._noted: set[str] = set()
 
     def _set_names(self, found: Sequence[str] | None, width: int) -> None:
         given = self.options.names
@@ -80,17 +85,13 @@ class FileTable(ABC):
                 f"--names has {len(given)} names, but {self.path} has {width} columns."
             )
         self.named = bool(given) or found is not None
-        self.names = list(given or found or counted_names(width))
+        self.names = list(given or found or [f"column{j + 1}" for j in range(width)])
 
     def note_once(self, note: str) -> None:
-        """A note that each pass over the rows would repeat."""
+        """Add a note, unless an earlier pass over the rows has added it."""
         if note not in self._noted:
-            self._noted += (note,)
+            self._noted.add(note)
             self.notes.append(note)
-
-    def row_numbers(self, positions: Indices) -> Indices:
-        """The numbers from 1 of rows that `batches` has given. Empty rows have numbers too."""
-        return positions + 1
 
     def column_type(self, position: int) -> pa.DataType:
         return pa.string()
@@ -98,7 +99,3 @@ class FileTable(ABC):
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:
         """Read the given columns from the first row to the last."""
-
-
-def counted_names(width: int) -> list[str]:
-    return [f"column{position + 1}" for position in range(width)]

@@ -1,6 +1,5 @@
 """Delimited text, split a block of lines at a time. Every cell stays text here."""
 
-import codecs
 import csv
 import io
 import lzma
@@ -8,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpattr._cli.files.decimal_points import AmbiguousPoints
 from gpattr._cli.files.dialect import SPACES, WIDE_SPACES, Row, detect_dialect, split_rows
-from gpattr._cli.files.points import AmbiguousPoints
 from gpattr._cli.files.rows import Block, RowTable
-from gpattr._cli.files.table import NumberStyle, ReadOptions
+from gpattr._cli.files.table import ReadOptions
 
 _SAMPLE_CHARACTERS = 2**18
 _BLOCK_CHARACTERS = 2**21
@@ -29,25 +28,29 @@ class TextTable(RowTable):
     path: Path
 
     def __init__(self, path: Path, options: ReadOptions, expected: Sequence[str]) -> None:
-        self.path, self.options, self._codec = path, options, CODECS.get(path.suffix.lower())
+        super().__init__(path, options)
+        self._codec = CODECS.get(path.suffix.lower())
         with self._open() as stream:
             sample = list(islice(stream, options.header or 0))
             sample += stream.readlines(_SAMPLE_CHARACTERS)
-        if sample and "\0" in sample[0]:
+        if sample and "\0" in sample[0]:  # No header holds a NUL, though it decodes without error.
             raise self._undecodable()
         self._dialect = detect_dialect(sample, options, expected, path)
         self._set_names(self._dialect.names, self._dialect.width)
-        self.style, self.notes = self._dialect.style or NumberStyle(), self._dialect.notes
+        self.style = self._dialect.style or self.style
+        self.notes = self._dialect.notes
         lines = round(path.stat().st_size * len(sample) / sum(map(len, sample)))
         self.n_rows = None if self._codec else max(0, lines - self._dialect.skip)
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
-        is_utf8 = codecs.lookup(self.options.encoding).name == "utf-8"
-        encoding = "utf-8-sig" if is_utf8 else self.options.encoding
+        # Unlike utf-8, utf-8-sig drops a byte-order mark.
+        encoding = "utf-8-sig" if self.options.encoding == "utf-8" else self.options.encoding
         with self.path.open("rb") as file:
             try:
-                with self._decompressed(file) as binary:
+                # Arrow has every codec but xz.
+                is_xz = self._codec == "xz"
+                with lzma.open(file) if is_xz else pa.input_stream(file, self._codec) as binary:
                     yield io.TextIOWrapper(binary, encoding=encoding)
             except UnicodeError as error:
                 raise self._undecodable() from error
@@ -60,11 +63,6 @@ class TextTable(RowTable):
                     "Copy or save it again."
                 ) from error
 
-    def _decompressed(self, file: Any) -> Any:
-        if self._codec == "xz":  # Arrow lacks this one.
-            return lzma.open(file)
-        return pa.input_stream(self.path, self._codec) if self._codec else file
-
     def _undecodable(self) -> ValueError:
         return ValueError(
             f"{self.path} is not {self.options.encoding} text. If it is text, name its encoding, "
@@ -75,10 +73,11 @@ class TextTable(RowTable):
         separator = self._dialect.separator
         is_known = self._dialect.style is not None or separator == ","
         # Semicolons come from places where the decimal mark is a comma.
-        return None if is_known else AmbiguousPoints(self, is_unusual=separator == ";")
+        return None if is_known else AmbiguousPoints(self, expects_commas=separator == ";")
 
     def _blocks(self) -> Iterator[Block]:
-        separator, n_joined, first_joined = self._dialect.separator, 0, 0
+        separator = self._dialect.separator
+        n_joined = first_joined = 0
         with self._open() as stream:
             done = sum(1 for _ in islice(stream, self._dialect.skip))
             while lines := stream.readlines(_BLOCK_CHARACTERS):
@@ -93,7 +92,7 @@ class TextTable(RowTable):
                 cells = pa.array([row.cells for row in rows], pa.list_(pa.string()))
                 yield Block(cells, np.array([row.first_line for row in rows]))
                 done = rows[-1].last_line
-        if n_joined:  # Two stray quotes, such as ditto marks, look just the same.
+        if n_joined:  # This may be a mistake: two ditto marks look like one quoted value.
             self.note_once(
                 f"in {n_joined:,} row(s) a quoted value runs over several lines, the first from "
                 f"line {first_joined}"
@@ -101,6 +100,7 @@ class TextTable(RowTable):
 
 
 def _split_plain(lines: list[str], separator: str) -> pa.ListArray:
+    """Lines without quotes, which Arrow splits much faster than Python does."""
     text = pa.array(lines, pa.string())
     if separator == SPACES:
         return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))

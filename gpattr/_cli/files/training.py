@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from gpattr._cli.files.cells import (
     holds_numbers,
     holds_text,
-    to_labels,
+    to_distinct,
     to_numbers,
     why_not_a_number,
 )
-from gpattr._cli.files.names import listed, loose, quoted
+from gpattr._cli.files.names import normalise, quoted, quoted_list
 from gpattr._cli.files.numbers import ERRORS, GAPS, spells_number
 from gpattr._cli.files.table import FileBatch, FileTable
 from gpattr._inputs.categories import FORMATTED_NUMBER, MAX_LEVELS, Objection, objection_to
@@ -37,19 +37,20 @@ class Column:
 
 
 class _ColumnCounts:
-    """What one column holds, over all files. `file` is the first."""
+    """What one column holds, over all files. `is_categorical` is whether the user has said so."""
 
-    def __init__(self, file: FileTable, position: int, forced: bool) -> None:
-        self.file, self.forced, self.name = file, forced, file.names[position]
+    def __init__(self, file: FileTable, position: int, is_categorical: bool) -> None:
+        self.path, self.name = file.path, file.names[position]
+        self.is_categorical = is_categorical
         self.n_numbers = self.n_words = 0
-        self.first_word = ""
-        #: Batch by batch. What is a gap depends on the column's kind, which is known only at last.
+        self.first_word_error = ""
+        #: Which cells of each batch are missing if it holds numbers, and if it holds categories.
         self.number_gaps: list[NDArray[np.bool_]] = []
         self.label_gaps: list[NDArray[np.bool_]] = []
-        self.whole_numbers: dict[FileTable, list[Array]] | None = None if forced else {}
+        self.whole_numbers: dict[FileTable, list[Array]] | None = None if is_categorical else {}
         self.labels: Counter[str] = Counter()
-        # On the user's word, even NA is a level: it may be Namibia.
-        gaps = ("", "nan", *ERRORS) if forced else GAPS
+        # In a --categorical column even NA is a level, since it may stand for Namibia.
+        gaps = ("", "nan", *ERRORS) if is_categorical else GAPS
         self.gaps = {*gaps, *map(str.lower, file.options.missing)}
 
     def add(self, batch: FileBatch, position: int, file: FileTable) -> None:
@@ -59,25 +60,24 @@ class _ColumnCounts:
                 f"{batch.path}: column {quoted(self.name)} holds {cells.type}. Give each value a "
                 f"column of its own, or pass --drop {quoted(self.name)}."
             )
-        if not (self.forced or holds_numbers(cells.type) or holds_text(cells.type)):
+        if not (self.is_categorical or holds_numbers(cells.type) or holds_text(cells.type)):
             raise self._refusal(f"holds {cells.type}", "Convert it to numbers", batch.path)
         values, words = to_numbers(cells, file.style, file.options.missing)
         self.number_gaps.append(np.isnan(values))
         numbers = values[~self.number_gaps[-1]]
         self.n_numbers += len(numbers)
-        if self.whole_numbers is not None and np.all(
-            np.isfinite(numbers) & (numbers == numbers.round())
-        ):
+        is_whole = np.isfinite(numbers) & (numbers == numbers.round())
+        if self.whole_numbers is not None and is_whole.all():
             self.whole_numbers.setdefault(file, []).append(numbers)
         else:
             self.whole_numbers = None
         self.n_words += len(words)
-        if len(words) and not self.first_word:
+        if len(words) and not self.first_word_error:
             why = why_not_a_number(cells[words[0]].as_py())
             place = f"{batch.path}: {batch.place(words[0])}"
-            self.first_word = f"{place}, column {quoted(self.name)} {why}"
-        if (self.forced or not self.n_numbers) and len(self.labels) <= MAX_LEVELS:
-            labels, codes = to_labels(cells)
+            self.first_word_error = f"{place}, column {quoted(self.name)} {why}"
+        if (self.is_categorical or not self.n_numbers) and len(self.labels) <= MAX_LEVELS:
+            _, labels, codes = to_distinct(cells)
             for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
                 if label.lower() not in self.gaps:
                     self.labels[label] += count
@@ -85,7 +85,7 @@ class _ColumnCounts:
 
     def column(self, has_target: NDArray[np.bool_]) -> Column | None:
         """None for an empty column."""
-        if self.forced or self.n_words:
+        if self.is_categorical or self.n_words:
             levels = self._levels(len(has_target))
             gaps = np.concatenate(self.label_gaps)[has_target]
             return Column(Feature(self.name, levels), gaps, []) if levels else None
@@ -94,18 +94,19 @@ class _ColumnCounts:
         return Column(Feature(self.name), gaps, whole) if self.n_numbers else None
 
     def _levels(self, n_rows: int) -> tuple[str, ...]:
-        levels, path, name = sorted(self.labels), self.file.path, quoted(self.name)
+        levels, name = sorted(self.labels), quoted(self.name)
         n_numbers = self.n_numbers + sum(map(spells_number, levels))
-        match objection_to(self.labels, n_numbers, "category" if self.forced else None):
+        match objection_to(self.labels, n_numbers, "category" if self.is_categorical else None):
             case Objection.NUMBERS:
                 raise ValueError(
-                    f"{self.first_word} If the column holds categories, pass "
+                    f"{self.first_word_error} If the column holds categories, pass "
                     f"--categorical {name}; to leave it out, --drop {name}."
                 )
             case Objection.FORMATTED_NUMBERS:
+                example = quoted(next(filter(FORMATTED_NUMBER.fullmatch, levels)))
                 raise self._refusal(
-                    f"has values such as {quoted(next(filter(FORMATTED_NUMBER.fullmatch, levels)))}"
-                    ", which look like dates or like numbers with a unit or symbol",
+                    f"has values such as {example}, which look like dates or like numbers with a "
+                    "unit or symbol",
                     "Write them as plain numbers",
                 )
             case Objection.IDENTIFIERS:
@@ -113,25 +114,25 @@ class _ColumnCounts:
                 raise self._refusal(cause, "Merge them into fewer categories")
             case Objection.TOO_MANY_LEVELS:
                 raise ValueError(
-                    f"{path}: column {name} has over {MAX_LEVELS:,} categories, which is too many. "
-                    f"Pass --drop {name}."
+                    f"{self.path}: column {name} has over {MAX_LEVELS:,} categories, which is too "
+                    f"many. Pass --drop {name}."
                 )
-        if self.forced:
+        if self.is_categorical:
             return tuple(levels)
         if len(levels) == n_rows >= _MIN_IDENTIFIERS:
             cause = "has a different text in each row, like an identifier"
             raise self._refusal(cause, "Merge them into fewer categories")
-        plain = [loose(level).rstrip(".") for level in levels]
+        plain = [normalise(level).rstrip(".") for level in levels]
         counts = Counter(plain)
-        if twins := [level for level, key in zip(levels, plain, strict=True) if counts[key] > 1]:
-            cause = f"has {listed(twins)}, which differ only in letter case or punctuation"
+        if alike := [level for level, key in zip(levels, plain, strict=True) if counts[key] > 1]:
+            cause = f"has {quoted_list(alike)}, which differ only in letter case or punctuation"
             raise self._refusal(cause, "Spell each category in one way")
         return tuple(levels)
 
     def _refusal(self, cause: str, remedy: str, path: Path | str = "") -> ValueError:
         name = quoted(self.name)
         return ValueError(
-            f"{path or self.file.path}: column {name} {cause}. {remedy}, or pass --drop {name} to "
+            f"{path or self.path}: column {name} {cause}. {remedy}, or pass --drop {name} to "
             f"leave it out, or --categorical {name} to take each value as a category."
         )
 
@@ -147,28 +148,29 @@ def survey_columns(
 
     `files` says where each file has those and the `target`. `check_size` gets the rows so far.
     """
-    first, n_rows, targets = next(iter(files)), 0, []
+    first = next(iter(files))
+    n_rows, targets = 0, []
     counted = {j: _ColumnCounts(first, j, j in categorical) for j in columns}
     for file, positions in files.items():
         for batch in file.batches(list(positions.values())):
-            n_rows += batch.n_rows
+            n_rows += len(batch)
             if check_size is not None:
                 check_size(n_rows)
             for j, counts in counted.items():
                 counts.add(batch, positions[j], file)
-            y, words = to_numbers(
-                batch.columns[positions[target]], file.style, file.options.missing
-            )
+            cells = batch.columns[positions[target]]
+            y, words = to_numbers(cells, file.style, file.options.missing)
             targets.append(~np.isnan(y))
             targets[-1][words] = True  # These are refused, with their row, when they are read.
     if not n_rows:
         raise ValueError(f"{first.path} has no rows of data.")
-    has_target, found = np.concatenate(targets), {}
+    has_target = np.concatenate(targets)
     if not has_target.any():
         raise ValueError(
             f"{first.path}: the target {quoted(first.names[target])} is empty in every row. "
             "Fill it in, or name another --target."
         )
+    found = {}
     for j, counts in counted.items():
         if column := counts.column(has_target):
             found[j] = column

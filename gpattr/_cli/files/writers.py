@@ -18,9 +18,8 @@ from gpattr._support.atomic import replacing
 
 Write: TypeAlias = Callable[[list[pa.Array]], None]
 
-_FORMATS = {".csv": "csv", ".tsv": "tsv", ".npy": "npy"} | dict.fromkeys(
-    PARQUET_SUFFIXES, "parquet"
-)
+_FORMATS = {".csv": "csv", ".tsv": "tsv", ".npy": "npy"}
+_FORMATS |= dict.fromkeys(PARQUET_SUFFIXES, "parquet")
 #: The format has no room for a writer's name, but lets it pad the header to any multiple of 64
 #: bytes. NumPy pads to 128, so 448 marks a file as ours. The first 10 of them are `NPY_START`.
 _NPY_FIELD_BYTES = 448 - 10
@@ -54,6 +53,7 @@ def table_writer(path: Path, form: str, schema: pa.Schema) -> Iterator[Write]:
 @contextmanager
 def _parquet(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
     # Attributions neither repeat nor compress, and trying would cost as much as computing them.
+    # `written_columns` recognises our files by these settings.
     others = [field.name for field in schema if field.type != pa.float64()]
     compression = {name: "snappy" if name in others else "none" for name in schema.names}
     with pq.ParquetWriter(
@@ -81,11 +81,11 @@ def _npy(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
 
 @contextmanager
 def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write]:
-    names = _inert(pa.array(schema.names)).to_pylist()
+    names = _escape_formulas(pa.array(schema.names)).to_pylist()
 
     def cells(column: pa.Array, field: pa.Field) -> pa.Array:
         try:
-            return _inert(column)
+            return _escape_formulas(column)
         except pa.ArrowException as error:
             raise ValueError(
                 f"Column {quoted(field.name)} holds {field.type} that cannot be written as text. "
@@ -101,15 +101,17 @@ def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write
         yield lambda columns: writer.write_batch(batch(columns))
 
 
-def _inert(column: pa.Array) -> pa.Array:
+def _escape_formulas(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
         return column  # Numbers, truth values and times. All else is text, whatever its type.
     text = _as_text(column)
-    runs = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER)))
-    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+    is_formula = pc.and_not(
+        *(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER))
+    )
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _as_text(column: pa.Array) -> pa.Array:

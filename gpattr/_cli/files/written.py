@@ -13,7 +13,7 @@ _MAX_HEADER_CHARACTERS = 2**26
 
 
 def written_columns(path: Path, form: str) -> list[str]:
-    """The names in a text or Parquet file of ours. Any other file has none."""
+    """The column names of a text or Parquet file that gpattr wrote, and [] for any other file."""
     try:
         return _parquet_columns(path) if form == "parquet" else _text_columns(path, form)
     except (UnicodeError, csv.Error, pa.ArrowException, OSError):

@@ -10,7 +10,15 @@ from numpy.testing import assert_allclose
 
 import gpattr
 from gpattr._cli.files import workbook
-from tests.support.command import FEATURES, assert_holds, explained, houses, refusal, succeeds
+from tests.support.command import (
+    FEATURES,
+    assert_holds,
+    command,
+    explained,
+    houses,
+    refusal,
+    succeeds,
+)
 
 TABLE = houses()
 ROWS = [list(TABLE.columns), *TABLE.to_numpy().tolist()]
@@ -31,7 +39,7 @@ def saved(path, hidden=(), **sheets):
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "_BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(workbook, "_BLOCK_ROWS", 7)
     return tmp_path / "houses.xlsx"
 
 
@@ -88,6 +96,11 @@ def test_the_first_visible_sheet_with_cells_is_read_unless_another_is_named(path
     assert "wrote 6 rows" in succeeds(*explain, "--sheet", "Second").err
     assert "sheet 'blank' is empty" in refusal(*explain, "--sheet", "blank")
     assert "It has 'old', 'blank', 'first', 'second'" in refusal(*explain, "--sheet", "third")
+
+
+def test_a_cover_sheet_that_lacks_the_columns_points_to_the_other_sheets(path, model):
+    outcome = command("average", model, saved(path, cover=[["Sales report"]], houses=ROWS))
+    assert outcome.code == 1 and "sheet 'cover' is read; for 'houses', pass --sheet" in outcome.err
 
 
 @pytest.fixture
@@ -187,7 +200,17 @@ def test_a_row_of_errors_is_a_row_of_missing_values(save, name, cell, model, csv
     assert list(explained(model, path, "--row-numbers")["row"]) == [1, 2, 3, 4, *range(6, 12)]
 
 
+@pytest.mark.parametrize(("save", "name"), [(saved, "in.xlsx"), (saved_as_ods, "in.ods")])
+def test_each_of_several_sheets_has_its_own_errors(save, name, model, tmp_path):
+    errors, path = ["#N/A"] * 5, tmp_path / name
+    save(path, a=[*ROWS[:2], errors, [], *ROWS[2:4]], b=[*ROWS[:2], [], errors, *ROWS[2:4]])
+    said = succeeds("average", model, path, "--sheet=b", "--sheet=a", "--skip-missing").err
+    assert "in sheet 'a', skipped 1 empty row(s), the first on line 4" in said
+    assert "in sheet 'b', skipped 1 empty row(s), the first on line 3" in said
+    assert "skipped 2 row(s) with a missing value" in said
+
+
 def test_where_errors_cannot_be_seen_no_row_is_taken_for_empty(path, model, monkeypatch):
-    monkeypatch.setattr(workbook, "rows_with_errors", lambda *_: None)  # As for .xls and .xlsb.
+    monkeypatch.setattr(workbook, "rows_with_errors", lambda *_: {})  # As for .xls and .xlsb.
     saved(path, s=[[], *ROWS[:3], ["#N/A"] * 5])
     assert "row 3 (line 5)" in refusal("explain", model, path, "-o", path.with_suffix(".csv"))

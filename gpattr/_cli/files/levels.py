@@ -19,7 +19,9 @@ _TIMES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "
 _CLOCK = re.compile(r"(?=.)(?:(-?\d{1,6}) days ?\+?)?(?:(\d\d):(\d\d):(\d\d(?:\.\d+)?))?")
 
 
-class Spellings:
+class LevelMatcher:
+    """Matches a cell by value, else by its text, else by its text in any letter case."""
+
     def __init__(self, levels: Sequence[Any]) -> None:
         present = [level for level in levels if level is not None]
         self.has_numbers = any(map(is_number, present))

@@ -1,21 +1,19 @@
-"""Whether 1.250 is one and a quarter, which only the whole of a file can show."""
+"""Whether 1.250 means 1.25 or 1250, which may take the whole of a file to show."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
+from pyarrow.compute import indices_nonzero, match_substring, match_substring_regex
 
 from gpattr._cli.files.names import quoted
-from gpattr._cli.files.numbers import number_pattern
-from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
-
-_WITH_POINT = number_pattern(NumberStyle(".", grouped=True))
-_WITH_COMMA = number_pattern(NumberStyle(",", grouped=True))
+from gpattr._cli.files.numbers import WITH_COMMA, WITH_POINT
+from gpattr._cli.files.table import FileBatch, FileTable
 
 
 class AmbiguousPoints:
     """Watches the cells that are read, until one such as 0.5 shows that the point is decimal."""
 
-    def __init__(self, file: FileTable, is_unusual: bool) -> None:
-        self._file, self._is_unusual, self._is_settled = file, is_unusual, False
+    def __init__(self, file: FileTable, expects_commas: bool) -> None:
+        self._file = file
+        self._expects_commas = expects_commas
+        self._is_settled = False
         #: For each column, the first number whose point could be either, and its place.
         self._dotted: dict[int, tuple[str, str]] = {}
         self._has_whole: set[int] = set()
@@ -24,11 +22,16 @@ class AmbiguousPoints:
         for j, cells in batch.columns.items():
             if self._is_settled:
                 return
-            if j not in self._has_whole and _matches(cells, "^[-+−]?[0-9]+$").true_count:
+            if (
+                j not in self._has_whole
+                and match_substring_regex(cells, "^[-+−]?[0-9]+$").true_count
+            ):
                 self._has_whole.add(j)
-            rows = pc.indices_nonzero(pc.match_substring(cells, "."))
-            rows = rows.filter(_matches(cells.take(rows), _WITH_POINT))
-            self._is_settled = _matches(cells.take(rows), _WITH_COMMA).false_count > 0
+            rows = indices_nonzero(match_substring(cells, "."))
+            rows = rows.filter(match_substring_regex(cells.take(rows), WITH_POINT.pattern))
+            self._is_settled = (
+                match_substring_regex(cells.take(rows), WITH_COMMA.pattern).false_count > 0
+            )
             if len(rows):
                 row = rows[0].as_py()
                 self._dotted.setdefault(j, (quoted(cells[row].as_py()), batch.place(row)))
@@ -36,7 +39,8 @@ class AmbiguousPoints:
     def finish(self) -> None:
         if self._is_settled or not self._dotted:
             return
-        # Every point has three digits after it. Beside 950, they are as likely to be thousands.
+        # Every point has three digits after it. In a column that also has whole numbers, such as
+        # 950, the points may well separate thousands.
         for j, (cell, place) in self._dotted.items():
             if j in self._has_whole:
                 raise ValueError(
@@ -44,10 +48,6 @@ class AmbiguousPoints:
                     "whose point could be a decimal one or stand between thousands. Name the "
                     "decimal mark with --decimal . or --decimal ,"
                 )
-        if self._is_unusual:
+        if self._expects_commas:
             cell, _ = next(iter(self._dotted.values()))
             self._file.note_once(f"{cell} is read as a decimal; if not, pass --decimal ,")
-
-
-def _matches(cells: pa.Array, pattern: str) -> pa.BooleanArray:
-    return pc.match_substring_regex(cells, pattern)
