@@ -11,7 +11,7 @@ import pytest
 
 import gpattr
 from tests.formats.models import MODELS, training_table
-from tests.support.cluster import N_PARTS, assert_close, assert_frame_holds, run
+from tests.support.cluster import N_PARTS, Watched, assert_close, assert_frame_holds, run
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,8 @@ def test_empty_partitions_and_a_model_without_names_work(numeric_model, X):
 
 
 def test_several_outputs_work(table):
-    explainer = gpattr.Explainer(MODELS["sparse"]())
+    explainer = gpattr.Explainer(MODELS["sparse"](), "mean")
+    table = table[table["kind"] != "b"]  # This model does not know that level.
     local = explainer(table)
     found = gpattr.dask.explain(explainer, dd.from_pandas(table, 3)).compute()
     assert_close(found["age_std_1"].to_numpy(), local.std[:, 0, 1])
@@ -140,22 +141,6 @@ def test_joblib_processes_give_the_local_answers(model, table):
 
 
 # A cluster of worker processes
-
-
-class Watched(gpattr.Explainer):
-    """Notes which processes receive it, and how many threads each call may use."""
-
-    def note(self, event):
-        with open(self.log, "a") as log:
-            print(os.getpid(), event, file=log)
-
-    def __setstate__(self, state):
-        vars(self).update(state)
-        self.note("received")
-
-    def __call__(self, X, **options):
-        self.note(f"threads={options.get('n_threads')}")
-        return super().__call__(X, **options)
 
 
 @pytest.mark.parametrize("kind", ["array", "frame", "files"])

@@ -84,5 +84,13 @@ def test_bad_weights_are_named(weights, column, cause, model, csv, rows, path):
     assert cause in refusal("average", model, csv, *flags)
 
 
+def test_a_bad_weight_is_named_by_its_row_in_its_own_part(model, csv, rows, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    rows.to_parquet(folder / "0.parquet")
+    rows.assign(count=[None, 1, -2, 1, 1]).to_parquet(folder / "1.parquet")
+    flags = ["--background", folder, "--background-weights", "count", "--skip-missing"]
+    assert "1.parquet: row 3, column 'count' is -2" in refusal("average", model, csv, *flags)
+
+
 def test_weights_need_a_background(model, csv):
     assert "Pass --background too" in refusal("average", model, csv, "--background-weights", "age")

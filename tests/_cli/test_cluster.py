@@ -3,23 +3,33 @@
 import socket
 import subprocess
 import sys
-import time
 
 import dask
 import dask.dataframe as dd
-import distributed
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow.fs
+import pyarrow.parquet as pq
 import pytest
 
 import gpattr
 from gpattr._cli import main
 from gpattr._cli.cluster import explain_dataset
 from tests.formats.models import MODELS, training_table
-from tests.support.cluster import N_PARTS, assert_close, assert_frame_holds, explain_file, run
+from tests.support.cluster import (
+    N_PARTS,
+    Gate,
+    assert_close,
+    assert_frame_holds,
+    explain_and_edit,
+    explain_file,
+    run,
+    wait_until,
+)
+from tests.support.command import succeeds
 from tests.support.interface import fit
+from tests.support.levels import fitted_on, level_table
 
 
 @pytest.fixture(scope="module")
@@ -149,11 +159,6 @@ def test_folders_of_a_data_set_are_mirrored_and_paths_may_be_relative(
     assert list(pd.read_parquet("out")["year"]) == [2023] * len(table) + [2024] * len(table)
 
 
-def explain_and_edit(explainer, source, target, n_threads):
-    explain_file(explainer, source, target, n_threads)
-    pd.read_parquet(source)[:3].to_parquet(source)
-
-
 def test_an_input_edited_during_the_run_is_not_marked_finished(client, dataset, model):
     with pytest.raises(ValueError, match="changed during the run"):
         run(client, dataset, gpattr.Explainer(model), explain_file=explain_and_edit)
@@ -207,26 +212,6 @@ def test_parts_of_other_names_and_types_give_one_readable_folder(
     assert pl.read_parquet(tmp_path / "out")["note"].to_list() == notes
 
 
-class Gate(distributed.WorkerPlugin):
-    """Once two partitions are written, holds up each worker until it is opened."""
-
-    name = "gate"
-
-    def __init__(self, out, opened):
-        self.out, self.opened = out, opened
-
-    def transition(self, key, start, finish, **_):
-        if finish == "memory" and len(list(self.out.glob("*.parquet"))) >= 2:
-            wait_until(self.opened.exists)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_a_killed_command_continues_with_the_unfinished_partitions(
     client, command, model, table, tmp_path, capsys
 ):
@@ -255,11 +240,12 @@ def test_a_killed_command_continues_with_the_unfinished_partitions(
 
 def test_the_command_refuses_to_continue_with_another_model_or_option(command, tmp_path, capsys):
     assert main(command) == 0
+    assert main([*command, "--threads", "2"]) == 0
+    assert f"{N_PARTS} were done before" in capsys.readouterr().err
     before = state(tmp_path / "out")
     for option in (["--baseline", "age=1"], ["--uncertainty", "none"], ["--keep", "age"]):
         assert main([*command, *option]) == 1
         assert f"changed: {option[0][2:]})" in capsys.readouterr().err
-    assert main([*command, "--threads", "2"]) == 0
     gpattr.save(MODELS["linear"](), tmp_path / "model.gpattr")
     assert main(command) == 1
     assert "changed: baseline, model)" in capsys.readouterr().err
@@ -304,3 +290,16 @@ def test_a_weighted_run_continues_only_with_its_weights(command, model, table, t
         assert main([*command, *option]) == 1
         assert "changed: background-weights)" in capsys.readouterr().err
     assert main([*command, "--background-weights", "n"]) == 0
+
+
+@pytest.mark.filterwarnings("default::gpattr.UnknownLevelWarning")
+def test_skipped_rows_and_unknown_levels_are_reported_once_for_all_parts(client, tmp_path):
+    gpattr.save(fitted_on(*level_table("date", "polars")), model := tmp_path / "model")
+    (points := tmp_path / "points").mkdir()
+    for part in range(3):
+        pq.write_table(level_table("date", "arrow", (0, 3, 1, 3))[0], points / f"{part}.parquet")
+    flags = ["--missing=-2", "--skip-missing", "--scheduler", client.scheduler.address]
+    said = succeeds("explain", model, points, "-o", tmp_path / "out", *flags).err
+    assert said.count("never saw") == 1 and "6 in column 'kind', such as '2024-01-04'" in said
+    assert "skipped 3 row(s)" in said and "0.parquet: row 1, column 'x'" in said
+    assert "wrote 9 rows in 3 partitions" in said

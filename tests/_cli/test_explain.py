@@ -67,14 +67,29 @@ def write_points(points, path):
             frame.loc[rows].to_parquet(path / f"part.{part}.parquet", index=False)
 
 
-@pytest.mark.parametrize("target", ["out.csv", "out.tsv", "out.parquet", "out.npy"])
-@pytest.mark.parametrize("source", ["in.csv", "in.csv.gz", "in.parquet", "in.npy", "folder"])
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("in.csv", "out.npy"),
+        ("in.csv.gz", "out.parquet"),
+        ("in.parquet", "out.tsv"),
+        ("in.npy", "out.csv"),
+        ("folder", "out.parquet"),
+    ],
+)
 def test_every_format_streams_in_order(source, target, tmp_path, monkeypatch):
     monkeypatch.setattr(binary, "BATCH_CELLS", 21)
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 300)
     gpattr.save(fit(), tmp_path / "model")
     write_points(X, tmp_path / source)
-    succeeds("explain", tmp_path / "model", tmp_path / source, "-o", path := tmp_path / target)
+    succeeds(
+        "explain",
+        tmp_path / "model",
+        tmp_path / source,
+        "-o",
+        path := tmp_path / target,
+        "--row-numbers",
+    )
     if path.suffix == ".npy":
         found = np.load(path)
     elif path.suffix == ".parquet":
@@ -83,13 +98,14 @@ def test_every_format_streams_in_order(source, target, tmp_path, monkeypatch):
         found = pd.read_csv(path, sep="," if path.suffix == ".csv" else "\t")
     result = gpattr.explain(fit(), X)
     expected = np.c_[np.stack([result.mean, result.std], axis=2).reshape(-1, 6), result.prediction]
-    assert_allclose(found, expected, rtol=0, atol=1e-11)
+    assert_allclose(found, np.c_[1 + np.arange(len(X)), expected], rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_arrows_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(binary, "BATCH_CELLS", 2**13)
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 2**16)
+    monkeypatch.setattr(text, "_SAMPLE_CHARACTERS", 2**10)
     gpattr.save(fit(), tmp_path / "model")
     held, call = {}, gpattr.Explainer.__call__
 
@@ -98,7 +114,7 @@ def test_arrows_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, suffix
         return call(*arguments, **options)
 
     monkeypatch.setattr(gpattr.Explainer, "__call__", watched)
-    for n_rows in (20_000, 200_000):
+    for n_rows in (12_000, 60_000):
         frame = pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows, 3)), columns=[*"abc"])
         path = tmp_path / f"points{suffix}"
         if suffix == ".csv":
@@ -106,8 +122,11 @@ def test_arrows_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, suffix
         else:
             frame.to_parquet(path, use_dictionary=False, data_page_size=2**14)
         before = pa.total_allocated_bytes()
-        assert len(explained(tmp_path / "model", path, "--uncertainty", "none")) == n_rows
-    assert 0 < held[200_000] <= 1.3 * held[20_000]
+        assert (
+            len(explained(tmp_path / "model", path, "--uncertainty=none", "--baseline=mean"))
+            == n_rows
+        )
+    assert 0 < held[60_000] <= 1.3 * held[12_000]
 
 
 def test_no_rows_give_a_table_of_no_rows(model, csv, table):

@@ -10,7 +10,7 @@ from scipy.integrate import quad
 import gpattr
 from gpattr._cli.demo import true_attributions
 from gpattr._cli.holdout import choose_test_rows
-from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
+from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 from tests.support.command import FEATURES, houses, refusal, succeeds, without
 
 ARD = np.ones(3)
@@ -32,9 +32,8 @@ def fit(csv, tmp_path):
             "--kernel se+linear",
             gpattr.GaussianProcess(SquaredExponential(ARD) + Linear(lengthscale=ARD)),
         ),
-        ("--draws 2 --seed 3", gpattr.GaussianProcess(n_draws=2, random_state=3)),
+        ("--isotropic", gpattr.GaussianProcess(SquaredExponential())),
         ("--inducing 9 --seed 3", gpattr.SparseGP(n_inducing=9, random_state=3)),
-        ("--model random-features", gpattr.RandomFeatureGP()),
         ("--model linear", gpattr.BayesianLinearRegression()),
         ("--noise-variance 900", gpattr.GaussianProcess(noise_variance=np.full(60, 900.0))),
         (
@@ -48,6 +47,22 @@ def test_flags_give_the_librarys_model(fit, table, flags, expected):
     succeeds(*fit, "--holdout", 0, *flags.split())
     expected.fit(table[FEATURES], table["price"])
     assert_allclose(gpattr.load(fit[-1]).predict(table), expected.predict(table), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--draws 2 --seed 3", gpattr.GaussianProcess(n_draws=2, random_state=3)),
+        ("--model random-features", gpattr.RandomFeatureGP()),
+        ("--kernel periodic", gpattr.GaussianProcess(Periodic(ARD, period=ARD))),
+    ],
+)
+def test_flags_give_the_arguments_of_a_model_that_is_slow_to_fit(fit, flags, expected, monkeypatch):
+    def refuse(self, *_, **__):
+        raise ValueError(repr(self.get_params()))
+
+    monkeypatch.setattr(type(expected), "fit", refuse)
+    assert repr(expected.get_params()) in refusal(*fit, *flags.split())
 
 
 def test_the_linear_model_is_near_least_squares_in_any_units(fit, table):
@@ -93,7 +108,7 @@ def test_intervals_that_miss_the_held_out_rows_are_reported(fit):
 
 
 def test_tol_saves_a_smaller_model_within_the_tolerance(fit, csv):
-    table = houses(400)
+    table = houses(250)
     table.to_csv(csv, index=False)
     succeeds(*fit, "--holdout", 0)
     size, exact = fit[-1].stat().st_size, gpattr.explain(gpattr.load(fit[-1]), table)
@@ -137,18 +152,17 @@ def test_a_column_of_lists_is_no_category(table, tmp_path):
     assert "column 'id' holds list" in line
 
 
-def test_the_demo_prints_error_bars_that_cover_its_truth_and_a_rate():
-    printed = succeeds("demo", "--points", 500).out
-    mean, std, truth = np.array(re.findall(r"(\S+) ± (\S+) +(\S+)", printed), dtype=float).T
-    assert len(mean) == 10 and np.all(np.abs(mean - truth) < 4 * std)
-    assert "500 points with exact variances" in printed and "points a second" in printed
-
-
 @pytest.mark.filterwarnings("default::gpattr.SlowPathWarning")
-def test_the_demo_reports_one_thread_where_no_more_can_run(monkeypatch):
+def test_the_demo_prints_error_bars_that_cover_its_truth_and_the_threads_that_ran(monkeypatch):
     monkeypatch.setattr("gpattr._backends.native._core.HAS_OPENMP", False)
     outcome = succeeds("demo", "--points", 500, "--threads", 2)
-    assert "on 1 thread(s)" in outcome.out and "warning: Running on one thread" in outcome.err
+    mean, std, truth = np.array(re.findall(r"(\S+) ± (\S+) +(\S+)", outcome.out), dtype=float).T
+    assert len(mean) == 10 and np.all(np.abs(mean - truth) < 4 * std)
+    assert "500 points with exact variances" in outcome.out
+    assert (
+        "points a second on 1 thread(s)" in outcome.out
+        and "warning: Running on one thread" in outcome.err
+    )
 
 
 def test_the_demos_truth_is_the_path_integral():

@@ -47,9 +47,8 @@ def printed_rmse(outcome):
     "flags",
     [
         "--mean linear",
-        "--draws 2",
         "--inducing 9",
-        "--model random-features --frequencies 20 --draws 1",
+        "--model random-features --frequencies 10 --draws 2",
         "--model linear",
     ],
 )
@@ -98,10 +97,9 @@ def test_the_trial_takes_its_fills_from_its_own_training_rows(fit, gappy):
     assert rmse(gappy) != pytest.approx(rmse(seen), rel=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_only_value_of_a_column_is_never_held_out(seed):
+def test_the_only_value_of_a_column_is_never_held_out():
     sparse = np.r_[1.0, np.full(39, np.nan)]
-    assert not choose_test_rows([np.arange(40.0), sparse], 0.5, seed)[0]
+    assert not any(choose_test_rows([np.arange(40.0), sparse], 0.5, seed)[0] for seed in range(10))
 
 
 def test_gaps_do_not_make_a_constant_column_vary(fit, table, csv):

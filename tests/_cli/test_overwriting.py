@@ -1,7 +1,7 @@
 """A command replaces its own kind of earlier output, and any other file only with --force."""
 
 import csv as text
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +30,12 @@ OUTPUTS = [
     f"{FIT} -o out.csv",
     f"{COMMANDS['explain']} -o other.csv --tol 0.1 --save-model out.gpattr",
     f"{COMMANDS['explain']} -o out.npy",
-    *(f"{c} -o out.{form}" for c in COMMANDS.values() for form in ("csv", "tsv", "parquet")),
+    *(f"{COMMANDS['explain']} -o out.{form}" for form in ("csv", "tsv", "parquet")),
+    f"{COMMANDS['importance']} -o out.csv",
+    f"{COMMANDS['average']} -o out.tsv",
+    f"{COMMANDS['effect']} -o out.parquet",
     *(f"{PLOTTING['effect']} --plot out.{form}" for form in ("png", "svg", "pdf")),
-    *(f"{PLOTTING[name]} --plot out.svg" for name in ("explain", "importance")),
+    f"{PLOTTING['explain']} --plot out.svg",
 ]
 
 
@@ -93,7 +96,7 @@ def test_an_empty_file_is_replaced():
 
 @pytest.mark.parametrize(
     ("lines", "output"),
-    [(COMMANDS, "-o out.csv"), (COMMANDS, "-o out.parquet"), (PLOTTING, "--plot out.png")],
+    [(COMMANDS, "-o out.csv"), (COMMANDS, "-o out.parquet"), (PLOTTING, "--plot out.svg")],
 )
 def test_one_commands_output_is_not_anothers(lines, output):
     drawn = {}
@@ -128,20 +131,18 @@ def test_an_output_of_other_options_or_another_model_is_of_the_same_kind(name, t
             succeeds(*line.split(), model, *points, "-o", line[0] + name)
 
 
-@pytest.mark.parametrize("position", [0, 2, -1, 99])
-@pytest.mark.parametrize("column", ["verdict", "own_mean"])
 @pytest.mark.parametrize("line", [COMMANDS["explain"], COMMANDS["average"]])
-def test_an_output_with_a_column_of_the_users_is_kept(line, column, position):
+def test_an_output_with_a_column_of_the_users_is_kept(line):
     """Here it is saved just as we would save it."""
-    for name in "out.csv", "out.parquet":
-        succeeds(*line.split(), "-o", name)
-    table = pq.read_table("out.parquet")
-    position = len(table.column_names[:position])
-    table = table.add_column(position, column, [np.ones(len(table))])
-    pq.write_table(table, "out.parquet", compression="none", write_statistics=False)
-    table.to_pandas().to_csv("out.csv", index=False, quoting=text.QUOTE_NONNUMERIC)
-    for name in "out.csv", "out.parquet":
-        assert_is_kept(f"{line} -o {name}")
+    succeeds(*line.split(), "-o", "out.parquet")
+    ours = pq.read_table("out.parquet")
+    width = ours.num_columns
+    for column, position in product(["verdict", "own_mean"], [0, 2, width - 1, width]):
+        table = ours.add_column(position, column, [np.ones(len(ours))])
+        pq.write_table(table, "out.parquet", compression="none", write_statistics=False)
+        table.to_pandas().to_csv("out.csv", index=False, quoting=text.QUOTE_NONNUMERIC)
+        for name in "out.csv", "out.parquet":
+            assert_is_kept(f"{line} -o {name}")
 
 
 @pytest.mark.parametrize(

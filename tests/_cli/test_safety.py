@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
-import gpattr
+from gpattr._cli import explain
 from gpattr._cli.files import text
-from tests.support.command import explained, houses, refusal
+from tests.support.command import command, explained, houses, refusal
 
 EARLIER = b"an earlier result"
 
@@ -22,12 +24,6 @@ def earlier(request, tmp_path):
     return tmp_path / request.param
 
 
-def in_a_process(*arguments, **options):
-    """It caches no bytecode, which a limit on the size of files would cut short."""
-    arguments = [sys.executable, "-B", "-m", "gpattr", *map(str, arguments)]
-    return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **options)
-
-
 def test_a_bad_row_near_the_end_keeps_the_earlier_file(model, csv, earlier, monkeypatch):
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 200)
     with csv.open("a") as stream:
@@ -36,32 +32,29 @@ def test_a_bad_row_near_the_end_keeps_the_earlier_file(model, csv, earlier, monk
     assert earlier.read_bytes() == EARLIER and set(csv.parent.iterdir()) == {model, csv, earlier}
 
 
-def test_a_full_disk_keeps_the_earlier_file(model, csv, earlier):
-    def limit_files():
-        # Clang's OpenMP needs a file of 1,024 bytes to start.
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
-
-    process = in_a_process("explain", model, csv, "-o", earlier, "--force", preexec_fn=limit_files)
-    message = process.communicate(timeout=120)[1]
-    assert process.returncode == 1 and f"{earlier}: File too large. Make room" in message
-    assert "Traceback" not in message
+def test_a_full_disk_keeps_the_earlier_file(model, csv, earlier, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # The limit would cut it short.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # Clang's OpenMP needs a file of 1,024 bytes to start.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1024, limits[1]))
+    try:
+        message = refusal("explain", model, csv, "-o", earlier, "--force")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"{earlier}: File too large. Make room" in message
     assert earlier.read_bytes() == EARLIER and set(csv.parent.iterdir()) == {model, csv, earlier}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_a_signal_keeps_the_earlier_file(model, csv, tmp_path, number):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_process_keeps_the_earlier_file(model, csv, tmp_path, number):
     houses(20).to_csv(background := tmp_path / "background.csv", index=False)
-    houses(200_000).to_csv(csv, index=False)
+    header, rows = csv.read_bytes().split(b"\n", 1)
+    csv.write_bytes(header + b"\n" + rows * 3500)
     (earlier := tmp_path / "out.csv").write_bytes(EARLIER)
     before = set(tmp_path.iterdir())
-    # A shell that starts the tests in the background makes them ignore SIGINT, and nohup SIGHUP.
-    process = in_a_process(
-        *("explain", model, csv, "-o", earlier, "--force"),
-        *("--background", background, "--progress"),
-        preexec_fn=lambda: [
-            signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
-        ],
-    )
+    arguments = [sys.executable, "-m", "gpattr", "explain", model, csv, "-o", earlier, "--force"]
+    arguments += ["--background", background, "--progress"]
+    process = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
     assert process.stderr.read(1)  # The bar has started, so the next partial file is the output's.
     while set(tmp_path.iterdir()) == before:
         assert process.poll() is None
@@ -76,18 +69,38 @@ def test_a_signal_keeps_the_earlier_file(model, csv, tmp_path, number):
         assert process.returncode == 128 + number and not left
 
 
-def test_a_run_under_nohup_outlives_its_terminal(model, csv, monkeypatch):
-    def hang_up(*arguments, call=gpattr.Explainer.__call__, **options):
-        signal.raise_signal(signal.SIGHUP)
-        return call(*arguments, **options)
+@contextmanager
+def signalled_while_writing(number, handler):
+    """The handler is set, since a shell may have started the tests with the signal ignored."""
 
-    monkeypatch.setattr(gpattr.Explainer, "__call__", hang_up)
-    earlier = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    def write_and_signal(*arguments, watch, **options):
+        return write(*arguments, watch=lambda rows: signal.raise_signal(number), **options)
+
+    write, earlier = explain.write_attributions, signal.signal(number, handler)
     try:
-        assert len(explained(model, csv)) == 60
-        assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        with mock.patch.object(explain, "write_attributions", write_and_signal):
+            yield
+        assert signal.getsignal(number) == handler
     finally:
-        signal.signal(signal.SIGHUP, earlier)
+        signal.signal(number, earlier)
+
+
+def test_ctrl_c_and_a_closed_terminal_keep_the_earlier_file(model, csv, tmp_path):
+    (earlier := tmp_path / "out.csv").write_bytes(EARLIER)
+    arguments = "explain", model, csv, "-o", earlier, "--force"
+    with signalled_while_writing(signal.SIGINT, signal.default_int_handler):
+        assert command(*arguments).code == 130
+    with (
+        signalled_while_writing(signal.SIGHUP, signal.SIG_DFL),
+        pytest.raises(SystemExit, match="129"),
+    ):
+        command(*arguments)
+    assert earlier.read_bytes() == EARLIER and set(tmp_path.iterdir()) == {model, csv, earlier}
+
+
+def test_a_run_under_nohup_outlives_its_terminal(model, csv):
+    with signalled_while_writing(signal.SIGHUP, signal.SIG_IGN):
+        assert len(explained(model, csv)) == 60
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link, None], ids=["symbolic", "hard", "itself"])

@@ -12,6 +12,8 @@ import gpattr
 from tests.support.command import FEATURES, explained, houses, refusal, succeeds, without
 
 RNG = np.random.default_rng(0)
+#: A linear model that fits its target exactly warns of that.
+FITS_EXACTLY = pytest.mark.filterwarnings("ignore::gpattr.ConvergenceWarning")
 FIT = ["fit", "in.csv", "--target=price", "--model=linear", "--holdout=0", "-o", "new"]
 
 
@@ -57,12 +59,19 @@ COUNTERS = {
 
 
 @pytest.mark.parametrize(("name", "values"), COUNTERS.values(), ids=COUNTERS)
-def test_a_counter_is_left_out_unless_it_is_named(name, values, tmp_path):
+def test_a_counter_is_left_out(name, values):
+    save(len(values), **{name: values})
+    assert f"'{name}' counts the rows, and is left out" in succeeds(*FIT).err
+    assert features() == FEATURES
+
+
+@pytest.mark.parametrize("case", ["with an empty cell", "scattered, by its name"])
+def test_a_counter_changes_nothing_unless_it_is_named(case, tmp_path):
+    name, values = COUNTERS[case]
     table = save(len(values), **{name: values})
     succeeds(*FIT, "--drop", name)
     expected = gpattr.load("new").predict(table)
     said = succeeds(*FIT).err
-    assert f"'{name}' counts the rows, and is left out" in said and features() == FEATURES
     assert_array_equal(gpattr.load("new").predict(table), expected)
     assert len(explained(tmp_path / "new", "in.csv")) == len(table)
     for flags in advised("--features", said), ["--categorical", name]:
@@ -183,6 +192,7 @@ def test_a_few_complete_rows_are_explained_but_do_not_stand_for_the_table(model,
     assert not (tmp_path / "out.csv").exists()
 
 
+@FITS_EXACTLY
 def test_columns_that_restate_the_target_are_refused_unless_they_are_named():
     price = save()["price"]
     first, second = (price + RNG.normal(0, 30, 80) for _ in range(2))
@@ -204,6 +214,7 @@ def test_copied_rows_count_once_but_repeated_trials_all_count():
     assert "on 45 rows" in succeeds(*fit).out
 
 
+@FITS_EXACTLY
 def test_a_target_without_noise_is_no_copy():
     save(price=lambda table: table["floor area"] + table["age"])
     succeeds(*FIT)

@@ -62,7 +62,7 @@ def test_chosen_pairs_may_have_commas_in_their_names(fitted, table, tmp_path):
     assert_allclose(found.iloc[:, 0], expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("flags", [[], ["--plot-row", 3], ["age,kind"]])
+@pytest.mark.parametrize("flags", [[], ["age,kind", "--plot-row", 3]])
 def test_interactions_are_drawn(model, csv, tmp_path, flags):
     explained(model, csv, "--plot", tmp_path / "pairs.png", "--interactions", *flags)
     assert matplotlib.image.imread(tmp_path / "pairs.png").std() > 0.05

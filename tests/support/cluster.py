@@ -1,7 +1,11 @@
-"""A cluster on this machine, and runs over a partitioned data set."""
+"""A cluster on this machine, and runs over a partitioned data set.
+
+What workers unpickle is defined here, so that they need not import a test module and its libraries.
+"""
 
 import os
 import signal
+import time
 from contextlib import contextmanager
 
 import distributed
@@ -9,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 
+import gpattr
 from gpattr._cli.cluster import explain_dataset
 from gpattr._support.atomic import replacing
 
@@ -67,3 +72,44 @@ def run(client, dataset, explainer, output=None, explain_file=explain_file, **op
     parts, output = sorted(dataset.rglob("*.parquet")), output or dataset.with_name("out")
     address, fingerprint = client.scheduler.address, {"model": "abc", **options}
     return explain_dataset(address, explainer, parts, output, explain_file, fingerprint, False)
+
+
+def explain_and_edit(explainer, source, target, n_threads):
+    explain_file(explainer, source, target, n_threads)
+    pd.read_parquet(source)[:3].to_parquet(source)
+
+
+class Gate(distributed.WorkerPlugin):
+    """Once two partitions are written, holds up each worker until it is opened."""
+
+    name = "gate"
+
+    def __init__(self, out, opened):
+        self.out, self.opened = out, opened
+
+    def transition(self, key, start, finish, **_):
+        if finish == "memory" and len(list(self.out.glob("*.parquet"))) >= 2:
+            wait_until(self.opened.exists)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Watched(gpattr.Explainer):
+    """Notes which processes receive it, and how many threads each call may use."""
+
+    def note(self, event):
+        with open(self.log, "a") as log:
+            print(os.getpid(), event, file=log)
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        self.note("received")
+
+    def __call__(self, X, **options):
+        self.note(f"threads={options.get('n_threads')}")
+        return super().__call__(X, **options)

@@ -117,7 +117,8 @@ def test_batches_of_long_texts_are_bounded_in_bytes(form, tmp_path, monkeypatch)
     monkeypatch.setattr(binary, "BATCH_BYTES", 2**16)
     monkeypatch.setattr(binary, "_STEP_ROWS", 16)
     texts = [f"{i if form == 'different' else 0:01000}" for i in range(2000)]
-    texts = [""] * 2000 * (form == "late") + texts
+    if form == "late":
+        texts = [""] * 2000 + texts
     if form == "records":
         np.save(path := tmp_path / "in.npy", np.array(texts, dtype=[("note", "U1000")]))
     else:

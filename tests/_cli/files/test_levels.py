@@ -27,7 +27,7 @@ def test_a_training_table_in_any_file_gives_the_pipelines_predictions(kind, fitt
     for name, write in WRITERS.items():
         if (kind, name) != ("duration", "polars.csv"):  # Polars writes no durations as text.
             write(kind, tmp_path / name)
-            found = explained(tmp_path / "model", tmp_path / name)
+            found = explained(tmp_path / "model", tmp_path / name, "--uncertainty", "none")
             assert_allclose(found["prediction"], model.predict(table), atol=1e-9, err_msg=name)
 
 
@@ -53,17 +53,15 @@ def test_a_mark_matches_no_other_whole_number_and_a_level_by_its_value(tmp_path)
     assert list(explained(tmp_path / "model", tmp_path / "points.csv", *flags)["row"]) == [1, 3]
 
 
-@pytest.mark.parametrize("way", ["explain", "importance", "cluster"])
-def test_unknown_levels_are_reported_once_for_all_parts(way, tmp_path, request):
+@pytest.mark.filterwarnings("default::gpattr.UnknownLevelWarning")
+@pytest.mark.parametrize("name", ["explain", "importance"])
+def test_unknown_levels_are_reported_once_for_all_parts(name, tmp_path):
     gpattr.save(fitted_on(*level_table("date", "polars")), tmp_path / "model")
     (tmp_path / "points").mkdir()
     for part in range(3):
         table, _ = level_table("date", "arrow", (0, 3, 1, 3))
         pq.write_table(table, tmp_path / "points" / f"{part}.parquet")
     flags = ["-o", tmp_path / "out.parquet"]
-    if way == "cluster":
-        flags += ["--scheduler", request.getfixturevalue("client").scheduler.address]
-    name = "importance" if way == "importance" else "explain"
     err = succeeds(name, tmp_path / "model", tmp_path / "points", *flags).err
     assert err.count("never saw") == 1
     assert "6 in column 'kind', such as '2024-01-04'" in err

@@ -70,17 +70,25 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
-def test_a_variant_fits_and_explains_as_the_clean_table(content, model, fitted, csv, monkeypatch):
-    def predictions_of_a_fit():
-        new = csv.with_suffix(".gpattr")
-        succeeds("fit", csv, "--target", "price", "--drop", "id", "--model", "linear", "-o", new)
-        return gpattr.load(new).predict(TABLE[FEATURES].to_numpy())
+def predictions_of_a_fit(csv):
+    flags = ["--target", "price", "--drop", "id", "--model", "linear", "--holdout", 0]
+    succeeds("fit", csv, *flags, "-o", new := csv.with_suffix(".gpattr"))
+    return gpattr.load(new).predict(TABLE[FEATURES].to_numpy())
 
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 200)
-    clean = predictions_of_a_fit()
+
+@pytest.fixture(scope="module")
+def clean_predictions(tmp_path_factory):
+    (csv := tmp_path_factory.mktemp("clean") / "houses.csv").write_text(CLEAN, encoding="utf-8")
+    return predictions_of_a_fit(csv)
+
+
+@pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
+def test_a_variant_fits_and_explains_as_the_clean_table(
+    content, clean_predictions, model, fitted, csv, monkeypatch
+):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 500)
     csv.write_text(content, encoding="utf-8", newline="")
-    assert_array_equal(predictions_of_a_fit(), clean)
+    assert_array_equal(predictions_of_a_fit(csv), clean_predictions)
     assert_holds(explained(model, csv), gpattr.explain(fitted, TABLE))
 
 
@@ -108,6 +116,11 @@ def test_another_encoding_must_be_named(encoding, model, fitted, csv):
     assert_holds(explained(model, csv, "--encoding", encoding), gpattr.explain(fitted, TABLE))
 
 
+def test_utf_16_without_a_byte_order_mark_is_not_read_as_utf_8(model, csv):
+    csv.write_text(CLEAN.replace("café", "flat"), encoding="utf-16-le")
+    assert "is not utf-8 text" in refusal("average", model, csv)
+
+
 def with_cell(column, value, row=40):
     table = TABLE.astype(object)
     table.loc[row, column] = value
@@ -132,7 +145,7 @@ def with_cell(column, value, row=40):
         (CLEAN.replace("\n0040", '\n"0040').replace("0043", '"0043"'), "line 42 opens a quote"),
         (CLEAN.replace("\n0059", '\n"0059').rstrip(), "line 61 opens a quote"),
         (CLEAN.replace("\n0", "\n#").replace("#040,", "#040,J,"), "line 42 has 6 value"),
-        (CLEAN + "Total,1,2,flat,4\n", "line 62 is a row of totals"),
+        (CLEAN + "Total,1,2,,4\n", "line 62 is a row of totals"),
         (CLEAN.replace("kind", "age", 1), "more than one column named 'age'"),
         ('"' + CLEAN, "starts with an unclosed quote"),
         ("", "is empty"),
@@ -269,9 +282,9 @@ def test_public_files_give_the_result_of_a_clean_copy(
     clean.to_parquet(tmp_path / "clean.parquet", index=False)
     results = []
     for path in (data_folder / name, tmp_path / "clean.parquet"):
-        flags = ["--target", target, "--model", "linear", "--skip-missing"]
+        flags = ["--target", target, "--model", "linear", "--skip-missing", "--holdout", 0]
         succeeds("fit", path, *flags, "-o", tmp_path / "model")
-        results.append(explained(tmp_path / "model", path, "--skip-missing"))
+        results.append(explained(tmp_path / "model", path, "--skip-missing", "--baseline=mean"))
     # pandas may round a number's last bit differently.
     assert_allclose(*results, rtol=0, atol=1e-8)
     assert len(results[0]) == len(clean)
