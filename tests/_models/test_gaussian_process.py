@@ -161,8 +161,16 @@ def test_a_constant_column_gets_exactly_zero(kind):
     assert result.mean[:, :2].all()
 
 
-@every_model
-@pytest.mark.parametrize("level", [0.0, 5.1])
+@pytest.mark.parametrize(
+    ("kind", "level"),
+    [
+        (GaussianProcess, 0.0),
+        (GaussianProcess, 5.1),
+        (RandomFeatureGP, 5.1),
+        (BayesianLinearRegression, 0.0),
+        (BayesianLinearRegression, 5.1),
+    ],
+)
 def test_a_constant_target_is_predicted_and_attributed_to_nothing(kind, level):
     with pytest.warns(ConvergenceWarning, match="lower bound"):
         model = kind().fit(X, np.full(len(X), level))

@@ -27,10 +27,10 @@ before = blas_threads()
 # is the longest wait for Ctrl-C. It is counted in CPU time, which a busy machine does not stretch.
 INTERRUPTED = """
 import signal, time
-def longest_wait(shape, **options):
+def longest_wait(shape, n_baselines=0, **options):
     model, X = fit(*shape)
-    if options.get("background"):
-        options["background"] = X
+    if n_baselines:
+        options["background"] = X[:n_baselines]
     explainer, points = gpattr.Explainer(model, **options), np.tile(X, (300000 // len(X), 1))
     ticks = [time.process_time()]
     def tick(*_):
@@ -55,13 +55,13 @@ def longest_wait(shape, **options):
 
 def test_ctrl_c_answers_within_a_second_and_leaves_all_in_order():
     calls = [
-        "(2000, 20), uncertainty='none'",
-        "(2000, 20), uncertainty='covariance'",
-        "(1000, 10, Matern(2.5)), background=True",
-        "(1000, 100, SquaredExponential(9.0)), background=True",
-        "(1000, 10, Matern(2.5) * Periodic(3.0)), background=True, uncertainty='none'",
+        "(2000, 20), n_baselines=8, uncertainty='none'",
+        "(2000, 20), n_baselines=8, uncertainty='covariance'",
+        "(1000, 10, Matern(2.5)), n_baselines=1000",
+        "(1000, 100, SquaredExponential(9.0)), n_baselines=1000",
+        "(1000, 10, Matern(2.5) * Periodic(3.0)), n_baselines=1000, uncertainty='none'",
         "(1000, 10), baseline='mean', backend='reference'",
-        "(1000, 10), background=True, backend='reference'",
+        "(1000, 10), n_baselines=1000, backend='reference'",
     ]
     script = "".join(f"print(longest_wait({call}))\n" for call in calls)
     waits = dict(zip(calls, map(float, python(BLAS + INTERRUPTED + script).split()), strict=True))
