@@ -6,22 +6,20 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from gpattr._models.arguments import reusable_kernel, verify_derivatives
-from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.draws import draw_hyperparameters
 from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unconverged
 from gpattr._models.fitting.likelihood import blas_threads_for, solve
+from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.problem import Problem
 from gpattr._posterior import Component, Factor, KernelBasis, Noise, Observation
-from gpattr._support.checks import checked_seed, positive_int
+from gpattr._support.checks import positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Seed
 from gpattr.kernels import Kernel
 
-DRAW_ATTRIBUTES = ("kernel_draws_", "noise_variance_draws_", "r_hat_")
 
-
-class GaussianProcess(Estimator):
+class GaussianProcess(KernelEstimator):
     """Exact GP regression. Fitting N rows takes N³ time and N² memory.
 
     Parameters
@@ -55,9 +53,8 @@ class GaussianProcess(Estimator):
         With draws only: 1 if the sampler's chains agree, and above 1.2 if they mixed poorly.
     """
 
-    # Pickles from the first release lack these arguments.
+    # Pickles from the first release lack this argument.
     n_draws: int = 1
-    random_state: Seed = 0
 
     def __init__(
         self,
@@ -76,32 +73,17 @@ class GaussianProcess(Estimator):
         self.n_draws = n_draws
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "GaussianProcess":
-        """Fit the model, and return it. A fit that fails leaves the model as it was.
-
-        Parameters
-        ----------
-        X : (N, D) array or table
-            A table's text columns become categories.
-        y : (N,) array
-        progress : bool, optional
-            Whether to show a bar for the draws. By default one appears after two seconds, in a
-            terminal or a notebook.
-        """
-        n_draws, rng = positive_int(self.n_draws, "n_draws"), checked_seed(self.random_state)
-        problem = Problem.of(self, X, y, allow_zero_noise=True)
+    def _fit(
+        self, problem: Problem, rng: np.random.Generator, progress: bool | None
+    ) -> dict[str, Any]:
+        n_draws = positive_int(self.n_draws, "n_draws")
         n = len(problem.X)
         why = ", whose size does not grow with the rows, or fit a sample of them."
         remedy = Message("Use ", Argument("SparseGP"), why)
         require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
         if n_draws == 1:
-            fitted = fit_exactly(problem)
-        else:
-            fitted = _fit_with_draws(problem, n_draws, rng, progress)
-        # The draws of an earlier fit must go.
-        earlier = {name: value for name, value in vars(self).items() if name not in DRAW_ATTRIBUTES}
-        self.__dict__ = earlier | fitted
-        return self
+            return fit_exactly(problem)
+        return _fit_with_draws(problem, n_draws, rng, progress)
 
 
 def fit_exactly(problem: Problem) -> dict[str, Any]:

@@ -77,10 +77,7 @@ class Problem:
         *components: Component,
         has_draws: bool = False,
     ) -> dict[str, Any]:
-        """The fitted attributes of a model that is an equal mixture of these components.
-
-        The model sets them in one step, so that an error or Ctrl-C leaves its earlier fit whole.
-        """
+        """The fitted attributes of a model that is an equal mixture of these components."""
         rows, owners = sample_of(self.X), self.encoding.owners
         idle: tuple[int, ...] = ()
         if self.optimize and not has_draws:

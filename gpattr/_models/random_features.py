@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._models.estimator import Estimator
+from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.plain_features import fit_plain
 from gpattr._models.problem import Problem
 from gpattr._models.weighted_features import fit_weighted
-from gpattr._support.checks import checked_seed, positive_int
+from gpattr._support.checks import positive_int
 from gpattr._support.types import Seed
 from gpattr.kernels import Kernel
 
@@ -18,7 +18,7 @@ _DRAWS = 16
 _PLAIN_COUNT, _COUNTS = 100, (200, 400, 800)
 
 
-class RandomFeatureGP(Estimator):
+class RandomFeatureGP(KernelEstimator):
     """GP regression on random Fourier features, in time that is linear in the rows.
 
     Its memory does not grow with the rows, and it keeps none of them.
@@ -55,6 +55,8 @@ class RandomFeatureGP(Estimator):
     suit them. ``n_draws=1`` alone is that model too, with 100 frequencies.
     """
 
+    _ALLOWS_ZERO_NOISE = False
+
     def __init__(
         self,
         kernel: Kernel | None = None,
@@ -74,22 +76,12 @@ class RandomFeatureGP(Estimator):
         self.optimize = optimize
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "RandomFeatureGP":
-        """Fit the model, and return it. A fit that fails leaves the model as it was.
-
-        Parameters
-        ----------
-        X : (N, D) array or table
-            A table's text columns become categories.
-        y : (N,) array
-        progress : bool, optional
-            Whether to show a bar. By default it appears after 2 s in a terminal or a notebook.
-        """
+    def _fit(
+        self, problem: Problem, rng: np.random.Generator, progress: bool | None
+    ) -> dict[str, Any]:
         count, n_draws = self.n_frequencies, self.n_draws
         count = None if count is None else positive_int(count, "n_frequencies")
         n_draws = None if n_draws is None else positive_int(n_draws, "n_draws")
-        rng = checked_seed(self.random_state)
-        problem = Problem.of(self, X, y, allow_zero_noise=False)
         # A kernel without a spectrum is refused here, before the time is spent to fit it.
         problem.kernel._frequencies(1, problem.X.shape[1], np.random.default_rng(0))
         if n_draws == 1 or (count and n_draws):
@@ -98,5 +90,4 @@ class RandomFeatureGP(Estimator):
             counts = (count,) if count else _COUNTS
             fit = fit_weighted(problem, counts, n_draws or _DRAWS, rng, progress)
         attributes = problem.attributes(fit.kernel, fit.noise, fit.log_likelihood, *fit.components)
-        vars(self).update(attributes, frequencies_=fit.frequencies)
-        return self
+        return attributes | {"frequencies_": fit.frequencies}

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from gpattr._models.arguments import verify_derivatives
-from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unconverged
 from gpattr._models.fitting.pivots import draw_pivots
@@ -17,9 +16,10 @@ from gpattr._models.fitting.selection import choose_inducing_points
 from gpattr._models.fitting.sparse_bound import SparseBound
 from gpattr._models.fitting.stages import Stage, climb_in_stages, stage_sizes
 from gpattr._models.gaussian_process import fit_exactly
+from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.problem import Problem
 from gpattr._posterior import Component, KernelBasis, Noise, Observation
-from gpattr._support.checks import checked_seed, positive_int
+from gpattr._support.checks import positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
@@ -38,7 +38,7 @@ _TRACE_ERROR = 0.01
 _PASSES = 12
 
 
-class SparseGP(Estimator):
+class SparseGP(KernelEstimator):
     """GP regression for large tables, in time that is linear in the rows.
 
     It conditions on some of the rows, the inducing points, and maximises Titsias's variational
@@ -81,33 +81,20 @@ class SparseGP(Estimator):
         self.optimize = optimize
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, progress: bool | None = None) -> "SparseGP":
-        """Fit the model, and return it. A fit that fails leaves the model as it was.
-
-        Parameters
-        ----------
-        X : (N, D) array or table
-            A table's text columns become categories.
-        y : (N,) array
-        progress : bool, optional
-            Whether to show a bar. By default it appears after 2 s in a terminal or a notebook.
-        """
+    def _fit(
+        self, problem: Problem, rng: np.random.Generator, progress: bool | None
+    ) -> dict[str, Any]:
         count = positive_int(self.n_inducing, "n_inducing")
-        rng = checked_seed(self.random_state)
-        problem = Problem.of(self, X, y, allow_zero_noise=True)
         n = len(problem.X)
         remedy = Message("Lower ", Argument("n_inducing"), ".")
         size = n * (n + n // 8) if count >= n else 24 * count**2
         require_memory(size, f"A model of {min(count, n):,} inducing points", remedy)
         if count >= n:
-            attributes = fit_exactly(problem) | {"inducing_points_": problem.X.copy()}
-        else:
-            attributes = _fit(problem, count, rng, progress)
-        vars(self).update(attributes)
-        return self
+            return fit_exactly(problem) | {"inducing_points_": problem.X.copy()}
+        return _fit_sparsely(problem, count, rng, progress)
 
 
-def _fit(
+def _fit_sparsely(
     given: Problem, count: int, rng: np.random.Generator, progress: bool | None
 ) -> dict[str, Any]:
     problem = _with_some_noise(given, count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpattr._models.arguments import labelled
 from gpattr._models.base import FittedModel
-from gpattr._models.gaussian_process import DRAW_ATTRIBUTES, GaussianProcess
+from gpattr._models.gaussian_process import GaussianProcess
 from gpattr._models.linear_regression import BayesianLinearRegression
 from gpattr._models.random_features import RandomFeatureGP
 from gpattr._models.sparse import SparseGP
@@ -23,13 +23,14 @@ from gpattr.kernels import Kernel
 
 _GP_ARGUMENTS = ("kernel", "noise_variance", "mean", "optimize")
 _FITTED = ("noise_variance_", "log_marginal_likelihood_")
+_OF_DRAWS = ("kernel_draws_", "noise_variance_draws_", "r_hat_")
 
 #: For each stored name: the class, its constructor's arguments, and its fitted attributes.
 _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = {
     "gaussian_process": (
         GaussianProcess,
         (*_GP_ARGUMENTS, "n_draws", "random_state"),
-        (*_FITTED, "kernel_", *DRAW_ATTRIBUTES),
+        (*_FITTED, "kernel_", *_OF_DRAWS),
     ),
     "sparse_gp": (
         SparseGP,
@@ -49,9 +50,7 @@ _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = 
     "fitted_model": (FittedModel, (), ()),
 }
 #: What a `GaussianProcess` lacks without draws, or in a file from the first release.
-_OPTIONAL: dict[type, tuple[str, ...]] = {
-    GaussianProcess: ("n_draws", "random_state", *DRAW_ATTRIBUTES)
-}
+_OPTIONAL: dict[type, tuple[str, ...]] = {GaussianProcess: ("n_draws", "random_state", *_OF_DRAWS)}
 _NAMES = {kind: name for name, (kind, _, _) in _KINDS.items()}
 
 

@@ -14,7 +14,7 @@ from scipy.linalg import LinAlgError, cython_lapack, lapack, qr
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 
-#: LAPACK leaves our upper triangle alone. Filling it in strips needs no second matrix.
+#: LAPACK leaves our upper triangle alone. Filling it this many rows at a time needs no copy.
 _STRIP = 64
 _ABOVE_DIAGONAL = ~np.tri(_STRIP, dtype=bool)
 

@@ -35,10 +35,7 @@ def stage_sizes(n_rows: int, least: int) -> list[int]:
 
 
 def climb_in_stages(
-    search: Search,
-    starts: list[Array],
-    approximate: Approximation,
-    sizes: list[int],
+    search: Search, starts: list[Array], approximate: Approximation, sizes: list[int]
 ) -> tuple[Search, Optimum]:
     """The last stage, which has all rows, and its optimum. `starts` suit an exact GP."""
     order = np.random.default_rng(0).permutation(len(search.data.X))
@@ -99,11 +96,12 @@ def _best_start(
 ) -> tuple[Search, Array]:
     """The start at which its own approximation is highest, and that approximation."""
     found = []
-    for start in starts if len(starts) > 1 else []:
-        with suppress(*NO_VALUE):
-            stage = approximate(search, start, name)
-            found.append((stage.value(start), stage, start))
-    if not found:
+    if len(starts) > 1:
+        for start in starts:
+            with suppress(*NO_VALUE):
+                stage = approximate(search, start, name)
+                found.append((stage.value(start), stage, start))
+    if not found:  # There is only one start, or all have failed and this raises the error.
         return approximate(search, starts[0], name), starts[0]
     return max(found, key=lambda entry: entry[0])[1:]
 
@@ -118,8 +116,10 @@ def _with_lengthscales_capped(search: Search, position: Array, n_rows: int) -> A
 
 def _curvature(search: Search, position: Array) -> Array:
     """The negated Hessian in the search's coordinates, by differences, made positive definite."""
-    point, is_free = search.coordinates.from_logs(position), search.high > search.low
-    gradient, hessian = search.objective(point)[1], np.eye(len(point))
+    point = search.coordinates.from_logs(position)
+    is_free = search.high > search.low
+    gradient = search.objective(point)[1]
+    hessian = np.eye(len(point))
     for j in np.flatnonzero(is_free):
         value, moved = search.objective(point + _FINITE_DIFFERENCE * np.eye(len(point))[j])
         if value > -np.inf:
