@@ -1,6 +1,8 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
 """The C core, for gpattr._backends.native. That package checks shapes; this one trusts them."""
 
+from enum import IntEnum
+
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport intptr_t
 from libc.string cimport memset
@@ -17,16 +19,7 @@ cdef extern from "gpattr.h" nogil:
         USED_DOUBLE "GP_USED_DOUBLE"
         ROUNDED_AWAY "GP_ROUNDED_AWAY"
 
-    cpdef enum Kind "gp_kind":
-        SQUARED_EXPONENTIAL "GP_SQUARED_EXPONENTIAL"
-        MATERN12 "GP_MATERN12"
-        MATERN32 "GP_MATERN32"
-        MATERN52 "GP_MATERN52"
-        RATIONAL_QUADRATIC "GP_RATIONAL_QUADRATIC"
-        PERIODIC "GP_PERIODIC"
-        POLYNOMIAL "GP_POLYNOMIAL"
-        SIGMOID "GP_SIGMOID"
-        FOURIER "GP_FOURIER"
+    const char *GP_KIND_NAMES
 
     cpdef enum Operation "gp_operation":
         LEAF "GP_LEAF"
@@ -42,9 +35,13 @@ cdef extern from "gpattr.h" nogil:
         BASIS "GP_BASIS"
         WEIGHTED "GP_WEIGHTED"
 
-    enum gp_rule:
-        GP_GIVEN_A, GP_INTEGRATED_GRADIENTS, GP_PATH_PAIRS, GP_SHAPLEY, GP_VALUE, GP_SENSITIVITY
-        GP_N_RULES
+    cpdef enum Routine "gp_routine":
+        GIVEN_A "GP_GIVEN_A"
+        INTEGRATED_GRADIENTS "GP_INTEGRATED_GRADIENTS"
+        PATH_PAIRS "GP_PATH_PAIRS"
+        SHAPLEY "GP_SHAPLEY"
+        VALUE "GP_VALUE"
+        SENSITIVITY "GP_SENSITIVITY"
 
     cpdef enum Function "gp_function":
         EXP "GP_EXP"
@@ -55,7 +52,7 @@ cdef extern from "gpattr.h" nogil:
         COS "GP_COS"
 
     ctypedef struct gp_leaf:
-        int kind, n_dims
+        int kind, n_dims, is_rough
         const intptr_t *dims
         const intptr_t *slots
         const double *scale
@@ -78,7 +75,7 @@ cdef extern from "gpattr.h" nogil:
         double row_norm, tol
 
     ctypedef struct gp_model:
-        int n_inputs, n_rows, n_terms, n_basis, has_prior
+        int n_inputs, n_rows, n_terms, n_basis, has_prior, max_leaves, max_nodes, max_dims
         const gp_term *terms
         const double *centres
         const double *weights
@@ -92,7 +89,7 @@ cdef extern from "gpattr.h" nogil:
         pass
 
     ctypedef struct gp_game:
-        int is_fourier, n_players, n_columns, n_rates, corner_kind
+        int is_fourier, n_players, n_columns, n_rates, enumerated_kind
         const intptr_t *first_entry
         const gp_entry *entries
         const gp_column *columns
@@ -100,13 +97,13 @@ cdef extern from "gpattr.h" nogil:
         const double *weights
         const double *heads
         const double *tails
-        double variance, negligible, shape, least_step
+        double variance, negligible, shape, min_step
 
     ctypedef struct gp_quadratures:
         const intptr_t *first_node
         const double *nodes
         const double *weights
-        const double *widest_spread
+        const double *max_slope_sums
 
     ctypedef struct gp_batch:
         int n_games
@@ -130,31 +127,29 @@ cdef extern from "gpattr.h" nogil:
         double *mean_out
         double *extra_out
 
-    ctypedef struct gp_blas:
+    ctypedef struct gp_blas_routines:
         void *trmm_double
         void *trmm_single
         void *gemm_double
         void *gemm_single
 
-    ctypedef struct gp_rule_routines:
-        pass
-
     ctypedef struct gp_routines:
-        gp_rule_routines rules[GP_N_RULES]
+        void **tiles
         void (*elementary)(int, intptr_t, const double *, double *)
 
+    gp_blas_routines gp_blas
     const gp_routines *gp_find_routines(const char *)
     int gp_has_openmp()
     int gp_max_threads()
-    int gp_run(const gp_rule_routines *, const gp_model *, const gp_batch *, const gp_blas *, int)
+    int gp_run(void *, const gp_model *, const gp_batch *, int)
 
 
 CHUNK, PANEL_VECTORS = GP_CHUNK, GP_PANEL_VECTORS
 HAS_OPENMP = bool(gp_has_openmp())
+Kind = IntEnum("Kind", GP_KIND_NAMES.decode(), start=0, module=__name__)
 
-cdef gp_blas blas
-blas.trmm_double, blas.trmm_single = <void *>cython_blas.dtrmm, <void *>cython_blas.strmm
-blas.gemm_double, blas.gemm_single = <void *>cython_blas.dgemm, <void *>cython_blas.sgemm
+gp_blas.trmm_double, gp_blas.trmm_single = <void *>cython_blas.dtrmm, <void *>cython_blas.strmm
+gp_blas.gemm_double, gp_blas.gemm_single = <void *>cython_blas.dgemm, <void *>cython_blas.sgemm
 
 
 def max_threads():
@@ -189,62 +184,6 @@ cdef const intptr_t *indices(const intptr_t[::1] array) noexcept:
     return &array[0]
 
 
-cdef void set_factor(gp_factor *out, factor) except *:
-    out.rank, out.triangular, out.packed = len(factor.signs), factor.triangular, factor.packed
-    out.values, out.signs = doubles(factor.values), doubles(factor.signs)
-    cdef const float[::1] single = factor.single_values
-    if single is not None:
-        out.single_values, out.row_norm, out.tol = &single[0], factor.row_norm, factor.tol
-
-
-cdef int run(const gp_rule_routines *rule, const gp_model *model, gp_batch *batch, int task,
-             int tile, int n_threads) noexcept:
-    batch.task, batch.tile = task, tile
-    with nogil:
-        return gp_run(rule, model, batch, &blas, n_threads)
-
-
-def data_term(str instruction_set, factor, A, spread_out, int task, int tile, int n_threads):
-    """Write (RA)ᵀ diag(s) (RA), or its diagonal, for each point of A. Returns `Status` flags."""
-    cdef gp_model model
-    cdef gp_batch batch
-    memset(&model, 0, sizeof(model))
-    memset(&batch, 0, sizeof(batch))
-    set_factor(&model.factor, factor)
-    batch.n_points, batch.n_columns, model.n_basis = A.shape
-    batch.A, batch.extra_out = doubles(A), <double *>doubles(spread_out)
-    cdef const gp_rule_routines *rule = &routines_for(instruction_set).rules[<int>GP_GIVEN_A]
-    return run(rule, &model, &batch, task, tile, n_threads)
-
-
-cdef void set_outputs(gp_batch *out, ends, weight_sets, mean_out, extra_out) except *:
-    memset(out, 0, sizeof(gp_batch))
-    out.n_points, out.ends, out.n_columns = len(ends), doubles(ends), mean_out.shape[1]
-    if weight_sets is not None:
-        out.n_sets, out.weight_sets = weight_sets.shape[1], doubles(weight_sets)
-    out.mean_out, out.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
-
-
-cdef void set_points(gp_batch *out, starts, shares, ends, weight_sets, mean_out, extra_out,
-                     unsigned char[::1] cancelled) except *:
-    set_outputs(out, ends, weight_sets, mean_out, extra_out)
-    out.starts, out.n_baselines, out.own_starts = doubles(starts), starts.shape[1], len(starts) > 1
-    if shares.shape != (out.n_baselines,):
-        raise ValueError("The C core needs a share for each baseline.")
-    out.shares = doubles(shares)
-    out.cancelled = NULL if cancelled is None else &cancelled[0]
-
-
-cdef void set_readout(gp_batch *out, paths) except *:
-    readout = paths.readout
-    out.encoded_starts = doubles(paths.encoded_starts)
-    out.encoded_ends = doubles(paths.encoded_ends)
-    out.n_encoded = paths.encoded_ends.shape[1]
-    out.n_entries, out.gains = len(readout.gains), doubles(readout.gains)
-    out.columns, out.inputs = indices(readout.columns), indices(readout.inputs)
-    out.encoded = indices(readout.encoded)
-
-
 cdef class Games:
     """Packed games and the quadratures that serve them, as the structs of gpattr.h."""
 
@@ -269,30 +208,54 @@ cdef class Games:
             game.rates, game.weights = doubles(given.mixture.rates), doubles(given.mixture.weights)
             game.heads, game.tails = doubles(given.mixture.heads), doubles(given.mixture.tails)
             game.negligible = given.mixture.negligible
-            game.corner_kind, game.shape, game.least_step = given.corners
+            game.enumerated_kind, game.shape = given.enumerated_kind, given.shape
+            game.min_step = given.min_step
             game += 1
         self.quadratures.first_node = indices(quadratures.first_node)
         self.quadratures.nodes = doubles(quadratures.nodes)
         self.quadratures.weights = doubles(quadratures.weights)
-        self.quadratures.widest_spread = doubles(quadratures.widest_spread)
+        self.quadratures.max_slope_sums = doubles(quadratures.max_slope_sums)
 
     def __dealloc__(self):
         PyMem_Free(self.games)
 
 
 cdef class Model:
-    """A packed basis with its weights, and perhaps a packed factor, as the structs of gpattr.h."""
+    """A packed basis with its weights, a packed factor, or both, as the structs of gpattr.h."""
 
     cdef gp_model model
     cdef const gp_routines *routines
     cdef void *memory
     cdef object arrays
 
-    def __cinit__(self, str instruction_set, basis, weights, bint has_prior, factor):
+    def __cinit__(self, str instruction_set, basis=None, weights=None, factor=None,
+                  bint has_prior=False):
         self.arrays, self.routines = (basis, weights, factor), routines_for(instruction_set)
-        cdef size_t n_terms = len(basis.terms)
-        cdef size_t n_leaves = sum([len(given.leaves) for given in basis.terms])
-        cdef size_t n_nodes = sum([len(given.nodes) for given in basis.terms])
+        self.model.has_prior = has_prior
+        if factor is not None:
+            self.set_factor(factor)
+        if basis is not None:
+            self.set_terms(basis.terms)
+            self.model.n_inputs, self.model.origin = len(basis.origin), doubles(basis.origin)
+            self.model.n_rows, self.model.n_basis = basis.n_rows, basis.n_basis
+            self.model.centres, self.model.weights = doubles(basis.centres), doubles(weights)
+
+    def __dealloc__(self):
+        PyMem_Free(self.memory)
+
+    cdef set_factor(self, factor):
+        cdef gp_factor *R = &self.model.factor
+        cdef const float[::1] single = factor.single_values
+        R.rank, self.model.n_basis = factor.shape
+        R.triangular, R.packed = factor.triangular, factor.packed
+        R.values, R.signs = doubles(factor.values), doubles(factor.signs)
+        if single is not None:
+            R.single_values, R.row_norm, R.tol = &single[0], factor.row_norm, factor.tol
+
+    cdef set_terms(self, terms):
+        cdef size_t n_terms = len(terms)
+        cdef size_t n_leaves = sum([len(given.leaves) for given in terms])
+        cdef size_t n_nodes = sum([len(given.nodes) for given in terms])
         self.memory = PyMem_Malloc(
             n_terms * sizeof(gp_term) + n_leaves * sizeof(gp_leaf) + n_nodes * sizeof(gp_node)
         )
@@ -302,76 +265,58 @@ cdef class Model:
         cdef gp_leaf *leaf = <gp_leaf *>(term + n_terms)
         cdef gp_node *node = <gp_node *>(leaf + n_leaves)
         self.model.terms, self.model.n_terms = term, n_terms
-        for given in basis.terms:
+        for given in terms:
             term.n_leaves, term.n_nodes = len(given.leaves), len(given.nodes)
             term.has_one_peak, term.leaves, term.nodes = given.has_one_peak, leaf, node
+            self.model.max_leaves = max(self.model.max_leaves, term.n_leaves)
+            self.model.max_nodes = max(self.model.max_nodes, term.n_nodes)
             term += 1
             for part in given.leaves:
                 leaf.kind, leaf.n_dims, leaf.scale = part.kind, len(part.dims), doubles(part.scale)
                 leaf.dims, leaf.slots = indices(part.dims), indices(part.slots)
                 leaf.variance, leaf.shape = part.variance, part.shape
-                leaf.offset, leaf.width = part.offset, part.width
+                leaf.offset, leaf.width, leaf.is_rough = part.offset, part.width, part.is_rough
+                self.model.max_dims = max(self.model.max_dims, leaf.n_dims)
                 leaf += 1
             for step in given.nodes:
                 node.operation, node.left, node.right, node.value = step
                 node += 1
 
-        self.model.n_inputs, self.model.origin = len(basis.origin), doubles(basis.origin)
-        self.model.n_rows, self.model.n_basis = basis.n_rows, basis.n_basis
-        self.model.centres, self.model.weights = doubles(basis.centres), doubles(weights)
-        self.model.has_prior = has_prior
-        if factor is not None:
-            set_factor(&self.model.factor, factor)
-
-    def __dealloc__(self):
-        PyMem_Free(self.memory)
-
-    def gradients(self, paths, bint at_end, weight_sets, mean_out, extra_out, int task, int tile,
-                  int n_threads, unsigned char[::1] cancelled=None):
-        """Fill the outputs from each path's mean gradient, or that at its end. Returns `Status`."""
+    def run(self, int routine, int task, intptr_t n_points, int tile, int n_threads,
+            unsigned char[::1] cancelled=None, *, double scale=1, ends=None, starts=None,
+            shares=None, paths=None, bint at_end=False, Games games=None, A=None, weight_sets=None,
+            mean_out=None, extra_out=None):
+        """Run a `Routine`, and return `Status` flags. The arguments are those of gp_batch."""
         cdef gp_batch batch
-        set_points(&batch, paths.starts, paths.shares, paths.ends,
-                   weight_sets, mean_out, extra_out, cancelled)
-        set_readout(&batch, paths)
-        batch.at_end = at_end
-        cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_INTEGRATED_GRADIENTS]
-        return run(rule, &self.model, &batch, task, tile, n_threads)
-
-    def values(self, double scale, points, weight_sets, mean_out, extra_out, int task, int tile,
-               int n_threads):
-        """Fill the outputs from the basis's values at the points. Returns `Status` flags."""
-        cdef gp_batch batch
-        set_outputs(&batch, points, weight_sets, mean_out, extra_out)
-        batch.scale = scale
-        return run(&self.routines.rules[<int>GP_VALUE], &self.model, &batch, task, tile, n_threads)
-
-    def sensitivity(self, X, inverse, sums_out, int task, int tile, int n_threads,
-                    unsigned char[::1] cancelled=None):
-        """Fill the (N, 1 + n_dims) array, for a model of one radial leaf whose centres are X."""
-        cdef gp_batch batch
-        set_outputs(&batch, X, None, sums_out, None)
-        batch.A, batch.cancelled = doubles(inverse), NULL if cancelled is None else &cancelled[0]
-        cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_SENSITIVITY]
-        return run(rule, &self.model, &batch, task, tile, n_threads)
-
-    def path_pairs(self, paths, rows_out, int task, int tile, int n_threads,
-                   unsigned char[::1] cancelled=None):
-        """Add B between the last Q points and those up to each, to the (Q, G, P, G) array."""
-        cdef gp_batch batch
-        set_points(&batch, paths.starts, paths.shares, paths.ends,
-                   None, rows_out, rows_out, cancelled)
-        set_readout(&batch, paths)
-        batch.n_ends, batch.n_points = len(paths.ends), len(rows_out) * len(paths.ends)
-        cdef const gp_rule_routines *rule = &self.routines.rules[<int>GP_PATH_PAIRS]
-        return run(rule, &self.model, &batch, task, tile, n_threads)
-
-    def shapley(self, Games games, double scale, starts, shares, ends, A, weight_sets, mean_out,
-                extra_out, int task, int tile, int n_threads, unsigned char[::1] cancelled=None):
-        """Fill the outputs. `A` is that of any other games. Returns `Status` flags."""
-        cdef gp_batch batch
-        set_points(&batch, starts, shares, ends, weight_sets, mean_out, extra_out, cancelled)
-        batch.n_games, batch.games = games.n_games, games.games
-        batch.quadratures = games.quadratures
-        batch.scale, batch.A = scale, doubles(A)
-        return run(&self.routines.rules[<int>GP_SHAPLEY], &self.model, &batch, task, tile,
-                   n_threads)
+        memset(&batch, 0, sizeof(batch))
+        batch.task, batch.n_points, batch.tile = task, n_points, tile
+        batch.n_columns = (extra_out if mean_out is None else mean_out).shape[1]
+        batch.scale, batch.at_end, batch.A = scale, at_end, doubles(A)
+        batch.mean_out, batch.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
+        if cancelled is not None:
+            batch.cancelled = &cancelled[0]
+        if weight_sets is not None:
+            batch.n_sets, batch.weight_sets = weight_sets.shape[1], doubles(weight_sets)
+        if games is not None:
+            batch.n_games, batch.games = games.n_games, games.games
+            batch.quadratures = games.quadratures
+        if paths is not None:
+            starts, shares, ends, readout = paths.starts, paths.shares, paths.ends, paths.readout
+            batch.encoded_starts = doubles(paths.encoded_starts)
+            batch.encoded_ends = doubles(paths.encoded_ends)
+            batch.n_encoded = paths.encoded_ends.shape[1]
+            batch.n_entries, batch.gains = len(readout.gains), doubles(readout.gains)
+            batch.columns, batch.inputs = indices(readout.columns), indices(readout.inputs)
+            batch.encoded = indices(readout.encoded)
+        if ends is not None:
+            if ends.shape[1] != self.model.n_inputs:
+                raise ValueError("The model's inputs do not match its basis functions.")
+            batch.n_ends, batch.ends = len(ends), doubles(ends)
+        if starts is not None:
+            if shares.shape != starts.shape[1:2]:
+                raise ValueError("The C core needs a share for each baseline.")
+            batch.starts, batch.own_starts = doubles(starts), len(starts) > 1
+            batch.n_baselines, batch.shares = len(shares), doubles(shares)
+        with nogil:
+            status = gp_run(self.routines.tiles[routine], &self.model, &batch, n_threads)
+        return status

@@ -14,6 +14,8 @@ extern const gp_routines gp_avx512, gp_avx2;
 #endif
 extern const gp_routines gp_portable;
 
+gp_blas_routines gp_blas;
+
 const gp_routines *gp_find_routines(const char *name)
 {
 #ifdef __x86_64__
@@ -50,38 +52,39 @@ static void restore_mode(unsigned mode) { (void)mode; }
 #endif
 
 /* Tiles are fixed by position and share no sum, so any thread count gives the same bits. */
-static int take_tiles(const gp_rule_routines *rule, const gp_model *model, const gp_batch *batch,
-                      const gp_blas *blas, intptr_t *next_point)
+static int take_tiles(gp_tile_routine *routine, const gp_model *model, const gp_batch *batch,
+                      intptr_t *next_point)
 {
+    gp_arena needed = {0};
+    routine(model, batch, 0, &needed);
     /* malloc reuses a block from batch to batch, where aligned_alloc would fragment the heap. */
-    char *block = malloc(rule->scratch_size(model, batch) + 64);
+    char *block = malloc(needed.bytes + 64);
     if (!block)
         return GP_NO_MEMORY;
-    void *scratch = block + (-(uintptr_t)block & 63);
+    char *aligned = block + (-(uintptr_t)block & 63);
     unsigned mode = flush_subnormals();
     int status = 0;
     while (!(status & GP_UNCONVERGED) && !gp_is_cancelled(batch)) {
         intptr_t first = __atomic_fetch_add(next_point, batch->tile, __ATOMIC_RELAXED);
         if (first >= batch->n_points)
             break;
-        status |= rule->run_tile(model, batch, blas, first, scratch);
+        status |= routine(model, batch, first, &(gp_arena){aligned});
     }
     restore_mode(mode);
     free(block);
     return status;
 }
 
-int gp_run(const gp_rule_routines *rule, const gp_model *model, const gp_batch *batch,
-           const gp_blas *blas, int n_threads)
+int gp_run(gp_tile_routine *routine, const gp_model *model, const gp_batch *batch, int n_threads)
 {
     intptr_t next_point = 0;
     /* One thread never enters OpenMP, which hangs in a forked child. */
     if (n_threads == 1 || batch->n_points <= batch->tile)
-        return take_tiles(rule, model, batch, blas, &next_point);
+        return take_tiles(routine, model, batch, &next_point);
     int status = 0;
 #ifdef _OPENMP
 #pragma omp parallel num_threads(n_threads) reduction(| : status)
 #endif
-    status |= take_tiles(rule, model, batch, blas, &next_point);
+    status |= take_tiles(routine, model, batch, &next_point);
     return status;
 }

@@ -11,21 +11,27 @@ enum { GP_PANEL_VECTORS = 3 };
 /* A variance below this share of its data term is mostly the rounding error of that term. */
 #define GP_LEAST_VARIANCE 1e-13
 
-enum gp_kind {
-    GP_SQUARED_EXPONENTIAL,
-    GP_MATERN12,
-    GP_MATERN32,
-    GP_MATERN52,
-    GP_RATIONAL_QUADRATIC,
-    GP_PERIODIC,
-    GP_POLYNOMIAL, /* this kind and the next are functions of a dot product, not of a distance */
-    GP_SIGMOID,
-    GP_FOURIER,
-};
+/* The radial kernels that fall steadily from one peak, each with the prefix of its functions in
+   kernels/radial.h. Every switch over them is made from this list. */
+#define GP_RADIAL_KINDS(X, ...)                        \
+    X(SQUARED_EXPONENTIAL, gaussian, __VA_ARGS__)      \
+    X(MATERN12, matern, __VA_ARGS__)                   \
+    X(MATERN32, matern, __VA_ARGS__)                   \
+    X(MATERN52, matern, __VA_ARGS__)                   \
+    X(RATIONAL_QUADRATIC, rational, __VA_ARGS__)
+
+/* The kinds before POLYNOMIAL are functions of a distance, and the rest of a dot product. */
+#define GP_KINDS(X) GP_RADIAL_KINDS(X) X(PERIODIC) X(POLYNOMIAL) X(SIGMOID) X(FOURIER)
+#define GP_KIND_CONSTANT(KIND, ...) GP_##KIND,
+#define GP_KIND_NAME(KIND, ...) #KIND " "
+
+enum gp_kind { GP_KINDS(GP_KIND_CONSTANT) };
+#define GP_KIND_NAMES GP_KINDS(GP_KIND_NAME)
 
 /* An elementary kernel on some of the inputs. */
 typedef struct {
     int kind, n_dims;
+    int is_rough;          /* psi has a pole at r = 0, and so magnifies any error in a small r */
     const intptr_t *dims;  /* (n_dims) which inputs */
     const intptr_t *slots; /* (n_inputs) each input's place in dims, or -1 */
     const double *scale;   /* (n_dims) 1 / length scale */
@@ -67,6 +73,7 @@ typedef struct {
     int n_inputs, n_rows, n_terms, has_prior;
     int n_basis; /* n_rows, or twice that for Fourier features: sines, then cosines */
     const gp_term *terms;
+    int max_leaves, max_nodes, max_dims; /* of any term or leaf, for the sizes of scratch */
     const double *centres; /* (chunks, n_inputs, GP_CHUNK), aligned to 64 bytes */
     const double *weights; /* (1 or 2, chunks, GP_CHUNK), zero in the padding, aligned */
     const double *origin;  /* (n_inputs) of the Fourier phases */
@@ -98,16 +105,16 @@ typedef struct {
     double negligible;
 
     /* If not -1, the kind of its one leaf, whose corners are cheaper than its mixture. They serve
-       a point unless a player's squared step is above 0 and below least_step. */
-    int corner_kind;
-    double shape, least_step;
+       a point unless a player's squared step is above 0 and below min_step. */
+    int enumerated_kind;
+    double shape, min_step;
 } gp_game;
 
 /* Gauss-Legendre rules by rising count, as gpattr/_rules/shapley/quadrature.py makes them. */
 typedef struct {
     const intptr_t *first_node; /* each rule's place in the next two, and then their length */
     const double *nodes, *weights;
-    const double *widest_spread;
+    const double *max_slope_sums;
 } gp_quadratures;
 
 enum gp_task { GP_MEANS, GP_VARIANCES, GP_COVARIANCES, GP_BASIS, GP_WEIGHTED };
@@ -155,7 +162,7 @@ static inline int gp_is_cancelled(const gp_batch *batch)
     return batch->cancelled && *batch->cancelled;
 }
 
-/* Fortran BLAS. */
+/* SciPy's Fortran BLAS, which binding.pyx fills in at import. */
 #define GP_TRMM(T) (char *, char *, char *, char *, int *, int *, T *, T *, int *, T *, int *)
 #define GP_GEMM(T) \
     (char *, char *, int *, int *, int *, T *, T *, int *, T *, int *, T *, T *, int *)
@@ -164,7 +171,8 @@ typedef struct {
     void (*trmm_single) GP_TRMM(float);
     void (*gemm_double) GP_GEMM(double);
     void (*gemm_single) GP_GEMM(float);
-} gp_blas;
+} gp_blas_routines;
+extern gp_blas_routines gp_blas;
 
 /* Flags in the result of gp_run. */
 enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4, GP_ROUNDED_AWAY = 8 };
@@ -172,25 +180,29 @@ enum gp_status { GP_NO_MEMORY = 1, GP_UNCONVERGED = 2, GP_USED_DOUBLE = 4, GP_RO
 enum gp_function { GP_EXP, GP_EXPM1, GP_LOG1P, GP_ERFCX, GP_SIN, GP_COS };
 
 /* GP_GIVEN_A serves every rule that has no loops of its own. */
-enum gp_rule {
+enum gp_routine {
     GP_GIVEN_A,
     GP_INTEGRATED_GRADIENTS,
     GP_PATH_PAIRS,
     GP_SHAPLEY,
     GP_VALUE,
     GP_SENSITIVITY,
-    GP_N_RULES,
+    GP_N_ROUTINES,
 };
 
+/* One thread's scratch memory, of which `bytes` have been handed out. */
 typedef struct {
-    size_t (*scratch_size)(const gp_model *, const gp_batch *);
-    int (*run_tile)(const gp_model *, const gp_batch *, const gp_blas *, intptr_t first,
-                    void *scratch);
-} gp_rule_routines;
+    char *memory;
+    size_t bytes;
+} gp_arena;
+
+/* Works on the tile of points that starts at `first`, and returns gp_status flags. Given an arena
+   without memory, it only reserves its scratch, which counts the bytes that it will need. */
+typedef int gp_tile_routine(const gp_model *, const gp_batch *, intptr_t first, gp_arena *);
 
 /* The routines that are compiled once for each instruction set. */
 typedef struct {
-    gp_rule_routines rules[GP_N_RULES];
+    gp_tile_routine *tiles[GP_N_ROUTINES];
     void (*elementary)(int function, intptr_t n, const double *x, double *y_out);
 } gp_routines;
 
@@ -202,5 +214,4 @@ int gp_has_openmp(void);
 /* OpenMP's own limit for the calling thread, which threadpoolctl sets. */
 int gp_max_threads(void);
 
-int gp_run(const gp_rule_routines *, const gp_model *, const gp_batch *, const gp_blas *,
-           int n_threads);
+int gp_run(gp_tile_routine *, const gp_model *, const gp_batch *, int n_threads);

@@ -47,12 +47,12 @@ static void elementary(int function, intptr_t n, const double *x, double *y_out)
 
 const gp_routines ROUTINES = {
     {
-        [GP_GIVEN_A] = {given_scratch_size, run_given_tile},
-        [GP_INTEGRATED_GRADIENTS] = {paths_scratch_size, run_paths_tile},
-        [GP_PATH_PAIRS] = {pairs_scratch_size, run_pairs_tile},
-        [GP_SHAPLEY] = {games_scratch_size, run_games_tile},
-        [GP_VALUE] = {values_scratch_size, run_values_tile},
-        [GP_SENSITIVITY] = {sensitivity_scratch_size, run_sensitivity_tile},
+        [GP_GIVEN_A] = run_given_tile,
+        [GP_INTEGRATED_GRADIENTS] = run_paths_tile,
+        [GP_PATH_PAIRS] = run_pairs_tile,
+        [GP_SHAPLEY] = run_games_tile,
+        [GP_VALUE] = run_values_tile,
+        [GP_SENSITIVITY] = run_sensitivity_tile,
     },
     elementary,
 };

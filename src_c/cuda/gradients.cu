@@ -1,6 +1,5 @@
 /* The mean gradient of each basis function along each path, for the module's KIND of leaf. */
 #include "paths.cuh"
-#include "radial.cuh"
 
 /* The rounding error of sum = a + b (Knuth). */
 INLINE double sum_error(double a, double b, double sum)
@@ -74,6 +73,8 @@ struct Gradient {
     }
 };
 #else
+#include "panels.cuh"
+
 struct Gradient {
     Centre centre;
     double I, J;

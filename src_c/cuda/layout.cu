@@ -15,7 +15,8 @@ KERNEL map_inputs(const double *encoded, count n, count K, const count *first, c
 
 /* Starts are (inputs, M, S), where S is P if each point has its own, and otherwise 1. */
 KERNEL measure_paths(const double *starts, const double *ends, count P, count M, count S,
-                     const count *dims, count K, const double *settings, count kind, double *out)
+                     const count *dims, count K, const double *settings, count is_rough,
+                     double *out)
 {
     const Leaf leaf(settings);
     EACH_X(j, M * P) {
@@ -29,7 +30,7 @@ KERNEL measure_paths(const double *starts, const double *ends, count P, count M,
         }
         /* The limits, and the reasons for care, are those of geometry.h. */
         const double h = sqrt(a) < 1e-100 ? 1e-100 : sqrt(a);
-        bool is_careful = h > 32 * leaf.width || kind == MATERN12;
+        bool is_careful = h > 32 * leaf.width || is_rough;
         for (count k = 0; k < K; k++) {
             const double e = h == 1e-100 ? k == 0 : path[DIRECTIONS(K) + k] / h;
             is_careful |= h > 4 && e * e > 0.999;

@@ -1,20 +1,12 @@
 /* B at each point, for the module's KIND of leaf. Each kernel adds to U, (rows of the spread, J).
    B is the sum of (U + U') / 2 over the baselines. */
 #include "paths.cuh"
-#include "radial.cuh"
 
 #define ARGUMENTS                                                                          \
     double *paths, count P, count M, count K, const double *settings, count G, count is_full, \
         const count *first, const count *inputs, const double *values, double *U
 
-INLINE double times_e(const Readout &C, count g, count j, const Path &path)
-{
-    double sum = 0;
-    for (count cell = C.first[g]; cell < C.first[g + 1]; cell++)
-        sum += C.at(cell, j) * path.e[C.inputs[cell]];
-    return sum;
-}
-
+#if KIND == POLYNOMIAL
 /* Its Hessian is constant, so C is summed over the baselines first. */
 KERNEL linear_prior(ARGUMENTS)
 {
@@ -34,6 +26,16 @@ KERNEL linear_prior(ARGUMENTS)
         }
         U[row * M * P + p] += Leaf(settings).variance * sum;
     }
+}
+#else
+#include "panels.cuh"
+
+INLINE double times_e(const Readout &C, count g, count j, const Path &path)
+{
+    double sum = 0;
+    for (count cell = C.first[g]; cell < C.first[g + 1]; cell++)
+        sum += C.at(cell, j) * path.e[C.inputs[cell]];
+    return sum;
 }
 
 /* As integrated_gradients/prior.h: squares along and across the path, so nothing cancels. */
@@ -83,7 +85,7 @@ KERNEL background_prior(ARGUMENTS)
     EACH_X(j, J) for (count i = j % P; i < J; i += P) {
         const Path path(paths, K, J, i);
         const Centre centre(path, leaf.scale, Column{paths + j, J}, true);
-        const Fan m = means_along<Fan>(centre.inward, centre.q2, path.h, leaf.shape);
+        const CommonEnd m = means_along<CommonEnd>(centre.inward, centre.q2, path.h, leaf.shape);
         const double odd = centre.side * m.odd;
         for (count f = 0; f < G; f++) {
             const double other_rho = times_rho(C, f, i, centre), other_e = times_e(C, f, i, path);
@@ -97,3 +99,4 @@ KERNEL background_prior(ARGUMENTS)
         }
     }
 }
+#endif

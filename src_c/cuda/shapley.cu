@@ -8,16 +8,16 @@
     const double *starts, const double *ends, count P, count M, count S, const double *shares,  \
         count D, const count *first, const count *inputs, const double *scale,                  \
         const count *places, double variance, const count *first_node, const double *nodes,     \
-        const double *weights, const double *widest_spread, count G, double *scratch
+        const double *weights, const double *max_slope_sums, count G, double *scratch
 
 /* The slope of a factor over its middle value is at most this. */
 #define STEEPEST 2.0
 
 /* As gpattr/_rules/shapley/quadrature.py: the first rule that is exact, or serves the spread. */
-INLINE count rule_for(const count *first_node, const double *widest_spread, count D, double spread)
+INLINE count rule_for(const count *first_node, const double *max_slope_sums, count D, double spread)
 {
     count rule = 0;
-    while (2 * (first_node[rule + 1] - first_node[rule]) < D && widest_spread[rule] < spread)
+    while (2 * (first_node[rule + 1] - first_node[rule]) < D && max_slope_sums[rule] < spread)
         rule++;
     return rule;
 }
@@ -48,7 +48,7 @@ KERNEL add_shapley_basis(GAME, const double *centres, count N, count K, count n_
                     change[d] = rise > 0 ? -fall : fall, sums[d] = 0;
                     least += fmin(at_point, at_start), spread += 2 * fall / (2 - fall);
                 }
-                const count rule = rule_for(first_node, widest_spread, D, spread);
+                const count rule = rule_for(first_node, max_slope_sums, D, spread);
                 for (count node = first_node[rule]; node < first_node[rule + 1]; node++) {
                     const double t = 0.5 + nodes[node];
                     double product = weights[node], after = 1;
@@ -94,7 +94,7 @@ KERNEL shapley_prior(GAME, count is_full, double *U)
                 const double most = fmax(u[d], fmax(v[d], w[d]));
                 spread += fmin(STEEPEST, most / (1 - most));
             }
-            const count rule = rule_for(first_node, widest_spread, D, spread);
+            const count rule = rule_for(first_node, max_slope_sums, D, spread);
             for (count a = first_node[rule]; a < first_node[rule + 1]; a++)
                 for (count b = first_node[rule]; b < first_node[rule + 1]; b++) {
                     const double s = 0.5 + nodes[a], t = 0.5 + nodes[b];

@@ -8,11 +8,6 @@
 #include "../integrated_gradients/geometry.h"
 #include "../moments/tile.h"
 
-static size_t sensitivity_scratch_size(const gp_model *model, const gp_batch *batch)
-{
-    return sizeof(vec) * ((size_t)batch->n_columns * (BLOCK + 1));
-}
-
 static void set_row_weights(const gp_model *model, const gp_batch *batch, intptr_t n, int first,
                             double *W_out)
 {
@@ -29,12 +24,15 @@ static void set_row_weights(const gp_model *model, const gp_batch *batch, intptr
         W_out[n - first] /= 2;
 }
 
-static int run_sensitivity_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                                intptr_t first, void *scratch)
+static int run_sensitivity_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
+                                gp_arena *arena)
 {
     const gp_leaf *leaf = model->terms->leaves;
     const int K = leaf->n_dims;
-    vec *restrict sums = scratch, *restrict squares = sums + K + 1;
+    vec *restrict sums = reserve(arena, K + 1, sizeof(vec));
+    vec *restrict squares = reserve(arena, (size_t)K * BLOCK, sizeof(vec));
+    if (!arena->memory)
+        return 0;
     for (intptr_t n = first; n < first + tile_size(batch, first); n++) {
         const double *x = batch->ends + n * model->n_inputs;
         const intptr_t stop = batch->A ? n + 1 : model->n_rows;
@@ -50,7 +48,7 @@ static int run_sensitivity_tile(const gp_model *model, const gp_batch *batch, co
                         vec z = (centres[leaf->dims[j]][v + i] - x[leaf->dims[j]]) * leaf->scale[j];
                         r2[i] += squares[j * BLOCK + i] = z * z;
                     }
-                radial_profile(leaf->kind, leaf->shape, r2, k, psi);
+                radial_values(leaf->kind, leaf->shape, r2, k, psi);
                 EACH sums[0] += W[v + i] * k[i], psi[i] *= W[v + i];
                 for (int j = 0; j < K; j++)
                     EACH sums[j + 1] += psi[i] * squares[j * BLOCK + i];

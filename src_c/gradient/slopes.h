@@ -34,27 +34,28 @@ INLINE void radial_block(int width, int v, int kind, const gp_leaf *leaf, const 
     project_block(width, c->z, path->e, leaf->n_dims, v, r2);
     EACH_OF(width) r2[i] = vmax(splat(0), (c->z2[v + i] + h * h) - 2 * h * r2[i]);
     for (int first = 0; first < width; first += BLOCK)
-        radial_profile(kind, leaf->shape, r2 + first, k, psi + first);
+        radial_values(kind, leaf->shape, r2 + first, k, psi + first);
     EACH_OF(width) c->I[v + i] = psi[i], c->J[v + i] = -h * psi[i];
+}
+
+INLINE void radial_blocks(int kind, const gp_leaf *leaf, const path *path, chunk *c)
+{
+    IN_WIDE_BLOCKS(c->n_used, radial_block, kind, leaf, path, c);
 }
 
 static void radial_slopes(const gp_leaf *leaf, const path *path, chunk *c)
 {
-    /* The roughest kernel's psi has a pole at a centre, and so feels any error in r. */
-    if (!(path->h <= FARTHEST_ORIGIN * leaf->width) || leaf->kind == GP_MATERN12) {
+    if (!(path->h <= FARTHEST_ORIGIN * leaf->width) || leaf->is_rough) {
         set_direct_offsets(leaf, path, c);
         for (int v = 0; v < c->n_vectors; v += BLOCK) {
             vec k[BLOCK];
-            radial_profile(leaf->kind, leaf->shape, c->q2 + v, k, c->I + v);
+            radial_values(leaf->kind, leaf->shape, c->q2 + v, k, c->I + v);
             EACH c->J[v + i] = splat(0);
         }
         return;
     }
     c->directions = c->z;
-    if (leaf->kind == GP_SQUARED_EXPONENTIAL)
-        IN_WIDE_BLOCKS(c->n_used, radial_block, GP_SQUARED_EXPONENTIAL, leaf, path, c);
-    else
-        IN_WIDE_BLOCKS(c->n_used, radial_block, leaf->kind, leaf, path, c);
+    SWITCH_ON_KIND(leaf->kind, CALL_SPECIALISED, radial_blocks, leaf, path, c)
 }
 
 static void dot_product_slopes(const gp_leaf *leaf, const path *path, chunk *c)
@@ -64,7 +65,7 @@ static void dot_product_slopes(const gp_leaf *leaf, const path *path, chunk *c)
         vec t[BLOCK], value[BLOCK];
         project_block(BLOCK, c->z, path->e, leaf->n_dims, v, t);
         EACH t[i] = c->at_start[0][v + i] + path->h * t[i], c->J[v + i] = splat(0);
-        dot_profile(leaf, t, value, c->I + v);
+        dot_product_values(leaf, t, value, c->I + v);
     }
 }
 

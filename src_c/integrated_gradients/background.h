@@ -5,12 +5,12 @@
    g = (1 - k(r)) / r^2, it leaves the integral over w of g I - (2g - psi(r)) z z' / r^2.
    That has the geometry of a centre u beside a path u', so the background rows fill the lanes.
 
-   With rho the perpendicular and m the means of fans.h, that integral is
+   With rho the perpendicular and m the means of common_end.h, that integral is
    T = m0 I - m1 rho rho' - m2 (rho e' + e rho') - m3 e e'. B is U + U', where U sums C T C'. */
 #pragma once
 
 #include "../simd/arena.h"
-#include "fans.h"
+#include "common_end.h"
 #include "prior.h"
 
 typedef struct {
@@ -23,15 +23,15 @@ typedef struct {
 } background_scratch;
 
 static background_scratch reserve_background(const gp_model *model, const gp_batch *batch,
-                                             arena *room)
+                                             gp_arena *arena)
 {
     background_scratch w;
-    w.starts = reserve(room, model->n_inputs, sizeof(row_values));
-    w.entries = reserve(room, batch->n_entries, sizeof(row_values));
-    w.means = reserve(room, N_MOMENTS, sizeof(row_values));
-    w.columns = reserve(room, (size_t)3 * batch->n_columns, sizeof(vec));
-    w.sums = reserve(room, batch->n_columns, sizeof(vec));
-    w.C = reserve(room, (size_t)batch->n_columns * model->n_inputs, sizeof(double));
+    w.starts = reserve(arena, model->n_inputs, sizeof(row_values));
+    w.entries = reserve(arena, batch->n_entries, sizeof(row_values));
+    w.means = reserve(arena, N_MOMENTS, sizeof(row_values));
+    w.columns = reserve(arena, (size_t)3 * batch->n_columns, sizeof(vec));
+    w.sums = reserve(arena, batch->n_columns, sizeof(vec));
+    w.C = reserve(arena, (size_t)batch->n_columns * model->n_inputs, sizeof(double));
     return w;
 }
 
@@ -179,7 +179,7 @@ static void add_background_prior(const gp_model *model, const gp_batch *batch, c
             dense_C(batch, leaf, &other, w->C);
             normalise_path(leaf, path);
             locate_lanes(leaf, path, c);
-            find_fans(leaf, path->h, c, w->means);
+            common_end_means(leaf, path->h, c, w->means);
             if (is_diagonal)
                 add_variances(batch, leaf, path, c, w);
             for (int v = 0; !is_diagonal && v < c->n_used; v++)

@@ -7,7 +7,7 @@
 
 #include "dot_product.h"
 #include "one_input.h"
-#include "walk.h"
+#include "adaptive.h"
 
 /* A place t near 1 is known only to eps h, so a longer path is walked from both ends. */
 static const double LONGEST_WALK = 256;
@@ -18,9 +18,9 @@ INLINE void evaluate_leaf(const gp_leaf *leaf, const vec *t, leaf_state *state, 
     EACH state->argument[i] = x[i] = state->origin + state->rate * t[i];
     EACH r2[i] = state->q2 + x[i] * x[i];
     if (is_radial(leaf))
-        radial_profile(leaf->kind, leaf->shape, r2, k, slope);
+        radial_values(leaf->kind, leaf->shape, r2, k, slope);
     else
-        dot_profile(leaf, x, k, slope);
+        dot_product_values(leaf, x, k, slope);
     EACH value_out[i] = k[i] * leaf->variance, state->slope[i] = slope[i];
 }
 

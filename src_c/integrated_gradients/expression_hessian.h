@@ -27,7 +27,7 @@ typedef struct {
 } node_jet;
 
 typedef struct {
-    leaf_state *states; /* (leaves): origin, rate and q2, as in walk.h */
+    leaf_state *states; /* (leaves): origin, rate and q2, as in adaptive.h */
     leaf_jet *jets;     /* (BLOCK, leaves) */
     vec *values;        /* (BLOCK, leaves) */
     node_jet *nodes;
@@ -48,7 +48,7 @@ static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const ve
     EACH x[i] = state->origin + state->rate * t[i], r2[i] = state->q2 + x[i] * x[i];
     if (!is_radial(leaf)) {
         const int degree = (int)leaf->shape;
-        dot_profile(leaf, x, k, slope);
+        dot_product_values(leaf, x, k, slope);
         if (degree > 1)
             EACH bend[i] = degree * (degree - 1.0) * whole_power(x[i], degree - 2);
         EACH x[i] = jets->length * t[i], isotropic[i] = slope[i];
@@ -71,8 +71,9 @@ static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const ve
                 isotropic[i] = slope[i];
             }
     } else {
-        radial_profile(leaf->kind, leaf->shape, r2, k, slope);
-        EACH isotropic[i] = slope[i], bend[i] = radial_bend(leaf, r2[i], slope[i]);
+        radial_values(leaf->kind, leaf->shape, r2, k, slope);
+        EACH isotropic[i] = slope[i];
+        EACH bend[i] = radial_chi(leaf->kind, leaf->shape, r2[i], slope[i]);
     }
     EACH {
         leaf_jet *jet = jets + i * stride;

@@ -39,32 +39,29 @@ typedef struct {
 } expression_pair;
 
 static expression_pair reserve_expression_pair(const gp_model *model, const gp_batch *batch,
-                                               arena *room)
+                                               gp_arena *arena)
 {
-    size_t L = 0, n_nodes = 1, K = model->n_inputs, G = batch->n_columns;
-    for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++) {
-        L = (size_t)term->n_leaves > L ? (size_t)term->n_leaves : L;
-        n_nodes = (size_t)term->n_nodes > n_nodes ? (size_t)term->n_nodes : n_nodes;
-    }
+    const size_t L = model->max_leaves, K = model->n_inputs, G = batch->n_columns;
+    const size_t n_nodes = model->max_nodes + 1; /* a lone leaf is given a node below */
     expression_pair w = {.batch = batch, .n_inputs = K};
-    w.inner.states = reserve(room, L, sizeof(leaf_state));
-    w.inner.jets = reserve(room, BLOCK * L, sizeof(leaf_jet));
-    w.inner.values = reserve(room, BLOCK * L, sizeof(vec));
-    w.inner.nodes = reserve(room, n_nodes, sizeof(node_jet));
-    w.inner.second = reserve(room, L * L, sizeof(vec));
-    w.inner.panel = reserve(room, n_integrals(L), sizeof(vec));
-    w.inner.totals = reserve(room, n_integrals(L), sizeof(vec));
-    w.nodes = reserve(room, n_nodes, sizeof(node_state));
-    w.layouts = reserve(room, L, sizeof(parallelogram));
-    w.e = reserve(room, L * K, sizeof(double));
-    w.isotropic = reserve(room, L, sizeof(double));
-    w.offsets = reserve(room, K, sizeof(vec));
-    w.own_e = reserve(room, L * G, sizeof(vec));
-    w.other_e = reserve(room, L * G, sizeof(vec));
-    w.other_b = reserve(room, L * G, sizeof(vec));
-    w.left = reserve(room, NODE_VECTORS * L * 2 * G, sizeof(vec));
-    w.right = reserve(room, NODE_VECTORS * L * 2 * G, sizeof(vec));
-    w.panel_isotropic = reserve(room, L, sizeof(vec));
+    w.inner.states = reserve(arena, L, sizeof(leaf_state));
+    w.inner.jets = reserve(arena, BLOCK * L, sizeof(leaf_jet));
+    w.inner.values = reserve(arena, BLOCK * L, sizeof(vec));
+    w.inner.nodes = reserve(arena, n_nodes, sizeof(node_jet));
+    w.inner.second = reserve(arena, L * L, sizeof(vec));
+    w.inner.panel = reserve(arena, n_integrals(L), sizeof(vec));
+    w.inner.totals = reserve(arena, n_integrals(L), sizeof(vec));
+    w.nodes = reserve(arena, n_nodes, sizeof(node_state));
+    w.layouts = reserve(arena, L, sizeof(parallelogram));
+    w.e = reserve(arena, L * K, sizeof(double));
+    w.isotropic = reserve(arena, L, sizeof(double));
+    w.offsets = reserve(arena, K, sizeof(vec));
+    w.own_e = reserve(arena, L * G, sizeof(vec));
+    w.other_e = reserve(arena, L * G, sizeof(vec));
+    w.other_b = reserve(arena, L * G, sizeof(vec));
+    w.left = reserve(arena, NODE_VECTORS * L * 2 * G, sizeof(vec));
+    w.right = reserve(arena, NODE_VECTORS * L * 2 * G, sizeof(vec));
+    w.panel_isotropic = reserve(arena, L, sizeof(vec));
     return w;
 }
 

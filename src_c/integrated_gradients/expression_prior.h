@@ -8,10 +8,10 @@ typedef struct {
     expression_pair nested;
 } triangle_scratch;
 
-static triangle_scratch reserve_triangles(const gp_model *model, const gp_batch *batch, arena *room)
+static triangle_scratch reserve_triangles(const gp_model *model, const gp_batch *batch, gp_arena *arena)
 {
-    const pair_scratch pair = reserve_pair(model, batch, room);
-    return (triangle_scratch){pair, reserve_expression_pair(model, batch, room)};
+    const pair_scratch pair = reserve_pair(model, batch, arena);
+    return (triangle_scratch){pair, reserve_expression_pair(model, batch, arena)};
 }
 
 INLINE endpoints reversed(endpoints ends)

@@ -85,8 +85,8 @@ INLINE void normalise_path(const gp_leaf *leaf, path *path)
     for (int k = 0; k < leaf->n_dims; k++)
         path->e[k] /= h;
     /* |z|^2 - p^2 loses eps h^2. Along an axis, z - p e cancels in that axis too, and shows
-       against a kernel that is tiny at both ends. The roughest kernel feels any error in q. */
-    path->careful = h > 32 * leaf->width || leaf->kind == GP_MATERN12;
+       against a kernel that is tiny at both ends.  */
+    path->careful = h > 32 * leaf->width || leaf->is_rough;
     for (int k = 0; h > 4 && is_radial(leaf) && k < leaf->n_dims; k++)
         path->careful |= path->e[k] * path->e[k] > 0.999;
 }

@@ -5,20 +5,13 @@
 
 #include "expression_pair.h"
 
-static size_t pairs_scratch_size(const gp_model *model, const gp_batch *batch)
+static int run_pairs_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
+                          gp_arena *arena)
 {
-    arena room = {0};
-    reserve_pair(model, batch, &room);
-    reserve_expression_pair(model, batch, &room);
-    return room.bytes;
-}
-
-static int run_pairs_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                          intptr_t first, void *scratch)
-{
-    arena room = {scratch};
-    const pair_scratch w = reserve_pair(model, batch, &room);
-    expression_pair nested = reserve_expression_pair(model, batch, &room);
+    const pair_scratch w = reserve_pair(model, batch, arena);
+    expression_pair nested = reserve_expression_pair(model, batch, arena);
+    if (!arena->memory)
+        return 0;
     const intptr_t G = batch->n_columns, P = batch->n_ends, n_earlier = P - batch->n_points / P;
     for (intptr_t pair = first; pair < first + tile_size(batch, first); pair++) {
         const intptr_t row = pair / P, point = n_earlier + row, other = pair % P;

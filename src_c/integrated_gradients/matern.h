@@ -4,7 +4,7 @@
 
 #include "line_series.h"
 #include "near_and_far.h"
-#include "radial.h"
+#include "panels.h"
 
 /* A centre is near if q and its least r sum to at most this. The series then loses e^6 ULP. */
 static const double NEAR_SUM = 6;
@@ -99,13 +99,11 @@ INLINE void far_matern_means(int kind, double h, const line_ends *e, int count, 
     }
 }
 
-/* Few centres are near a long path, and they take the panels of radial.h. */
+/* Few centres are near a long path, and they take the panels of panels.h. */
 APART vec near_a_long_path(int kind, double h, vec from, vec q2)
 {
     const double unit = 1 / matern_rate(kind), psi_at_0 = kind == GP_MATERN32 ? 3 : 5.0 / 3;
-    vec I, unused;
-    means_by_panels(kind, 0, -from * unit, q2 * (unit * unit), h * unit, &I, &unused);
-    return I * (1 / psi_at_0);
+    return means_by_panels(kind, 0, -from * unit, q2 * (unit * unit), h * unit).even / psi_at_0;
 }
 
 INLINE void matern_means(int kind, int is_near, double h, centre_list *list)
@@ -152,18 +150,21 @@ INLINE void integrate_matern(int kind, double length, chunk *c)
         merge_vector(v, 2, &s, merged, means);
         set_radial_integrals(c, v, means[0] * psi_at_0, means[1] * (psi_at_0 / rate));
     }
-    for (int v = c->n_used; v < c->n_vectors; v++)
-        c->I[v] = c->J[v] = splat(0);
 }
 
-/* A constant kind lets the compiler make one tight loop for each kernel. */
+INLINE void integrate_kind(int kind, double shape, double h, chunk *c)
+{
+    if (kind == GP_MATERN32 || kind == GP_MATERN52)
+        integrate_matern(kind, h, c);
+    else
+        integrate_by_panels(kind, shape, h, c);
+}
+
+/* Any radial leaf with one peak. */
 static void integrate_radial(const gp_leaf *leaf, const path *path, chunk *c)
 {
     locate_centres(leaf, path, path->careful, c);
-    switch (leaf->kind) {
-    case GP_MATERN12: integrate_by_panels(GP_MATERN12, 0, path->h, c); break;
-    case GP_MATERN32: integrate_matern(GP_MATERN32, path->h, c); break;
-    case GP_MATERN52: integrate_matern(GP_MATERN52, path->h, c); break;
-    default: integrate_by_panels(GP_RATIONAL_QUADRATIC, leaf->shape, path->h, c);
-    }
+    for (int v = c->n_used; v < c->n_vectors; v++)
+        c->I[v] = c->J[v] = splat(0);
+    SWITCH_ON_KIND(leaf->kind, CALL_SPECIALISED, integrate_kind, leaf->shape, path->h, c)
 }

@@ -1,7 +1,7 @@
 /* The prior covariance B of a radial leaf's attributions on one path. */
 #pragma once
 
-#include "radial.h"
+#include "panels.h"
 #include "readout.h"
 
 /* The mean Hessian of the kernel is S/a across the path and T/a along it, with a = h^2. */
@@ -12,11 +12,10 @@ static void mean_curvatures(const gp_leaf *leaf, double h, double *across_out, d
         mean_psi = sqrt(M_PI / 2) * erf(h * M_SQRT1_2) / h;
         half_T_over_h = -expm1(-h * h / 2) / h;
     } else {
-        vec even, odd;
-        stretch_integrals(leaf->kind, leaf->shape, splat(0), splat(h), splat(0), 1 / h, &even,
-                          &odd);
-        mean_psi = even[0];
-        half_T_over_h = odd[0];
+        const psi_moments means =
+            integrate_psi(leaf->kind, leaf->shape, splat(0), splat(h), splat(0), 1 / h);
+        mean_psi = means.even[0];
+        half_T_over_h = means.odd[0];
     }
     *along_out = 2 * leaf->variance * half_T_over_h / h;
     *across_out = 2 * leaf->variance * mean_psi - *along_out;

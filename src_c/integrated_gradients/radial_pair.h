@@ -15,18 +15,18 @@ typedef struct {
     size_t width;        /* vectors in n_columns */
 } pair_scratch;
 
-static pair_scratch reserve_pair(const gp_model *model, const gp_batch *batch, arena *room)
+static pair_scratch reserve_pair(const gp_model *model, const gp_batch *batch, gp_arena *arena)
 {
     const size_t K = model->n_inputs, G = batch->n_columns, width = round_up(G, LANES) / LANES;
     pair_scratch w = {.width = width};
-    w.e = reserve(room, K, sizeof(double));
-    w.n = reserve(room, K, sizeof(double));
-    w.rho = reserve(room, K, sizeof(double));
-    w.own = reserve(room, 3 * G, sizeof(double));
-    w.other = reserve(room, 3 * width, sizeof(vec));
-    w.other_C = reserve(room, K * width, sizeof(vec));
-    w.sums = reserve(room, G * width, sizeof(vec));
-    w.one_path = reserve(room, G * (G + K + 1), sizeof(double));
+    w.e = reserve(arena, K, sizeof(double));
+    w.n = reserve(arena, K, sizeof(double));
+    w.rho = reserve(arena, K, sizeof(double));
+    w.own = reserve(arena, 3 * G, sizeof(double));
+    w.other = reserve(arena, 3 * width, sizeof(vec));
+    w.other_C = reserve(arena, K * width, sizeof(vec));
+    w.sums = reserve(arena, G * width, sizeof(vec));
+    w.one_path = reserve(arena, G * (G + K + 1), sizeof(double));
     return w;
 }
 

@@ -118,19 +118,19 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
     return 0;
 }
 
-static int run_paths_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                          intptr_t first, void *scratch)
+static int run_paths_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
+                          gp_arena *arena)
 {
-    workspace w = reserve_workspace(model, batch, &(arena){scratch});
+    workspace w = reserve_workspace(model, batch, arena);
+    if (!arena->memory)
+        return 0;
     const int n_points = tile_size(batch, first), with_A = batch->task != GP_MEANS;
     const size_t G = batch->n_columns, stride = w.products.stride;
 
     memset(batch->mean_out + first * G, 0, sizeof(double) * n_points * G);
     start_tile(batch, first, &w.products);
-    /* With A, a smaller group keeps its columns in the second-level cache. */
-    const int group = with_A ? GROUP / 4 : GROUP;
-    for (int p = 0; p < n_points; p += group) {
-        int count = n_points - p < group ? n_points - p : group;
+    for (int p = 0; p < n_points; p += GROUP) {
+        int count = n_points - p < GROUP ? n_points - p : GROUP;
         double *A = with_A ? w.products.A + p * G * stride : NULL;
         double **spreads = model->has_prior && spread_size(batch) ? w.products.spreads + p : NULL;
         if (A)
@@ -140,5 +140,5 @@ static int run_paths_tile(const gp_model *model, const gp_batch *batch, const gp
                 if (add_term(model, batch, term, first + p, count, baseline, &w, A, spreads))
                     return GP_UNCONVERGED;
     }
-    return finish_tile(model, batch, blas, first, &w.products);
+    return finish_tile(model, batch, first, &w.products);
 }

@@ -1,13 +1,44 @@
-/* The value of a sum, product or power of leaves, from those of its leaves. */
+/* The values of dot-product leaves, and of sums, products and powers of any leaves. */
 #pragma once
 
-#include "profiles.h"
+#include "radial.h"
 
 typedef struct {
     vec value[BLOCK], adjoint[BLOCK];
 } node_state;
 
 INLINE int is_radial(const gp_leaf *leaf) { return leaf->kind < GP_POLYNOMIAL; }
+
+INLINE vec whole_power(vec x, int exponent)
+{
+    vec power = splat(1);
+    for (; exponent; exponent >>= 1, x *= x)
+        if (exponent & 1)
+            power *= x;
+    return power;
+}
+
+/* f and f' at t, the offset plus the dot product. */
+INLINE void dot_product_values(const gp_leaf *leaf, const vec *t, vec *f_out, vec *slope_out)
+{
+    if (leaf->kind == GP_POLYNOMIAL) {
+        const int degree = (int)leaf->shape;
+        EACH {
+            vec lower = degree == 1 ? splat(1) : whole_power(t[i], degree - 1);
+            f_out[i] = lower * t[i];
+            slope_out[i] = leaf->shape * lower;
+        }
+        return;
+    }
+    vec x[BLOCK], decay[BLOCK], change[BLOCK];
+    EACH x[i] = -2 * vabs(t[i]);
+    exp_and_expm1_block(BLOCK, x, decay, change);
+    EACH {
+        vec inverse = 1 / (1 + decay[i]);
+        f_out[i] = choose((mask)(t[i] < 0), change[i], -change[i]) * inverse;
+        slope_out[i] = 4 * decay[i] * inverse * inverse;
+    }
+}
 
 /* x^exponent, but 0 where a negative power meets a base that has underflowed. */
 INLINE vec any_power(vec x, double exponent)
@@ -38,8 +69,8 @@ INLINE void leaf_values(const gp_leaf *leaf, const vec *argument, vec *values_ou
 {
     vec k[BLOCK], unused[BLOCK];
     if (is_radial(leaf))
-        radial_profile(leaf->kind, leaf->shape, argument, k, unused);
+        radial_values(leaf->kind, leaf->shape, argument, k, unused);
     else
-        dot_profile(leaf, argument, k, unused);
+        dot_product_values(leaf, argument, k, unused);
     EACH values_out[i] = k[i] * leaf->variance;
 }

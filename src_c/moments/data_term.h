@@ -87,8 +87,8 @@ static int widen_point(const gp_model *model, const gp_batch *batch, const float
 
 /* Finishes the points that single precision can, and moves the others to the front of the tile.
    Returns how many those are. The signs are all alike, and the spreads hold the whole prior. */
-static int try_single_precision(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                                int n_points, const products *w)
+static int try_single_precision(const gp_model *model, const gp_batch *batch, int n_points,
+                                const products *w)
 {
     const size_t G = batch->n_columns, point_size = G * w->stride;
     const int N = model->n_basis, n_columns = n_points * G;
@@ -104,7 +104,7 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, co
     size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
     memset(w->single_A + (size_t)n_columns * w->stride, 0, sizeof(float) * spare * w->stride);
     int stride = w->stride, n_left = 0;
-    const float *V = multiply_single(model, blas, model->factor.single_values, w->single_A, &stride,
+    const float *V = multiply_single(model, model->factor.single_values, w->single_A, &stride,
                                      n_columns, (float *)w->V);
     for (int p = 0; p < n_points; p++) {
         double *spread = w->spreads[p];
@@ -120,19 +120,19 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, co
 }
 
 /* Overwrites A. The status has GP_USED_DOUBLE if single precision was offered and fell short. */
-static int add_data_term(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                         int n_points, const products *w)
+static int add_data_term(const gp_model *model, const gp_batch *batch, int n_points,
+                         const products *w)
 {
     const gp_factor *R = &model->factor;
     if (!R->rank || !model->n_basis)
         return 0;
-    if (R->single_values && !(n_points = try_single_precision(model, batch, blas, n_points, w)))
+    if (R->single_values && !(n_points = try_single_precision(model, batch, n_points, w)))
         return 0;
     const int G = batch->n_columns, n_columns = n_points * G;
     size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
     memset(w->A + (size_t)n_columns * w->stride, 0, sizeof(double) * spare * w->stride);
     int stride = w->stride;
-    const double *V = multiply_double(model, blas, R->values, w->A, &stride, n_columns, w->V);
+    const double *V = multiply_double(model, R->values, w->A, &stride, n_columns, w->V);
     int status = R->single_values ? GP_USED_DOUBLE : 0;
     for (int p = 0; p < n_points; p++)
         status |= add_products(model, batch, V + (size_t)p * G * stride, stride, w->spreads[p]);

@@ -56,20 +56,20 @@ static void NAMED(multiply_packed)(const gp_model *model, const REAL *packed, co
 
 /* Returns where V is, which is A itself if BLAS worked in place, and sets `stride` to V's.
    BLAS is column-major, so it sees the row-major lower triangular R as an upper one transposed. */
-static REAL *NAMED(multiply)(const gp_model *model, const gp_blas *blas, const REAL *R, REAL *A,
-                             int *stride, int n_columns, REAL *V)
+static REAL *NAMED(multiply)(const gp_model *model, const REAL *R, REAL *A, int *stride,
+                             int n_columns, REAL *V)
 {
     int rank = model->factor.rank, N = model->n_basis, A_stride = *stride;
     REAL one = 1, zero = 0;
     if (model->factor.triangular && !model->factor.packed) {
-        blas->NAMED(trmm)("L", "U", "T", "N", &N, &n_columns, &one, (REAL *)R, &N, A, stride);
+        gp_blas.NAMED(trmm)("L", "U", "T", "N", &N, &n_columns, &one, (REAL *)R, &N, A, stride);
         return A;
     }
     *stride = product_stride(model);
     if (model->factor.packed)
         NAMED(multiply_packed)(model, R, A, A_stride, n_columns, V, *stride);
     else
-        blas->NAMED(gemm)("T", "N", &rank, &n_columns, &N, &one, (REAL *)R, &N, A, &A_stride, &zero,
-                          V, stride);
+        gp_blas.NAMED(gemm)("T", "N", &rank, &n_columns, &N, &one, (REAL *)R, &N, A, &A_stride,
+                            &zero, V, stride);
     return V;
 }

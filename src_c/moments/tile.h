@@ -10,20 +10,23 @@ INLINE int tile_size(const gp_batch *batch, intptr_t first)
     return batch->n_points - first < batch->tile ? batch->n_points - first : batch->tile;
 }
 
-static products reserve_products(const gp_model *model, const gp_batch *batch, arena *room)
+/* Means alone need none of it, and get an A of NULL. */
+static products reserve_products(const gp_model *model, const gp_batch *batch, gp_arena *arena)
 {
+    if (batch->task == GP_MEANS)
+        return (products){0};
     const gp_factor *R = &model->factor;
     size_t tile = tile_size(batch, 0), G = batch->n_columns;
     size_t n_columns = round_up(tile * G, PANEL_COLUMNS);
     size_t single = R->single_values != NULL, in_place = R->triangular && !R->packed;
     /* The odd cache line keeps columns from falling into the same cache sets. */
     products p = {.stride = round_up(model->n_basis + LANES - 1, 16) | 16};
-    p.A = reserve(room, n_columns * p.stride, sizeof(double));
-    p.V = reserve(room, !in_place * n_columns * product_stride(model), sizeof(double));
-    p.single_A = reserve(room, single * n_columns * p.stride, sizeof(float));
-    p.sizes = reserve(room, single * n_columns, sizeof(double));
-    p.point_V = reserve(room, single * G * R->rank, sizeof(double));
-    p.spreads = reserve(room, tile, sizeof(double *));
+    p.A = reserve(arena, n_columns * p.stride, sizeof(double));
+    p.V = reserve(arena, !in_place * n_columns * product_stride(model), sizeof(double));
+    p.single_A = reserve(arena, single * n_columns * p.stride, sizeof(float));
+    p.sizes = reserve(arena, single * n_columns, sizeof(double));
+    p.point_V = reserve(arena, single * G * R->rank, sizeof(double));
+    p.spreads = reserve(arena, tile, sizeof(double *));
     return p;
 }
 
@@ -50,12 +53,12 @@ static void mirror_lower_triangle(double *matrix, size_t n)
 }
 
 /* From A to what the task asks for. Returns as `add_data_term` does. */
-static int finish_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                       intptr_t first, const products *w)
+static int finish_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
+                       const products *w)
 {
     const size_t n_points = tile_size(batch, first), G = batch->n_columns;
     int N = model->n_basis, n_sets = batch->n_sets, n_columns = n_points * G, stride = w->stride;
-    int status = spread_size(batch) ? add_data_term(model, batch, blas, n_points, w) : 0;
+    int status = spread_size(batch) ? add_data_term(model, batch, n_points, w) : 0;
     for (size_t p = 0; batch->task == GP_COVARIANCES && p < n_points; p++)
         mirror_lower_triangle(batch->extra_out + (first + p) * G * G, G);
     for (size_t column = 0; batch->task == GP_BASIS && column < n_points * G; column++)
@@ -63,8 +66,8 @@ static int finish_tile(const gp_model *model, const gp_batch *batch, const gp_bl
                sizeof(double) * N);
     double one = 1, zero = 0;
     if (batch->task == GP_WEIGHTED)
-        blas->gemm_double("N", "N", &n_sets, &n_columns, &N, &one, (double *)batch->weight_sets,
-                          &n_sets, w->A, &stride, &zero, batch->extra_out + first * G * n_sets,
-                          &n_sets);
+        gp_blas.gemm_double("N", "N", &n_sets, &n_columns, &N, &one, (double *)batch->weight_sets,
+                            &n_sets, w->A, &stride, &zero, batch->extra_out + first * G * n_sets,
+                            &n_sets);
     return status;
 }

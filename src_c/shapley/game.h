@@ -34,7 +34,7 @@ INLINE quadrature quadrature_for(const gp_quadratures *all, int n_players, doubl
 {
     for (int r = 0;; r++) {
         int first = all->first_node[r], count = all->first_node[r + 1] - first;
-        if (!(even & count) && (2 * count >= n_players || all->widest_spread[r] >= spread))
+        if (!(even & count) && (2 * count >= n_players || all->max_slope_sums[r] >= spread))
             return (quadrature){count, all->nodes + first, all->weights + first};
     }
 }

@@ -1,7 +1,7 @@
 /* A for one strip of training rows, and for points that share their baselines. */
 #pragma once
 
-#include "corners.h"
+#include "enumeration.h"
 #include "workspace.h"
 
 typedef struct {

@@ -72,10 +72,12 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
     }
 }
 
-static int run_games_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                          intptr_t first, void *scratch)
+static int run_games_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
+                          gp_arena *arena)
 {
-    game_workspace w = reserve_games(model, batch, &(arena){scratch});
+    game_workspace w = reserve_games(model, batch, arena);
+    if (!arena->memory)
+        return 0;
     const size_t n_points = tile_size(batch, first), G = batch->n_columns;
     const size_t K = model->n_inputs, N = model->n_basis;
 
@@ -97,5 +99,5 @@ static int run_games_tile(const gp_model *model, const gp_batch *batch, const gp
         for (const gp_game *game = batch->games; game < batch->games + batch->n_games; game++)
             add_game(game, model, batch, first + p, p, &group, &w);
     }
-    return finish_tile(model, batch, blas, first, &w.products);
+    return finish_tile(model, batch, first, &w.products);
 }

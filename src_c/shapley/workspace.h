@@ -4,7 +4,7 @@
 #include "../moments/tile.h"
 #include "owen.h"
 #include "prior.h"
-#include "waves.h"
+#include "fourier.h"
 
 /* The most points that share the work on a baseline, and the baselines whose factors stay in the
    first-level cache while those points pass. */
@@ -29,7 +29,7 @@ typedef struct {
 
 INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
-static game_workspace reserve_games(const gp_model *model, const gp_batch *batch, arena *room)
+static game_workspace reserve_games(const gp_model *model, const gp_batch *batch, gp_arena *arena)
 {
     game_workspace w = {0};
     size_t n_spare = 0, n_points = tile_size(batch, 0), n_ranges = 0;
@@ -40,31 +40,23 @@ static game_workspace reserve_games(const gp_model *model, const gp_batch *batch
         w.n_entries = larger(w.n_entries, game->first_entry[n]);
         w.n_columns = larger(w.n_columns, round_up(game->n_columns << game->is_fourier, 2));
         n_spare = larger(n_spare, game->is_fourier ? 4 * n + 2 * game->n_columns : 2 * n + 2);
-        n_spare = larger(n_spare, game->corner_kind < 0 ? 0 : 1 << n);
+        n_spare = larger(n_spare, game->enumerated_kind < 0 ? 0 : 1 << n);
         n_ranges = game->n_rates > 1 ? n_points * batch->n_baselines : n_ranges;
     }
-    w.from.offsets = reserve(room, w.n_entries, sizeof(offset));
-    w.from.factors = reserve(room, w.n_players, sizeof(factor));
-    w.from.is_far = reserve(room, w.n_players, 1);
-    w.steps = reserve(room, (n_points + 1) * w.n_entries, sizeof(step_terms));
-    w.factors = reserve(room, (n_points + HELD_BASELINES) * w.n_players, sizeof(factor));
-    w.distances = reserve(room, (n_ranges > 0) * (n_points + 1) * w.n_players, sizeof(strip));
-    w.ranges = reserve(room, n_ranges, sizeof(term_range));
-    w.columns = reserve(room, n_points * w.n_columns, sizeof(strip));
-    w.means = reserve(room, n_points * w.n_columns, sizeof(vec));
-    w.spare = reserve(room, n_spare, sizeof(strip));
-    w.prior.distances = reserve(room, w.n_players, sizeof(pair_distances));
-    w.prior.factors = reserve(room, w.n_players, sizeof(pair_factor));
-    w.prior.ratios = reserve(room, w.n_players, sizeof(node_ratios));
-    w.prior.sums = reserve(room, w.n_columns, sizeof(vec));
-    if (batch->task != GP_MEANS)
-        w.products = reserve_products(model, batch, room);
+    w.from.offsets = reserve(arena, w.n_entries, sizeof(offset));
+    w.from.factors = reserve(arena, w.n_players, sizeof(factor));
+    w.from.is_far = reserve(arena, w.n_players, 1);
+    w.steps = reserve(arena, (n_points + 1) * w.n_entries, sizeof(step_terms));
+    w.factors = reserve(arena, (n_points + HELD_BASELINES) * w.n_players, sizeof(factor));
+    w.distances = reserve(arena, (n_ranges > 0) * (n_points + 1) * w.n_players, sizeof(strip));
+    w.ranges = reserve(arena, n_ranges, sizeof(term_range));
+    w.columns = reserve(arena, n_points * w.n_columns, sizeof(strip));
+    w.means = reserve(arena, n_points * w.n_columns, sizeof(vec));
+    w.spare = reserve(arena, n_spare, sizeof(strip));
+    w.prior.distances = reserve(arena, w.n_players, sizeof(pair_distances));
+    w.prior.factors = reserve(arena, w.n_players, sizeof(pair_factor));
+    w.prior.ratios = reserve(arena, w.n_players, sizeof(node_ratios));
+    w.prior.sums = reserve(arena, w.n_columns, sizeof(vec));
+    w.products = reserve_products(model, batch, arena);
     return w;
-}
-
-static size_t games_scratch_size(const gp_model *model, const gp_batch *batch)
-{
-    arena room = {0};
-    reserve_games(model, batch, &room);
-    return room.bytes;
 }

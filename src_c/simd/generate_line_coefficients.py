@@ -105,11 +105,11 @@ def matern_families(name: str, k: Function, psi: Function) -> Iterator[str]:
 
     for part, note, f, most_q in (
         ("PSI", "psi over its value at 0.", lambda r: psi(r) / psi(mpf(0)), 3),
-        ("FAN", "g = (1 - k)/r^2.", g, 5),
-        ("BEND", "(2g - psi)/r^2.", lambda r: (2 * g(r) - psi(r)) / r, 5),
+        ("G", "g = (1 - k)/r^2.", g, 5),
+        ("W", "w = (2g - psi)/r^2.", lambda r: (2 * g(r) - psi(r)) / r, 5),
     ):
-        found = {c: in_r(f, mpf(c), mpf(most_q), part == "BEND") for c in MATERN_CENTRES}
-        yield family(f"{name}_{part}", note, found, part == "FAN")
+        found = {c: in_r(f, mpf(c), mpf(most_q), part == "W") for c in MATERN_CENTRES}
+        yield family(f"{name}_{part}", note, found, part == "G")
 
 
 def gaussian_families() -> Iterator[str]:
@@ -117,11 +117,11 @@ def gaussian_families() -> Iterator[str]:
         return -mp.expm1(-r2 / 2) / r2
 
     for part, note, f in (
-        ("FAN", "g = (1 - k)/r^2.", g),
-        ("BEND", "(2g - psi)/r^2.", lambda r2: (2 * g(r2) - mp.exp(-r2 / 2)) / r2),
+        ("G", "g = (1 - k)/r^2.", g),
+        ("W", "w = (2g - psi)/r^2.", lambda r2: (2 * g(r2) - mp.exp(-r2 / 2)) / r2),
     ):
         found = {c: in_r2(f, mpf(c)) for c in GAUSSIAN_CENTRES}
-        yield family(f"GAUSSIAN_{part}", note, found, part == "FAN")
+        yield family(f"GAUSSIAN_{part}", note, found, part == "G")
 
 
 def main() -> None:

@@ -5,31 +5,6 @@
 #include "../kernels/terms.h"
 #include "../moments/tile.h"
 
-typedef struct {
-    node_state *nodes;
-    vec *sums; /* (tile) */
-    products products;
-} value_scratch;
-
-static value_scratch reserve_values(const gp_model *model, const gp_batch *batch, arena *room)
-{
-    int most_nodes = 0;
-    for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
-        most_nodes = term->n_nodes > most_nodes ? term->n_nodes : most_nodes;
-    value_scratch w = {reserve(room, most_nodes, sizeof(node_state))};
-    w.sums = reserve(room, tile_size(batch, 0), sizeof(vec));
-    if (batch->task != GP_MEANS)
-        w.products = reserve_products(model, batch, room);
-    return w;
-}
-
-static size_t values_scratch_size(const gp_model *model, const gp_batch *batch)
-{
-    arena room = {0};
-    reserve_values(model, batch, &room);
-    return room.bytes;
-}
-
 INLINE void leaf_at_point(const gp_leaf *leaf, const double *x, const row_values *centres, int v,
                           vec *values_out)
 {
@@ -77,14 +52,18 @@ static void kernel_values(const gp_model *model, const double *x, const row_valu
     }
 }
 
-static int run_values_tile(const gp_model *model, const gp_batch *batch, const gp_blas *blas,
-                           intptr_t first, void *scratch)
+static int run_values_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
+                           gp_arena *arena)
 {
-    const value_scratch w = reserve_values(model, batch, &(arena){scratch});
+    node_state *nodes = reserve(arena, model->max_nodes, sizeof(node_state));
+    vec *means = reserve(arena, tile_size(batch, 0), sizeof(vec));
+    const products w = reserve_products(model, batch, arena);
+    if (!arena->memory)
+        return 0;
     const int n_points = tile_size(batch, first), N = model->n_rows;
     const int n_sets = 1 + (model->n_basis > N), set_size = round_up(N, GP_CHUNK);
-    start_tile(batch, first, &w.products);
-    memset(w.sums, 0, sizeof(vec) * n_points);
+    start_tile(batch, first, &w);
+    memset(means, 0, sizeof(vec) * n_points);
     for (int row = 0; row < N; row += GP_CHUNK) {
         const int count = N - row < GP_CHUNK ? N - row : GP_CHUNK;
         const int n_used = round_up(count, LANES) / LANES;
@@ -95,21 +74,21 @@ static int run_values_tile(const gp_model *model, const gp_batch *batch, const g
             if (n_sets == 2)
                 find_waves(model->n_inputs, x, model->origin, centres, n_used, values);
             else
-                kernel_values(model, x, centres, n_used, w.nodes, values[0]);
+                kernel_values(model, x, centres, n_used, nodes, values[0]);
             for (int set = 0; set < n_sets; set++) {
                 const vec *weights = (const vec *)(model->weights + set * set_size + row);
                 vec sums[BLOCK] = {0};
                 for (int v = 0; v < n_used; v += BLOCK)
                     EACH sums[i] += weights[v + i] * values[set][v + i];
-                w.sums[p] += (sums[0] + sums[1]) + (sums[2] + sums[3]);
-                double *A = w.products.A;
+                means[p] += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+                double *A = w.A;
                 for (int n = 0; A && n < count; n++)
-                    A[(size_t)p * w.products.stride + set * N + row + n] =
+                    A[(size_t)p * w.stride + set * N + row + n] =
                         batch->scale * ((const double *)values[set])[n];
             }
         }
     }
     for (int p = 0; p < n_points; p++)
-        batch->mean_out[first + p] = batch->scale * total(w.sums[p]);
-    return finish_tile(model, batch, blas, first, &w.products);
+        batch->mean_out[first + p] = batch->scale * total(means[p]);
+    return finish_tile(model, batch, first, &w);
 }

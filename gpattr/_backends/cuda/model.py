@@ -8,15 +8,7 @@ from gpattr._backends.cuda.terms import LAYOUT, Ends, PathTerm, Points, ShapleyT
 from gpattr._backends.native._core import Kind
 from gpattr._backends.native.packed_basis import PackedLeaf, kind_of, terms_of
 from gpattr._backends.native.packed_games import PackedGame, each_game
-from gpattr._posterior import (
-    AffineMap,
-    Component,
-    DerivedMean,
-    Factor,
-    KernelBasis,
-    LinearMean,
-    Moments,
-)
+from gpattr._posterior import AffineMap, Component, DerivedMean, Factor, LinearMean, Moments
 from gpattr._posterior.moments import check_rounding
 from gpattr._rules import IntegratedGradients, Rule, Shapley
 from gpattr._rules.paths import Readout
@@ -24,22 +16,20 @@ from gpattr._support.errors import TooLargeError
 from gpattr._support.memory import blocks
 from gpattr._support.types import Uncertainty
 from gpattr.kernels import Linear
-from gpattr.kernels._protocol import has_one_peak
 
 #: Bytes of temporaries for one stream. More gains nothing, and would keep Ctrl-C waiting.
-_MOST_BYTES = 2**30
+_MAX_BYTES = 2**30
 
 
 def why_not_on_a_gpu(rule: Rule, component: Component) -> str | None:
-    """What has no kernels there, as the subject of a sentence."""
+    """What has no GPU code, as the subject of a sentence."""
     if isinstance(component.mean, DerivedMean):
         return "A quantity other than the mean"
     if type(rule) is IntegratedGradients:
-        terms = rule.terms(component.basis)
-        lacking = (
-            t for t in terms if not (isinstance(t, Linear) or (has_one_peak(t) and kind_of(t)))
-        )
-        return next(map(repr, lacking), None)
+        for term in component.basis.varying_terms:
+            if not (isinstance(term, Linear) or (term._has_one_peak and kind_of(term))):
+                return repr(term)
+        return None
     if type(rule) is Shapley:
         is_served = _gaussian_games(rule, component) is not None
         return None if is_served else "The Shapley value of anything but a squared exponential"
@@ -73,7 +63,7 @@ class DeviceFactor:
         self.height = min(max(128, N // 16), 1024)
         parts = [
             (R[rows, : rows.stop if factor.triangular else N], factor.signs[rows])
-            for rows in blocks(len(R) * bool(N), 1, self.height)
+            for rows in blocks(len(R) if N else 0, 1, self.height)
         ]
         remedy = 'Use tol=, a SparseGP, uncertainty="none" or the CPU.'
         size = sum(block.size for block, _ in parts)
@@ -82,16 +72,11 @@ class DeviceFactor:
 
 
 class DeviceModel:
-    """Its methods are called within `Device.stream`."""
+    """A rule's terms for one component. Its methods are called within `Device.stream`."""
 
     def __init__(self, device: Device, rule: Rule, component: Component) -> None:
-        basis, inputs, mean, K = (
-            component.basis,
-            component.inputs,
-            component.mean,
-            component.basis.n_inputs,
-        )
-        self._device, self._G, self._K, self._N = device, rule.n_columns, K, basis.size
+        basis, inputs, mean = component.basis, component.inputs, component.mean
+        self._device, self._G, self._K, self._N = device, rule.n_columns, basis.n_inputs, basis.size
         self._has_prior, self._needs_A = component.has_prior, isinstance(rule, Shapley)
         packed, rows, origin = terms_of(basis)
         size = basis.size + len(packed) * rows.size
@@ -107,7 +92,6 @@ class DeviceModel:
         readout = Readout.of(component, columns, self._G)
         self._terms: list[Term] = []
         if isinstance(rule, Shapley):
-            assert isinstance(basis, KernelBasis)
             for game in _gaussian_games(rule, component) or []:
                 self._terms.append(ShapleyTerm(device, game, basis.centres, component.scale))
         else:
@@ -116,7 +100,7 @@ class DeviceModel:
         # To either method, a linear mean is a dot product with one centre.
         self._trends: list[Term] = []
         if isinstance(mean, LinearMean) and mean.slope is not None:
-            leaf = PackedLeaf(Kind.POLYNOMIAL, np.arange(K), np.arange(K), np.ones(K))
+            leaf = PackedLeaf.unscaled(Kind.POLYNOMIAL, basis.n_inputs)
             one = device.upload(np.ones(1))
             self._trends.append(PathTerm(device, leaf, mean.slope[None], origin, one, readout))
 
@@ -132,11 +116,13 @@ class DeviceModel:
         xp, (P, E), M, G = self._device.xp, points.shape, len(shares), self._G
         shape = {"none": (), "variance": (G,), "covariance": (G, G)}[uncertainty]
         out = Moments(xp.empty((P, G)), xp.empty((P, *shape)) if shape else None)
+        # The float64 values of temporaries for each point.
         values = 2 * (M + 1) * (E + self._K) + 2 * G + (M + 4) * int(np.prod(shape))
         values += max((term.values_for(M) for term in self._terms + self._trends), default=0)
-        values += G * (self._N * (self._needs_A or bool(shape)) + (factor.height if factor else 0))
+        values += G * self._N if shape or self._needs_A else 0
+        values += G * factor.height if factor else 0
         # Each stream has a share, and half is left for the gaps in CuPy's pool.
-        budget = min(_MOST_BYTES, self._device.free_bytes() // (2 * N_STREAMS)) // 8
+        budget = min(_MAX_BYTES, self._device.free_bytes() // (2 * N_STREAMS)) // 8
         if values > budget:
             require_room(self._device, values, "One point", "Use a smaller background, or the CPU.")
         for rows in blocks(P, values, budget):

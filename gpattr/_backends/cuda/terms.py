@@ -14,9 +14,14 @@ from gpattr._support.types import Array
 
 LAYOUT = Module("layout")
 #: Up to this many inputs or players, a thread keeps them in registers.
-_MOST_IN_REGISTERS = 12
+_MAX_IN_REGISTERS = 12
 #: Threads that share the rows of one point's Shapley values.
 _SLICES = 32
+
+
+def _register_width(count: int) -> int:
+    """A module's WIDTH, which is 0 if the values must stay in memory."""
+    return count if count <= _MAX_IN_REGISTERS else 0
 
 
 class Ends(NamedTuple):
@@ -68,14 +73,12 @@ class PathTerm(Term):
     ) -> None:
         self._device, self._kind, self._weights = device, int(leaf.kind), weights
         self._settings = device.upload(np.r_[leaf.variance, leaf.shape, leaf.width, leaf.scale])
-        self._dims, self._rows = (
-            device.upload(leaf.dims, np.int64),
-            device.upload(rows[:, leaf.dims]),
-        )
-        self._origin, K = device.upload(origin), len(leaf.dims)
+        self._dims = device.upload(leaf.dims, np.int64)
+        self._rows = device.upload(rows[:, leaf.dims])
+        self._origin, self._is_rough = device.upload(origin), leaf.is_rough
 
         # A cell of C is one column and one of the leaf's inputs.
-        slots = leaf.slots[readout.inputs]
+        slots, K = leaf.slots[readout.inputs], len(leaf.dims)
         keys, kept = readout.columns * K + slots, np.flatnonzero(slots >= 0)
         kept = kept[np.argsort(keys[kept], kind="stable")]
         cells, first_entry = np.unique(keys[kept], return_index=True)
@@ -91,39 +94,35 @@ class PathTerm(Term):
         return M * (4 * len(self._dims) + 2 + len(self._cells[1]))
 
     def add(self, points: Points, sums: Sums) -> None:
-        xp, launch, (N, K), (G, P) = (
-            self._device.xp,
-            self._device.launch,
-            self._rows.shape,
-            sums.mean.shape,
-        )
+        xp, launch = self._device.xp, self._device.launch
+        (N, K), (G, P) = self._rows.shape, sums.mean.shape
         M, n_cells, settings = len(points.shares), len(self._cells[1]), self._settings
-        paths, C = xp.empty((3 * K + 2, M * P)), xp.empty((n_cells, M * P))
-        leaf, readout = (self._dims, K, settings, self._kind), (*self._cells, C)
-        launch(LAYOUT, "measure_paths", M * P, 1, *points.inputs.arguments, *leaf, paths)
+        J = M * P
+        paths, C = xp.empty((3 * K + 2, J)), xp.empty((n_cells, J))
+        leaf, readout = (self._dims, K, settings, self._is_rough), (*self._cells, C)
+        launch(LAYOUT, "measure_paths", J, 1, *points.inputs.arguments, *leaf, paths)
         steps = *points.encoded.arguments, points.shares
-        launch(LAYOUT, "find_readout", M * P, n_cells, *steps, n_cells, *self._entries, C)
+        launch(LAYOUT, "find_readout", J, n_cells, *steps, n_cells, *self._entries, C)
 
         basis = K, settings, self._rows, N, self._origin
         if sums.A is None:
-            module = Module("gradients", self._kind, K * (K <= _MOST_IN_REGISTERS))
-            gradients = xp.empty((K, M * P))
-            launch(
-                module, "sum_gradients", M * P, 1, paths, M * P, *basis, self._weights, gradients
-            )
+            module = Module("gradients", self._kind, _register_width(K))
+            gradients = xp.empty((K, J))
+            launch(module, "sum_gradients", J, 1, paths, J, *basis, self._weights, gradients)
             launch(LAYOUT, "read_means", P, G, gradients, P, M, G, *readout, sums.mean)
             return
         module = Module("gradients", self._kind)
         launch(module, "add_basis", P, N, paths, P, M, *basis, G, *readout, sums.A)
         if sums.U is None:
             return
-        module, arguments = Module("prior", self._kind), (paths, P, M, K, settings, G, sums.is_full)
+        module = Module("prior", self._kind)
+        arguments = paths, P, M, K, settings, G, sums.is_full, *readout, sums.U
         if self._kind == Kind.POLYNOMIAL:
-            launch(module, "linear_prior", P, len(sums.U), *arguments, *readout, sums.U)
+            launch(module, "linear_prior", P, len(sums.U), *arguments)
         elif M == 1:
-            launch(module, "one_path_prior", P, len(sums.U), *arguments, *readout, sums.U)
+            launch(module, "one_path_prior", P, len(sums.U), *arguments)
         else:
-            launch(module, "background_prior", M * P, 1, *arguments, *readout, sums.U)
+            launch(module, "background_prior", J, 1, *arguments)
 
 
 class ShapleyTerm(Term):
@@ -140,7 +139,7 @@ class ShapleyTerm(Term):
             device.upload(game.columns[np.argsort(game.columns[:, 1]), 0], np.int64),
         ]
         self._rules = [device.upload(rules.first_node, np.int64), *map(device.upload, rules[1:])]
-        self._width = self._n_players * (self._n_players <= _MOST_IN_REGISTERS)
+        self._width = _register_width(self._n_players)
 
     def values_for(self, M: int) -> int:
         return 0 if self._width else self._n_players * max(3 * _SLICES, 5 * M)

@@ -1,35 +1,32 @@
 """Choosing between a rule's own loops in C, and its NumPy with the data term in C."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from gpattr._backends.backend import Backend
 from gpattr._backends.native import _core
+from gpattr._backends.native._core import Routine
 from gpattr._backends.native.driver import Driver
-from gpattr._backends.native.gradient import GradientDriver
-from gpattr._backends.native.integrated_gradients import IntegratedGradientsDriver
+from gpattr._backends.native.integrated_gradients import GradientDriver, IntegratedGradientsDriver
+from gpattr._backends.native.launch import Job, task_for
 from gpattr._backends.native.packed_basis import foreign_leaf
 from gpattr._backends.native.prepared import PreparedModels, power_of_two
 from gpattr._backends.native.processor import (
     active_instruction_set,
-    launch,
     openmp_thread_count,
-    task_for,
     why_one_thread,
 )
 from gpattr._backends.native.shapley import ShapleyDriver
 from gpattr._backends.native.value import ValueDriver
 from gpattr._posterior import Component, Factor, LinearMean, Moments
 from gpattr._rules import Batch, Gradient, IntegratedGradients, Rule, Shapley, Value
-from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
 from gpattr._support.memory import BLOCK_VALUES
 from gpattr._support.types import Array, Uncertainty
 
 #: For each rule with a folder in src_c/, the class that drives it.
-_DRIVERS: dict[str, Callable[..., Driver]] = {
+_DRIVERS: dict[str, type[Driver]] = {
     IntegratedGradients.method: IntegratedGradientsDriver,
     Gradient.method: GradientDriver,
     Shapley.method: ShapleyDriver,
@@ -46,8 +43,7 @@ class NativeBackend(Backend):
 
     def __init__(self, n_threads: int | None = None, tol: float | None = None) -> None:
         super().__init__(n_threads, tol)
-        self._models, self._choices = PreparedModels(active_instruction_set()), Cache()
-        self._drivers = {name: driver(self._models, tol) for name, driver in _DRIVERS.items()}
+        self._models = PreparedModels(active_instruction_set(), tol)
 
     @property
     def n_threads(self) -> int:
@@ -55,26 +51,28 @@ class NativeBackend(Backend):
 
     def n_workers(self, rule: Rule, components: list[Component]) -> int:
         # The user's own kernel or mean may not be safe on several threads.
-        is_safe = rule.method in self._drivers and all(
+        is_safe = rule.method in _DRIVERS and all(
             isinstance(c.mean, LinearMean)
-            and self._choices.get(c.basis, None, partial(foreign_leaf, c.basis)) is None
+            and self._models.cache.get(c.basis, "foreign", partial(foreign_leaf, c.basis)) is None
             for c in components
         )
         return self.n_threads if is_safe and not why_one_thread() else 1
 
     def _driver(self, rule: Rule, component: Component) -> Driver | None:
-        def choose() -> Driver | None:
-            driver = self._drivers.get(rule.method)
-            lacking = driver.lacks(rule, component) if driver else type(rule).__name__
+        kind = _DRIVERS.get(rule.method)
+        driver = kind(rule, component, self._models) if kind else None
+
+        def serves() -> bool:
+            lacking = driver.lacks() if driver else type(rule).__name__
             if lacking is not None and rule.needs_speed:
                 warn(
                     f"{lacking!r} has no native code, so this model runs far more slowly, in NumPy "
                     'on one thread. Pass backend="reference" to accept that.',
                     SlowPathWarning,
                 )
-            return driver if driver and driver.serves(rule, component) else None
+            return driver is not None and driver.serves()
 
-        return self._choices.get(component, type(rule), choose)
+        return driver if self._models.cache.get(component, type(rule), serves) else None
 
     def prepare(self, rule: Rule, component: Component) -> None:
         rule.prepare(component)
@@ -83,33 +81,33 @@ class NativeBackend(Backend):
 
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
         if driver := self._driver(rule, component):
-            return driver.tile(rule, component, M, uncertainty != "none")
+            return driver.tile(M, uncertainty != "none")
         most = power_of_two(BLOCK_VALUES // max(1, rule.values_in_A(component, M)))
         return min(most, self._models.tile_of_A(rule.n_columns, component.basis.size))
 
     def data_term(self, factor: Factor, A: Array, spread_out: Array) -> None:
         if A.shape != (*spread_out.shape[:2], factor.matrix.shape[1]):
             raise ValueError("A must have a value for each point, column and basis function.")
-        arrays = self._models.factor(factor), np.ascontiguousarray(A), spread_out
-        routine = partial(_core.data_term, self._models.instruction_set, *arrays)
+        model = _core.Model(self._models.instruction_set, factor=self._models.factor(factor))
+        job = Job(model, task_for(spread_out), self.n_threads, extra_out=spread_out)
         tile = self._models.tile_of_A(A.shape[1], A.shape[2])
-        launch(routine, task_for(spread_out), len(A), tile, self.n_threads)
+        job.launch(Routine.GIVEN_A, len(A), tile, A=np.ascontiguousarray(A))
 
     def of_basis(self, rule: Rule, component: Component, batch: Batch) -> Array:
         if driver := self._driver(rule, component):
-            return driver.of_weights(rule, component, batch, None, self.n_threads)
+            return driver.of_weights(batch, None, self.n_threads)
         return super().of_basis(rule, component, batch)
 
     def of_weights(self, rule: Rule, component: Component, batch: Batch, weights: Array) -> Array:
         if weights.ndim != 2 or len(weights) != component.basis.size:
             raise ValueError("weights must have one row for each basis function.")
         if driver := self._driver(rule, component):
-            return driver.of_weights(rule, component, batch, weights, self.n_threads)
+            return driver.of_weights(batch, weights, self.n_threads)
         return super().of_weights(rule, component, batch, weights)
 
     def _fill(self, rule: Rule, component: Component, batch: Batch, out: Moments) -> None:
         if driver := self._driver(rule, component):
-            driver.fill(rule, component, batch, out, self.n_threads)
+            driver.fill(batch, out, self.n_threads)
         else:
             super()._fill(rule, component, batch, out)
 
@@ -118,7 +116,7 @@ class NativeBackend(Backend):
 
     def _seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
         if driver := self._driver(rule, component):
-            return driver.seconds_for_a_pair(rule, component, M)
+            return driver.seconds_for_a_pair(M)
         return 0.0, rule.seconds_for_a_pair(component, M)
 
     def warn_if_pairs_are_slow(self, rule: Rule, components: list[Component], batch: Batch) -> None:
@@ -142,6 +140,6 @@ class NativeBackend(Backend):
         self, rule: Rule, component: Component, batch: Batch, rows_out: Array
     ) -> None:
         if driver := self._driver(rule, component):
-            driver.add_joint_prior(rule, component, batch, rows_out, self.n_threads)
+            driver.add_joint_prior(batch, rows_out, self.n_threads)
         else:
             rule.add_joint_prior(component, batch, rows_out)

@@ -7,7 +7,7 @@ import numpy as np
 from gpattr._backends.native import _core
 from gpattr._backends.native._core import Kind, Operation
 from gpattr._backends.native.packed_factor import aligned
-from gpattr._posterior import Basis, FourierBasis, KernelBasis
+from gpattr._posterior import Basis
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import (
     Constant,
@@ -18,30 +18,33 @@ from gpattr.kernels import (
     RationalQuadratic,
     SquaredExponential,
 )
-from gpattr.kernels._protocol import (
-    Combination,
-    Leaf,
-    Power,
-    Sigmoid,
-    SineOfDistance,
-    Sum,
-    has_one_peak,
-    simple_terms,
-)
+from gpattr.kernels._protocol import Combination, Leaf, Power, Sigmoid, SineOfDistance, Sum
 
-#: For each kernel, its kind and the field that is its `shape`.
-_KINDS = {
-    SquaredExponential: (Kind.SQUARED_EXPONENTIAL, ""),
-    RationalQuadratic: (Kind.RATIONAL_QUADRATIC, "alpha"),
-    SineOfDistance: (Kind.PERIODIC, "smoothness"),
-    Polynomial: (Kind.POLYNOMIAL, "degree"),
-    Linear: (Kind.POLYNOMIAL, ""),
-    Sigmoid: (Kind.SIGMOID, ""),
+
+class NativeKind(NamedTuple):
+    #: The kind's name in gpattr.h, and the kernel's field that is its `shape` there.
+    name: str
+    shape_field: str = ""
+
+
+_KINDS: dict[type, NativeKind] = {
+    SquaredExponential: NativeKind("SQUARED_EXPONENTIAL"),
+    RationalQuadratic: NativeKind("RATIONAL_QUADRATIC", "alpha"),
+    SineOfDistance: NativeKind("PERIODIC", "smoothness"),
+    Polynomial: NativeKind("POLYNOMIAL", "degree"),
+    Linear: NativeKind("POLYNOMIAL"),
+    Sigmoid: NativeKind("SIGMOID"),
 }
-_MATERN_KINDS = {0.5: Kind.MATERN12, 1.5: Kind.MATERN32, 2.5: Kind.MATERN52}
+_MATERN_KINDS = {
+    0.5: NativeKind("MATERN12"),
+    1.5: NativeKind("MATERN32"),
+    2.5: NativeKind("MATERN52"),
+}
 
 
 class PackedLeaf(NamedTuple):
+    """As gp_leaf in gpattr.h."""
+
     kind: int
     dims: Indices
     slots: Indices
@@ -50,6 +53,11 @@ class PackedLeaf(NamedTuple):
     shape: float = 1.0
     offset: float = 0.0
     width: float = 1.0
+    is_rough: bool = False
+
+    @classmethod
+    def unscaled(cls, kind: int, n_inputs: int) -> "PackedLeaf":
+        return cls(kind, np.arange(n_inputs), np.arange(n_inputs), np.ones(n_inputs))
 
 
 class Term(NamedTuple):
@@ -71,30 +79,30 @@ class PackedBasis(NamedTuple):
 
 def foreign_leaf(basis: Basis) -> Kernel | None:
     """The first leaf that the C core cannot run, if any."""
-    terms = simple_terms(basis.kernel, basis.n_inputs) if isinstance(basis, KernelBasis) else []
-    leaves = (leaf for term in terms for leaf in term._leaves())
-    return next((k for k in leaves if not isinstance(k, Constant) and kind_of(k) is None), None)
+    leaves = (leaf for term in basis.terms for leaf in term._varying_leaves())
+    return next((leaf for leaf in leaves if kind_of(leaf) is None), None)
 
 
 def terms_of(basis: Basis) -> tuple[list[Term], Array, Array]:
     """The terms; the centres or frequencies; and the origin of the phases."""
     K = basis.n_inputs
-    if isinstance(basis, KernelBasis):
-        return [_term(t, K) for t in simple_terms(basis.kernel, K)], basis.centres, np.zeros(K)
-    # x_i is the dot product with a unit vector, and the constant that with zero.
-    rows = basis.frequencies if isinstance(basis, FourierBasis) else np.eye(basis.size, K)
-    kind = Kind.FOURIER if isinstance(basis, FourierBasis) else Kind.POLYNOMIAL
-    leaf = PackedLeaf(kind, np.arange(K), np.arange(K), np.ones(K))
-    return [Term([leaf], [])], rows, np.ascontiguousarray(basis.origin, dtype=np.float64)
+    if basis.kernel is not None:
+        return [_term(term, K) for term in basis.terms], basis.centres, np.zeros(K)
+    kind, rows = Kind.FOURIER, basis.frequencies
+    if basis.is_linear:
+        # x_i is the dot product with a unit vector, and the constant that with zero.
+        kind, rows = Kind.POLYNOMIAL, np.eye(basis.size, K)
+    origin = np.ascontiguousarray(basis.origin, dtype=np.float64)
+    return [Term([PackedLeaf.unscaled(kind, K)], [])], rows, origin
 
 
 def pack_basis(basis: Basis) -> PackedBasis:
-    (terms, rows, origin), K = terms_of(basis), basis.n_inputs
+    terms, rows, origin = terms_of(basis)
     padded = np.pad(rows, [(0, -len(rows) % _core.CHUNK), (0, 0)])
-    if isinstance(basis, KernelBasis) and len(rows):
-        # A copy of a real row sways no choice of method, where the origin might be far away.
+    if len(basis.centres):
+        # Zeros might lie far from the data, and make the whole chunk take a slower method.
         padded[len(rows) :] = rows[-1]
-    centres = aligned(padded.reshape(-1, _core.CHUNK, K).swapaxes(1, 2))
+    centres = aligned(padded.reshape(-1, _core.CHUNK, basis.n_inputs).swapaxes(1, 2))
     has_expression = any(term.nodes and term.leaves for term in terms)
     leaves = (leaf for term in terms for leaf in term.leaves)
     is_nested = has_expression or any(k.kind == Kind.POLYNOMIAL and k.shape > 1 for k in leaves)
@@ -103,18 +111,17 @@ def pack_basis(basis: Basis) -> PackedBasis:
 
 def pack_weights(weights: Array, basis: PackedBasis) -> Array:
     """Fourier features have two sets: the sines', then the cosines'."""
-    sets = weights.reshape(1 + (basis.n_basis > basis.n_rows), basis.n_rows)
+    sets = weights.reshape(2 if basis.n_basis > basis.n_rows else 1, basis.n_rows)
     return aligned(np.pad(sets, [(0, 0), (0, -basis.n_rows % _core.CHUNK)]))
 
 
-def kind_of(leaf: Kernel) -> tuple[int, str] | None:
-    if type(leaf) is Matern and leaf.nu in _MATERN_KINDS:
-        return _MATERN_KINDS[leaf.nu], ""
-    return _KINDS.get(type(leaf))
+def kind_of(leaf: Kernel) -> NativeKind | None:
+    """By exact type, since a subclass may have changed the formula."""
+    return _MATERN_KINDS.get(leaf.nu) if type(leaf) is Matern else _KINDS.get(type(leaf))
 
 
 def _term(kernel: Kernel, n_inputs: int) -> Term:
-    term = Term([], [], has_one_peak(kernel))
+    term = Term([], [], kernel._has_one_peak)
 
     def add(operation: int, left: int = 0, right: int = 0, value: float = 0.0) -> int:
         term.nodes.append((operation, left, right, value))
@@ -132,18 +139,29 @@ def _term(kernel: Kernel, n_inputs: int) -> Term:
                 node = add(operation, node, compile_part(operand))
             return node
         assert isinstance(part, Leaf)
-        term.leaves.append(_leaf(part, n_inputs))
+        term.leaves.append(pack_leaf(part, n_inputs))
         return add(Operation.LEAF, len(term.leaves) - 1)
 
     compile_part(kernel)
-    if isinstance(kernel, Leaf) and not isinstance(kernel, SineOfDistance):
+    if term.leaves and len(term.nodes) == 1 and not kernel._is_periodic:
+        # A lone leaf has path integrals of its own, and needs no expression.
         term.nodes.clear()
     return term
 
 
-def _leaf(leaf: Leaf, n_inputs: int) -> PackedLeaf:
-    kind, shape = kind_of(leaf) or (-1, "")
+def pack_leaf(leaf: Leaf, n_inputs: int) -> PackedLeaf:
+    kind = kind_of(leaf)
+    assert kind is not None
     dims, slots = leaf._active_dims(n_inputs), np.full(n_inputs, -1, dtype=np.intp)
     slots[dims] = np.arange(len(dims))
-    settings = getattr(leaf, shape, 1.0), getattr(leaf, "offset", 0.0), getattr(leaf, "_width", 1.0)
-    return PackedLeaf(kind, dims % n_inputs, slots, leaf._scale(n_inputs), leaf.variance, *settings)
+    return PackedLeaf(
+        Kind[kind.name],
+        dims % n_inputs,
+        slots,
+        leaf._scale(n_inputs),
+        leaf.variance,
+        shape=getattr(leaf, kind.shape_field, 1.0),
+        offset=getattr(leaf, "offset", 0.0),
+        width=leaf._width,
+        is_rough=leaf._why_not_smooth is not None,
+    )

@@ -17,6 +17,7 @@ _VECTOR_BYTES = {"avx512": 64, "avx2": 32}
 
 class PackedFactor(NamedTuple):
     values: Array
+    shape: tuple[int, ...]
     signs: Array
     triangular: bool
     packed: bool
@@ -46,7 +47,7 @@ def pack_factor(factor: Factor, instruction_set: str, tol: float | None) -> Pack
             panels.append(np.pad(part, ((0, height - len(part)), (0, 0))).T.ravel())
         return aligned(np.concatenate(panels))
 
-    double = PackedFactor(laid_out(R), factor.signs, factor.triangular, packed)
+    double = PackedFactor(laid_out(R), R.shape, factor.signs, factor.triangular, packed)
     if tol is None:
         return double
     require_memory(R.size * 3 // 2, "The model with a single-precision copy", "Leave tol out.")
@@ -57,8 +58,8 @@ def pack_factor(factor: Factor, instruction_set: str, tol: float | None) -> Pack
 
 def aligned(values: np.ndarray) -> Any:
     """A C-ordered copy that starts on a cache line."""
-    room = np.empty(values.size + 16, values.dtype)
-    skip = -room.ctypes.data % 64 // values.itemsize
-    copy = room[skip : skip + values.size].reshape(values.shape)
+    buffer = np.empty(values.size + 16, values.dtype)
+    skip = -buffer.ctypes.data % 64 // values.itemsize
+    copy = buffer[skip : skip + values.size].reshape(values.shape)
     copy[...] = values
     return copy

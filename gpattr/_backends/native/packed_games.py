@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpattr._backends.native import _core
-from gpattr._backends.native.packed_basis import kind_of
+from gpattr._backends.native.packed_basis import kind_of, pack_leaf
 from gpattr._rules.shapley.game import Columns, Game
 from gpattr._rules.shapley.products import ProductGame, rate_of
 from gpattr._rules.shapley.quadrature import centred_rule, node_counts, widest_spread
 from gpattr._rules.shapley.waves import WaveGame
 from gpattr._support.types import Array, Indices
-from gpattr.kernels._protocol import GaussianMixture, Radial, SineOfDistance, gaussian_mixture
+from gpattr.kernels._protocol import GaussianMixture
 
 #: As gp_entry in gpattr.h.
 _ENTRY = np.dtype(
@@ -26,28 +26,31 @@ _ENTRY = np.dtype(
     ]
 )
 _ONE_TERM = GaussianMixture(np.zeros(1), np.ones(1), np.zeros(1), np.zeros(1), 0.0)
-#: With more players than this, a mixture is cheaper than its corners.
-_MOST_CORNER_PLAYERS = 7
+#: With more players than this, a mixture is cheaper than evaluating every coalition.
+_MAX_ENUMERATED_PLAYERS = 7
 #: Subtracting the kernel's values over a squared step this short still leaves 11 digits.
-_LEAST_STEP = 1e-5
-_NO_CORNERS = -1, 1.0, 0.0
+_MIN_STEP = 1e-5
 
 
 class PackedGame(NamedTuple):
+    """As gp_game in gpattr.h."""
+
     is_fourier: bool
     first_entry: Indices
     entries: np.ndarray
     columns: Indices
     variance: float = 1.0
     mixture: GaussianMixture = _ONE_TERM
-    corners: tuple[int, float, float] = _NO_CORNERS
+    enumerated_kind: int = -1
+    shape: float = 1.0
+    min_step: float = 0.0
 
 
 class Quadratures(NamedTuple):
     first_node: Indices
     nodes: Array
     weights: Array
-    widest_spread: Array
+    max_slope_sums: Array
 
 
 class PackedGames(NamedTuple):
@@ -56,11 +59,11 @@ class PackedGames(NamedTuple):
     others: list[Game]
     #: Roughly the multiply-adds for a row and a baseline, and the most players in a game.
     work: int
-    most_players: int
+    max_players: int
 
 
 def each_game(games: list[Game], columns: Columns) -> Iterator[tuple[Game, PackedGame | None]]:
-    """Those that bear on these columns, each with its packed form if it has one."""
+    """The games that add to these columns, each with its packed form if it has one."""
     for game in games:
         places, own = columns.among(game.players)
         if len(places):
@@ -92,23 +95,26 @@ def _packed(game: Game, columns: Indices, are_values: bool) -> PackedGame | None
     for leaf in *game.exponentials, *game.mixtures:
         rates = (0.0, 1.0) if leaf in game.mixtures else (rate_of(leaf), 0.0)
         axes = zip(leaf._active_dims(K) % K, leaf._scale(K), strict=True)
-        entries += [(k, isinstance(leaf, SineOfDistance), scale, *rates) for k, scale in axes]
+        entries += [(k, leaf._is_periodic, scale, *rates) for k, scale in axes]
     by_player = _by_player(entries, game.player_of_input, game.players)
     packed = PackedGame(False, *by_player, columns, game.variance)
     for leaf in game.mixtures:
-        packed = packed._replace(mixture=gaussian_mixture(leaf) or _ONE_TERM)
-        is_alone = are_values and not game.exponentials and isinstance(leaf, Radial)
-        if is_alone and len(game.players) <= _MOST_CORNER_PLAYERS and (kind := kind_of(leaf)):
-            least_step = _LEAST_STEP / getattr(leaf, "_width", 1.0) ** 2
-            packed = packed._replace(corners=(kind[0], getattr(leaf, kind[1], 1.0), least_step))
+        packed = packed._replace(mixture=leaf._mixture or _ONE_TERM)
+        is_alone = are_values and not game.exponentials
+        if is_alone and len(game.players) <= _MAX_ENUMERATED_PLAYERS and kind_of(leaf):
+            own, min_step = pack_leaf(leaf, K), _MIN_STEP / leaf._width**2
+            packed = packed._replace(enumerated_kind=own.kind, shape=own.shape, min_step=min_step)
     return packed
 
 
 def _by_player(
-    listed: list[tuple], player_of_input: Indices, players: Indices
+    records: list[tuple], player_of_input: Indices, players: Indices
 ) -> tuple[Indices, np.ndarray]:
-    """Where each player's entries start, and the entries. The first has those that nobody moves."""
-    entries = np.array(listed, _ENTRY)
+    """Where each player's entries start, and the entries in that order.
+
+    Inputs that no player moves go to the first player.
+    """
+    entries = np.array(records, _ENTRY)
     ranks = np.searchsorted(players, player_of_input[entries["input"]])
     order = np.argsort(ranks, kind="stable")
     return np.searchsorted(ranks[order], np.arange(len(players) + 1)), entries[order]
@@ -118,5 +124,5 @@ def _by_player(
 def quadratures_for(n_players: int) -> Quadratures:
     counts = node_counts(n_players)
     nodes, weights = map(np.concatenate, zip(*map(centred_rule, counts), strict=True))
-    spreads = np.array([widest_spread(count) for count in counts])
-    return Quadratures(np.cumsum([0, *counts], dtype=np.intp), nodes, weights, spreads)
+    slope_sums = np.array([widest_spread(count) for count in counts])
+    return Quadratures(np.cumsum([0, *counts], dtype=np.intp), nodes, weights, slope_sums)

@@ -13,26 +13,27 @@ _BLAS_VALUES = 3 * 2**19
 
 
 class PreparedModels:
-    def __init__(self, instruction_set: str) -> None:
-        self.instruction_set, self._cache = instruction_set, Cache()
+    """`tol` is the share of each std that single precision may give up."""
+
+    def __init__(self, instruction_set: str, tol: float | None) -> None:
+        self.instruction_set, self.tol, self.cache = instruction_set, tol, Cache()
 
     def basis(self, basis: Basis) -> PackedBasis:
-        return self._cache.get(basis, None, lambda: pack_basis(basis))
+        return self.cache.get(basis, None, lambda: pack_basis(basis))
 
-    def factor(self, factor: Factor, tol: float | None = None) -> PackedFactor:
-        return self._cache.get(factor, tol, lambda: pack_factor(factor, self.instruction_set, tol))
+    def factor(self, factor: Factor, single: bool = False) -> PackedFactor:
+        tol = self.tol if single else None
+        return self.cache.get(factor, tol, lambda: pack_factor(factor, self.instruction_set, tol))
 
     def without_factor(self, component: Component) -> _core.Model:
         """Means alone need no packed copy of R."""
-        return self._cache.get(component, "means", lambda: self._model(component, None))
+        return self.cache.get(component, "means", lambda: self._model(component, None))
 
-    def with_factor(self, component: Component, tol: float | None = None) -> _core.Model:
-        """With `tol`, it tries single precision first."""
-        factor = component.factor
-        assert factor is not None
-        return self._cache.get(
-            component, tol, lambda: self._model(component, self.factor(factor, tol))
-        )
+    def with_factor(self, component: Component, single: bool) -> _core.Model:
+        """If `single`, it tries single precision first."""
+        assert component.factor is not None
+        packed = self.factor(component.factor, single)
+        return self.cache.get(component, single, lambda: self._model(component, packed))
 
     def _model(self, component: Component, packed: PackedFactor | None) -> _core.Model:
         N, factor = component.basis.size, component.factor
@@ -40,7 +41,7 @@ class PreparedModels:
             raise ValueError("The model's weights and covariance do not match its basis functions.")
         basis = self.basis(component.basis)
         weights = pack_weights(component.weights, basis)
-        return _core.Model(self.instruction_set, basis, weights, component.has_prior, packed)
+        return _core.Model(self.instruction_set, basis, weights, packed, component.has_prior)
 
     def tile_of_A(self, n_columns: int, n_basis: int) -> int:
         """How many points' A to multiply by R at once."""

@@ -1,15 +1,10 @@
 """The instruction sets and the threads that the C core runs on."""
 
 import os
-from collections.abc import Callable
-from contextlib import nullcontext
 
 from gpattr._backends.native import _core
-from gpattr._backends.native._core import Status, Task
 from gpattr._support.checks import one_of
-from gpattr._support.errors import SlowPathWarning, warn
-from gpattr._support.threads import default_thread_count, is_forked_child, single_threaded_blas
-from gpattr._support.types import Array
+from gpattr._support.threads import default_thread_count, is_forked_child
 
 #: Fastest first.
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
@@ -31,29 +26,12 @@ def active_instruction_set() -> str:
 def openmp_thread_count() -> int:
     """The default count, within any limit that threadpoolctl has set."""
     # OpenMP reads the variable only once, so a later value is not among its limits.
-    is_current = os.environ.get("OMP_NUM_THREADS") == _REQUESTED_AT_IMPORT
-    return (
-        min(default_thread_count(), _core.max_threads()) if is_current else default_thread_count()
-    )
+    if os.environ.get("OMP_NUM_THREADS") != _REQUESTED_AT_IMPORT:
+        return default_thread_count()
+    return min(default_thread_count(), _core.max_threads())
 
 
 def why_one_thread() -> str | None:
     if not _core.HAS_OPENMP:
         return "gpattr was built without OpenMP"
     return "OpenMP would hang in this forked process" if is_forked_child() else None
-
-
-def task_for(spread: Array | None) -> int:
-    return Task.MEANS if spread is None else (Task.VARIANCES, Task.COVARIANCES)[spread.ndim - 2]
-
-
-def launch(routine: Callable[..., int], task: int, n_points: int, tile: int, n_threads: int) -> int:
-    """Call `routine(task, tile, n_threads)` in the C core, and return its `Status` flags."""
-    if n_threads > 1 and n_points > tile and (reason := why_one_thread()):
-        warn(f"Running on one thread: {reason}. Pass n_threads=1 to accept.", SlowPathWarning)
-        n_threads = 1
-    with nullcontext() if task in (Task.MEANS, Task.BASIS) else single_threaded_blas(n_threads):
-        status = routine(task, tile, n_threads)
-    if status & Status.NO_MEMORY:
-        raise MemoryError("There is no memory for a thread's scratch space. Use fewer threads.")
-    return status

@@ -1,101 +1,97 @@
 """Driving src_c/shapley/. Games that it lacks are added from NumPy."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from gpattr._backends.native import _core
-from gpattr._backends.native._core import Task
-from gpattr._backends.native.driver import Arrays, Driver, launch_for
+from gpattr._backends.native._core import Routine, Task
+from gpattr._backends.native.driver import Driver
+from gpattr._backends.native.launch import Job
 from gpattr._backends.native.packed_games import PackedGames, pack_games
-from gpattr._backends.native.prepared import PreparedModels, power_of_two
-from gpattr._posterior import Component, MixingMap, Moments
-from gpattr._rules import Batch, Rule, Shapley
-from gpattr._support.cache import Cache
+from gpattr._backends.native.prepared import power_of_two
+from gpattr._posterior import MixingMap, Moments
+from gpattr._rules import Batch, Shapley
 from gpattr._support.memory import BLOCK_VALUES, blocks
+from gpattr._support.types import Array
 
 #: Columns and players in a tile, each of which has up to 1 KB of scratch memory.
-_MOST_IN_A_TILE = 2**12
+_MAX_IN_A_TILE = 2**12
 #: Multiply-adds in a tile. With more, a few points could not be shared between threads.
-_MOST_WORK = 2**30
+_MAX_WORK = 2**30
 
 
-class ShapleyDriver(Driver):
-    def __init__(self, models: PreparedModels, tol: float | None) -> None:
-        super().__init__(models, tol)
-        self._packed = Cache()
+class ShapleyDriver(Driver[Shapley]):
+    @property
+    def _games(self) -> PackedGames:
+        summands, columns = self.rule.summands(self.component), self.rule.columns
+        return self.models.cache.get(summands, None, lambda: pack_games(summands.games, columns))
 
-    def _games(self, rule: Rule, component: Component) -> PackedGames:
-        assert isinstance(rule, Shapley)
-        games = rule.summands(component)
-        return self._packed.get(games, None, lambda: pack_games(games.games, rule.columns))
+    def _needs_numpy(self) -> bool:
+        return bool(self._games.others) or self.rule.summands(self.component).slopes is not None
 
-    def lacks(self, rule: Rule, component: Component) -> object | None:
-        if not self._games(rule, component).others:
+    def lacks(self) -> object | None:
+        if not self._games.others:
             return None
-        if isinstance(component.inputs, MixingMap):
-            return component.inputs.cause.split(",")[0]
-        return getattr(component.basis, "kernel", "random features after PCA")
+        if isinstance(self.component.inputs, MixingMap):
+            return self.component.inputs.cause.split(",")[0]
+        return self.component.basis.kernel or "random features after PCA"
 
-    def serves(self, rule: Rule, component: Component) -> bool:
+    def serves(self) -> bool:
         return True
 
-    def tile(self, rule: Rule, component: Component, M: int, with_A: bool) -> int:
-        games, N = self._games(rule, component), component.basis.size
-        most = self._models.tile_of_A(rule.n_columns, N) if with_A else 32
-        most = min(most, _MOST_IN_A_TILE // (rule.n_columns + games.most_players))
-        return (
-            1 if games.others else power_of_two(min(most, _MOST_WORK // (1 + M * N * games.work)))
-        )
+    def tile(self, M: int, with_A: bool) -> int:
+        games, G, N = self._games, self.rule.n_columns, self.component.basis.size
+        if games.others:
+            return 1
+        by_cache = self.models.tile_of_A(G, N) if with_A else 32
+        by_scratch = _MAX_IN_A_TILE // (G + games.max_players)
+        return power_of_two(min(by_cache, by_scratch, _MAX_WORK // (1 + M * N * games.work)))
 
-    def _rest_of_prior(
-        self, rule: Rule, component: Component, batch: Batch
-    ) -> Callable[[Moments], None] | None:
-        assert isinstance(rule, Shapley)
-        others = self._games(rule, component).others
-        if component.prior is None or (not others and rule.summands(component).slopes is None):
-            return None
-        return partial(rule.add_prior, component, batch, games=others)
+    def _has_prior_in_numpy(self) -> bool:
+        return self.component.prior is not None and self._needs_numpy()
 
-    def _try(self, rule: Rule, component: Component) -> bool:
+    def _add_numpy_prior(self, batch: Batch, out: Moments) -> None:
+        self.rule.add_prior(self.component, batch, out, games=self._games.others)
+
+    def _suits_single(self) -> bool:
         # One row's trial says nothing of the far smaller variances of pairs.
-        return rule.is_complete and super()._try(rule, component)
+        return self.rule.is_complete and super()._suits_single()
 
-    def _run(
-        self,
-        model: _core.Model,
-        task: int,
-        rule: Rule,
-        component: Component,
-        batch: Batch,
-        arrays: Arrays,
-        n_threads: int,
-    ) -> int:
-        assert isinstance(rule, Shapley)
-        games, M, N = self._games(rule, component), batch.n_baselines, component.basis.size
-        weight_sets, mean, extra = arrays
-        tile = self.tile(rule, component, M, task != Task.MEANS)
-        has_prior = task in (Task.VARIANCES, Task.COVARIANCES) and component.has_prior
-        work = M * (N + has_prior * (M + 8) * min(games.most_players, 32) // 4) * games.work // 8
-        has_more = bool(games.others) or rule.summands(component).slopes is not None
-        size, status = max(1, len(batch)), 0
-        if has_more and task != Task.MEANS:
-            size = max(1, BLOCK_VALUES // rule.values_in_A(component, M) // tile) * tile
+    def run(self, job: Job, batch: Batch) -> int:
+        rule, component, others, mean = self.rule, self.component, self._games.others, job.mean_out
+        if not self._needs_numpy():
+            return self._launch(job, batch, None)
+        assert mean is not None
+        if job.extra_out is None:
+            status = self._launch(job, batch, None)
+            mean += rule.of_weights(component, batch, others)
+            return status
+        # The other games' A is large, so it is made for a few tiles at a time.
+        M, status = batch.n_baselines, 0
+        tile = self.tile(M, True)
+        size = max(1, BLOCK_VALUES // rule.values_in_A(component, M) // tile) * tile
         for rows in blocks(len(batch), 1, size):
-            part, A = batch[rows], None
-            starts, ends = component.to_inputs(part.baselines), component.to_inputs(part.points)
-            if ends.shape[1] != component.basis.n_inputs:
-                raise ValueError("The model's inputs do not match its basis functions.")
-            if has_more and task != Task.MEANS:
-                A = rule.of_basis(component, part, games.others)
-            outputs = weight_sets, mean[rows], None if extra is None else extra[rows]
-            routine = partial(
-                model.shapley, games.games, component.scale, starts, batch.shares, ends, A, *outputs
-            )
-            status |= launch_for(work, routine, task, len(part), tile, n_threads)
-            if A is not None:
-                mean[rows] += np.einsum("pgn,n->pg", A, component.weights)
-            elif has_more:
-                mean[rows] += rule.of_weights(component, part, games.others)
+            A = rule.of_basis(component, batch[rows], others)
+            part = replace(job, mean_out=mean[rows], extra_out=job.extra_out[rows])
+            status |= self._launch(part, batch[rows], A)
+            mean[rows] += np.einsum("pgn,n->pg", A, component.weights)
         return status
+
+    def _launch(self, job: Job, batch: Batch, A: Array | None) -> int:
+        component, games, M = self.component, self._games, batch.n_baselines
+        n_rows = component.basis.size
+        if job.task in (Task.VARIANCES, Task.COVARIANCES) and component.has_prior:
+            # For each baseline, B costs about as much as this many more rows.
+            n_rows += (M + 8) * min(games.max_players, 32) // 4
+        return job.launch(
+            Routine.SHAPLEY,
+            len(batch),
+            self.tile(M, job.task != Task.MEANS),
+            work=M * n_rows * games.work // 8,
+            games=games.games,
+            scale=component.scale,
+            starts=component.to_inputs(batch.baselines),
+            shares=batch.shares,
+            ends=component.to_inputs(batch.points),
+            A=A,
+        )

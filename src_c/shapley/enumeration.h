@@ -1,21 +1,21 @@
 /* A radial kernel of few players, evaluated at every coalition. */
 #pragma once
 
-#include "../kernels/profiles.h"
+#include "../kernels/radial.h"
 #include "game.h"
 
 /* Plain differences of the kernel lose the digits of a short step. Ties are exact. */
 static int suits_corners(const gp_game *game, const gp_model *model, const gp_batch *batch,
                          const double *starts, const double *end)
 {
-    for (int j = 0; game->corner_kind >= 0 && j < game->n_players; j++) {
+    for (int j = 0; game->enumerated_kind >= 0 && j < game->n_players; j++) {
         double longest = 0;
-        for (size_t m = 0; m < (size_t)batch->n_baselines && longest < game->least_step; m++)
+        for (size_t m = 0; m < (size_t)batch->n_baselines && longest < game->min_step; m++)
             longest = fmax(longest, mixed_step(game, j, starts + m * model->n_inputs, end));
-        if (longest > 0 && longest < game->least_step)
+        if (longest > 0 && longest < game->min_step)
             return 0;
     }
-    return game->corner_kind >= 0;
+    return game->enumerated_kind >= 0;
 }
 
 /* `point` and `baseline` are each player's squared distances. `worth` has room for 2^players. */
@@ -32,7 +32,7 @@ static void add_corners(const gp_game *game, const strip *point, const strip *ba
             }
     for (int S = 0; S < 1 << n; S++) {
         strip k, unused;
-        radial_profile(game->corner_kind, game->shape, worth[S], k, unused);
+        radial_values(game->enumerated_kind, game->shape, worth[S], k, unused);
         EACH worth[S][i] = k[i];
     }
     /* Joining a coalition of s has the weight s! (n - 1 - s)! / n!. */

@@ -48,25 +48,21 @@ static void plan_panel(const gp_term *term, const leaf_state *leaves, walker *w)
         if (!is_radial(leaf))
             continue;
         const vec origin = leaves[l].origin, rate = leaves[l].rate, xi = origin + rate * w->t;
-        vec stride = splat(8 * leaf->width);
         noise = vmax(noise, (vabs(origin) + rate) * (1e-15 / leaf->width));
-        if (leaf->kind != GP_PERIODIC)
-            stride = vmax(stride, vmax(-0.75 * xi, 3 * xi));
-        if (leaf->kind >= GP_MATERN12 && leaf->kind <= GP_RATIONAL_QUADRATIC) {
-            const int has_kink = leaf->kind != GP_RATIONAL_QUADRATIC;
-            const vec q2 = leaves[l].q2 + (has_kink ? 0 : 2 * leaf->shape);
-            const vec beyond = vmax(splat(0), vmax(origin, -origin - rate));
-            const vec least = NEAREST_SINGULARITY * rate;
-            const mask is_clear = (mask)(q2 + beyond * beyond > least * least);
-            const vec clear = 2 * (xi + CLEARANCE * vsqrt(q2 + xi * xi));
-            const mask is_ahead =
-                (mask)(xi < -1e-14 * rate) & (mask)(xi > (w->t - (1 - 1e-14)) * rate);
-            const vec to_kink = has_kink ? choose(is_ahead, -xi, stride) : stride;
-            stride = vmin(stride,
-                          choose(is_clear, clear * (1 / (CLEARANCE * CLEARANCE - 1)), to_kink));
-            is_smooth &= is_clear;
+        if (leaf->kind == GP_PERIODIC) {
+            most = vmin(most, 8 * leaf->width / rate);
+            continue;
         }
-        most = vmin(most, stride / rate);
+        const regularity like = radial_regularity(leaf->kind, leaf->shape);
+        const vec past_no_peak = vmax(splat(8 * leaf->width), vmax(-0.75 * xi, 3 * xi));
+        const vec q2 = leaves[l].q2 + 2 * like.alpha, least = NEAREST_SINGULARITY * rate;
+        const vec beyond = vmax(splat(0), vmax(origin, -origin - rate));
+        const mask is_clear = (mask)(q2 + beyond * beyond > least * least);
+        const vec clear = (xi + CLEARANCE * vsqrt(q2 + xi * xi)) * (2 / (CLEARANCE * CLEARANCE - 1));
+        const mask is_ahead = (mask)(xi < -1e-14 * rate) & (mask)(xi > (w->t - (1 - 1e-14)) * rate);
+        const vec to_kink = like.nu ? choose(is_ahead, -xi, past_no_peak) : past_no_peak;
+        most = vmin(most, vmin(past_no_peak, choose(is_clear, clear, to_kink)) / rate);
+        is_smooth &= is_clear;
     }
     w->length = vmin(w->length, most);
     w->tolerance = choose(is_smooth & (mask)(noise < PANEL_TOLERANCE / 10), splat(SMOOTH_TOLERANCE),
@@ -90,8 +86,8 @@ INLINE vec finish_panel(vec error, vec size, walker *w)
     const mask rejected = (mask)(w->length * error > allowed);
     const vec taken = choose(rejected, splat(0), w->length);
     /* The error grows about as the 16th power of the length. Shifting a float takes a root. */
-    const vec room = allowed / (w->length * error + 1e-300);
-    const vec growth = 0.85 * (vec)(((bits)room >> 4) + ((bits)splat(1) >> 4) * 15);
+    const vec headroom = allowed / (w->length * error + 1e-300);
+    const vec growth = 0.85 * (vec)(((bits)headroom >> 4) + ((bits)splat(1) >> 4) * 15);
     w->size_so_far += taken * size;
     w->t = choose((mask)(taken >= 1 - w->t), splat(1), w->t + taken);
     w->length *= vmax(splat(0.25), vmin(growth, choose(rejected, splat(0.5), splat(9))));
