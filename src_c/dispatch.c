@@ -78,7 +78,7 @@ static int take_tiles(gp_tile_routine *routine, const gp_model *model, const gp_
 int gp_run(gp_tile_routine *routine, const gp_model *model, const gp_batch *batch, int n_threads)
 {
     intptr_t next_point = 0;
-    /* One thread never enters OpenMP, which hangs in a forked child. */
+    /* With one thread, stay out of OpenMP altogether, since it hangs in a forked child. */
     if (n_threads == 1 || batch->n_points <= batch->tile)
         return take_tiles(routine, model, batch, &next_point);
     int status = 0;

@@ -6,10 +6,11 @@
 
 /* Centres are stored, and worked on, in chunks of this many rows. */
 enum { GP_CHUNK = 128 };
+/* The height, in vectors, of a panel of the packed factor. */
 enum { GP_PANEL_VECTORS = 3 };
 
 /* A variance below this share of its data term is mostly the rounding error of that term. */
-#define GP_LEAST_VARIANCE 1e-13
+#define GP_MIN_VARIANCE 1e-13
 
 /* The radial kernels that fall steadily from one peak, each with the prefix of its functions in
    kernels/radial.h. Every switch over them is made from this list. */
@@ -28,7 +29,7 @@ enum { GP_PANEL_VECTORS = 3 };
 enum gp_kind { GP_KINDS(GP_KIND_CONSTANT) };
 #define GP_KIND_NAMES GP_KINDS(GP_KIND_NAME)
 
-/* An elementary kernel on some of the inputs. */
+/* A leaf of the kernel's expression: one elementary kernel on some of the inputs. */
 typedef struct {
     int kind, n_dims;
     int is_rough;          /* psi has a pole at r = 0, and so magnifies any error in a small r */
@@ -104,8 +105,8 @@ typedef struct {
     const double *rates, *weights, *heads, *tails;
     double negligible;
 
-    /* If not -1, the kind of its one leaf, whose corners are cheaper than its mixture. They serve
-       a point unless a player's squared step is above 0 and below min_step. */
+    /* If not -1, the kind of its one leaf, which is cheaper to evaluate at every coalition than as
+       a mixture. That is not done for a point where a player's squared step is in (0, min_step). */
     int enumerated_kind;
     double shape, min_step;
 } gp_game;
@@ -114,7 +115,7 @@ typedef struct {
 typedef struct {
     const intptr_t *first_node; /* each rule's place in the next two, and then their length */
     const double *nodes, *weights;
-    const double *max_slope_sums;
+    const double *max_slope_sums; /* the largest sum of relative slopes that each rule serves */
 } gp_quadratures;
 
 enum gp_task { GP_MEANS, GP_VARIANCES, GP_COVARIANCES, GP_BASIS, GP_WEIGHTED };

@@ -8,13 +8,13 @@ INLINE double sum_error(double a, double b, double sum)
     return (a - (sum - part)) + (b - part);
 }
 
-struct Wave {
+struct Phase {
     double phase, sine, cosine;
 };
 
 /* At the phase factor * v . (x - y), summed in two floats. */
 template <class X, class Y>
-INLINE Wave exact_wave(const double *v, count K, const X &x, const Y &y, double factor)
+INLINE Phase compensated_phase(const double *v, count K, const X &x, const Y &y, double factor)
 {
     double high = 0, low = 0;
     EACH_OF(k, K) {
@@ -27,12 +27,12 @@ INLINE Wave exact_wave(const double *v, count K, const X &x, const Y &y, double 
         high = sum;
     }
     const double phase = high + low, rest = sum_error(high, low, phase);
-    return Wave{phase, sin(phase) * cos(rest) + cos(phase) * sin(rest),
+    return Phase{phase, sin(phase) * cos(rest) + cos(phase) * sin(rest),
                 cos(phase) * cos(rest) - sin(phase) * sin(rest)};
 }
 
-/* The gradient is along(k) I + e J in length scales or, for a wave, along(k) I for its sine and
-   along(k) J for its cosine. */
+/* The gradient is along(k) I + e J in length scales or, for a frequency, along(k) I for its sine
+   and along(k) J for its cosine. */
 #if KIND == FOURIER
 struct Gradient {
     const double *v;
@@ -51,8 +51,8 @@ struct Gradient {
             sincos(start + beta, &sine, &cosine);
             sin_beta = sin(beta);
         } else {
-            const Wave a = exact_wave(v, path.K, path.start, origin, 1);
-            const Wave b = exact_wave(v, path.K, path.end, path.start, 0.5);
+            const Phase a = compensated_phase(v, path.K, path.start, origin, 1);
+            const Phase b = compensated_phase(v, path.K, path.end, path.start, 0.5);
             sine = a.sine * b.cosine + a.cosine * b.sine;
             cosine = a.cosine * b.cosine - a.sine * b.sine;
             beta = b.phase, sin_beta = b.sine;
@@ -80,7 +80,7 @@ struct Gradient {
     double I, J;
     INLINE double along(count k) const { return centre.direction(k); }
     INLINE Gradient(const Path &path, const Leaf &leaf, double *row, const double *)
-        : centre(path, leaf.scale, Column{row, 1}, path.is_careful)
+        : centre(path, leaf.scale, Column{row, 1}, path.needs_rho)
     {
         const Slopes means = mean_slopes(centre.inward, centre.q2, path.h, leaf.shape);
         /* A path that is too long has a length of NaN, which the panels would not pass on. */

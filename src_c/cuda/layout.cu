@@ -28,15 +28,15 @@ KERNEL measure_paths(const double *starts, const double *ends, count P, count M,
             path[STARTS + k] = start, path[ENDS(K) + k] = end, path[DIRECTIONS(K) + k] = step;
             a += step * step;
         }
-        /* The limits, and the reasons for care, are those of geometry.h. */
+        /* geometry.h gives the reasons for these limits. */
         const double h = sqrt(a) < 1e-100 ? 1e-100 : sqrt(a);
-        bool is_careful = h > 32 * leaf.width || is_rough;
+        bool needs_rho = h > 32 * leaf.width || is_rough;
         for (count k = 0; k < K; k++) {
             const double e = h == 1e-100 ? k == 0 : path[DIRECTIONS(K) + k] / h;
-            is_careful |= h > 4 && e * e > 0.999;
+            needs_rho |= h > 4 && e * e > 0.999;
             path[DIRECTIONS(K) + k] = e;
         }
-        path[LENGTH(K)] = h < 1e100 ? h : sqrt(-h), path[CAREFUL(K)] = is_careful;
+        path[LENGTH(K)] = h < 1e100 ? h : sqrt(-h), path[NEEDS_RHO(K)] = needs_rho;
     }
 }
 

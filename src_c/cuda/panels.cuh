@@ -59,7 +59,7 @@ INLINE double panel_length(double xi, double q2, double alpha, double whole)
 /* xi from `from` >= 0 to from + length, in panels that grow away from the nearest point. */
 template <class Sums>
 INLINE void add_interval(double from, double length, double q2, double shape, double share,
-                        Sums &sums)
+                         Sums &sums)
 {
     for (double done = 0; done < length;) {
         const double xi = from + done, r2 = q2 + xi * xi, left = length - done;

@@ -8,7 +8,7 @@
 #define ENDS(K) (K)
 #define DIRECTIONS(K) (2 * (K))
 #define LENGTH(K) (3 * (K))
-#define CAREFUL(K) (3 * (K) + 1)
+#define NEEDS_RHO(K) (3 * (K) + 1)
 
 struct Leaf {
     double variance, shape, width;
@@ -25,11 +25,11 @@ struct Path {
     Column end;
     count K;
     double h;
-    bool is_careful;
+    bool needs_rho;
     INLINE Path(double *paths, count n_dims, count J, count j)
         : start(Column{paths + j, J}), e(Column{paths + DIRECTIONS(n_dims) * J + j, J}),
           end{paths + ENDS(n_dims) * J + j, J}, K(n_dims), h(paths[LENGTH(n_dims) * J + j]),
-          is_careful(paths[CAREFUL(n_dims) * J + j] != 0)
+          needs_rho(paths[NEEDS_RHO(n_dims) * J + j] != 0)
     {
 #if WIDTH
         EACH_OF(k, K) start[k] = paths[k * J + j], e[k] = paths[(DIRECTIONS(K) + k) * J + j];
@@ -55,7 +55,7 @@ struct Centre {
     const Path &path;
     const double *scale;
     Column place;
-    bool is_careful, from_end;
+    bool needs_rho, from_end;
     double side, inward, q2, along; /* as in geometry.h */
     double first_pass, second_pass;
 
@@ -65,15 +65,16 @@ struct Centre {
         return (place[k] - (from_end ? path.end[k] : path.start[k])) * scale[k];
     }
 
-    /* The offset or, if careful, the perpendicular. An explicit fma rounds alike in each pass. */
+    /* The perpendicular if that is needed, or else the offset. An explicit fma rounds alike in
+       every call. */
     INLINE double direction(count k) const
     {
         const double z = offset(k);
-        return is_careful ? fma(-second_pass, path.e[k], fma(-first_pass, path.e[k], z)) : z;
+        return needs_rho ? fma(-second_pass, path.e[k], fma(-first_pass, path.e[k], z)) : z;
     }
 
-    INLINE Centre(const Path &beside, const double *scales, Column at, bool careful)
-        : path(beside), scale(scales), place(at), is_careful(careful), from_end(false)
+    INLINE Centre(const Path &beside, const double *scales, Column at, bool with_rho)
+        : path(beside), scale(scales), place(at), needs_rho(with_rho), from_end(false)
     {
         double p = 0, z2 = 0;
         EACH_OF(k, path.K) {
@@ -84,7 +85,7 @@ struct Centre {
         inward = side > 0 ? path.h - p : p;
         q2 = z2 < p * p ? 0 : z2 - p * p;
         along = p, first_pass = second_pass = 0;
-        if (!is_careful)
+        if (!needs_rho)
             return;
         from_end = side > 0, along = q2 = 0;
         EACH_OF(k, path.K) first_pass += offset(k) * path.e[k];

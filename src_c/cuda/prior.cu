@@ -7,7 +7,7 @@
         const count *first, const count *inputs, const double *values, double *U
 
 #if KIND == POLYNOMIAL
-/* Its Hessian is constant, so C is summed over the baselines first. */
+/* A linear kernel's Hessian is constant, so C is summed over the baselines first. */
 KERNEL linear_prior(ARGUMENTS)
 {
     const Readout C = {first, inputs, values, M * P};

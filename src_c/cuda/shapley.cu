@@ -10,14 +10,16 @@
         const count *places, double variance, const count *first_node, const double *nodes,     \
         const double *weights, const double *max_slope_sums, count G, double *scratch
 
-/* The slope of a factor over its middle value is at most this. */
-#define STEEPEST 2.0
+/* A factor's relative slope, (p - q) over their mean, is at most this. */
+#define MAX_SLOPE 2.0
 
-/* As gpattr/_rules/shapley/quadrature.py: the first rule that is exact, or serves the spread. */
-INLINE count rule_for(const count *first_node, const double *max_slope_sums, count D, double spread)
+/* As gpattr/_rules/shapley/quadrature.py: the first rule that is exact, or serves this sum of
+   the factors' relative slopes. */
+INLINE count rule_for(const count *first_node, const double *max_slope_sums, count D,
+                      double slope_sum)
 {
     count rule = 0;
-    while (2 * (first_node[rule + 1] - first_node[rule]) < D && max_slope_sums[rule] < spread)
+    while (2 * (first_node[rule + 1] - first_node[rule]) < D && max_slope_sums[rule] < slope_sum)
         rule++;
     return rule;
 }
@@ -33,7 +35,7 @@ KERNEL add_shapley_basis(GAME, const double *centres, count N, count K, count n_
         Local sums(Column{own + 2 * D * stride, stride});
         for (count n = slice; n < N; n += n_slices)
             for (count m = 0; m < M; m++) {
-                double least = 0, spread = 0;
+                double least = 0, slope_sum = 0;
                 EACH_OF(d, D) {
                     double at_point = 0, at_start = 0, rise = 0;
                     for (count entry = first[d]; entry < first[d + 1]; entry++) {
@@ -44,11 +46,11 @@ KERNEL add_shapley_basis(GAME, const double *centres, count N, count K, count n_
                         at_point += to_x * to_x, at_start += to_b * to_b;
                         rise += (x - b) * scale[entry] * (to_x + to_b);
                     }
-                    const double fall = -expm1(-fabs(rise));
-                    change[d] = rise > 0 ? -fall : fall, sums[d] = 0;
-                    least += fmin(at_point, at_start), spread += 2 * fall / (2 - fall);
+                    const double drop = -expm1(-fabs(rise));
+                    change[d] = rise > 0 ? -drop : drop, sums[d] = 0;
+                    least += fmin(at_point, at_start), slope_sum += 2 * drop / (2 - drop);
                 }
-                const count rule = rule_for(first_node, max_slope_sums, D, spread);
+                const count rule = rule_for(first_node, max_slope_sums, D, slope_sum);
                 for (count node = first_node[rule]; node < first_node[rule + 1]; node++) {
                     const double t = 0.5 + nodes[node];
                     double product = weights[node], after = 1;
@@ -66,7 +68,7 @@ KERNEL add_shapley_basis(GAME, const double *centres, count N, count K, count n_
     }
 }
 
-/* Adds to U as prior.cu does. With u, v and w the falls of a player's factor from x to b, from x
+/* Adds to U as prior.cu does. With u, v and w the drops of a player's factor from x to b, from x
    to b' and from b to b', that factor is F = 1 - (1 - s) t u - s (1 - t) v - (1 - s)(1 - t) w. */
 KERNEL shapley_prior(GAME, count is_full, double *U)
 {
@@ -79,7 +81,7 @@ KERNEL shapley_prior(GAME, count is_full, double *U)
         EACH_OF(d, D) sums[d] = 0;
         for (count other = 0; other < M; other++) {
             /* A slope in t is one more factor in s. */
-            double spread = STEEPEST;
+            double slope_sum = MAX_SLOPE;
             EACH_OF(d, D) {
                 double squares[3] = {0, 0, 0};
                 for (count entry = first[d]; entry < first[d + 1]; entry++) {
@@ -92,9 +94,9 @@ KERNEL shapley_prior(GAME, count is_full, double *U)
                 }
                 u[d] = -expm1(-squares[0]), v[d] = -expm1(-squares[1]), w[d] = -expm1(-squares[2]);
                 const double most = fmax(u[d], fmax(v[d], w[d]));
-                spread += fmin(STEEPEST, most / (1 - most));
+                slope_sum += fmin(MAX_SLOPE, most / (1 - most));
             }
-            const count rule = rule_for(first_node, max_slope_sums, D, spread);
+            const count rule = rule_for(first_node, max_slope_sums, D, slope_sum);
             for (count a = first_node[rule]; a < first_node[rule + 1]; a++)
                 for (count b = first_node[rule]; b < first_node[rule + 1]; b++) {
                     const double s = 0.5 + nodes[a], t = 0.5 + nodes[b];

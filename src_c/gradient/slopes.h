@@ -1,31 +1,31 @@
-/* Slopes at a point. They take the form of integrated_gradients/geometry.h, read at the end of a
-   path rather than averaged along it, so that folder's tile does the rest. The path only gives all
-   points a common origin, from which a squared distance costs one product for each input. */
+/* Slopes at a point. They have the form of integrated_gradients/geometry.h, read at the end of a
+   path instead of averaged along it, so that folder's tile does the rest. The path's start is an
+   origin common to all points, from which a squared distance costs one product for each input. */
 #pragma once
 
 #include "../integrated_gradients/expression.h"
 #include "../integrated_gradients/fourier.h"
 
 /* |z|^2 - 2 h p + h^2 loses eps h^2. From this many widths on, differences are taken directly. */
-static const double FARTHEST_ORIGIN = 16;
+static const double MAX_ORIGIN_DISTANCE = 16;
 
 static void set_direct_offsets(const gp_leaf *leaf, const path *path, chunk *c)
 {
-    c->directions = c->across;
+    c->directions = c->rho;
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
         vec r2[BLOCK] = {0};
         for (int k = 0; k < leaf->n_dims; k++) {
             const intptr_t dim = leaf->dims[k];
             EACH {
                 vec z = (c->raw[dim][v + i] - path->end[dim]) * leaf->scale[k];
-                c->across[k][v + i] = z, r2[i] += z * z;
+                c->rho[k][v + i] = z, r2[i] += z * z;
             }
         }
         EACH c->q2[v + i] = r2[i];
     }
 }
 
-/* The slope is psi (z - h e). A last block of one more vector is rounded up to two blocks. */
+/* The slope is psi (z - h e).  `width` is rounded up to whole blocks for the profile. */
 INLINE void radial_block(int width, int v, int kind, const gp_leaf *leaf, const path *path,
                          chunk *c)
 {
@@ -45,7 +45,7 @@ INLINE void radial_blocks(int kind, const gp_leaf *leaf, const path *path, chunk
 
 static void radial_slopes(const gp_leaf *leaf, const path *path, chunk *c)
 {
-    if (!(path->h <= FARTHEST_ORIGIN * leaf->width) || leaf->is_rough) {
+    if (!(path->h <= MAX_ORIGIN_DISTANCE * leaf->width) || leaf->is_rough) {
         set_direct_offsets(leaf, path, c);
         for (int v = 0; v < c->n_vectors; v += BLOCK) {
             vec k[BLOCK];
@@ -93,8 +93,8 @@ static void expression_slopes(const gp_term *term, const path *paths, chunk *chu
     }
 }
 
-APART void find_slopes(const gp_term *term, const path *paths, chunk *chunks, leaf_state *leaves,
-                       node_state *nodes)
+NOINLINE void term_slopes(const gp_term *term, const path *paths, chunk *chunks, leaf_state *leaves,
+                          node_state *nodes)
 {
     const gp_leaf *leaf = term->leaves;
     if (term->n_nodes)

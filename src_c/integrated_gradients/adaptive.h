@@ -1,10 +1,10 @@
-/* Walking a path in panels of 24 nodes, each lane at its own pace: how long the next panel may be,
-   and whether the last one was good enough. */
+/* Adaptive quadrature along a path in panels of 24 nodes, which each lane chooses for itself: how
+   long the next panel may be, and whether the last one was accurate enough. */
 #pragma once
 
 #include "../kernels/terms.h"
 
-enum { FINE_NODES = 24, FINE_RULE_START = 60, MOST_PANELS = 16384 };
+enum { FINE_NODES = 24, FINE_RULE_START = 60, MAX_PANELS = 16384 };
 
 /* Bounds on a panel's last two Legendre coefficients. Clear of every singularity the rule's own
    error is about the square of that. Beside a kink it is not much smaller than they are. On a very
@@ -18,15 +18,16 @@ static const double CLEARANCE = 1.25;
 static const double NEAREST_SINGULARITY = 2e-3;
 
 typedef struct {
-    vec origin, rate;       /* the leaf's argument is origin + rate * t: xi, or the dot product */
-    vec q2, size;           /* size is |directions|, which turns an error in I into one in A */
+    vec origin, rate; /* the leaf's argument is origin + rate * t: xi, or the dot product */
+    vec q2, size;     /* size is |directions|, which turns an error in I into one in A */
     vec slope[BLOCK], argument[BLOCK];
     vec sums[2]; /* one panel's means, for I and for J */
 } leaf_state;
 
+/* The next panel starts at t. `size_so_far` is the integral of the integrands' size up to there. */
 typedef struct {
     vec t, length, tolerance, size_so_far;
-} walker;
+} panel_state;
 
 /* The singularities of a fractional power or a sigmoid are not known. */
 static int has_known_singularities(const gp_term *term)
@@ -39,7 +40,7 @@ static int has_known_singularities(const gp_term *term)
 }
 
 /* Shortens the next panel so that it steps over no peak, and is clear of or ends at any kink. */
-static void plan_panel(const gp_term *term, const leaf_state *leaves, walker *w)
+static void plan_panel(const gp_term *term, const leaf_state *leaves, panel_state *w)
 {
     vec most = 1 - w->t, noise = splat(KINK_TOLERANCE);
     mask is_smooth = (mask)(splat(has_known_singularities(term)) > 0);
@@ -58,7 +59,8 @@ static void plan_panel(const gp_term *term, const leaf_state *leaves, walker *w)
         const vec q2 = leaves[l].q2 + 2 * like.alpha, least = NEAREST_SINGULARITY * rate;
         const vec beyond = vmax(splat(0), vmax(origin, -origin - rate));
         const mask is_clear = (mask)(q2 + beyond * beyond > least * least);
-        const vec clear = (xi + CLEARANCE * vsqrt(q2 + xi * xi)) * (2 / (CLEARANCE * CLEARANCE - 1));
+        const vec clear =
+            (xi + CLEARANCE * vsqrt(q2 + xi * xi)) * (2 / (CLEARANCE * CLEARANCE - 1));
         const mask is_ahead = (mask)(xi < -1e-14 * rate) & (mask)(xi > (w->t - (1 - 1e-14)) * rate);
         const vec to_kink = like.nu ? choose(is_ahead, -xi, past_no_peak) : past_no_peak;
         most = vmin(most, vmin(past_no_peak, choose(is_clear, clear, to_kink)) / rate);
@@ -69,23 +71,25 @@ static void plan_panel(const gp_term *term, const leaf_state *leaves, walker *w)
                           vmin(splat(PANEL_TOLERANCE), noise));
 }
 
-INLINE void add_to_estimates(int node, const vec *blends, const vec *sizes, vec *nulls, vec *size)
+/* The two null rules give the last Legendre coefficients of the integrand. */
+INLINE void add_to_estimates(int node, const vec *proxies, const vec *sizes, vec *nulls, vec *size)
 {
     EACH {
         *size += GAUSS_WEIGHTS[FINE_RULE_START + node + i] * sizes[i];
-        nulls[0] += NULL_RULES[node + i] * blends[i];
-        nulls[1] += NULL_RULES[FINE_NODES + node + i] * blends[i];
+        nulls[0] += NULL_RULES[node + i] * proxies[i];
+        nulls[1] += NULL_RULES[FINE_NODES + node + i] * proxies[i];
     }
 }
 
 /* Takes a panel's error and size as means over it. Returns its length, or 0 if it is rejected.
    A NaN counts as converged, and is reported as an overflow. */
-INLINE vec finish_panel(vec error, vec size, walker *w)
+INLINE vec finish_panel(vec error, vec size, panel_state *w)
 {
     const vec allowed = w->tolerance * (w->size_so_far + w->length * size) + 1e-290;
     const mask rejected = (mask)(w->length * error > allowed);
     const vec taken = choose(rejected, splat(0), w->length);
-    /* The error grows about as the 16th power of the length. Shifting a float takes a root. */
+    /* The error grows about as the 16th power of the length. Shifting the bits of a float right
+       by 4 gives roughly its 16th root. */
     const vec headroom = allowed / (w->length * error + 1e-300);
     const vec growth = 0.85 * (vec)(((bits)headroom >> 4) + ((bits)splat(1) >> 4) * 15);
     w->size_so_far += taken * size;

@@ -5,7 +5,7 @@
    g = (1 - k(r)) / r^2, it leaves the integral over w of g I - (2g - psi(r)) z z' / r^2.
    That has the geometry of a centre u beside a path u', so the background rows fill the lanes.
 
-   With rho the perpendicular and m the means of common_end.h, that integral is
+   With rho the perpendicular and m the four means of common_end.h, that integral is
    T = m0 I - m1 rho rho' - m2 (rho e' + e rho') - m3 e e'. B is U + U', where U sums C T C'. */
 #pragma once
 
@@ -35,7 +35,7 @@ static background_scratch reserve_background(const gp_model *model, const gp_bat
     return w;
 }
 
-/* U's diagonal entry for a column that reads input k alone, less the other path's C. */
+/* U's diagonal for a column that reads one input, without the factor of the other path's C. */
 INLINE vec of_one_input(const vec *C, const vec *rho, double e, const chunk *c, const row_values *m)
 {
     vec sum = {0};
@@ -59,7 +59,7 @@ INLINE vec of_many_inputs(const gp_batch *batch, const gp_leaf *leaf, int first,
             const intptr_t k = leaf->slots[batch->inputs[entry]];
             if (k < 0)
                 continue;
-            const vec C = w->entries[entry][v], rho = c->across[k][v];
+            const vec C = w->entries[entry][v], rho = c->rho[k][v];
             own_rho += C * rho, own_e += C * e[k], both += C * other_C[k];
             if (k != before)
                 other_rho += rho * other_C[k];
@@ -82,7 +82,7 @@ static void add_variances(const gp_batch *batch, const gp_leaf *leaf, const path
         if (stop > first + 1)
             w->sums[g] += of_many_inputs(batch, leaf, first, stop, other_C, other->e, c, w);
         else if (k >= 0)
-            w->sums[g] += other_C[k] * of_one_input(w->entries[first], c->across[k], other->e[k], c,
+            w->sums[g] += other_C[k] * of_one_input(w->entries[first], c->rho[k], other->e[k], c,
                                                     w->means);
     }
 }
@@ -96,13 +96,10 @@ static void add_covariance(const gp_batch *batch, const gp_leaf *leaf, const pat
     const row_values *m = w->means;
     vec *own_rho = w->columns, *own_e = own_rho + G, *other_rho = own_e + G;
     memset(w->columns, 0, sizeof(vec) * 3 * G);
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        const intptr_t k = leaf->slots[batch->inputs[entry]];
+    EACH_ENTRY_OF_C(entry, k, batch, leaf) {
         const size_t g = batch->columns[entry];
-        if (k < 0)
-            continue;
         const vec C = w->entries[entry][v];
-        own_rho[g] += C * c->across[k][v], own_e[g] += C * other->e[k];
+        own_rho[g] += C * c->rho[k][v], own_e[g] += C * other->e[k];
         const double isotropic = share * total(C * m[0][v]);
         for (size_t f = 0; f < G; f++)
             spread_out[f > g ? f * G + g : g * G + f] +=
@@ -112,7 +109,7 @@ static void add_covariance(const gp_batch *batch, const gp_leaf *leaf, const pat
         const double other_e = dot(w->C + f * K, other->e, K);
         for (size_t k = 0; k < K; k++)
             if (w->C[f * K + k] != 0)
-                other_rho[f] += w->C[f * K + k] * c->across[k][v];
+                other_rho[f] += w->C[f * K + k] * c->rho[k][v];
         const vec with_rho = m[1][v] * other_rho[f] + m[2][v] * other_e;
         const vec with_e = m[2][v] * other_rho[f] + m[3][v] * other_e;
         for (size_t g = 0; g < G; g++)
@@ -131,31 +128,29 @@ static void start_lanes(const gp_model *model, const gp_batch *batch, const gp_l
     c->raw = w->starts;
     for (int m = 0; m < c->n_vectors * LANES; m++) {
         endpoints own = find_endpoints(model, batch, point, first + (m < count ? m : count - 1));
-        own.share *= m < count;
+        own.share = m < count ? own.share : 0;
         for (int k = 0; k < model->n_inputs; k++)
             w->starts[k][m / LANES][m % LANES] = own.start[k];
-        for (int entry = 0; entry < batch->n_entries; entry++) {
-            const intptr_t k = leaf->slots[batch->inputs[entry]];
-            if (k >= 0)
-                w->entries[entry][m / LANES][m % LANES] =
-                    leaf->scale[k] * entry_of_C(batch, &own, entry);
-        }
+        EACH_ENTRY_OF_C(entry, k, batch, leaf)
+            w->entries[entry][m / LANES][m % LANES] =
+                leaf->scale[k] * entry_of_C(batch, &own, entry);
     }
     set_offsets(leaf, batch->ends + point * model->n_inputs, c);
 }
 
-/* One pass from the start leaves an error of eps |z|, which is nothing unless z is long. */
+/* Sets the perpendiculars. One projection from the start errs by eps |z|, which matters only if z
+   is long, and is quicker than the two of `set_perpendiculars`. */
 INLINE void locate_lanes(const gp_leaf *leaf, const path *path, chunk *c)
 {
-    const int careful = !(c->radius < 32 * leaf->width && path->h < 32 * leaf->width);
-    locate_centres(leaf, path, careful, c);
-    for (int v = 0; !careful && v < c->n_vectors; v += BLOCK) {
+    const int is_long = !(c->radius < 32 * leaf->width && path->h < 32 * leaf->width);
+    locate_centres(leaf, path, is_long, c);
+    for (int v = 0; !is_long && v < c->n_vectors; v += BLOCK) {
         vec p[BLOCK], q2[BLOCK] = {0};
         EACH p[i] = c->along[v + i];
         for (int k = 0; k < leaf->n_dims; k++) {
             const double e = path->e[k];
             const vec *z = c->z[k] + v;
-            vec *rho_out = c->across[k] + v;
+            vec *rho_out = c->rho[k] + v;
             EACH {
                 const vec rho = rho_out[i] = z[i] - p[i] * e;
                 q2[i] += rho * rho;

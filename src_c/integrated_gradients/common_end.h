@@ -9,7 +9,7 @@
 #include "line_series.h"
 #include "near_and_far.h"
 
-/* A Matern kernel's series lose e^q ULP, with q in units of 1 / sqrt(2 nu). */
+/* A Matern kernel's series lose e^q ULP, so q is limited, in units of 1 / sqrt(2 nu). */
 static const double MAX_SERIES_Q = 5;
 
 typedef struct {
@@ -91,9 +91,9 @@ static void common_end_means(const gp_leaf *leaf, double h, const chunk *c, row_
     sorted_centres s;
     int sorted[2] = {0}, merged[2] = {0};
     for (int v = 0; v < c->n_used; v++) {
-        const vec q2 = c->q2[v], to = h - c->inward[v];
+        const vec q2 = c->q2[v], to = h - c->p[v];
         const mask is_near = (mask)(q2 < series.max_q2) & (mask)(q2 + to * to < series.max_r2);
-        sort_vector(v, is_near, -c->inward[v], q2, sorted, &s);
+        sort_vector(v, is_near, -c->p[v], q2, sorted, &s);
     }
     finish_sorting(sorted, h, &s);
     if (leaf->kind == GP_SQUARED_EXPONENTIAL)

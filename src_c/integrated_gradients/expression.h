@@ -2,15 +2,15 @@
 
    By the chain rule each leaf adds its own gradient times its adjoint, the derivative of the
    expression in that leaf. So each keeps the form of geometry.h, with that factor under the
-   integral. Every lane walks the path in panels of its own. */
+   integral. Each lane chooses its own panels. */
 #pragma once
 
 #include "dot_product.h"
 #include "one_input.h"
 #include "adaptive.h"
 
-/* A place t near 1 is known only to eps h, so a longer path is walked from both ends. */
-static const double LONGEST_WALK = 256;
+/* A place t near 1 is known only to eps h, so a longer path is integrated from both ends. */
+static const double MAX_FROM_ONE_END = 256;
 
 INLINE void evaluate_leaf(const gp_leaf *leaf, const vec *t, leaf_state *state, vec *value_out)
 {
@@ -57,13 +57,13 @@ static void evaluate(const gp_term *term, const vec *t, leaf_state *leaves, node
     }
 }
 
-/* Adds a block of places to each leaf's sums. Writes a blend of all the integrands at each, whose
-   smoothness stands for theirs, and their size. */
-INLINE void add_places(const gp_term *term, const vec *t, const double *weights, leaf_state *leaves,
-                       node_state *nodes, vec *blend_out, vec *size_out)
+/* Adds a block of nodes to each leaf's sums. At each it writes the integrands' total size, and a
+   weighted sum of them, from which the panel's error is estimated. */
+INLINE void add_nodes(const gp_term *term, const vec *t, const double *weights, leaf_state *leaves,
+                      node_state *nodes, vec *proxies_out, vec *size_out)
 {
     evaluate(term, t, leaves, nodes);
-    EACH blend_out[i] = size_out[i] = splat(0);
+    EACH proxies_out[i] = size_out[i] = splat(0);
     for (int l = 0; l < term->n_leaves; l++) {
         leaf_state *leaf = leaves + l;
         const double variance = term->leaves[l].variance;
@@ -74,23 +74,24 @@ INLINE void add_places(const gp_term *term, const vec *t, const double *weights,
             const vec slope = leaf->slope[i], moment = slope * leaf->argument[i];
             I += slope * weights[i], J += moment * (along * weights[i]);
             const vec first = across * slope, second = moment * (along * variance);
-            blend_out[i] += first + 0.7 * second, size_out[i] += vabs(first) + vabs(second);
+            proxies_out[i] += first + 0.7 * second, size_out[i] += vabs(first) + vabs(second);
         }
         leaf->sums[0] = I, leaf->sums[1] = J;
     }
 }
 
-/* A lower estimate of the whole integral's size, so that far tails are not resolved for nothing. */
+/* A lower estimate of the whole integral's size, from its peaks. Without it, the tail before a
+   peak would be resolved to its own relative precision. */
 static vec expected_size(const gp_term *term, leaf_state *leaves, node_state *nodes)
 {
-    vec most = {0}, t[BLOCK], blend[BLOCK], size[BLOCK];
+    vec most = {0}, t[BLOCK], proxy[BLOCK], size[BLOCK];
     for (int l = 0; l < term->n_leaves; l++) {
         vec width = term->leaves[l].width / leaves[l].rate;
         if (!is_radial(term->leaves + l) || term->leaves[l].kind == GP_PERIODIC || width[0] > 0.25)
             continue;
         vec peak = vmin(splat(1), vmax(splat(0), -leaves[l].origin / leaves[l].rate));
         EACH t[i] = vmin(splat(1), vmax(splat(0), peak + (i - 1.5) * width));
-        add_places(term, t, (double[BLOCK]){0}, leaves, nodes, blend, size);
+        add_nodes(term, t, (double[BLOCK]){0}, leaves, nodes, proxy, size);
         EACH most = vmax(most, 1e-3 * width * size[i]);
     }
     return most;
@@ -100,21 +101,21 @@ static vec expected_size(const gp_term *term, leaf_state *leaves, node_state *no
 static vec sample_panel(const gp_term *term, vec from, vec length, leaf_state *leaves,
                         node_state *nodes, vec *size_out)
 {
-    vec nulls[2] = {0}, size = {0}, t[BLOCK], blends[BLOCK], sizes[BLOCK];
+    vec nulls[2] = {0}, size = {0}, t[BLOCK], proxies[BLOCK], sizes[BLOCK];
     for (int l = 0; l < term->n_leaves; l++)
         leaves[l].sums[0] = leaves[l].sums[1] = splat(0);
     for (int node = 0; node < FINE_NODES; node += BLOCK) {
         EACH t[i] = from + length * GAUSS_NODES[FINE_RULE_START + node + i];
-        add_places(term, t, GAUSS_WEIGHTS + FINE_RULE_START + node, leaves, nodes, blends, sizes);
-        add_to_estimates(node, blends, sizes, nulls, &size);
+        add_nodes(term, t, GAUSS_WEIGHTS + FINE_RULE_START + node, leaves, nodes, proxies, sizes);
+        add_to_estimates(node, proxies, sizes, nulls, &size);
     }
     *size_out = size;
     return vabs(nulls[0]) + vabs(nulls[1]);
 }
 
 /* Sets the leaves to cover `share` of the path from its start or, if negative, from its end. */
-static void start_walk(const gp_term *term, const path *paths, const chunk *chunks, int v,
-                       double share, leaf_state *leaves_out)
+static void set_arguments(const gp_term *term, const path *paths, const chunk *chunks, int v,
+                          double share, leaf_state *leaves_out)
 {
     for (int l = 0; l < term->n_leaves; l++) {
         const gp_leaf *leaf = term->leaves + l;
@@ -123,7 +124,7 @@ static void start_walk(const gp_term *term, const path *paths, const chunk *chun
         double h = paths[l].h;
         if (is_radial(leaf)) {
             mask from_farther_end = (mask)(c->side[v] * share > 0);
-            state->origin = choose(from_farther_end, c->inward[v] - h, -c->inward[v]);
+            state->origin = choose(from_farther_end, c->p[v] - h, -c->p[v]);
             state->rate = splat(h * fabs(share));
             state->q2 = c->q2[v];
         } else {
@@ -135,14 +136,14 @@ static void start_walk(const gp_term *term, const path *paths, const chunk *chun
     }
 }
 
-/* Returns GP_UNCONVERGED or 0. */
-static int walk(const gp_term *term, const path *paths, int v, double share, chunk *chunks,
-                leaf_state *leaves, node_state *nodes)
+/* Adds that share of the path to I and J, for vector v. Returns GP_UNCONVERGED or 0. */
+static int integrate_share(const gp_term *term, const path *paths, int v, double share,
+                           chunk *chunks, leaf_state *leaves, node_state *nodes)
 {
-    start_walk(term, paths, chunks, v, share, leaves);
-    walker w = {.length = splat(1), .size_so_far = expected_size(term, leaves, nodes)};
+    set_arguments(term, paths, chunks, v, share, leaves);
+    panel_state w = {.length = splat(1), .size_so_far = expected_size(term, leaves, nodes)};
     for (int panels = 0; any((mask)(w.t < 1)); panels++) {
-        if (panels == MOST_PANELS)
+        if (panels == MAX_PANELS)
             return GP_UNCONVERGED;
         plan_panel(term, leaves, &w);
         vec size, error = sample_panel(term, w.t, w.length, leaves, nodes, &size);
@@ -170,7 +171,7 @@ static int integrate_expression(const gp_term *term, const path *paths, chunk *c
         const gp_leaf *leaf = term->leaves + l;
         chunk *c = chunks + l;
         if (is_radial(leaf)) {
-            is_long |= paths[l].h > LONGEST_WALK;
+            is_long |= paths[l].h > MAX_FROM_ONE_END;
             locate_centres(leaf, paths + l, 1, c);
             continue;
         }
@@ -178,8 +179,8 @@ static int integrate_expression(const gp_term *term, const path *paths, chunk *c
             project_block(BLOCK, c->z, paths[l].e, leaf->n_dims, v, c->along + v);
     }
     for (int v = 0; v < chunks->n_used; v++)
-        if (walk(term, paths, v, is_long ? 0.5 : 1, chunks, leaves, nodes) ||
-            (is_long && walk(term, paths, v, -0.5, chunks, leaves, nodes)))
+        if (integrate_share(term, paths, v, is_long ? 0.5 : 1, chunks, leaves, nodes) ||
+            (is_long && integrate_share(term, paths, v, -0.5, chunks, leaves, nodes)))
             return GP_UNCONVERGED;
     return 0;
 }

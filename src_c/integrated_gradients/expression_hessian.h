@@ -4,7 +4,7 @@
    With xi a leaf's place along that path and e its direction, every leaf has
 
        dk/dx = slope (a + xi e),    dk/dy = slope (b + turn xi e),
-       d2k/dxdy = isotropic I + bend (a + xi e)(b + turn xi e)'.
+       d2k/dxdy = isotropic I + curvature (a + xi e)(b + turn xi e)'.
 
    A radial leaf has b = -a, the perpendicular to x, and a turn of -1. A dot product has a at the
    start of y, b = x, and no turn. So the expression's Hessian needs one integral for each leaf,
@@ -13,11 +13,13 @@
 
 #include "expression.h"
 
+/* A leaf's derivatives at one node, in the symbols above. */
 typedef struct {
-    vec xi, slope, isotropic, bend;
+    vec xi, slope, isotropic, curvature;
     vec first;          /* the derivative of the expression so far in this leaf */
     vec a_size, b_size; /* which turn an error in a weight into one in B */
-    vec turned, blend, size; /* turn xi; and b + turn xi e as a blend, and as a size */
+    vec turned;         /* turn xi */
+    vec proxy, size;    /* b + turn xi e as one number, for the error estimate; and its size */
     vec length;         /* of the part of y's path that t covers */
 } leaf_jet;
 
@@ -44,19 +46,19 @@ INLINE int has_offset(const gp_leaf *leaf) { return leaf->n_dims > 1 || !is_radi
 static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const vec *t, int stride,
                           leaf_jet *jets, vec *values_out)
 {
-    vec x[BLOCK], r2[BLOCK], k[BLOCK], slope[BLOCK], bend[BLOCK] = {0}, isotropic[BLOCK];
+    vec x[BLOCK], r2[BLOCK], k[BLOCK], slope[BLOCK], curvature[BLOCK] = {0}, isotropic[BLOCK];
     EACH x[i] = state->origin + state->rate * t[i], r2[i] = state->q2 + x[i] * x[i];
     if (!is_radial(leaf)) {
         const int degree = (int)leaf->shape;
         dot_product_values(leaf, x, k, slope);
         if (degree > 1)
-            EACH bend[i] = degree * (degree - 1.0) * whole_power(x[i], degree - 2);
+            EACH curvature[i] = degree * (degree - 1.0) * whole_power(x[i], degree - 2);
         EACH x[i] = jets->length * t[i], isotropic[i] = slope[i];
     } else if (leaf->kind == GP_PERIODIC) {
         const double rate = 4 / (leaf->shape * leaf->shape);
         vec turns[BLOCK], sine[BLOCK], cosine[BLOCK], exponent[BLOCK];
         EACH turns[i] = (leaf->n_dims == 1 ? x[i] : vsqrt(r2[i])) * M_1_PI;
-        wave_factors(turns, slope, sine, cosine);
+        sinc_sincos_block(turns, slope, sine, cosine);
         EACH exponent[i] = -0.5 * rate * sine[i] * sine[i];
         exp_block(exponent, k);
         EACH {
@@ -67,18 +69,19 @@ static void set_leaf_jets(const gp_leaf *leaf, const leaf_state *state, const ve
         /* That is -k'', the whole Hessian of one input. What cancels here is multiplied by r^2. */
         if (leaf->n_dims > 1)
             EACH {
-                bend[i] = (slope[i] - isotropic[i]) / vmax(splat(1e-100), r2[i]);
+                curvature[i] = (slope[i] - isotropic[i]) / vmax(splat(1e-100), r2[i]);
                 isotropic[i] = slope[i];
             }
     } else {
         radial_values(leaf->kind, leaf->shape, r2, k, slope);
         EACH isotropic[i] = slope[i];
-        EACH bend[i] = radial_chi(leaf->kind, leaf->shape, r2[i], slope[i]);
+        EACH curvature[i] = radial_chi(leaf->kind, leaf->shape, r2[i], slope[i]);
     }
     EACH {
         leaf_jet *jet = jets + i * stride;
         jet->xi = x[i], jet->slope = leaf->variance * slope[i];
-        jet->isotropic = leaf->variance * isotropic[i], jet->bend = leaf->variance * bend[i];
+        jet->isotropic = leaf->variance * isotropic[i];
+        jet->curvature = leaf->variance * curvature[i];
         values_out[i * stride] = leaf->variance * k[i];
     }
 }
@@ -112,11 +115,11 @@ static void differentiate(const gp_term *term, const vec *values, leaf_jet *jets
         if (step->operation == GP_POWER) {
             const double p = step->value;
             const vec slope = p * any_power(left->value, p - 1);
-            const vec bend = p * (p - 1) * any_power(left->value, p - 2);
+            const vec curvature = p * (p - 1) * any_power(left->value, p - 2);
             for (int l = left->first_leaf; l < left->stop_leaf; l++)
                 for (int m = left->first_leaf; m < left->stop_leaf; m++)
                     second[l * L + m] =
-                        slope * second[l * L + m] + bend * jets[l].first * jets[m].first;
+                        slope * second[l * L + m] + curvature * jets[l].first * jets[m].first;
             for (int l = left->first_leaf; l < left->stop_leaf; l++)
                 jets[l].first *= slope;
             w->nodes[n] = (node_jet){any_power(left->value, p), left->first_leaf, left->stop_leaf};
@@ -136,10 +139,9 @@ static void differentiate(const gp_term *term, const vec *values, leaf_jet *jets
     }
 }
 
-/* Adds a block's first `count` places to the panel. Writes a blend of all the integrands at each,
-   whose smoothness stands for theirs, and their size. */
+/* Adds a block's first `count` nodes to the panel. The outputs are as in `add_nodes`. */
 static void add_hessians(const gp_term *term, const vec *t, const double *weights, int count,
-                         const hessian_scratch *w, vec *blend_out, vec *size_out)
+                         const hessian_scratch *w, vec *proxies_out, vec *size_out)
 {
     const int L = term->n_leaves;
     for (int l = 0; l < L; l++)
@@ -147,23 +149,23 @@ static void add_hessians(const gp_term *term, const vec *t, const double *weight
     for (int place = 0; place < count; place++) {
         leaf_jet *jets = w->jets + place * L;
         differentiate(term, w->values + place * L, jets, w);
-        vec blend = {0}, size = {0}, *pairs = w->panel + L;
+        vec proxy = {0}, size = {0}, *pairs = w->panel + L;
         for (int m = 0; m < L; m++) {
             leaf_jet *jet = jets + m;
             jet->turned = is_radial(term->leaves + m) ? -jet->xi : splat(0);
-            jet->blend = w->jets[m].b_size + 0.7 * jet->turned;
+            jet->proxy = w->jets[m].b_size + 0.7 * jet->turned;
             jet->size = w->jets[m].b_size + vabs(jet->turned);
         }
         for (int l = 0; l < L; l++) {
             const vec isotropic = jets[l].first * jets[l].isotropic, slope = jets[l].slope;
             const vec xi = jets[l].xi, weighted_xi = xi * weights[place];
             const int has_a = has_offset(term->leaves + l);
-            vec row_blend = {0}, row_size = {0};
+            vec row_proxy = {0}, row_size = {0};
             for (int m = 0; m < L; m++, pairs += 4) {
                 vec weight = w->second[l * L + m] * slope * jets[m].slope;
                 if (l == m)
-                    weight += jets[l].first * jets[l].bend;
-                row_blend += weight * jets[m].blend, row_size += vabs(weight) * jets[m].size;
+                    weight += jets[l].first * jets[l].curvature;
+                row_proxy += weight * jets[m].proxy, row_size += vabs(weight) * jets[m].size;
                 const vec turned = weight * jets[m].turned;
                 pairs[3] += turned * weighted_xi;
                 if (has_a)
@@ -172,35 +174,36 @@ static void add_hessians(const gp_term *term, const vec *t, const double *weight
                     pairs[2] += weight * weighted_xi;
             }
             w->panel[l] += weights[place] * isotropic;
-            blend += isotropic + row_blend * (w->jets[l].a_size + xi);
+            proxy += isotropic + row_proxy * (w->jets[l].a_size + xi);
             size += vabs(isotropic) + row_size * (w->jets[l].a_size + vabs(xi));
         }
-        blend_out[place] = blend, size_out[place] = size;
+        proxies_out[place] = proxy, size_out[place] = size;
     }
 }
 
-/* Sets the totals, as `walk` does. Below `floor`, sizes are not resolved. */
+/* Sets the totals by adaptive panels, ignoring errors that are small beside `floor`. */
 static int integrate_hessians(const gp_term *term, double floor, const hessian_scratch *w,
                               vec *size_out)
 {
     const size_t count = n_integrals(term->n_leaves);
-    walker walk = {.length = splat(1), .size_so_far = splat(floor)};
+    panel_state panel = {.length = splat(1), .size_so_far = splat(floor)};
     memset(w->totals, 0, sizeof(vec) * count);
-    for (int panels = 0; any((mask)(walk.t < 1)); panels++) {
-        if (panels == MOST_PANELS)
+    for (int panels = 0; any((mask)(panel.t < 1)); panels++) {
+        if (panels == MAX_PANELS)
             return GP_UNCONVERGED;
-        plan_panel(term, w->states, &walk);
-        vec size = {0}, nulls[2] = {0}, at[BLOCK], blends[BLOCK], sizes[BLOCK];
+        plan_panel(term, w->states, &panel);
+        vec size = {0}, nulls[2] = {0}, at[BLOCK], proxies[BLOCK], sizes[BLOCK];
         memset(w->panel, 0, sizeof(vec) * count);
         for (int node = 0; node < FINE_NODES; node += BLOCK) {
-            EACH at[i] = walk.t + walk.length * GAUSS_NODES[FINE_RULE_START + node + i];
-            add_hessians(term, at, GAUSS_WEIGHTS + FINE_RULE_START + node, BLOCK, w, blends, sizes);
-            add_to_estimates(node, blends, sizes, nulls, &size);
+            EACH at[i] = panel.t + panel.length * GAUSS_NODES[FINE_RULE_START + node + i];
+            const double *weights = GAUSS_WEIGHTS + FINE_RULE_START + node;
+            add_hessians(term, at, weights, BLOCK, w, proxies, sizes);
+            add_to_estimates(node, proxies, sizes, nulls, &size);
         }
-        const vec taken = finish_panel(vabs(nulls[0]) + vabs(nulls[1]), size, &walk);
+        const vec taken = finish_panel(vabs(nulls[0]) + vabs(nulls[1]), size, &panel);
         for (size_t j = 0; j < count; j++)
             w->totals[j] += taken * w->panel[j];
     }
-    *size_out = walk.size_so_far;
+    *size_out = panel.size_so_far;
     return 0;
 }

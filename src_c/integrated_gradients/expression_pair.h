@@ -6,31 +6,34 @@
 #include "expression_hessian.h"
 #include "radial_pair.h"
 
-enum { NODE_VECTORS = FINE_NODES / LANES, MOST_OUTER_PANELS = 16 * MOST_PANELS };
+enum { NODE_VECTORS = FINE_NODES / LANES, MAX_OUTER_PANELS = 16 * MAX_PANELS };
 
 /* On a longer path, the rounding of t could step over a peak. */
-static const double LONGEST_NESTED = 1e10;
+static const double MAX_NESTED_LENGTH = 1e10;
 
-/* The shares s of the first path and t of the second that are integrated. The last two are for
-   paths with a common start, and cover t < s. On one path, a stationary kernel needs only the
-   lags s - t: its value at t = 0, times 1 - s. */
+/* Which places s on the first path and t on the second are integrated. TRIANGLE covers t < s, for
+   paths with a common start. LAGS is the same for a stationary kernel and a path with itself, where
+   the integrand depends only on s - t, and so the inner integral is (1 - s) times that at t = 0. */
 enum region { SQUARE, TRIANGLE, LAGS };
 
 typedef struct {
     const gp_batch *batch;
+    pair_scratch pair; /* its sums take the result */
     gp_term term;
     int region;
     endpoints own, other;
-    double floor, C_size, size_so_far;
-    double longest; /* of the two paths, in any leaf's widths, or 1 */
+    double floor;       /* inner integrals below this need not be resolved */
+    double C_size;      /* the product of the two paths' sums of |C| */
+    double size_so_far; /* the integral of the integrands' size over the accepted panels */
+    double longest;     /* of the two paths, in any leaf's widths, or 1 */
     int n_panels;
 
     hessian_scratch inner;
     node_state *nodes;
-    parallelogram *layouts; /* (leaves) */
-    double *e;              /* (leaves, n_inputs) */
-    double *isotropic;      /* (leaves): the accepted panels' sums */
-    vec *offsets;           /* (n_inputs) */
+    parallelogram *layouts;         /* (leaves) */
+    double *e;                      /* (leaves, n_inputs) */
+    double *isotropic;              /* (leaves): the accepted panels' sums */
+    vec *offsets;                   /* (n_inputs) */
     vec *own_e, *other_e, *other_b; /* (leaves, n_columns): C or C' times e or b */
     /* For one panel. Its B is the sum of left right' over the nodes and these vectors. */
     vec *left, *right;    /* (NODE_VECTORS, leaves, 2, n_columns) */
@@ -43,7 +46,7 @@ static expression_pair reserve_expression_pair(const gp_model *model, const gp_b
 {
     const size_t L = model->max_leaves, K = model->n_inputs, G = batch->n_columns;
     const size_t n_nodes = model->max_nodes + 1; /* a lone leaf is given a node below */
-    expression_pair w = {.batch = batch, .n_inputs = K};
+    expression_pair w = {.batch = batch, .pair = reserve_pair(model, batch, arena), .n_inputs = K};
     w.inner.states = reserve(arena, L, sizeof(leaf_state));
     w.inner.jets = reserve(arena, BLOCK * L, sizeof(leaf_jet));
     w.inner.values = reserve(arena, BLOCK * L, sizeof(vec));
@@ -71,12 +74,9 @@ static void apply_C(const expression_pair *w, const gp_leaf *leaf, const endpoin
 {
     const gp_batch *batch = w->batch;
     memset(columns_out, 0, sizeof(vec) * batch->n_columns);
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        const intptr_t k = leaf->slots[batch->inputs[entry]];
-        if (k >= 0)
-            columns_out[batch->columns[entry]] +=
-                sign * leaf->scale[k] * entry_of_C(batch, ends, entry) * w->offsets[k];
-    }
+    EACH_ENTRY_OF_C(entry, k, batch, leaf)
+        columns_out[batch->columns[entry]] +=
+            sign * leaf->scale[k] * entry_of_C(batch, ends, entry) * w->offsets[k];
 }
 
 INLINE vec along_unit(const vec *z, const double *e, int n)
@@ -87,7 +87,7 @@ INLINE vec along_unit(const vec *z, const double *e, int n)
     return sum;
 }
 
-/* Puts x at the shares s of the first path. Writes C a, and keeps C' b. */
+/* Puts x at the places s on the first path. Writes C a, and keeps C' b. */
 static void place_leaf(const expression_pair *w, int l, vec s, vec *own_a_out)
 {
     const gp_leaf *leaf = w->term.leaves + l;
@@ -122,12 +122,13 @@ static void place_leaf(const expression_pair *w, int l, vec s, vec *own_a_out)
     jet->b_size = vsqrt(b2), jet->a_size = radial ? jet->b_size : vsqrt(a2);
 }
 
-/* Sets the factors of B for one vector of nodes. Returns a blend of its entries. */
+/* Sets the factors of B for one vector of nodes. Returns a weighted sum of its entries, from
+   which the panel's error is estimated. */
 static vec factor_panel(const expression_pair *w, vec *left, vec *right)
 {
     const size_t L = w->term.n_leaves, G = w->batch->n_columns;
     const vec *pairs = w->inner.totals + L;
-    vec blend = {0};
+    vec proxy = {0};
     memset(right, 0, sizeof(vec) * L * 2 * G);
     for (size_t l = 0; l < L; l++, left += 2 * G, right += 2 * G) {
         memcpy(left + G, w->own_e + l * G, sizeof(vec) * G);
@@ -141,11 +142,11 @@ static vec factor_panel(const expression_pair *w, vec *left, vec *right)
             vec row = {0}, column = {0};
             for (size_t g = 0; g < G; g++)
                 row += left[part * G + g] * (1 + 0.3 * (g % 3)), column += right[part * G + g];
-            blend += row * column;
+            proxy += row * column;
         }
-        blend += w->C_size * w->inner.totals[l];
+        proxy += w->C_size * w->inner.totals[l];
     }
-    return blend;
+    return proxy;
 }
 
 /* Whether a panel steps over no peak of leaf l. Seen from a common start, all lie at s = 0. */
@@ -165,27 +166,27 @@ static int integrate_inside(const expression_pair *w, vec *size_out)
     if (w->region != LAGS)
         return integrate_hessians(&w->term, w->floor, &w->inner, size_out);
     const size_t bytes = sizeof(vec) * n_integrals(w->term.n_leaves);
-    vec t[BLOCK] = {0}, blends[BLOCK], sizes[BLOCK];
+    vec t[BLOCK] = {0}, proxies[BLOCK], sizes[BLOCK];
     memset(w->inner.panel, 0, bytes);
-    add_hessians(&w->term, t, (double[BLOCK]){1}, 1, &w->inner, blends, sizes);
+    add_hessians(&w->term, t, (double[BLOCK]){1}, 1, &w->inner, proxies, sizes);
     memcpy(w->inner.totals, w->inner.panel, bytes);
     *size_out = sizes[0] + w->floor;
     return 0;
 }
 
 /* Adds s in [from, to]. Returns GP_UNCONVERGED or 0. */
-static int add_outer_panels(expression_pair *w, double from, double to, const pair_scratch *out)
+static int add_outer_panels(expression_pair *w, double from, double to)
 {
     const size_t L = w->term.n_leaves, G = w->batch->n_columns, count = L * 2;
     const double length = to - from;
     const int is_diagonal = w->batch->task == GP_VARIANCES;
-    /* Near 0, s has digits to spare. */
+    /* Floats are dense near 0, so the first panel from a common start can be split much further. */
     const int can_split =
         length >= 0x1p-40 || (from == 0 && w->region != SQUARE && length > 1e-110);
     int is_short = 1;
     if (gp_is_cancelled(w->batch))
         return 0;
-    if (++w->n_panels > MOST_OUTER_PANELS)
+    if (++w->n_panels > MAX_OUTER_PANELS)
         return GP_UNCONVERGED;
     for (size_t l = 0; l < L && is_short; l++)
         is_short = is_short_for(w, l, from, to);
@@ -201,8 +202,8 @@ static int add_outer_panels(expression_pair *w, double from, double to, const pa
             place_leaf(w, l, s, left + 2 * l * G);
         if (integrate_inside(w, &own_size))
             return GP_UNCONVERGED;
-        const vec blend = span * factor_panel(w, left, right);
-        EACH_OF(2) nulls[i] += blend * load(NULL_RULES + i * FINE_NODES + v * LANES);
+        const vec proxy = span * factor_panel(w, left, right);
+        EACH_OF(2) nulls[i] += proxy * load(NULL_RULES + i * FINE_NODES + v * LANES);
         size += weight * own_size;
         for (size_t l = 0; l < L; l++)
             w->panel_isotropic[l] += weight * w->inner.totals[l];
@@ -215,8 +216,8 @@ static int add_outer_panels(expression_pair *w, double from, double to, const pa
     const double allowed =
         w->region == SQUARE ? PANEL_TOLERANCE * total(size) : SMOOTH_TOLERANCE / 10 * size_here;
     if (can_split && (!is_short || length * error > w->C_size * allowed + 1e-290)) {
-        const int status = add_outer_panels(w, from, from + length / 2, out);
-        return status ? status : add_outer_panels(w, from + length / 2, to, out);
+        const int status = add_outer_panels(w, from, from + length / 2);
+        return status ? status : add_outer_panels(w, from + length / 2, to);
     }
     w->size_so_far = size_here;
     for (size_t l = 0; l < L; l++)
@@ -226,7 +227,7 @@ static int add_outer_panels(expression_pair *w, double from, double to, const pa
             vec sum = {0};
             for (size_t j = 0; j < NODE_VECTORS * count; j++)
                 sum += w->left[j * G + g] * w->right[j * G + f];
-            ((double *)(out->sums + g * out->width))[f] += length * total(sum);
+            row_of_sums(&w->pair, g)[f] += length * total(sum);
         }
     return 0;
 }
@@ -235,15 +236,13 @@ static double size_of_C(const expression_pair *w, const endpoints *ends)
 {
     double sum = 0;
     for (const gp_leaf *leaf = w->term.leaves; leaf < w->term.leaves + w->term.n_leaves; leaf++)
-        for (int entry = 0; entry < w->batch->n_entries; entry++) {
-            const intptr_t k = leaf->slots[w->batch->inputs[entry]];
-            sum += k < 0 ? 0 : fabs(leaf->scale[k] * entry_of_C(w->batch, ends, entry));
-        }
+        EACH_ENTRY_OF_C(entry, k, w->batch, leaf)
+            sum += fabs(leaf->scale[k] * entry_of_C(w->batch, ends, entry));
     return sum;
 }
 
-/* Sets all that depends on the two paths alone. Returns whether they can be worked on. */
-static int start_paths(expression_pair *w, const pair_scratch *scratch)
+/* Sets all that depends on the two paths alone. Returns 0 if their lengths would overflow. */
+static int start_paths(expression_pair *w)
 {
     const gp_term *term = &w->term;
     const size_t G = w->batch->n_columns;
@@ -251,10 +250,10 @@ static int start_paths(expression_pair *w, const pair_scratch *scratch)
     w->longest = 1;
     for (int l = 0; l < term->n_leaves; l++) {
         const gp_leaf *leaf = term->leaves + l;
-        path line = {.e = scratch->e};
+        path line = {.e = w->pair.e};
         measure_path(leaf, w->other.start, w->other.end, &line);
         normalise_path(leaf, &line);
-        w->layouts[l] = lay_out(leaf, &w->own, &w->other, line.h, scratch);
+        w->layouts[l] = parallelogram_of(leaf, &w->own, &w->other, line.h, &w->pair);
         in_range &= is_in_range(w->layouts + l);
         if (is_radial(leaf))
             w->longest = fmax(w->longest, fmax(line.h, w->layouts[l].h) / leaf->width);
@@ -264,7 +263,7 @@ static int start_paths(expression_pair *w, const pair_scratch *scratch)
         apply_C(w, leaf, &w->other, 1, w->other_e + l * G);
         w->isotropic[l] = 0;
 
-        /* For the size where x = y, beside which far tails are nothing. */
+        /* The integrand is largest where x = y. Its size there sets the floor below. */
         place_leaf(w, l, splat(0.5), w->left);
         if (is_radial(leaf)) {
             leaf_state *state = w->inner.states + l;
@@ -272,9 +271,9 @@ static int start_paths(expression_pair *w, const pair_scratch *scratch)
             w->inner.jets[l].a_size = w->inner.jets[l].b_size = splat(0);
         }
     }
-    vec middle[BLOCK], blends[BLOCK], peaks[BLOCK];
+    vec middle[BLOCK], proxies[BLOCK], peaks[BLOCK];
     EACH middle[i] = splat(0.5);
-    add_hessians(term, middle, (double[BLOCK]){0}, 1, &w->inner, blends, peaks);
+    add_hessians(term, middle, (double[BLOCK]){0}, 1, &w->inner, proxies, peaks);
     w->floor = 1e-6 * peaks[0][0] / w->longest, w->size_so_far = w->n_panels = 0;
     w->C_size = size_of_C(w, &w->own) * size_of_C(w, &w->other);
     return in_range;
@@ -282,9 +281,10 @@ static int start_paths(expression_pair *w, const pair_scratch *scratch)
 
 /* Adds to the sums. Returns GP_UNCONVERGED or 0. */
 static int add_two_paths(const gp_term *term, endpoints own, endpoints other, int region,
-                         expression_pair *w, const pair_scratch *out)
+                         expression_pair *w)
 {
     static const gp_node lone_leaf = {GP_LEAF};
+    const pair_scratch *out = &w->pair;
     w->term = *term, w->own = own, w->other = other, w->region = region;
     if (!term->n_nodes)
         w->term.n_nodes = 1, w->term.nodes = &lone_leaf;
@@ -295,9 +295,9 @@ static int add_two_paths(const gp_term *term, endpoints own, endpoints other, in
         add_isotropic(w->batch, term->leaves, &own, region == SQUARE ? H : H / 2, out);
         return 0;
     }
-    if (!start_paths(w, out))
+    if (!start_paths(w))
         out->sums[0] = splat(NAN);
-    else if ((region != LAGS && w->longest > LONGEST_NESTED) || add_outer_panels(w, 0, 1, out))
+    else if ((region != LAGS && w->longest > MAX_NESTED_LENGTH) || add_outer_panels(w, 0, 1))
         return GP_UNCONVERGED;
     for (int l = 0; l < term->n_leaves; l++) {
         set_other_C(w->batch, term->leaves + l, &other, out);
@@ -311,14 +311,15 @@ INLINE int is_linear(const gp_term *term)
     return !term->n_nodes && term->leaves->kind == GP_POLYNOMIAL && term->leaves->shape == 1;
 }
 
-/* Its Hessian is constant, so each point's C is summed over the baselines first. */
+/* A linear kernel's Hessian is constant, so each point's C is summed over the baselines first. */
 static void add_linear_pair(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
                             intptr_t point, intptr_t other_point, double share,
                             const pair_scratch *w)
 {
+    memset(w->other_C, 0, sizeof(vec) * leaf->n_dims * w->width);
     for (int m = 0; m < batch->n_baselines; m++) {
         const endpoints other = find_endpoints(model, batch, other_point, m);
-        (m ? add_to_other_C : set_other_C)(batch, leaf, &other, w);
+        add_dense_C(batch, leaf, &other, 1, w->width * LANES, (double *)w->other_C);
     }
     for (int m = 0; m < batch->n_baselines; m++) {
         const endpoints own = find_endpoints(model, batch, point, m);
@@ -327,18 +328,18 @@ static void add_linear_pair(const gp_model *model, const gp_batch *batch, const 
 }
 
 static int add_expression_pair(const gp_model *model, const gp_term *term, intptr_t point,
-                               intptr_t other_point, expression_pair *w, const pair_scratch *out)
+                               intptr_t other_point, expression_pair *w)
 {
     const gp_batch *batch = w->batch;
     const size_t M = batch->n_baselines;
     if (is_linear(term)) {
-        add_linear_pair(model, batch, term->leaves, point, other_point, 1, out);
+        add_linear_pair(model, batch, term->leaves, point, other_point, 1, &w->pair);
         return 0;
     }
     for (size_t pair = 0; pair < M * M && !gp_is_cancelled(batch); pair++) {
         const endpoints own = find_endpoints(model, batch, point, pair / M);
         const endpoints other = find_endpoints(model, batch, other_point, pair % M);
-        if (add_two_paths(term, own, other, SQUARE, w, out))
+        if (add_two_paths(term, own, other, SQUARE, w))
             return GP_UNCONVERGED;
     }
     return 0;

@@ -1,30 +1,19 @@
-/* The prior covariance B at one point, for every term that lacks a single peak. */
+/* The prior covariance B at one point, for every term but a radial leaf with one peak. */
 #pragma once
 
 #include "expression_pair.h"
-
-typedef struct {
-    pair_scratch pair;
-    expression_pair nested;
-} triangle_scratch;
-
-static triangle_scratch reserve_triangles(const gp_model *model, const gp_batch *batch, gp_arena *arena)
-{
-    const pair_scratch pair = reserve_pair(model, batch, arena);
-    return (triangle_scratch){pair, reserve_expression_pair(model, batch, arena)};
-}
 
 INLINE endpoints reversed(endpoints ends)
 {
     return (endpoints){ends.end, ends.start, ends.encoded_end, ends.encoded_start, ends.share};
 }
 
-/* All paths meet at the point. Measured from there, the half of the square where t < s has no
-   kink but at its edges, and the other half is its transpose with the two paths exchanged. */
+/* All paths meet at the point. Measured from there, the half of the square where t < s has
+   kinks only at its edges, and the other half is its transpose with the two paths exchanged. */
 static int add_triangles(const gp_model *model, const gp_term *term, intptr_t point,
-                         triangle_scratch *w)
+                         expression_pair *w)
 {
-    const gp_batch *batch = w->nested.batch;
+    const gp_batch *batch = w->batch;
     const size_t M = batch->n_baselines;
     int is_stationary = 1;
     for (int l = 0; l < term->n_leaves; l++)
@@ -33,7 +22,7 @@ static int add_triangles(const gp_model *model, const gp_term *term, intptr_t po
         const endpoints own = reversed(find_endpoints(model, batch, point, pair / M));
         const endpoints other = reversed(find_endpoints(model, batch, point, pair % M));
         const int region = is_stationary && pair / M == pair % M ? LAGS : TRIANGLE;
-        if (add_two_paths(term, own, other, region, &w->nested, &w->pair))
+        if (add_two_paths(term, own, other, region, w))
             return GP_UNCONVERGED;
     }
     return 0;
@@ -41,9 +30,9 @@ static int add_triangles(const gp_model *model, const gp_term *term, intptr_t po
 
 /* Returns GP_UNCONVERGED or 0. */
 static int add_expression_prior(const gp_model *model, const gp_term *term, intptr_t point,
-                                triangle_scratch *w, double *spread_out)
+                                expression_pair *w, double *spread_out)
 {
-    const gp_batch *batch = w->nested.batch;
+    const gp_batch *batch = w->batch;
     const size_t G = batch->n_columns, stride = w->pair.width * LANES;
     const double *U = (const double *)w->pair.sums;
     memset(w->pair.sums, 0, sizeof(double) * G * stride);

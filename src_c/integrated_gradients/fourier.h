@@ -4,7 +4,7 @@
 
 #include "geometry.h"
 
-/* Below this a phase's rounding error is under 1e-12. Above it, phases take two floats. */
+/* Below this a phase's rounding error is under 1e-12. Above it, phases are summed in two floats. */
 static const double PLAIN_PHASE_LIMIT = 0x1p12;
 
 /* The rounding error of sum = a + b (Knuth). */
@@ -15,8 +15,9 @@ INLINE double sum_error(double a, double b, double sum)
 }
 
 /* The phases factor * v . (x - y) of one block, with their sines and cosines, however large. */
-static void exact_waves(const row_values *z, int n_dims, int v, const double *x, const double *y,
-                        double factor, vec *phase_out, vec *sin_out, vec *cos_out)
+static void compensated_sincos(const row_values *z, int n_dims, int v, const double *x,
+                               const double *y, double factor, vec *phase_out, vec *sin_out,
+                               vec *cos_out)
 {
     for (int i = 0; i < BLOCK; i++)
         for (int lane = 0; lane < LANES; lane++) {
@@ -38,16 +39,16 @@ static void exact_waves(const row_values *z, int n_dims, int v, const double *x,
 }
 
 /* The sines, then the cosines, of the phases at x. */
-static void find_waves(int n_dims, const double *x, const double *origin, const row_values *z,
-                       int n_vectors, row_values *waves_out)
+static void fourier_values(int n_dims, const double *x, const double *origin, const row_values *z,
+                           int n_vectors, row_values *values_out)
 {
     for (int v = 0; v < n_vectors; v += BLOCK) {
         vec phase[BLOCK] = {0}, bound = {0};
         for (int k = 0; k < n_dims; k++)
             EACH bound = vmax(bound, vabs(phase[i] += z[k][v + i] * (x[k] - origin[k])));
-        vec *sine = waves_out[0] + v, *cosine = waves_out[1] + v;
+        vec *sine = values_out[0] + v, *cosine = values_out[1] + v;
         if (any((mask)(bound > PLAIN_PHASE_LIMIT)))
-            exact_waves(z, n_dims, v, x, origin, 1, phase, sine, cosine);
+            compensated_sincos(z, n_dims, v, x, origin, 1, phase, sine, cosine);
         else
             sincos_block(phase, sine, cosine);
     }
@@ -61,7 +62,7 @@ static void start_fourier(int n_dims, const double *start, const double *origin,
             most = vmax(most, vabs(c->z[k][v]));
         c->extent[k] = largest(most);
     }
-    find_waves(n_dims, start, origin, c->z, c->n_vectors, c->at_start);
+    fourier_values(n_dims, start, origin, c->z, c->n_vectors, c->at_start);
 }
 
 /* With beta half the change of phase and theta the phase at the midpoint, the slopes are
@@ -94,12 +95,13 @@ static void integrate_fourier(int n_dims, const path *path, int at_end, chunk *c
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
         vec beta[BLOCK], sinc_beta[BLOCK], sin_beta[BLOCK], cos_beta[BLOCK];
         if (bound * path->h / 2 > PLAIN_PHASE_LIMIT) {
-            exact_waves(c->z, n_dims, v, path->end, path->start, 0.5, beta, sin_beta, cos_beta);
+            compensated_sincos(c->z, n_dims, v, path->end, path->start, 0.5, beta, sin_beta,
+                               cos_beta);
             EACH sinc_beta[i] = over_argument(sin_beta[i], beta[i]);
         } else {
             project_block(BLOCK, c->z, path->e, n_dims, v, beta);
             EACH beta[i] *= path->h * (0.5 * M_1_PI);
-            wave_factors(beta, sinc_beta, sin_beta, cos_beta);
+            sinc_sincos_block(beta, sinc_beta, sin_beta, cos_beta);
         }
         if (at_end)
             move_to_end(sinc_beta, sin_beta, cos_beta);

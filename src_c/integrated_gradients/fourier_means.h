@@ -1,7 +1,7 @@
 /* Means of random Fourier features from a shared start, with points in the vector lanes.
 
-   A hundred frequencies are so little work that setting up each path and totalling its lanes
-   would take as long again. Here neither is needed. Fourier features read every input,
+   With a hundred frequencies in the lanes, setting up each path and summing its lanes would take
+   as long as the integrals. This layout needs neither. Fourier features read every input,
    unscaled, so steps and mean gradients are (n_inputs, GROUP). */
 #pragma once
 
@@ -14,7 +14,7 @@ typedef vec point_values[GROUP / LANES];
 enum { POINT_VECTORS = 2, POINTS_AT_ONCE = POINT_VECTORS * LANES };
 #define EACH_POINT_VECTOR _Pragma("GCC unroll 2") for (int j = 0; j < POINT_VECTORS; j++)
 
-/* Each step, in the units that `wave_factors` takes. */
+/* Each step, in the units that `sinc_sincos_block` takes. */
 static void set_steps(int n_dims, const endpoints *first, int n_points, point_values *steps_out)
 {
     for (int k = 0; k < n_dims; k++) {
@@ -40,7 +40,7 @@ static int has_plain_phases(int n_dims, const point_values *steps, const chunk *
 
 /* By `set_slopes`, a frequency's weighted slopes sum to sinc beta (a cos beta + b sin beta).
    Here the chunk's I holds a, and its J holds b. */
-static void weigh_waves(const gp_model *model, int first_row, chunk *c)
+static void set_amplitudes(const gp_model *model, int first_row, chunk *c)
 {
     const vec *of_sine = (const vec *)(model->weights + first_row);
     const vec *of_cosine = of_sine + round_up(model->n_rows, GP_CHUNK) / LANES;
@@ -62,7 +62,7 @@ INLINE void add_slopes(int at_end, int n_dims, const chunk *c, int v, const poin
             EACH_POINT_VECTOR EACH turns[j][i] += frequencies[k][f + i] * steps[k][v + j];
         EACH_POINT_VECTOR {
             vec sinc_beta[BLOCK], sin_beta[BLOCK], cos_beta[BLOCK];
-            wave_factors(turns[j], sinc_beta, sin_beta, cos_beta);
+            sinc_sincos_block(turns[j], sinc_beta, sin_beta, cos_beta);
             if (at_end)
                 move_to_end(sinc_beta, sin_beta, cos_beta);
             EACH slopes[j][i] = sinc_beta[i] * (a[f + i] * cos_beta[i] + b[f + i] * sin_beta[i]);
@@ -76,8 +76,8 @@ INLINE void add_slopes(int at_end, int n_dims, const chunk *c, int v, const poin
     }
 }
 
-APART void add_waves(int at_end, int n_dims, const chunk *c, int v, const point_values *steps,
-                     point_values *gradients)
+NOINLINE void add_frequencies(int at_end, int n_dims, const chunk *c, int v,
+                              const point_values *steps, point_values *gradients)
 {
     if (at_end)
         add_slopes(1, n_dims, c, v, steps, gradients);

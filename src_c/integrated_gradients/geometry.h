@@ -12,7 +12,7 @@ typedef struct {
     const double *start, *end; /* (n_inputs) */
     double *e;                 /* (n_dims) the unit direction */
     double h;                  /* the length, in length scales */
-    int careful;               /* take perpendiculars by direct differences */
+    int needs_rho;             /* whether the perpendiculars must be formed explicitly */
     int n_series;
     double series[SERIES_TERMS];
     vec *sums; /* (n_dims + 1) the mean so far: weights times directions * I, and times J */
@@ -29,7 +29,7 @@ typedef vec row_values[CHUNK_VECTORS];
 typedef struct {
     /* These depend on the start of the path alone. */
     row_values z2;          /* |z|^2 */
-    row_values at_start[2]; /* what each kind keeps of its value there */
+    row_values at_start[2]; /* k, the dot product, or the sine and cosine there */
     row_values *z;          /* (n_dims) centre - start; for dot products, the centre itself */
     const row_values *raw;  /* (n_inputs) */
     double radius;          /* the largest |z| */
@@ -37,12 +37,12 @@ typedef struct {
     int n_used, n_vectors;  /* vectors that hold a real row; and that rounded up to blocks */
 
     /* These depend on the whole path. */
-    row_values inward; /* p: how far along the path the centre lies, from the nearer end */
-    row_values side;   /* +1 if that end is the point, -1 if it is the start */
-    row_values q2;     /* the squared distance from the line */
-    row_values along;  /* e . directions */
+    row_values p;     /* how far along the path the centre lies, from the nearer end */
+    row_values side;  /* +1 if that end is the point, -1 if it is the start */
+    row_values q2;    /* the squared distance from the line */
+    row_values along; /* e . directions */
     row_values I, J;
-    row_values *across; /* (n_dims) the perpendiculars, on careful paths */
+    row_values *rho; /* (n_dims) the perpendiculars, if the path needs them */
     const row_values *directions;
 } chunk;
 
@@ -53,9 +53,9 @@ INLINE const row_values *chunk_of_centres(const gp_model *model, int first_row)
 }
 
 /* Shorter paths give the same gradients as this one, which keeps 1/h finite. */
-static const double SHORTEST_PATH = 1e-100;
+static const double MIN_LENGTH = 1e-100;
 /* Longer paths would overflow h^2 times a coordinate. */
-static const double LONGEST_PATH = 1e100;
+static const double MAX_LENGTH = 1e100;
 
 /* Leaves e as the whole step, for `normalise_path`. They are two calls because a vector load
    stalls on scalar stores that were only just made. */
@@ -68,13 +68,13 @@ INLINE void measure_path(const gp_leaf *leaf, const double *start, const double 
         a += e[k] * e[k];
     }
     double h = sqrt(a);
-    if (h < SHORTEST_PATH) {
+    if (h < MIN_LENGTH) {
         memset(e, 0, sizeof(double) * leaf->n_dims);
-        e[0] = h = SHORTEST_PATH;
+        e[0] = h = MIN_LENGTH;
     }
     path_out->start = start;
     path_out->end = end;
-    path_out->h = h < LONGEST_PATH ? h : NAN;
+    path_out->h = h < MAX_LENGTH ? h : NAN;
     path_out->n_series = 0;
 }
 
@@ -84,11 +84,11 @@ INLINE void normalise_path(const gp_leaf *leaf, path *path)
     /* Division, unlike a reciprocal, makes e exactly 1 when one feature moves alone. */
     for (int k = 0; k < leaf->n_dims; k++)
         path->e[k] /= h;
-    /* |z|^2 - p^2 loses eps h^2. Along an axis, z - p e cancels in that axis too, and shows
-       against a kernel that is tiny at both ends.  */
-    path->careful = h > 32 * leaf->width || leaf->is_rough;
+    /* q^2 = |z|^2 - p^2 loses eps h^2. On a path nearly along one axis, z - p e cancels in that
+       axis too, and the error shows where the kernel is tiny at both ends. */
+    path->needs_rho = h > 32 * leaf->width || leaf->is_rough;
     for (int k = 0; h > 4 && is_radial(leaf) && k < leaf->n_dims; k++)
-        path->careful |= path->e[k] * path->e[k] > 0.999;
+        path->needs_rho |= path->e[k] * path->e[k] > 0.999;
 }
 
 /* Subtract first and scale afterwards, so that time stamps keep their digits. */
@@ -126,27 +126,27 @@ INLINE void set_perpendiculars(const gp_leaf *leaf, const path *path, int v, con
     vec along[BLOCK], left[BLOCK] = {0}, q2[BLOCK] = {0};
     for (int k = 0; k < leaf->n_dims; k++) {
         intptr_t dim = leaf->dims[k];
-        EACH c->across[k][v + i] = choose(
+        EACH c->rho[k][v + i] = choose(
             nearer_end[i], (c->raw[dim][v + i] - path->end[dim]) * leaf->scale[k], c->z[k][v + i]);
     }
-    project_block(BLOCK, c->across, path->e, leaf->n_dims, v, along);
+    project_block(BLOCK, c->rho, path->e, leaf->n_dims, v, along);
     for (int k = 0; k < leaf->n_dims; k++)
-        EACH left[i] += (c->across[k][v + i] -= along[i] * path->e[k]) * path->e[k];
+        EACH left[i] += (c->rho[k][v + i] -= along[i] * path->e[k]) * path->e[k];
     for (int k = 0; k < leaf->n_dims; k++)
         EACH {
-            vec across = c->across[k][v + i] -= left[i] * path->e[k];
+            vec across = c->rho[k][v + i] -= left[i] * path->e[k];
             q2[i] += across * across;
         }
     EACH {
-        c->inward[v + i] = vmin(splat(path->h / 2), -c->side[v + i] * along[i]);
+        c->p[v + i] = vmin(splat(path->h / 2), -c->side[v + i] * along[i]);
         c->q2[v + i] = q2[i];
         c->along[v + i] = splat(0);
     }
 }
 
-static void locate_centres(const gp_leaf *leaf, const path *path, int careful, chunk *c)
+static void locate_centres(const gp_leaf *leaf, const path *path, int needs_rho, chunk *c)
 {
-    c->directions = careful ? c->across : c->z;
+    c->directions = needs_rho ? c->rho : c->z;
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
         vec p[BLOCK];
         mask nearer_end[BLOCK];
@@ -154,18 +154,18 @@ static void locate_centres(const gp_leaf *leaf, const path *path, int careful, c
         EACH {
             nearer_end[i] = (mask)(p[i] > path->h / 2);
             c->side[v + i] = choose(nearer_end[i], splat(1), splat(-1));
-            c->inward[v + i] = vmin(path->h - p[i], p[i]);
+            c->p[v + i] = vmin(path->h - p[i], p[i]);
             c->q2[v + i] = vmax(splat(0), c->z2[v + i] - p[i] * p[i]);
             c->along[v + i] = p[i];
         }
-        if (careful)
+        if (needs_rho)
             set_perpendiculars(leaf, path, v, nearer_end, c);
     }
 }
 
-/* Store a radial leaf's I, and J from `fall`: (k at the nearer end - k at the farther) / h. */
-INLINE void set_radial_integrals(chunk *c, int v, vec I, vec fall)
+/* Stores a radial leaf's I, and J from `drop`: (k at the nearer end - k at the farther) / h. */
+INLINE void set_radial_integrals(chunk *c, int v, vec I, vec drop)
 {
     c->I[v] = I;
-    c->J[v] = c->side[v] * fall - c->along[v] * I;
+    c->J[v] = c->side[v] * drop - c->along[v] * I;
 }

@@ -1,4 +1,4 @@
-/* The mean of a function f of r along a line, without nodes. With r^2 = q^2 + xi^2, and a
+/* The mean of a function f of r along a line, in closed form. With r^2 = q^2 + xi^2, and a
    polynomial in f's place, there is a polynomial P for which
 
        integral of f dxi = xi P + gamma(q^2) asinh(xi / q).

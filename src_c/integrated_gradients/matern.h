@@ -9,11 +9,11 @@
 /* A centre is near if q and its least r sum to at most this. The series then loses e^6 ULP. */
 static const double NEAR_SUM = 6;
 /* On a path up to this long, near centres stay within the widest polynomial's range of 32. */
-static const double LONGEST_MATERN_PATH = 26;
+static const double MAX_SERIES_LENGTH = 26;
 
 /* The mean of xi psi. It is the integral of r psi from a to b = a + d over h, written in the
    incomplete gamma functions P(j, d), so that nothing cancels on a short path. */
-INLINE void matern_fall(int kind, double h, const line_ends *e, vec *fall_out)
+INLINE void matern_drop(int kind, double h, const line_ends *e, vec *drop_out)
 {
     vec x[BLOCK], top[BLOCK], decay[BLOCK], change[BLOCK], d[BLOCK], tail[BLOCK];
     EACH x[i] = -e->a[i];
@@ -26,9 +26,9 @@ INLINE void matern_fall(int kind, double h, const line_ends *e, vec *fall_out)
         const vec P2 = choose((mask)(d[i] < M_LN2 / 32), square * tail[i], P1 - first);
         top[i] *= 1 / h;
         if (kind == GP_MATERN32)
-            fall_out[i] = top[i] * (a * P1 + P2);
+            drop_out[i] = top[i] * (a * P1 + P2);
         else
-            fall_out[i] = (top[i] * a) * (a * P1 + P1 + 2 * P2) + top[i] * (3 * P2 - square);
+            drop_out[i] = (top[i] * a) * (a * P1 + P1 + 2 * P2) + top[i] * (3 * P2 - square);
     }
 }
 
@@ -36,9 +36,9 @@ INLINE void matern_fall(int kind, double h, const line_ends *e, vec *fall_out)
    sqrt(NEAR_SUM) from a far centre's range of s, and what is left to resolve is exp(-s^2). Up to
    these values of b - a + 2 span (1 + span), rules of 4 to 24 nodes were within 1e-13 on 100,000
    random centres. The rule of 28 serves the rest. */
-static const double WIDEST_RANGE[N_RULES] = {0.3, 4.7, 14.8, 34, 57, 84};
+static const double MAX_RANGE[N_RULES] = {0.3, 4.7, 14.8, 34, 57, 84};
 
-INLINE vec mean_by_roots(int kind, int rule, vec first, vec span, vec q)
+INLINE vec mean_in_s(int kind, int rule, vec first, vec span, vec q)
 {
     vec sums[2] = {0};
     for (int node = first_node(rule); node < first_node(rule + 1); node += BLOCK) {
@@ -55,27 +55,27 @@ INLINE vec mean_by_roots(int kind, int rule, vec first, vec span, vec q)
 }
 
 /* `rise` is how far s^2 grows from end to end. */
-INLINE int rule_for_roots(vec rise, vec span)
+INLINE int rule_in_s(vec rise, vec span)
 {
     int rule = 0;
     for (int j = 0; j < N_RULES; j++)
-        rule += any((mask)(rise + 2 * span * (1 + span) > WIDEST_RANGE[j]));
+        rule += any((mask)(rise + 2 * span * (1 + span) > MAX_RANGE[j]));
     return rule;
 }
 
 /* Beyond this growth of s^2, what is left is below 1e-15 of the integral. */
-static const double LAST_RISE = 38;
+static const double MAX_RISE = 38;
 
 /* On a long path each side of the nearest point takes a rule of its own, and ends early. */
-APART vec sides_by_roots(int kind, vec first, vec span, vec q)
+NOINLINE vec each_side_in_s(int kind, vec first, vec span, vec q)
 {
-    const vec nearest = vmax(splat(0), first), back = vmin(splat(sqrt(LAST_RISE)), nearest - first);
-    const vec most = LAST_RISE / (vsqrt(nearest * nearest + LAST_RISE) + nearest);
+    const vec nearest = vmax(splat(0), first), back = vmin(splat(sqrt(MAX_RISE)), nearest - first);
+    const vec most = MAX_RISE / (vsqrt(nearest * nearest + MAX_RISE) + nearest);
     const vec ahead = vmin(most, span - (nearest - first));
-    const int rule = rule_for_roots(ahead * (2 * nearest + ahead), ahead);
-    vec sum = ahead * mean_by_roots(kind, rule, nearest, ahead, q);
+    const int rule = rule_in_s(ahead * (2 * nearest + ahead), ahead);
+    vec sum = ahead * mean_in_s(kind, rule, nearest, ahead, q);
     if (any((mask)(back > 0)))
-        sum += back * mean_by_roots(kind, rule_for_roots(back * back, back), nearest, back, q);
+        sum += back * mean_in_s(kind, rule_in_s(back * back, back), nearest, back, q);
     return sum;
 }
 
@@ -88,19 +88,19 @@ INLINE void far_matern_means(int kind, double h, const line_ends *e, int count, 
         first[i] = e->from[i] * quick_inverse_sqrt(e->a[i] + q[i]);
         const vec last = (e->from[i] + h) * quick_inverse_sqrt(e->b[i] + q[i]), d = e->slope[i] * h;
         span[i] = choose((mask)(first[i] > 0), d / (first[i] + last), last - first[i]);
-        rules[i] = rule_for_roots(d, span[i]);
+        rules[i] = rule_in_s(d, span[i]);
     }
     for (int i = 0; i < count; i++) {
-        if (h <= LONGEST_MATERN_PATH)
-            means_out[i] = span[i] * mean_by_roots(kind, rules[i], first[i], span[i], q[i]);
+        if (h <= MAX_SERIES_LENGTH)
+            means_out[i] = span[i] * mean_in_s(kind, rules[i], first[i], span[i], q[i]);
         else
-            means_out[i] = sides_by_roots(kind, first[i], span[i], q[i]);
+            means_out[i] = each_side_in_s(kind, first[i], span[i], q[i]);
         means_out[i] *= -2 / h;
     }
 }
 
-/* Few centres are near a long path, and they take the panels of panels.h. */
-APART vec near_a_long_path(int kind, double h, vec from, vec q2)
+/* The series does not reach along a long path. Few centres are near one, and they take panels. */
+NOINLINE vec near_a_long_path(int kind, double h, vec from, vec q2)
 {
     const double unit = 1 / matern_rate(kind), psi_at_0 = kind == GP_MATERN32 ? 3 : 5.0 / 3;
     return means_by_panels(kind, 0, -from * unit, q2 * (unit * unit), h * unit).even / psi_at_0;
@@ -113,12 +113,12 @@ INLINE void matern_means(int kind, int is_near, double h, centre_list *list)
         const int count = left < BLOCK ? left : BLOCK;
         line_ends e;
         set_line_ends(0, h, list->from + v, list->q2 + v, &e);
-        matern_fall(kind, h, &e, list->means[1] + v);
+        matern_drop(kind, h, &e, list->means[1] + v);
         if (!is_near) {
             far_matern_means(kind, h, &e, count, list->means[0] + v);
             continue;
         }
-        if (!(h <= LONGEST_MATERN_PATH)) {
+        if (!(h <= MAX_SERIES_LENGTH)) {
             for (int i = 0; i < count; i++)
                 list->means[0][v + i] = near_a_long_path(kind, h, e.from[i], e.q2[i]);
             continue;
@@ -136,7 +136,7 @@ INLINE void integrate_matern(int kind, double length, chunk *c)
     sorted_centres s;
     int sorted[2] = {0}, merged[2] = {0};
     for (int v = 0; v < c->n_used; v++) {
-        const vec from = c->inward[v] * -rate, q2 = c->q2[v] * (rate * rate);
+        const vec from = c->p[v] * -rate, q2 = c->q2[v] * (rate * rate);
         /* q + sqrt(q2 + beyond^2) <= NEAR_SUM, without the roots. */
         const vec beyond = vmax(splat(0), from);
         const vec most_q = NEAR_SUM / 2 - beyond * beyond * (0.5 / NEAR_SUM);
@@ -163,7 +163,7 @@ INLINE void integrate_kind(int kind, double shape, double h, chunk *c)
 /* Any radial leaf with one peak. */
 static void integrate_radial(const gp_leaf *leaf, const path *path, chunk *c)
 {
-    locate_centres(leaf, path, path->careful, c);
+    locate_centres(leaf, path, path->needs_rho, c);
     for (int v = c->n_used; v < c->n_vectors; v++)
         c->I[v] = c->J[v] = splat(0);
     SWITCH_ON_KIND(leaf->kind, CALL_SPECIALISED, integrate_kind, leaf->shape, path->h, c)

@@ -4,12 +4,12 @@
 
 #include "../simd/lanes.h"
 
-enum { MOST_MEANS = 4 };
+enum { MAX_MEANS = 4 };
 
 typedef struct {
     int count;
     lane_list from, q2;
-    lane_list means[MOST_MEANS];
+    lane_list means[MAX_MEANS];
 } centre_list;
 
 typedef struct {
@@ -30,7 +30,7 @@ INLINE void sort_vector(int v, mask is_near, vec from, vec q2, int counts[2], so
     counts[0] += count_lanes(is_near), counts[1] += LANES - count_lanes(is_near);
 }
 
-/* The padding is as easy as a centre can be, so that it sways no choice of method. */
+/* Each list is padded with its cheapest possible centre, which never adds terms or nodes. */
 INLINE void finish_sorting(const int counts[2], double h, sorted_centres *s)
 {
     s->near.count = counts[0], s->far.count = counts[1];

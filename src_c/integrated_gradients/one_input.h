@@ -6,8 +6,8 @@
 #include "geometry.h"
 
 /* Differences lose digits as the term varies less over a step, or as the step shrinks beside the
-   gaps at which it is evaluated. These shares keep the loss to four digits. */
-static const double LEAST_VARIATION = 1e-4, LEAST_STEP = 1e-3;
+   gaps at which it is evaluated. These thresholds keep the loss to four digits. */
+static const double MIN_VARIATION = 1e-4, MIN_STEP = 1e-3;
 
 /* The input, or -1 for any other term. */
 static intptr_t only_input(const gp_term *term)
@@ -34,7 +34,8 @@ static const vec *values_at_gaps(const gp_term *term, const vec *gaps, node_stat
     return nodes[term->n_nodes - 1].value;
 }
 
-/* 1 - k / k(0) over a step. Whole periods end where they began, so places on the way count. */
+/* 1 - k / k(0) over a step. A periodic k is unchanged over whole periods, so it is also sampled at
+   two places on the way. */
 static double variation_over(const gp_term *term, double step, node_state *nodes)
 {
     const vec gaps[BLOCK] = {splat(0), splat(step), splat(step * M_SQRT1_2), splat(step * M_1_PI)};
@@ -43,7 +44,7 @@ static double variation_over(const gp_term *term, double step, node_state *nodes
 }
 
 /* Gives the whole mean gradient to the first leaf's J. Returns 0, having set nothing, if the term
-   or the path does not suit. */
+   has several inputs or the differences would cancel. */
 static int integrate_by_differences(const gp_term *term, const path *path, chunk *c,
                                     node_state *nodes)
 {
@@ -51,8 +52,8 @@ static int integrate_by_differences(const gp_term *term, const path *path, chunk
     if (input < 0)
         return 0;
     const double start = path->start[input], end = path->end[input];
-    if (!(path->h >= LEAST_STEP * c->radius &&
-          variation_over(term, end - start, nodes) > LEAST_VARIATION))
+    if (!(path->h >= MIN_STEP * c->radius &&
+          variation_over(term, end - start, nodes) > MIN_VARIATION))
         return 0;
     const double share = 1 / (path->h * term->leaves->variance);
     for (int v = 0; v < c->n_vectors; v += BLOCK)
@@ -82,7 +83,7 @@ static int hessian_by_differences(const gp_term *term, const double *ends[2][2],
         variation *= sqrt(variation_over(term, steps[j], nodes));
     }
     /* The gaps' own rounding moves k by eps times their widths, as it would any quadrature. */
-    if (!(variation > fmin(0.05, LEAST_VARIATION * (1 + widths / 10))))
+    if (!(variation > fmin(0.05, MIN_VARIATION * (1 + widths / 10))))
         return 0;
     const vec *k = values_at_gaps(term, gaps, nodes);
     const double scale = term->leaves->scale[0];

@@ -84,8 +84,9 @@ INLINE psi_moments panel_means(int kind, double shape, const panel *own, const p
     const int stop = first_node(own->rule + 1);
     for (int node = first_node(own->rule); node < stop; node += BLOCK) {
         const int is_last = node + BLOCK == stop;
+        const int next_node = is_last ? first_node(next->rule) : node + BLOCK;
         EACH now[i] = x[i];
-        node_arguments(kind, is_last ? next : own, is_last ? first_node(next->rule) : node + BLOCK, x);
+        node_arguments(kind, is_last ? next : own, next_node, x);
         values_at_argument(kind, shape, now, k, psi);
         EACH even += psi[i] * GAUSS_WEIGHTS[node + i], moment += psi[i] * GAUSS_MOMENTS[node + i];
     }
@@ -130,7 +131,7 @@ INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
     panel singles[CHUNK_VECTORS + 1];
     int vectors[CHUNK_VECTORS], count = 0;
     for (int v = 0; v < c->n_used; v++) {
-        const vec p = c->inward[v], q2 = c->q2[v];
+        const vec p = c->p[v], q2 = c->q2[v];
         const int rule = single_rule(radial_regularity(kind, shape), p, q2, h);
         if (rule < N_RULES) {
             singles[count] = (panel){-p, splat(h), q2, rule};
@@ -144,7 +145,7 @@ INLINE void integrate_by_panels(int kind, double shape, double h, chunk *c)
     vec x[BLOCK], unused;
     node_arguments(kind, singles, first_node(singles->rule), x);
     for (int j = 0; j < count; j++) {
-        const psi_moments means = panel_means(kind, shape, singles + j, singles + j + 1, x, &unused);
+        psi_moments means = panel_means(kind, shape, &singles[j], &singles[j + 1], x, &unused);
         set_radial_integrals(c, vectors[j], means.even, means.odd);
     }
 }

@@ -34,12 +34,7 @@ static void dense_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints 
                     double *C_out)
 {
     memset(C_out, 0, sizeof(double) * batch->n_columns * leaf->n_dims);
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        intptr_t k = leaf->slots[batch->inputs[entry]];
-        if (k >= 0)
-            C_out[batch->columns[entry] * leaf->n_dims + k] +=
-                leaf->scale[k] * entry_of_C(batch, ends, entry);
-    }
+    add_dense_C(batch, leaf, ends, leaf->n_dims, 1, C_out);
 }
 
 /* `scratch` holds n_columns * (n_dims + 1) values. Splitting each row of C into its parts along
@@ -49,7 +44,7 @@ static void add_prior(const gp_batch *batch, const gp_leaf *leaf, const endpoint
 {
     const int G = batch->n_columns, K = leaf->n_dims;
     double *across = scratch, *along = scratch + (size_t)G * K, S, T;
-    mean_curvatures(leaf, batch->at_end ? SHORTEST_PATH : path->h, &S, &T);
+    mean_curvatures(leaf, batch->at_end ? MIN_LENGTH : path->h, &S, &T);
     dense_C(batch, leaf, ends, across);
     for (int g = 0; g < G; g++) {
         double *row = across + (size_t)g * K;

@@ -44,9 +44,9 @@ INLINE double remove_along(double *restrict z, const double *restrict unit, int 
     return whole;
 }
 
-/* Sets n and rho, given e. */
-INLINE parallelogram lay_out(const gp_leaf *leaf, const endpoints *own, const endpoints *other,
-                             double other_h, const pair_scratch *w)
+/* The parallelogram of two paths. It sets n and rho, and needs e to be set. */
+INLINE parallelogram parallelogram_of(const gp_leaf *leaf, const endpoints *own,
+                                      const endpoints *other, double other_h, const pair_scratch *w)
 {
     const int K = leaf->n_dims;
     int starts_differ = 0, ends_differ = 0;
@@ -59,8 +59,8 @@ INLINE parallelogram lay_out(const gp_leaf *leaf, const endpoints *own, const en
     parallelogram P = {.other_h = other_h, .ux = remove_along(w->n, w->e, K)};
     P.uy = sqrt(dot(w->n, w->n, K));
     /* What is left of a parallel path is rounding, and has no direction. */
-    P.uy = P.uy > 1e-15 * fabs(P.ux) + SHORTEST_PATH ? P.uy : 0 * P.uy;
-    P.ux = P.uy == 0 && fabs(P.ux) < SHORTEST_PATH ? SHORTEST_PATH : P.ux;
+    P.uy = P.uy > 1e-15 * fabs(P.ux) + MIN_LENGTH ? P.uy : 0 * P.uy;
+    P.ux = P.uy == 0 && fabs(P.ux) < MIN_LENGTH ? MIN_LENGTH : P.ux;
     P.h = sqrt(P.ux * P.ux + P.uy * P.uy);
     const double inverse = P.uy > 0 ? 1 / P.uy : 0;
     for (int k = 0; k < K; k++)
@@ -73,32 +73,24 @@ INLINE parallelogram lay_out(const gp_leaf *leaf, const endpoints *own, const en
     return P;
 }
 
-static void add_to_other_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *other,
-                           const pair_scratch *w)
+INLINE double *row_of_sums(const pair_scratch *w, size_t g)
 {
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        const intptr_t k = leaf->slots[batch->inputs[entry]];
-        if (k >= 0)
-            ((double *)(w->other_C + k * w->width))[batch->columns[entry]] +=
-                leaf->scale[k] * entry_of_C(batch, other, entry);
-    }
+    return (double *)(w->sums + g * w->width);
 }
 
 static void set_other_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *other,
                         const pair_scratch *w)
 {
     memset(w->other_C, 0, sizeof(vec) * leaf->n_dims * w->width);
-    add_to_other_C(batch, leaf, other, w);
+    add_dense_C(batch, leaf, other, 1, w->width * LANES, (double *)w->other_C);
 }
 
 /* Adds share * C C' to the sums. */
 static void add_isotropic(const gp_batch *batch, const gp_leaf *leaf, const endpoints *own,
                           double share, const pair_scratch *w)
 {
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        const intptr_t k = leaf->slots[batch->inputs[entry]], g = batch->columns[entry];
-        if (k < 0)
-            continue;
+    EACH_ENTRY_OF_C(entry, k, batch, leaf) {
+        const size_t g = batch->columns[entry];
         const double C = share * leaf->scale[k] * entry_of_C(batch, own, entry);
         for (size_t v = 0; v < w->width; v++)
             w->sums[g * w->width + v] += C * w->other_C[k * w->width + v];
@@ -122,10 +114,8 @@ static void add_hessian(const gp_batch *batch, const gp_leaf *leaf, const endpoi
         other[2 * width + v] = H.e_rho * e + H.n_rho * n + H.rho_rho * rho;
     }
     memset(w->own, 0, sizeof(double) * 3 * G);
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        const intptr_t k = leaf->slots[batch->inputs[entry]], g = batch->columns[entry];
-        if (k < 0)
-            continue;
+    EACH_ENTRY_OF_C(entry, k, batch, leaf) {
+        const size_t g = batch->columns[entry];
         const double C = share * leaf->scale[k] * entry_of_C(batch, own, entry);
         w->own[3 * g] += C * w->e[k], w->own[3 * g + 1] += C * w->n[k];
         w->own[3 * g + 2] += C * w->rho[k];
@@ -150,7 +140,7 @@ static void add_one_path(const gp_batch *batch, const gp_leaf *leaf, const endpo
     mirror_lower_triangle(w->one_path, G);
     for (size_t g = 0; g < G; g++)
         for (size_t f = 0; f < G; f++)
-            ((double *)(w->sums + g * w->width))[f] += w->one_path[g * G + f];
+            row_of_sums(w, g)[f] += w->one_path[g * G + f];
 }
 
 static void add_radial_pair(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
@@ -169,7 +159,7 @@ static void add_radial_pair(const gp_model *model, const gp_batch *batch, const 
         set_other_C(batch, leaf, &other, w);
         for (int baseline = 0; baseline < M; baseline++) {
             const endpoints own = find_endpoints(model, batch, point, baseline);
-            const parallelogram P = lay_out(leaf, &own, &other, line.h, w);
+            const parallelogram P = parallelogram_of(leaf, &own, &other, line.h, w);
             add_hessian(batch, leaf, &own, mean_hessian_over(leaf, &P), leaf->variance, w);
         }
     }

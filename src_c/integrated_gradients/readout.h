@@ -26,7 +26,21 @@ INLINE double entry_of_C(const gp_batch *batch, const endpoints *ends, int entry
     return ends->share * batch->gains[entry] * step;
 }
 
-/* `cosine_weights` is NULL but for Fourier features. */
+/* Loops over the entries of C that read one of the leaf's inputs, whose place in its dims is k. */
+#define EACH_ENTRY_OF_C(entry, k, batch, leaf)                       \
+    for (intptr_t entry = 0, k; entry < (batch)->n_entries; entry++) \
+        if ((k = (leaf)->slots[(batch)->inputs[entry]]) >= 0)
+
+/* Adds the path's C, in length-scale units, to a dense matrix with these strides. */
+INLINE void add_dense_C(const gp_batch *batch, const gp_leaf *leaf, const endpoints *ends,
+                        size_t column_stride, size_t input_stride, double *C_out)
+{
+    EACH_ENTRY_OF_C(entry, k, batch, leaf)
+        C_out[batch->columns[entry] * column_stride + k * input_stride] +=
+            leaf->scale[k] * entry_of_C(batch, ends, entry);
+}
+
+/* `cosine_weights` is NULL except for Fourier features. */
 INLINE void add_block_to_sums(int width, int v, int n_dims, const vec *weights,
                               const vec *cosine_weights, const chunk *c, vec *sums)
 {
@@ -62,25 +76,21 @@ INLINE void add_to_mean(const gp_batch *batch, const gp_leaf *leaf, const endpoi
     const int K = leaf->n_dims;
     for (int k = 0; k <= K; k += LANES)
         *(unaligned_vec *)(totals + k) = totals_of(path->sums + k);
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        intptr_t k = leaf->slots[batch->inputs[entry]];
-        if (k < 0)
-            continue;
+    EACH_ENTRY_OF_C(entry, k, batch, leaf) {
         double gradient = leaf->variance * leaf->scale[k] * (totals[k] + path->e[k] * totals[K]);
         mean_out[batch->columns[entry]] += entry_of_C(batch, ends, entry) * gradient;
     }
 }
 
-/* `A_out` points at this chunk in the point's first column. Padding rows land past the basis,
-   or for Fourier features add zeros. */
+/* `A_out` points at this chunk in the point's first column. The rows that pad the chunk are
+   harmless: they land past the end of the basis or, for Fourier features, add zeros. */
 INLINE void add_to_basis(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
                          const endpoints *ends, const path *path, const chunk *c, double *A_out,
                          size_t stride)
 {
     const int n_vectors = c->n_used;
-    for (int entry = 0; entry < batch->n_entries; entry++) {
-        intptr_t k = leaf->slots[batch->inputs[entry]];
-        double factor = k < 0 ? 0 : leaf->variance * leaf->scale[k] * entry_of_C(batch, ends, entry);
+    EACH_ENTRY_OF_C(entry, k, batch, leaf) {
+        double factor = leaf->variance * leaf->scale[k] * entry_of_C(batch, ends, entry);
         if (factor == 0)
             continue;
         const vec *direction = c->directions[k];

@@ -29,7 +29,7 @@ static void set_series(path *path, int n_terms)
 }
 
 /* With y = h (p - h/2) / 2, k(x) = k(b) exp(2y) and I = k(b) exp(y) sum_j series[j] y^2j.
-   Every term is positive, and one exponential serves both. Each |y| is held to `clamp`, if set. */
+   Every term is positive, and one exponential serves both. A nonzero `clamp` limits |y|. */
 INLINE void series_block(int width, int v, int n_dims, const path *path, double clamp, chunk *c)
 {
     const double half_h = path->h / 2, inverse_h = 1 / path->h;
@@ -66,9 +66,9 @@ static void by_series(const gp_leaf *leaf, path *path, double largest_y, double 
 static void by_erfcx(const gp_leaf *leaf, const path *path, chunk *c)
 {
     const double h = path->h, inverse_h = 1 / h, factor = sqrt(M_PI / 2) / h;
-    locate_centres(leaf, path, path->careful, c);
+    locate_centres(leaf, path, path->needs_rho, c);
     for (int v = 0; v < c->n_vectors; v += BLOCK) {
-        const vec *p = c->inward + v, *q2 = c->q2 + v;
+        const vec *p = c->p + v, *q2 = c->q2 + v;
         vec x[BLOCK], near[BLOCK], far[BLOCK], k_near[BLOCK], k_line[BLOCK];
         vec ratio[BLOCK], change[BLOCK];
         EACH x[i] = vabs(p[i]) * M_SQRT1_2;
@@ -84,8 +84,8 @@ static void by_erfcx(const gp_leaf *leaf, const path *path, chunk *c)
         EACH {
             vec near_tail = k_near[i] * near[i], far_tail = k_near[i] * ratio[i] * far[i];
             vec from_near = choose((mask)(p[i] > 0), 2 * k_line[i] - near_tail, near_tail);
-            vec fall = -k_near[i] * change[i] * inverse_h;
-            set_radial_integrals(c, v + i, factor * (from_near - far_tail), fall);
+            vec drop = -k_near[i] * change[i] * inverse_h;
+            set_radial_integrals(c, v + i, factor * (from_near - far_tail), drop);
         }
     }
 }
@@ -93,7 +93,7 @@ static void by_erfcx(const gp_leaf *leaf, const path *path, chunk *c)
 INLINE void integrate_squared_exponential(const gp_leaf *leaf, path *path, chunk *c)
 {
     double largest_y = path->h * (c->radius + path->h / 2) / 2;
-    if (largest_y <= SERIES_LIMIT && !path->careful)
+    if (largest_y <= SERIES_LIMIT && !path->needs_rho)
         by_series(leaf, path, largest_y, 0, c);
     else if (path->h < 1) /* A row past the limit is 55 length scales away, where k is 0. */
         by_series(leaf, path, SERIES_LIMIT * path->h, SERIES_LIMIT * path->h, c);

@@ -55,17 +55,19 @@ static int add_fourier_means(const gp_model *model, const gp_batch *batch, const
         start_chunk(model, leaf, row, ends.start, w->chunks);
         if (!has_plain_phases(leaf->n_dims, w->steps, w->chunks))
             return 0;
-        weigh_waves(model, row, w->chunks);
+        set_amplitudes(model, row, w->chunks);
         for (int p = 0; p < n_points; p += POINTS_AT_ONCE)
-            add_waves(batch->at_end, leaf->n_dims, w->chunks, p / LANES, w->steps, w->gradients);
+            add_frequencies(batch->at_end, leaf->n_dims, w->chunks, p / LANES, w->steps,
+                            w->gradients);
     }
     add_gradients_to_means(batch, leaf, &ends, n_points, w->gradients,
                            batch->mean_out + first * batch->n_columns);
     return 1;
 }
 
-/* Adds one term on one path, for n_points <= GROUP points from `first` on, whose columns start at
-   `A`. Without `spreads` B is left out, as it is from the slopes of a term without one peak. */
+/* Adds one term and one baseline for n_points <= GROUP points from `first` on, whose columns start
+   at `A`. It adds B too if there are `spreads`, except for the slopes of a term without one peak,
+   whose B comes from NumPy. */
 static int add_term(const gp_model *model, const gp_batch *batch, const gp_term *term,
                     intptr_t first, int n_points, int baseline, workspace *w, double *A,
                     double **spreads)
@@ -74,7 +76,7 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
     /* A term without leaves is a constant, which has no gradient. */
     if (!L || add_fourier_means(model, batch, term->leaves, first, n_points, baseline, w))
         return 0;
-    const size_t point_size = (size_t)batch->n_columns * w->products.stride;
+    const size_t point_size = (size_t)batch->n_columns * w->moments.stride;
     endpoints ends[GROUP];
     for (int p = 0; p < n_points; p++) {
         ends[p] = find_endpoints(model, batch, first + p, baseline);
@@ -92,20 +94,21 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
             for (int l = 0; l < L && (p == 0 || batch->own_starts); l++)
                 start_chunk(model, term->leaves + l, row, ends[p].start, w->chunks + l);
             if (batch->at_end)
-                find_slopes(term, paths, w->chunks, w->leaves, w->nodes);
+                term_slopes(term, paths, w->chunks, w->leaves, w->nodes);
             else if (integrate_term(term, paths, w))
                 return GP_UNCONVERGED;
             for (int l = 0; l < L; l++) {
                 add_to_sums(model, term->leaves + l, w->chunks + l, row, paths + l);
                 if (batch->task != GP_MEANS)
                     add_to_basis(model, batch, term->leaves + l, ends + p, paths + l, w->chunks + l,
-                                 A + p * point_size + row, w->products.stride);
+                                 A + p * point_size + row, w->moments.stride);
             }
         }
     for (int p = 0; p < n_points; p++) {
         double *mean = batch->mean_out + (first + p) * batch->n_columns;
         for (int l = 0; l < L; l++)
             add_to_mean(batch, term->leaves + l, ends + p, w->paths + p * L + l, w->small, mean);
+        /* B over a background couples all the baselines, and is added with the first. */
         if (with_prior && batch->n_baselines == 1)
             add_prior(batch, term->leaves, ends + p, w->paths + p, w->small, spreads[p]);
         else if (with_prior && baseline == 0)
@@ -125,14 +128,14 @@ static int run_paths_tile(const gp_model *model, const gp_batch *batch, intptr_t
     if (!arena->memory)
         return 0;
     const int n_points = tile_size(batch, first), with_A = batch->task != GP_MEANS;
-    const size_t G = batch->n_columns, stride = w.products.stride;
+    const size_t G = batch->n_columns, stride = w.moments.stride;
 
     memset(batch->mean_out + first * G, 0, sizeof(double) * n_points * G);
-    start_tile(batch, first, &w.products);
+    start_tile(batch, first, &w.moments);
     for (int p = 0; p < n_points; p += GROUP) {
         int count = n_points - p < GROUP ? n_points - p : GROUP;
-        double *A = with_A ? w.products.A + p * G * stride : NULL;
-        double **spreads = model->has_prior && spread_size(batch) ? w.products.spreads + p : NULL;
+        double *A = with_A ? w.moments.A + p * G * stride : NULL;
+        double **spreads = model->has_prior && spread_size(batch) ? w.moments.spreads + p : NULL;
         if (A)
             memset(A, 0, sizeof(double) * count * G * stride);
         for (int baseline = 0; baseline < batch->n_baselines && !gp_is_cancelled(batch); baseline++)
@@ -140,5 +143,5 @@ static int run_paths_tile(const gp_model *model, const gp_batch *batch, intptr_t
                 if (add_term(model, batch, term, first + p, count, baseline, &w, A, spreads))
                     return GP_UNCONVERGED;
     }
-    return finish_tile(model, batch, first, &w.products);
+    return finish_tile(model, batch, first, &w.moments);
 }

@@ -18,7 +18,7 @@ typedef struct {
 
 INLINE int is_in_range(const parallelogram *P)
 {
-    return P->h + P->other_h + fabs(P->x) + fabs(P->y) + sqrt(P->rho2) < LONGEST_PATH;
+    return P->h + P->other_h + fabs(P->x) + fabs(P->y) + sqrt(P->rho2) < MAX_LENGTH;
 }
 
 /* The mean Hessian is psi I, less these times the outer products of e, n and rho. */
@@ -47,7 +47,8 @@ INLINE void integrate_segments(interval_routine *routine, line_kernel kernel, in
         kernel.offset2 = offset * offset;
         routine(&kernel, from, length, kernel.offset2 + kernel.origin.r2, m);
         for (int j = first, lane = 0; j < count && lane < LANES; j++, lane += 2)
-            EACH_OF(N_MOMENTS) moments_out[j][i] = m[i][lane] + (i == odd ? -1 : 1) * m[i][lane + 1];
+            EACH_OF(N_MOMENTS)
+                moments_out[j][i] = m[i][lane] + (i == odd ? -1 : 1) * m[i][lane + 1];
     }
 }
 
@@ -169,7 +170,7 @@ static void add_by_panels(const gp_leaf *leaf, const parallelogram *P, double fr
 }
 
 /* The edges' integrals cancel by about their length times their distance, over the area. */
-static const double MOST_CANCELLATION = 300;
+static const double MAX_CANCELLATION = 300;
 
 static mean_hessian mean_hessian_over(const gp_leaf *leaf, const parallelogram *P)
 {
@@ -178,7 +179,7 @@ static mean_hessian mean_hessian_over(const gp_leaf *leaf, const parallelogram *
     if (P->share_an_end)
         return by_common_end(leaf, P);
     const double sides = P->h + P->other_h, farthest = fabs(P->x) + fabs(P->y) + sides;
-    if (sides * farthest < MOST_CANCELLATION * P->uy * P->other_h && sides > 1e-30)
+    if (sides * farthest < MAX_CANCELLATION * P->uy * P->other_h && sides > 1e-30)
         return by_edges(leaf, P);
     mean_hessian H = {0};
     add_by_panels(leaf, P, 0, 1, &H);

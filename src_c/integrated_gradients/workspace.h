@@ -11,11 +11,11 @@ typedef struct {
     path *paths;        /* (GROUP, max_leaves) */
     leaf_state *leaves; /* (max_leaves) */
     node_state *nodes;
-    double *small; /* (n_columns + 1, n_sums) */
+    double *small; /* (n_columns + 1, n_sums), for `add_to_mean` and `add_prior` */
     point_values *steps, *gradients; /* (max_dims), for the means of Fourier features */
-    products products;
+    moment_scratch moments;
     background_scratch background;
-    triangle_scratch prior;
+    expression_pair prior;
 } workspace;
 
 static workspace reserve_workspace(const gp_model *model, const gp_batch *batch, gp_arena *arena)
@@ -34,18 +34,18 @@ static workspace reserve_workspace(const gp_model *model, const gp_batch *batch,
     w.small = reserve(arena, (size_t)(batch->n_columns + 1) * n_sums(K), sizeof(double));
     w.steps = reserve(arena, K, sizeof(point_values));
     w.gradients = reserve(arena, K, sizeof(point_values));
-    w.products = reserve_products(model, batch, arena);
+    w.moments = reserve_moments(model, batch, arena);
     if (with_prior && batch->n_baselines > 1)
         w.background = reserve_background(model, batch, arena);
     if (with_prior && !all_have_one_peak && !batch->at_end)
-        w.prior = reserve_triangles(model, batch, arena);
+        w.prior = reserve_expression_pair(model, batch, arena);
     row_values *offsets = reserve(arena, 2 * L * K, sizeof(row_values));
     double *extent = reserve(arena, K, sizeof(double));
     double *directions = reserve(arena, n_paths * K, sizeof(double));
     vec *sums = reserve(arena, n_paths * n_sums(K), sizeof(vec));
     for (size_t l = 0; arena->memory && l < L; l++) {
         w.chunks[l].z = offsets + 2 * l * K;
-        w.chunks[l].across = w.chunks[l].z + K;
+        w.chunks[l].rho = w.chunks[l].z + K;
         w.chunks[l].extent = extent;
     }
     for (size_t p = 0; arena->memory && p < n_paths; p++) {

@@ -166,7 +166,7 @@ INLINE void periodic_values(double shape, const vec *r2, vec *k_out, vec *psi_ou
 {
     vec x[BLOCK], sine[BLOCK], cosine[BLOCK];
     EACH x[i] = quick_sqrt(vmax(splat(1e-300), r2[i])) * M_1_PI;
-    wave_factors(x, psi_out, sine, cosine);
+    sinc_sincos_block(x, psi_out, sine, cosine);
     EACH x[i] = sine[i] * (sine[i] * (-2 / (shape * shape)));
     exp_block(x, k_out);
     EACH psi_out[i] *= cosine[i] * (4 / (shape * shape)) * k_out[i];

@@ -23,9 +23,9 @@ typedef struct {
     double *A, *V;
     float *single_A;
     double *sizes;    /* (columns) row_norm * |column of A|, the scale of its rounding error */
-    double *point_V;  /* (n_columns, rank) one point's single-precision V, widened */
+    double *point_V;  /* (n_columns, rank) one point's single-precision V, as doubles */
     double **spreads; /* (tile) where each point's variances or covariance go */
-} products;
+} moment_scratch;
 
 /* Without `signs` they are all 1. */
 INLINE double signed_dot(const double *x, const double *y, const double *signs, int n)
@@ -56,20 +56,20 @@ static int add_products(const gp_model *model, const gp_batch *batch, const doub
             double data = signed_dot(V + g * stride, V + f * stride, model->factor.signs,
                                      model->factor.rank);
             *sum += data;
-            /* Far below zero there was no prior, and the data term is the rounding of a 0 in A. */
-            if (f == g && *sum < -GP_LEAST_VARIANCE * data && *sum > data / 2)
+            /* A sum near -|data| had no prior: its data term is only the rounding of a 0 in A. */
+            if (f == g && *sum < -GP_MIN_VARIANCE * data && *sum > data / 2)
                 status = GP_ROUNDED_AWAY;
         }
     return status;
 }
 
 /* Rounding moves each entry of V by about 2^-24 |row of R| |A|, independently, and so moves the
-   variance by about that times |V|. This many times that has not been seen: see docs/maths.md. */
+   variance by about that times |V|. Four times that has not been seen: see docs/maths.md. */
 static const double SINGLE_ERROR = 4 * 0x1p-24;
 
-/* Widens one point's V. Returns whether each of its variances is then sure to within tol. */
-static int widen_point(const gp_model *model, const gp_batch *batch, const float *V, size_t stride,
-                       const double *sizes, const double *spread, double *V_out)
+/* Converts one point's V to double. Returns whether all its variances are then accurate to tol. */
+static int convert_point(const gp_model *model, const gp_batch *batch, const float *V,
+                         size_t stride, const double *sizes, const double *spread, double *V_out)
 {
     const int G = batch->n_columns, rank = model->factor.rank;
     for (int g = 0; g < G; g++, V += stride, V_out += rank) {
@@ -88,7 +88,7 @@ static int widen_point(const gp_model *model, const gp_batch *batch, const float
 /* Finishes the points that single precision can, and moves the others to the front of the tile.
    Returns how many those are. The signs are all alike, and the spreads hold the whole prior. */
 static int try_single_precision(const gp_model *model, const gp_batch *batch, int n_points,
-                                const products *w)
+                                const moment_scratch *w)
 {
     const size_t G = batch->n_columns, point_size = G * w->stride;
     const int N = model->n_basis, n_columns = n_points * G;
@@ -101,15 +101,15 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, in
             single[n] = (float)(A[n] * inverse);
         w->sizes[column] = length * model->factor.row_norm;
     }
-    size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
-    memset(w->single_A + (size_t)n_columns * w->stride, 0, sizeof(float) * spare * w->stride);
+    size_t n_padding = round_up(n_columns, PANEL_COLUMNS) - n_columns;
+    memset(w->single_A + (size_t)n_columns * w->stride, 0, sizeof(float) * n_padding * w->stride);
     int stride = w->stride, n_left = 0;
     const float *V = multiply_single(model, model->factor.single_values, w->single_A, &stride,
                                      n_columns, (float *)w->V);
     for (int p = 0; p < n_points; p++) {
         double *spread = w->spreads[p];
-        if (widen_point(model, batch, V + p * G * stride, stride, w->sizes + p * G, spread,
-                        w->point_V)) {
+        if (convert_point(model, batch, V + p * G * stride, stride, w->sizes + p * G, spread,
+                          w->point_V)) {
             add_products(model, batch, w->point_V, model->factor.rank, spread);
             continue;
         }
@@ -119,9 +119,9 @@ static int try_single_precision(const gp_model *model, const gp_batch *batch, in
     return n_left;
 }
 
-/* Overwrites A. The status has GP_USED_DOUBLE if single precision was offered and fell short. */
+/* Overwrites A. The status has GP_USED_DOUBLE if single precision was tried and failed. */
 static int add_data_term(const gp_model *model, const gp_batch *batch, int n_points,
-                         const products *w)
+                         const moment_scratch *w)
 {
     const gp_factor *R = &model->factor;
     if (!R->rank || !model->n_basis)
@@ -129,8 +129,8 @@ static int add_data_term(const gp_model *model, const gp_batch *batch, int n_poi
     if (R->single_values && !(n_points = try_single_precision(model, batch, n_points, w)))
         return 0;
     const int G = batch->n_columns, n_columns = n_points * G;
-    size_t spare = round_up(n_columns, PANEL_COLUMNS) - n_columns;
-    memset(w->A + (size_t)n_columns * w->stride, 0, sizeof(double) * spare * w->stride);
+    size_t n_padding = round_up(n_columns, PANEL_COLUMNS) - n_columns;
+    memset(w->A + (size_t)n_columns * w->stride, 0, sizeof(double) * n_padding * w->stride);
     int stride = w->stride;
     const double *V = multiply_double(model, R->values, w->A, &stride, n_columns, w->V);
     int status = R->single_values ? GP_USED_DOUBLE : 0;

@@ -6,7 +6,7 @@
 static int run_given_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
                           gp_arena *arena)
 {
-    const products w = reserve_products(model, batch, arena);
+    const moment_scratch w = reserve_moments(model, batch, arena);
     if (!arena->memory)
         return 0;
     const size_t G = batch->n_columns, N = model->n_basis;

@@ -11,21 +11,23 @@ INLINE int tile_size(const gp_batch *batch, intptr_t first)
 }
 
 /* Means alone need none of it, and get an A of NULL. */
-static products reserve_products(const gp_model *model, const gp_batch *batch, gp_arena *arena)
+static moment_scratch reserve_moments(const gp_model *model, const gp_batch *batch, gp_arena *arena)
 {
     if (batch->task == GP_MEANS)
-        return (products){0};
+        return (moment_scratch){0};
     const gp_factor *R = &model->factor;
     size_t tile = tile_size(batch, 0), G = batch->n_columns;
     size_t n_columns = round_up(tile * G, PANEL_COLUMNS);
-    size_t single = R->single_values != NULL, in_place = R->triangular && !R->packed;
+    const int in_place = R->triangular && !R->packed;
     /* The odd cache line keeps columns from falling into the same cache sets. */
-    products p = {.stride = round_up(model->n_basis + LANES - 1, 16) | 16};
+    moment_scratch p = {.stride = round_up(model->n_basis + LANES - 1, 16) | 16};
     p.A = reserve(arena, n_columns * p.stride, sizeof(double));
-    p.V = reserve(arena, !in_place * n_columns * product_stride(model), sizeof(double));
-    p.single_A = reserve(arena, single * n_columns * p.stride, sizeof(float));
-    p.sizes = reserve(arena, single * n_columns, sizeof(double));
-    p.point_V = reserve(arena, single * G * R->rank, sizeof(double));
+    p.V = reserve(arena, in_place ? 0 : n_columns * product_stride(model), sizeof(double));
+    if (R->single_values) {
+        p.single_A = reserve(arena, n_columns * p.stride, sizeof(float));
+        p.sizes = reserve(arena, n_columns, sizeof(double));
+        p.point_V = reserve(arena, G * R->rank, sizeof(double));
+    }
     p.spreads = reserve(arena, tile, sizeof(double *));
     return p;
 }
@@ -37,7 +39,7 @@ INLINE size_t spread_size(const gp_batch *batch)
 }
 
 /* Zeroes each point's spread. The rule adds B to it: for a covariance, to its lower triangle. */
-static void start_tile(const gp_batch *batch, intptr_t first, const products *w)
+static void start_tile(const gp_batch *batch, intptr_t first, const moment_scratch *w)
 {
     for (int p = 0; spread_size(batch) && p < tile_size(batch, first); p++) {
         w->spreads[p] = batch->extra_out + (first + p) * spread_size(batch);
@@ -54,7 +56,7 @@ static void mirror_lower_triangle(double *matrix, size_t n)
 
 /* From A to what the task asks for. Returns as `add_data_term` does. */
 static int finish_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
-                       const products *w)
+                       const moment_scratch *w)
 {
     const size_t n_points = tile_size(batch, first), G = batch->n_columns;
     int N = model->n_basis, n_sets = batch->n_sets, n_columns = n_points * G, stride = w->stride;

@@ -4,9 +4,9 @@
 #include "../kernels/radial.h"
 #include "game.h"
 
-/* Plain differences of the kernel lose the digits of a short step. Ties are exact. */
-static int suits_corners(const gp_game *game, const gp_model *model, const gp_batch *batch,
-                         const double *starts, const double *end)
+/* Differences of the kernel's values lose digits over a short step, but not over a step of 0. */
+static int suits_enumeration(const gp_game *game, const gp_model *model, const gp_batch *batch,
+                             const double *starts, const double *end)
 {
     for (int j = 0; game->enumerated_kind >= 0 && j < game->n_players; j++) {
         double longest = 0;
@@ -19,8 +19,8 @@ static int suits_corners(const gp_game *game, const gp_model *model, const gp_ba
 }
 
 /* `point` and `baseline` are each player's squared distances. `worth` has room for 2^players. */
-static void add_corners(const gp_game *game, const strip *point, const strip *baseline,
-                        double weight, strip *restrict worth, strip *restrict values_out)
+static void add_by_enumeration(const gp_game *game, const strip *point, const strip *baseline,
+                               double weight, strip *restrict worth, strip *restrict values_out)
 {
     const int n = game->n_players;
     EACH worth[0][i] = splat(0);

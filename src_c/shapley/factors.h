@@ -11,7 +11,7 @@
 static const double FAR_EXPONENT = 100;
 
 typedef struct {
-    strip half;   /* of the factor, so that a point's and a baseline's sum to their middle */
+    strip half;   /* of the factor, so that a point's and a baseline's sum to their mean */
     strip change; /* from the reference's factor */
 } factor;
 
@@ -24,10 +24,10 @@ typedef double step_terms[2];
 
 typedef struct {
     const double *rows, *at;
-    double rate; /* the mixture's */
-    offset *offsets;  /* (entries) */
-    factor *factors;  /* (players), with no change */
-    char *is_far;     /* (players) */
+    double rate;     /* the mixture's */
+    offset *offsets; /* (entries) */
+    factor *factors; /* (players), with no change */
+    char *is_far;    /* (players) */
 } reference;
 
 static void set_step_terms(const gp_game *game, const double *start, const double *end,
@@ -85,7 +85,7 @@ static void set_reference_factors(const gp_game *game, const reference *from)
 static void set_far_factor(const gp_game *game, const reference *from, int j, const double *at,
                            const step_terms *steps, factor *out)
 {
-    strip exponent = {0}, rise = {0}, fall, value, unused, change;
+    strip exponent = {0}, rise = {0}, drop, value, unused, change;
     EACH_ENTRY(entry, game, j) {
         const offset *o = from->offsets + (entry - game->entries);
         const double *step = steps[entry - game->entries];
@@ -98,9 +98,9 @@ static void set_far_factor(const gp_game *game, const reference *from, int j, co
             rise[i] -= rate * growth;
         }
     }
-    EACH fall[i] = -vabs(rise[i]);
+    EACH drop[i] = -vabs(rise[i]);
     exp_block(exponent, value);
-    exp_and_expm1_block(BLOCK, fall, unused, change);
+    exp_and_expm1_block(BLOCK, drop, unused, change);
     EACH {
         out->half[i] = 0.5 * value[i];
         out->change[i] = change[i] * choose((mask)(rise[i] > 0), -value[i],
@@ -117,7 +117,7 @@ static double set_factors(const gp_game *game, const reference *from, const doub
     const int n = game->n_players;
     const offset *o = from->offsets;
     const step_terms *step = steps;
-    strip spread = {0};
+    strip slope_sum = {0};
     for (int j = 0; j < n; j++) {
         strip rise = {0};
         EACH_ENTRY(entry, game, j) {
@@ -129,9 +129,9 @@ static double set_factors(const gp_game *game, const reference *from, const doub
                 EACH rise[i] += a * o->a[i] + b;
             o++, step++;
         }
-        EACH rises[j][i] = rise[i], spread[i] += vmin(splat(STEEPEST), vabs(rise[i]));
+        EACH rises[j][i] = rise[i], slope_sum[i] += vmin(splat(MAX_SLOPE), vabs(rise[i]));
     }
-    /* Two players at a time hide the exponential's latency. An odd last one's partner stays 1. */
+    /* Two players at a time hide the exponential's latency. An odd one is paired with a 1. */
     EACH rises[n][i] = splat(0);
     for (int j = 0; j < n; j += 2) {
         vec ratio[WIDE], growth[WIDE];
@@ -145,5 +145,5 @@ static double set_factors(const gp_game *game, const reference *from, const doub
     for (int j = 0; j < n; j++)
         if (from->is_far[j])
             set_far_factor(game, from, j, at, steps, factors_out + j);
-    return largest_of(spread);
+    return largest_of(slope_sum);
 }

@@ -14,13 +14,13 @@ typedef struct {
 
 /* `turns` and `ratios` have room for the players, and `sums` for the columns. `columns_out` has
    the sines' columns, then the cosines'. */
-static void add_wave_columns(const gp_game *game, const gp_model *model, const gp_batch *batch,
-                             const double *rows, const double *start, const double *end,
-                             double weight, complex_strip *restrict turns,
-                             complex_strip *restrict ratios, complex_strip *restrict sums,
-                             strip *restrict columns_out)
+static void add_fourier_columns(const gp_game *game, const gp_model *model, const gp_batch *batch,
+                                const double *rows, const double *start, const double *end,
+                                double weight, complex_strip *restrict turns,
+                                complex_strip *restrict ratios, complex_strip *restrict sums,
+                                strip *restrict columns_out)
 {
-    strip phase = {0}, spread = {0};
+    strip phase = {0}, slope_sum = {0};
     for (int j = 0; j < game->n_players; j++) {
         strip h = {0};
         EACH_ENTRY(entry, game, j) {
@@ -31,10 +31,10 @@ static void add_wave_columns(const gp_game *game, const gp_model *model, const g
             EACH phase[i] += input_of(rows, k)[i] * middle;
         }
         wide_sincos_block(h, turns[j].im, turns[j].re);
-        EACH spread[i] += 2 * vabs(turns[j].im[i]);
+        EACH slope_sum[i] += 2 * vabs(turns[j].im[i]);
     }
     const quadrature rule =
-        quadrature_for(&batch->quadratures, game->n_players, largest_of(spread), 1);
+        quadrature_for(&batch->quadratures, game->n_players, largest_of(slope_sum), 1);
     memset(sums, 0, sizeof(complex_strip) * game->n_columns);
     for (int node = rule.count / 2; node < rule.count; node++) {
         complex_strip T, all = {0};

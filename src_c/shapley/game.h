@@ -3,7 +3,7 @@
 
 #include "../simd/elementary.h"
 
-/* A value for each of the training rows that are worked on together. */
+/* The loop over training rows is strip-mined. This is a value for each row of one strip. */
 typedef vec strip[BLOCK];
 enum { STRIP_ROWS = BLOCK * LANES };
 
@@ -26,15 +26,17 @@ typedef struct {
     const double *nodes, *weights;
 } quadrature;
 
-/* A factor's slope over its middle value is at most this, and at most its exponent's change. */
-static const double STEEPEST = 2;
+/* A factor's relative slope, (p - q) over their mean, is at most this, and at most log(p / q). */
+static const double MAX_SLOPE = 2;
 
-/* The first rule that is exact, or that serves this sum of the factors' relative slopes. */
-INLINE quadrature quadrature_for(const gp_quadratures *all, int n_players, double spread, int even)
+/* The first rule that is exact, or that serves this sum of the factors' relative slopes. If `even`,
+   its count must be even. */
+INLINE quadrature quadrature_for(const gp_quadratures *all, int n_players, double slope_sum,
+                                 int even)
 {
     for (int r = 0;; r++) {
         int first = all->first_node[r], count = all->first_node[r + 1] - first;
-        if (!(even & count) && (2 * count >= n_players || all->max_slope_sums[r] >= spread))
+        if (!(even & count) && (2 * count >= n_players || all->max_slope_sums[r] >= slope_sum))
             return (quadrature){count, all->nodes + first, all->weights + first};
     }
 }
@@ -57,8 +59,9 @@ INLINE void widen(term_range *range, term_range other)
     range->stop = other.stop > range->stop ? other.stop : range->stop;
 }
 
-/* Squared distances in the mixed leaf are at most `most`. Terms stop where they vanish at
-   `nearest`, or where the rest is negligible beside the kernel's fall over `least_step`. */
+/* The terms that matter where squared distances in the mixed leaf lie from `nearest` to `most`.
+   Earlier terms are constant there. Later ones have vanished, or are negligible beside the
+   kernel's drop over `least_step`, the shortest squared step of any player. */
 static term_range terms_between(const gp_game *game, double least_step, double nearest, double most)
 {
     /* An interaction of two short steps is of the second order in that. */
@@ -66,8 +69,8 @@ static term_range terms_between(const gp_game *game, double least_step, double n
     const double floor = game->negligible * order * (has_values(game) ? 1 : order);
     int first = 0, last = game->n_rates - 1;
     for (most = most > 1 ? most : 1; first < last; first++) {
-        double fall = game->rates[first] * most;
-        if ((game->heads[first] + game->weights[first]) * (fall < 1 ? fall : 1) > game->negligible)
+        double drop = game->rates[first] * most;
+        if ((game->heads[first] + game->weights[first]) * (drop < 1 ? drop : 1) > game->negligible)
             break;
     }
     int c = first;
@@ -76,6 +79,7 @@ static term_range terms_between(const gp_game *game, double least_step, double n
     return (term_range){first, c + 1};
 }
 
+/* The first and last terms also carry the weight of those that were left out. */
 INLINE double term_weight(const gp_game *game, term_range range, int c)
 {
     return game->weights[c] + (c == range.first ? game->heads[c] : 0) +

@@ -1,4 +1,4 @@
-/* Owen's integral. With u = t - 1/2, player j's factor is m_j (1 + u v_j), where m is the middle of
+/* Owen's integral. With u = t - 1/2, player j's factor is m_j (1 + u v_j), where m is the mean of
    p and q, and v = (p - q)/m lies within ±2. So with T(u) the product of all factors,
 
        value_j = v_j ∫ T(u) / (1 + u v_j) du.
@@ -11,9 +11,9 @@
 
 /* A pass takes up to this many pairs of nodes u and -u. */
 enum { NODE_PAIRS = 4 };
-/* The middles are multiplied in for this many players at a time, which keeps T from underflowing
-   on its way to a value that does not. */
-enum { RUN = 256 };
+/* The m are multiplied into T for this many players at a time. The product of all of them could
+   underflow where T itself does not. */
+enum { RUN_LENGTH = 256 };
 
 /* Where a point's values go. For means alone each row is weighted at once, and all of a strip's
    vectors share one sum, which spares writing A. */
@@ -22,15 +22,15 @@ typedef struct {
     const vec *row_weights; /* NULL for A */
 } destination;
 
-/* Sets each player's v, and each run's product of middles. Players go two at a time, here and
+/* Sets each player's v, and each run's product of m. Players go two at a time, here and
    below, so that they share a division. An odd last one has a partner whose factor is 1. */
-INLINE void set_slopes_over_middles(int n_players, const factor *point, const factor *baseline,
-                                    strip *restrict v_out, strip *restrict runs_out)
+INLINE void set_relative_slopes(int n_players, const factor *point, const factor *baseline,
+                                strip *restrict v_out, strip *restrict runs_out)
 {
-    for (int first = 0; first < n_players; first += RUN, runs_out++) {
+    for (int first = 0; first < n_players; first += RUN_LENGTH, runs_out++) {
         strip product;
         EACH product[i] = splat(1);
-        for (int j = first; j < n_players && j < first + RUN; j += 2)
+        for (int j = first; j < n_players && j < first + RUN_LENGTH; j += 2)
             EACH {
                 vec m0 = point[j].half[i] + baseline[j].half[i];
                 vec m1 = point[j + 1].half[i] + baseline[j + 1].half[i];
@@ -39,37 +39,37 @@ INLINE void set_slopes_over_middles(int n_players, const factor *point, const fa
                 /* Where both factors are tiny, their changes cancel to rounding noise. */
                 vec v0 = (point[j].change[i] - baseline[j].change[i]) * m1 * inverse;
                 vec v1 = (point[j + 1].change[i] - baseline[j + 1].change[i]) * m0 * inverse;
-                v_out[j][i] = vmax(splat(-STEEPEST), vmin(splat(STEEPEST), v0));
-                v_out[j + 1][i] = vmax(splat(-STEEPEST), vmin(splat(STEEPEST), v1));
+                v_out[j][i] = vmax(splat(-MAX_SLOPE), vmin(splat(MAX_SLOPE), v0));
+                v_out[j + 1][i] = vmax(splat(-MAX_SLOPE), vmin(splat(MAX_SLOPE), v1));
             }
         EACH(*runs_out)[i] = product[i];
     }
 }
 
 /* Vectors in a pass. More hide the latency of its sums, as far as the registers go. */
-enum { ABREAST = LANES == 8 ? 2 : 1 };
-#define EACH_ABREAST _Pragma("GCC unroll 2") for (int a = 0; a < ABREAST; a++)
+enum { PASS_VECTORS = LANES == 8 ? 2 : 1 };
+#define EACH_IN_PASS _Pragma("GCC unroll 2") for (int a = 0; a < PASS_VECTORS; a++)
 
 /* Adds the nodes ±u, and the one at 0 with `centre_weight`, for the strip's vectors from `at`. */
 INLINE void add_pass(int n_pairs, const double *u, const double *weights, double centre_weight,
                      double weight, int n_players, const strip *restrict v, const strip *runs,
                      int at, destination out)
 {
-    vec above[ABREAST][NODE_PAIRS], below[ABREAST][NODE_PAIRS], centre[ABREAST];
+    vec above[PASS_VECTORS][NODE_PAIRS], below[PASS_VECTORS][NODE_PAIRS], centre[PASS_VECTORS];
     double u2[NODE_PAIRS];
     EACH_OF(n_pairs) u2[i] = u[i] * u[i];
-    EACH_ABREAST {
+    EACH_IN_PASS {
         const vec own = out.row_weights ? weight * out.row_weights[at + a] : splat(weight);
         centre[a] = own * centre_weight;
         EACH_OF(n_pairs) above[a][i] = below[a][i] = own * weights[i];
     }
-    for (int first = 0; first < n_players; first += RUN, runs++) {
-        EACH_ABREAST {
+    for (int first = 0; first < n_players; first += RUN_LENGTH, runs++) {
+        EACH_IN_PASS {
             centre[a] *= (*runs)[at + a];
             EACH_OF(n_pairs) above[a][i] *= (*runs)[at + a], below[a][i] *= (*runs)[at + a];
         }
-        for (int j = first; j < n_players && j < first + RUN; j += 2)
-            EACH_ABREAST {
+        for (int j = first; j < n_players && j < first + RUN_LENGTH; j += 2)
+            EACH_IN_PASS {
                 const vec one = v[j][at + a], other = v[j + 1][at + a];
                 EACH_OF(n_pairs) {
                     vec even = 1 + u2[i] * (one * other);
@@ -78,20 +78,21 @@ INLINE void add_pass(int n_pairs, const double *u, const double *weights, double
                 }
             }
     }
-    /* A pair of nodes gives (level - v tilt) / (1 - u² v²), and the pairs add as fractions. */
-    vec level[ABREAST][NODE_PAIRS], tilt[ABREAST][NODE_PAIRS];
-    EACH_ABREAST EACH_OF(n_pairs) {
-        level[a][i] = above[a][i] + below[a][i];
-        tilt[a][i] = u[i] * (above[a][i] - below[a][i]);
+    /* A pair of nodes gives (even - v odd) / (1 - u² v²), and the pairs add as fractions. */
+    vec even_part[PASS_VECTORS][NODE_PAIRS], odd_part[PASS_VECTORS][NODE_PAIRS];
+    EACH_IN_PASS EACH_OF(n_pairs) {
+        even_part[a][i] = above[a][i] + below[a][i];
+        odd_part[a][i] = u[i] * (above[a][i] - below[a][i]);
     }
     for (int j = 0; j < n_players; j += 2) {
-        vec found[2][ABREAST];
-        EACH_ABREAST {
+        vec found[2][PASS_VECTORS];
+        EACH_IN_PASS {
             vec top[2] = {0}, bottom[2] = {splat(1), splat(1)};
             _Pragma("GCC unroll 2") for (int k = 0; k < 2; k++) {
                 const vec own = v[j + k][at + a], square = own * own;
                 EACH_OF(n_pairs) {
-                    vec divisor = 1 - u2[i] * square, dividend = level[a][i] - own * tilt[a][i];
+                    const vec divisor = 1 - u2[i] * square;
+                    const vec dividend = even_part[a][i] - own * odd_part[a][i];
                     top[k] = i ? top[k] * divisor + dividend * bottom[k] : dividend;
                     bottom[k] = i ? bottom[k] * divisor : divisor;
                 }
@@ -102,25 +103,25 @@ INLINE void add_pass(int n_pairs, const double *u, const double *weights, double
         EACH_OF(2) {
             if (out.row_weights)
                 out.values[j + i] +=
-                    ABREAST == 2 ? found[i][0] + found[i][ABREAST - 1] : found[i][0];
+                    PASS_VECTORS == 2 ? found[i][0] + found[i][PASS_VECTORS - 1] : found[i][0];
             else
-                EACH_ABREAST out.values[(j + i) * BLOCK + at + a] += found[i][a];
+                EACH_IN_PASS out.values[(j + i) * BLOCK + at + a] += found[i][a];
         }
     }
 }
 
-/* `spare` has room for twice the players, rounded up to even. */
+/* `work` has room for twice the players, rounded up to even. */
 static void add_values(int n_players, const factor *point, const factor *baseline, quadrature rule,
-                       double weight, strip *spare, destination out)
+                       double weight, strip *work, destination out)
 {
-    strip *v = spare, *runs = spare + round_up(n_players, 2);
-    set_slopes_over_middles(n_players, point, baseline, v, runs);
+    strip *v = work, *runs = work + round_up(n_players, 2);
+    set_relative_slopes(n_players, point, baseline, v, runs);
     int left = rule.count / 2;
     double centre_weight = rule.count % 2 * rule.weights[left];
     do {
         const double *u = rule.nodes + rule.count - left, *w = rule.weights + rule.count - left;
-#define PASS(n_pairs)                           \
-    for (int at = 0; at < BLOCK; at += ABREAST) \
+#define PASS(n_pairs)                                \
+    for (int at = 0; at < BLOCK; at += PASS_VECTORS) \
         add_pass(n_pairs, u, w, centre_weight, weight, n_players, v, runs, at, out)
         switch (left) {
         case 0: PASS(0); break;

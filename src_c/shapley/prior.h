@@ -70,7 +70,7 @@ static term_range set_pair_distances(const gp_game *game, const double *end, con
 static double set_pair_factors(int n_players, const pair_distances *distances, double rate,
                                pair_factor *restrict factors_out)
 {
-    vec spread = {0};
+    vec slope_sum = {0};
     for (int j = 0; j < n_players; j++) {
         strip s, exponent, k, change;
         EACH s[i] = distances[j].fixed[i] + rate * distances[j].mixed[i];
@@ -82,9 +82,9 @@ static double set_pair_factors(int n_players, const pair_distances *distances, d
         factors_out[j] = (pair_factor){-change[TO_FIRST], -change[TO_SECOND], m};
         vec steepest = vmax(vmax(s[TO_FIRST], vabs(s[BETWEEN] - s[TO_FIRST])),
                             vmax(s[TO_SECOND], vabs(s[BETWEEN] - s[TO_SECOND])));
-        spread += vmin(splat(STEEPEST), steepest);
+        slope_sum += vmin(splat(MAX_SLOPE), steepest);
     }
-    return largest(spread);
+    return largest(slope_sum);
 }
 
 /* Adds a main effect's B. It is (1 - d/2ds)(1 - d/2dt) of the Shapley value's integrand. */
@@ -93,8 +93,8 @@ INLINE vec main_effect_prior(const strip T, const node_ratios *own, const node_r
     vec sum = {0};
     EACH {
         vec U = all->along_s[i] - own->along_s[i], V = all->along_t[i] - own->along_t[i];
-        vec bends = all->both[i] - (own->both[i] - own->along_s[i] * own->along_t[i]);
-        sum += T[i] * own->both[i] * (1 - (U + V) / 2 + (U * V + bends) / 4);
+        vec curvature = all->both[i] - (own->both[i] - own->along_s[i] * own->along_t[i]);
+        sum += T[i] * own->both[i] * (1 - (U + V) / 2 + (U * V + curvature) / 4);
     }
     return sum;
 }
@@ -182,9 +182,10 @@ static void add_game_prior(const gp_game *game, const gp_model *model, const gp_
             const term_range range =
                 set_pair_distances(game, end, starts + m * K, others, w->distances);
             for (int c = range.first; c < range.stop; c++) {
-                double spread =
+                double slope_sum =
                     set_pair_factors(game->n_players, w->distances, game->rates[c], w->factors);
-                quadrature rule = quadrature_for(&batch->quadratures, game->n_players, spread, 0);
+                quadrature rule =
+                    quadrature_for(&batch->quadratures, game->n_players, slope_sum, 0);
                 vec weight = times * (share * batch->shares[m] * term_weight(game, range, c));
                 integrate_pair_factors(game, batch, rule, weight, w, spread_out);
             }

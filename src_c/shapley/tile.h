@@ -10,7 +10,7 @@ static void start_group(const gp_game *game, const gp_model *model, const gp_bat
     w->from.at = group->starts;
     for (size_t p = 0; p < (size_t)group->count; p++) {
         const double *end = group->ends + p * model->n_inputs;
-        group->uses_corners[p] = suits_corners(game, model, batch, group->starts, end);
+        group->is_enumerated[p] = suits_enumeration(game, model, batch, group->starts, end);
         set_step_terms(game, group->starts, end, w->steps + p * w->n_entries);
     }
     memset(w->columns, 0, sizeof(strip) * group->count * w->n_columns);
@@ -18,7 +18,7 @@ static void start_group(const gp_game *game, const gp_model *model, const gp_bat
 }
 
 /* Moves one point's columns for the strip at `row` into its means and any A, and zeroes them. */
-INLINE void empty_columns(const gp_game *game, const gp_model *model, int row,
+INLINE void flush_columns(const gp_game *game, const gp_model *model, int row,
                           strip *restrict columns, vec *restrict means_out, double *A_out,
                           size_t stride)
 {
@@ -47,7 +47,7 @@ INLINE void empty_columns(const gp_game *game, const gp_model *model, int row,
 static void add_game(const gp_game *game, const gp_model *model, const gp_batch *batch,
                      intptr_t first, size_t in_tile, point_group *group, game_workspace *w)
 {
-    const size_t G = batch->n_columns, stride = w->products.stride;
+    const size_t G = batch->n_columns, stride = w->moments.stride;
     start_group(game, model, batch, group, w);
     for (int row = 0; row < model->n_rows && !gp_is_cancelled(batch); row += STRIP_ROWS) {
         w->from.rows =
@@ -55,10 +55,10 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
         w->weights = (const vec *)(model->weights + row);
         add_strip(game, model, batch, group, w);
         for (size_t p = 0; p < (size_t)group->count; p++) {
-            if (skips_columns(game, batch) && !group->uses_corners[p])
+            if (adds_to_means(game, batch) && !group->is_enumerated[p])
                 continue;
-            double *A = batch->task == GP_MEANS ? NULL : w->products.A + (in_tile + p) * G * stride;
-            empty_columns(game, model, row, w->columns + p * w->n_columns,
+            double *A = batch->task == GP_MEANS ? NULL : w->moments.A + (in_tile + p) * G * stride;
+            flush_columns(game, model, row, w->columns + p * w->n_columns,
                           w->means + p * w->n_columns, A, stride);
         }
     }
@@ -68,7 +68,7 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
                 total(w->means[p * w->n_columns + c]);
         if (model->has_prior && !game->is_fourier && spread_size(batch))
             add_game_prior(game, model, batch, group->starts, group->ends + p * model->n_inputs,
-                           &w->prior, w->products.spreads[in_tile + p]);
+                           &w->prior, w->moments.spreads[in_tile + p]);
     }
 }
 
@@ -82,22 +82,22 @@ static int run_games_tile(const gp_model *model, const gp_batch *batch, intptr_t
     const size_t K = model->n_inputs, N = model->n_basis;
 
     memset(batch->mean_out + first * G, 0, sizeof(double) * n_points * G);
-    start_tile(batch, first, &w.products);
+    start_tile(batch, first, &w.moments);
     for (size_t column = 0; batch->task != GP_MEANS && column < n_points * G; column++) {
-        double *A = w.products.A + column * w.products.stride;
-        memset(A, 0, sizeof(double) * w.products.stride);
+        double *A = w.moments.A + column * w.moments.stride;
+        memset(A, 0, sizeof(double) * w.moments.stride);
         if (batch->A)
             memcpy(A, batch->A + (first * G + column) * N, sizeof(double) * N);
     }
-    const size_t most = batch->own_starts ? 1 : SHARING_POINTS;
+    const size_t most = batch->own_starts ? 1 : GROUP_POINTS;
     for (size_t p = 0; p < n_points; p += most) {
         point_group group = {
             .count = n_points - p < most ? n_points - p : most,
-            .starts = batch->starts + batch->own_starts * (first + p) * batch->n_baselines * K,
+            .starts = batch->starts + (batch->own_starts ? first + p : 0) * batch->n_baselines * K,
             .ends = batch->ends + (first + p) * K,
         };
         for (const gp_game *game = batch->games; game < batch->games + batch->n_games; game++)
             add_game(game, model, batch, first + p, p, &group, &w);
     }
-    return finish_tile(model, batch, first, &w.products);
+    return finish_tile(model, batch, first, &w.moments);
 }

@@ -20,7 +20,7 @@ static const double EXP_POLYNOMIAL[] = {
     0x1.5555555555556p-3, 0x1.0000000000001p-1,
 };
 
-/* The same on a sixteenth of the range. Highest power first; error 6e-14. */
+/* The same on 1/16 of the range. Highest power first; error 6e-14. */
 static const double SHORT_EXP_POLYNOMIAL[] = {
     0x1.6c17bb5ebddb4p-10, 0x1.11120b03cd855p-7, 0x1.555555551946fp-5, 0x1.55555554dd388p-3,
     0x1.0000000000000p-1,

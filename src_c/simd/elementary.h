@@ -130,7 +130,7 @@ INLINE void wide_sincos_block(const vec *x, vec *sin_out, vec *cos_out)
 
 /* sin(x)/x, sin x and cos x at x = pi turns = pi (n + r), up to a common sign. An odd n negates
    all three, which changes no product of two, so there is no quadrant to sort out. */
-INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos_out)
+INLINE void sinc_sincos_block(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos_out)
 {
     vec r[BLOCK], r2[BLOCK], sinc[BLOCK], cosine[BLOCK];
     EACH r[i] = turns[i] - (turns[i] + ROUNDER - ROUNDER);
@@ -145,7 +145,7 @@ INLINE void wave_factors(const vec *turns, vec *sinc_out, vec *sin_out, vec *cos
     }
 }
 
-/* f(x)/x for an f that is x near zero. */
+/* f(x)/x, for an f that tends to x near zero. */
 INLINE vec over_argument(vec f, vec x)
 {
     return choose((mask)(vabs(x) < 1e-150), splat(1), f / x);

@@ -21,6 +21,21 @@ def fit(name: str, note: str, f: Callable[[mpf], mpf], low: mpf, high: mpf, term
     return table(name, f"{note} Highest power first; error {float(error):.0e}.", coefficients)
 
 
+def exp_tail(r: mpf) -> mpf:
+    """(exp(r) - 1 - r)/r², which like the next two is written so that it has no 0/0."""
+    return mp.hyp1f1(1, 3, r) / 2
+
+
+def sin_tail(r2: mpf) -> mpf:
+    """(sin(r) - r)/r³."""
+    return -mp.hyp1f2(1, 2, 2.5, -r2 / 4) / 6
+
+
+def cos_tail(r2: mpf) -> mpf:
+    """(cos(r) - 1)/r²."""
+    return -mp.hyp1f2(1, 1.5, 2, -r2 / 4) / 2
+
+
 def scaled_erfcx(t: mpf) -> mpf:
     s = (t + 1) / 2
     if s < 1e-20:
@@ -64,6 +79,7 @@ def main() -> None:
         for node, weight in gauss_legendre(24)
     ]
     half_ln2, quarter_turn = mp.ln2 / 2 * 1.0001, (mp.pi / 4 * 1.0001) ** 2
+    short = half_ln2 / 16
     steps = [2 ** (mpf(j) / 16) for j in range(16)]
     terms = range(SERIES_TERMS)
     sections = [
@@ -71,22 +87,8 @@ def main() -> None:
         f"enum {{ SERIES_TERMS = {SERIES_TERMS}, ERFCX_PIVOT = {ERFCX_PIVOT} }};",
         table("LN2_PIECES", "They sum to log 2.", pieces(+mp.ln2, 2)),
         table("HALF_PI_PIECES", "They sum to pi/2.", pieces(mp.pi / 2, 3)),
-        fit(
-            "EXP_POLYNOMIAL",
-            "(exp(r) - 1 - r)/r^2.",
-            lambda r: mp.hyp1f1(1, 3, r) / 2,
-            -half_ln2,
-            half_ln2,
-            10,
-        ),
-        fit(
-            "SHORT_EXP_POLYNOMIAL",
-            "The same on a sixteenth of the range.",
-            lambda r: mp.hyp1f1(1, 3, r) / 2,
-            -half_ln2 / 16,
-            half_ln2 / 16,
-            5,
-        ),
+        fit("EXP_POLYNOMIAL", "(exp(r) - 1 - r)/r^2.", exp_tail, -half_ln2, half_ln2, 10),
+        fit("SHORT_EXP_POLYNOMIAL", "The same on 1/16 of the range.", exp_tail, -short, short, 5),
         table("EXP_TABLE", "2^(j/16).", steps),
         table("EXP_TABLE_TAIL", "Its relative rounding error.", [x / float(x) - 1 for x in steps]),
         fit(
@@ -97,26 +99,12 @@ def main() -> None:
             mpf("0.0295"),
             7,
         ),
-        fit(
-            "SIN_POLYNOMIAL",
-            "(sin(r) - r)/r^3 in r^2.",
-            lambda z: -mp.hyp1f2(1, 2, 2.5, -z / 4) / 6,
-            0,
-            quarter_turn,
-            6,
-        ),
-        fit(
-            "COS_POLYNOMIAL",
-            "(cos(r) - 1)/r^2 in r^2.",
-            lambda z: -mp.hyp1f2(1, 1.5, 2, -z / 4) / 2,
-            0,
-            quarter_turn,
-            7,
-        ),
+        fit("SIN_POLYNOMIAL", "(sin(r) - r)/r^3 in r^2.", sin_tail, 0, quarter_turn, 6),
+        fit("COS_POLYNOMIAL", "(cos(r) - 1)/r^2 in r^2.", cos_tail, 0, quarter_turn, 7),
         fit(
             "SINC_PI_POLYNOMIAL",
             "(sin(pi r)/(pi r) - 1)/r^2 in r^2.",
-            lambda z: -(mp.pi**2) * mp.hyp1f2(1, 2, 2.5, -(mp.pi**2) * z / 4) / 6,
+            lambda z: mp.pi**2 * sin_tail(mp.pi**2 * z),
             0,
             0.25,
             8,
@@ -124,7 +112,7 @@ def main() -> None:
         fit(
             "COS_PI_POLYNOMIAL",
             "(cos(pi r) - 1)/r^2 in r^2.",
-            lambda z: -(mp.pi**2) * mp.hyp1f2(1, 1.5, 2, -(mp.pi**2) * z / 4) / 2,
+            lambda z: mp.pi**2 * cos_tail(mp.pi**2 * z),
             0,
             0.25,
             8,

@@ -13,7 +13,7 @@ Function = Callable[[mpf], mpf]
 #: Each polynomial serves r, or r², from 0 to twice one of these.
 MATERN_CENTRES = (0.5, 1, 2, 3, 4, 6, 8, 11, 16)
 GAUSSIAN_CENTRES = (0.5, 2, 4, 8, 16, 32, 64, 96)
-MOST_TERMS = 128
+MAX_TERMS = 128
 #: As a share of the function's largest value.
 ERROR = 2e-16
 STRUCT = """typedef struct {
@@ -27,12 +27,12 @@ STRUCT = """typedef struct {
 
 def truncations(f: Function, centre: mpf) -> Iterator[tuple[list[mpf], mpf]]:
     """Ever more of f's Chebyshev series, in powers of t = x/centre - 1, and what that leaves."""
-    count = MOST_TERMS if centre > 16 else MOST_TERMS // 2
+    count = MAX_TERMS if centre > 16 else MAX_TERMS // 2
     cosines = [mp.cospi(mpf(j) / (2 * count)) for j in range(4 * count)]
     odd = range(1, 2 * count, 2)
     values = [f(centre * (1 + cosines[j])) for j in odd]
     series = [
-        mp.fdot(values, (cosines[n * j % len(cosines)] for j in odd)) * (2 - (n == 0)) / count
+        mp.fdot(values, (cosines[n * j % len(cosines)] for j in odd)) * (2 if n else 1) / count
         for n in range(count)
     ]
     total, before, now = [], [0, 1], [1]
@@ -42,10 +42,10 @@ def truncations(f: Function, centre: mpf) -> Iterator[tuple[list[mpf], mpf]]:
         before, now = now, [2 * a - b for a, b in zip_longest([0, *now], before, fillvalue=0)]
 
 
-def polynomial(f: Function, centre: mpf, most_q: mpf) -> list[mpf]:
-    """The shortest that is accurate, and whose terms do not cancel out to x = -most_q."""
+def polynomial(f: Function, centre: mpf, max_q: mpf) -> list[mpf]:
+    """The shortest that is accurate, and whose terms do not cancel out to x = -max_q."""
     size = max(abs(f(centre * j / 16)) for j in (1e-9, *range(1, 33)))
-    reach, allowed = 1 + most_q / centre, 4 * max(size, abs(f(-most_q - 1e-9)))
+    reach, allowed = 1 + max_q / centre, 4 * max(size, abs(f(-max_q - 1e-9)))
     return next(
         terms
         for terms, error in truncations(f, centre)
@@ -53,7 +53,7 @@ def polynomial(f: Function, centre: mpf, most_q: mpf) -> list[mpf]:
     )
 
 
-def gamma_terms(times_r: list[mpf], centre: mpf, most_q: mpf) -> list[mpf]:
+def gamma_terms(times_r: list[mpf], centre: mpf, max_q: mpf) -> list[mpf]:
     """γ is the mean of r f(r) at r = q cos θ. `times_r` holds r f / centre in powers of t."""
     terms = [
         centre ** (1 - j)
@@ -64,21 +64,21 @@ def gamma_terms(times_r: list[mpf], centre: mpf, most_q: mpf) -> list[mpf]:
     ]
     # Without a pole the first is exactly 0, but for the rounding of the sum.
     terms[0] = mp.chop(terms[0], 1e-60)
-    while abs(terms[-1]) * most_q ** (2 * len(terms) - 2) < 1e-17 * most_q:
+    while abs(terms[-1]) * max_q ** (2 * len(terms) - 2) < 1e-17 * max_q:
         terms.pop()
     return terms
 
 
-def in_r(f: Function, centre: mpf, most_q: mpf, has_pole: bool) -> list[list[mpf]]:
+def in_r(f: Function, centre: mpf, max_q: mpf, has_pole: bool) -> list[list[mpf]]:
     """With a pole at 0, `f` is r times the function."""
-    most_q = min(most_q, 2 * centre)
-    values = polynomial(f, centre, most_q)
+    max_q = min(max_q, 2 * centre)
+    values = polynomial(f, centre, max_q)
     if has_pole:
         values, times_r = [], [x / centre for x in values]
     else:
         times_r = [a + b for a, b in zip([*values, 0], [0, *values], strict=True)]
     terms = [x / n for n, x in enumerate(times_r) if n]
-    return [terms, values, gamma_terms(times_r, centre, most_q)]
+    return [terms, values, gamma_terms(times_r, centre, max_q)]
 
 
 def in_r2(f: Function, centre: mpf) -> list[list[mpf]]:
@@ -91,7 +91,7 @@ def family(name: str, note: str, found: dict[float, list[list[mpf]]], with_value
     rows = []
     for centre, (terms, values, gamma) in found.items():
         places = []
-        for part in terms, values * with_values, gamma:
+        for part in terms, values if with_values else [], gamma:
             places.append(f"{name}_TERMS + {len(numbers)}" if part else "0")
             numbers += part
         rows.append(f"    {{{centre}, {len(terms)}, {len(gamma)}, {', '.join(places)}}},")
@@ -103,12 +103,12 @@ def matern_families(name: str, k: Function, psi: Function) -> Iterator[str]:
     def g(r: mpf) -> mpf:
         return (1 - k(r)) / r**2
 
-    for part, note, f, most_q in (
+    for part, note, f, max_q in (
         ("PSI", "psi over its value at 0.", lambda r: psi(r) / psi(mpf(0)), 3),
         ("G", "g = (1 - k)/r^2.", g, 5),
         ("W", "w = (2g - psi)/r^2.", lambda r: (2 * g(r) - psi(r)) / r, 5),
     ):
-        found = {c: in_r(f, mpf(c), mpf(most_q), part == "W") for c in MATERN_CENTRES}
+        found = {c: in_r(f, mpf(c), mpf(max_q), part == "W") for c in MATERN_CENTRES}
         yield family(f"{name}_{part}", note, found, part == "G")
 
 
@@ -125,7 +125,7 @@ def gaussian_families() -> Iterator[str]:
 
 
 def main() -> None:
-    counts = [mpf(n) for n in range(1, MOST_TERMS + 1)]
+    counts = [mpf(n) for n in range(1, MAX_TERMS + 1)]
     sections = [
         "/* Written by generate_line_coefficients.py. */\n#pragma once",
         STRUCT,

@@ -1,4 +1,4 @@
-/* Sorting lanes into lists, so that each gets the method that suits it and not its neighbours. */
+/* Sorting lanes into lists, so that each gets the cheapest method that suits it alone. */
 #pragma once
 
 #include "vector.h"
@@ -6,7 +6,7 @@
 /* A chunk's values, with room for a whole block past the last. */
 typedef vec lane_list[CHUNK_VECTORS + BLOCK];
 
-/* `pack_lanes` writes the chosen lanes one after another, and may spoil LANES values in all.
+/* `pack_lanes` writes the chosen lanes one after another, and may overwrite LANES values.
    `unpack_lanes` reads them back into the chosen lanes of `rest`. */
 #if LANES == 8
 INLINE __mmask8 lane_bits(mask chosen) { return _mm512_movepi64_mask((__m512i)chosen); }

@@ -13,8 +13,8 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #else
 #define INLINE static inline __attribute__((always_inline))
 #endif
-/* For a loop that would lose its registers to the code around it. */
-#define APART static __attribute__((noinline))
+/* For a hot loop whose values would spill from the registers if it were inlined. */
+#define NOINLINE static __attribute__((noinline))
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* A multiply-add takes four cycles, so each step runs on a block of four independent vectors. */
@@ -22,7 +22,7 @@ enum { BLOCK = 4, CHUNK_VECTORS = GP_CHUNK / LANES };
 #define EACH_OF(width) _Pragma("GCC unroll 8") for (int i = 0; i < (width); i++)
 #define EACH EACH_OF(BLOCK)
 
-/* The hottest loops take twice that where they can. Calls step(width, v, ...) over `count`
+/* The hottest loops take two blocks where they can. Calls step(width, v, ...) over `count`
    vectors, with a constant width so that each is compiled to stay in registers. */
 enum { WIDE = 2 * BLOCK };
 #define IN_WIDE_BLOCKS(count, step, ...)                 \
@@ -67,8 +67,13 @@ INLINE int any(mask m) { return _mm256_movemask_pd((__m256d)m) != 0; }
 INLINE double total(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 INLINE vec pair_sums(vec a, vec b) { return _mm256_permute4x64_pd(_mm256_hadd_pd(a, b), 0xd8); }
 #else
+#ifdef __x86_64__
+INLINE vec vmin(vec a, vec b) { return _mm_min_pd(a, b); }
+INLINE vec vmax(vec a, vec b) { return _mm_max_pd(a, b); }
+#else
 INLINE vec vmin(vec a, vec b) { return choose((mask)(a < b), a, b); }
 INLINE vec vmax(vec a, vec b) { return choose((mask)(a > b), a, b); }
+#endif
 INLINE vec vsqrt(vec x) { return (vec){sqrt(x[0]), sqrt(x[1])}; }
 INLINE int any(mask m) { return (m[0] | m[1]) != 0; }
 INLINE double total(vec x) { return x[0] + x[1]; }

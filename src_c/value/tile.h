@@ -18,37 +18,39 @@ INLINE void leaf_at_point(const gp_leaf *leaf, const double *x, const row_values
     for (int k = 0; !is_radial(leaf) && k < leaf->n_dims; k++)
         EACH argument[i] +=
             centres[leaf->dims[k]][v + i] * leaf->scale[k] * (x[leaf->dims[k]] * leaf->scale[k]);
-    /* Infinity times a kernel's vanished tail would be NaN. */
+    /* An infinite r^2 would give infinity times 0 in a Matern kernel. */
     if (is_radial(leaf))
         EACH argument[i] = vmin(splat(1e300), argument[i]);
     leaf_values(leaf, argument, values_out);
 }
 
-APART void expression_at_point(const gp_term *term, const double *x, const row_values *centres,
-                               int v, node_state *nodes)
+INLINE void add_leaf_values(int kind, gp_leaf leaf, const double *x, const row_values *centres,
+                            int n_used, vec *values_out)
 {
-    for (int n = 0; n < term->n_nodes; n++)
-        if (term->nodes[n].operation == GP_LEAF)
-            leaf_at_point(term->leaves + term->nodes[n].left, x, centres, v, nodes[n].value);
-        else
-            combine(term, n, nodes);
+    leaf.kind = kind;
+    for (int v = 0; v < n_used; v += BLOCK) {
+        vec k[BLOCK];
+        leaf_at_point(&leaf, x, centres, v, k);
+        EACH values_out[v + i] += k[i];
+    }
 }
 
-static void kernel_values(const gp_model *model, const double *x, const row_values *centres,
-                          int n_used, node_state *nodes, vec *values_out)
+static void add_term_values(const gp_term *term, const double *x, const row_values *centres,
+                            int n_used, node_state *nodes, vec *values_out)
 {
+    const gp_leaf *leaf = term->leaves;
+    if (term->has_one_peak)
+        SWITCH_ON_KIND(leaf->kind, CALL_SPECIALISED, add_leaf_values, *leaf, x, centres, n_used,
+                       values_out)
+    if (!term->n_nodes)
+        return add_leaf_values(leaf->kind, *leaf, x, centres, n_used, values_out);
     for (int v = 0; v < n_used; v += BLOCK) {
-        vec sum[BLOCK] = {0}, k[BLOCK];
-        for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++) {
-            if (term->n_nodes) {
-                expression_at_point(term, x, centres, v, nodes);
-                EACH k[i] = nodes[term->n_nodes - 1].value[i];
-            } else {
-                leaf_at_point(term->leaves, x, centres, v, k);
-            }
-            EACH sum[i] += k[i];
-        }
-        EACH values_out[v + i] = sum[i];
+        for (int n = 0; n < term->n_nodes; n++)
+            if (term->nodes[n].operation == GP_LEAF)
+                leaf_at_point(leaf + term->nodes[n].left, x, centres, v, nodes[n].value);
+            else
+                combine(term, n, nodes);
+        EACH values_out[v + i] += nodes[term->n_nodes - 1].value[i];
     }
 }
 
@@ -57,7 +59,7 @@ static int run_values_tile(const gp_model *model, const gp_batch *batch, intptr_
 {
     node_state *nodes = reserve(arena, model->max_nodes, sizeof(node_state));
     vec *means = reserve(arena, tile_size(batch, 0), sizeof(vec));
-    const products w = reserve_products(model, batch, arena);
+    const moment_scratch w = reserve_moments(model, batch, arena);
     if (!arena->memory)
         return 0;
     const int n_points = tile_size(batch, first), N = model->n_rows;
@@ -71,10 +73,14 @@ static int run_values_tile(const gp_model *model, const gp_batch *batch, intptr_
         for (int p = 0; p < n_points; p++) {
             const double *x = batch->ends + (first + p) * model->n_inputs;
             row_values values[2];
-            if (n_sets == 2)
-                find_waves(model->n_inputs, x, model->origin, centres, n_used, values);
-            else
-                kernel_values(model, x, centres, n_used, nodes, values[0]);
+            if (n_sets == 2) {
+                fourier_values(model->n_inputs, x, model->origin, centres, n_used, values);
+            } else {
+                for (int v = 0; v < n_used; v += BLOCK)
+                    EACH values[0][v + i] = splat(0);
+                for (int t = 0; t < model->n_terms; t++)
+                    add_term_values(model->terms + t, x, centres, n_used, nodes, values[0]);
+            }
             for (int set = 0; set < n_sets; set++) {
                 const vec *weights = (const vec *)(model->weights + set * set_size + row);
                 vec sums[BLOCK] = {0};

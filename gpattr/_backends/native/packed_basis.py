@@ -150,17 +150,17 @@ def _term(kernel: Kernel, n_inputs: int) -> Term:
 
 
 def pack_leaf(leaf: Leaf, n_inputs: int) -> PackedLeaf:
+    """A leaf without native code gets a kind of -1. Shapley values still use its centres."""
     kind = kind_of(leaf)
-    assert kind is not None
     dims, slots = leaf._active_dims(n_inputs), np.full(n_inputs, -1, dtype=np.intp)
     slots[dims] = np.arange(len(dims))
     return PackedLeaf(
-        Kind[kind.name],
+        Kind[kind.name] if kind else -1,
         dims % n_inputs,
         slots,
         leaf._scale(n_inputs),
         leaf.variance,
-        shape=getattr(leaf, kind.shape_field, 1.0),
+        shape=getattr(leaf, kind.shape_field, 1.0) if kind else 1.0,
         offset=getattr(leaf, "offset", 0.0),
         width=leaf._width,
         is_rough=leaf._why_not_smooth is not None,

@@ -1,4 +1,4 @@
-"""The CUDA kernels against the CPU, where the oracle has no case. A fall to the CPU is an error."""
+"""The CUDA kernels against the CPU, where the oracle has no case. Falling back is an error."""
 
 import shutil
 import subprocess

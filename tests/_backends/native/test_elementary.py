@@ -1,4 +1,4 @@
-"""The vector functions against mpmath, at the bounds that src_c/elementary.h states."""
+"""The vector functions against mpmath, at the bounds that src_c/simd/elementary.h states."""
 
 from functools import cache
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.linalg import solve_triangular
-from threadpoolctl import threadpool_limits
 
 import gpattr
+from gpattr._backends.native import gram
 from gpattr._models.fitting import likelihood
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 from tests.support.numerics import NATIVE_ROUTES, assert_within, cauchy_kernel, smooth_data
@@ -25,7 +25,8 @@ KERNELS = [
 def derivatives(kernel, n_rows):
     X, y = smooth_data(n_rows, 3)
     X[1] = X[0]
-    X += 1e3 * kernel._stationary
+    if kernel._stationary:
+        X += 1e3  # An expanded square would lose digits this far from the origin.
     found = likelihood.Likelihood(kernel, 0.1, likelihood.Data(X, y, np.ones((n_rows, 1))))
     return np.array(found.value), found.gradient(), found.information()
 
@@ -42,17 +43,16 @@ def test_the_value_gradient_and_information_match_numpy(kernel, isa, monkeypatch
             assert_within(found, wanted, 1e-10 * np.abs(wanted).max())
 
 
-def test_a_large_fit_has_the_same_bits_on_any_threads(monkeypatch):
-    (X, y), found = smooth_data(1100, 2), []
+def test_the_native_passes_give_the_same_bits_on_any_threads(monkeypatch):
+    (X, y), kernel, found = smooth_data(300, 2), Matern([1.0, 2.0]), []
     for count in 1, 3:
-        monkeypatch.setenv("OMP_NUM_THREADS", str(count))
-        with threadpool_limits(count, "blas"):
-            model = gpattr.GaussianProcess(Matern([1.0, 1.0]) + Linear()).fit(X, y)
-        found.append(model.predict(X[:9], return_std=True))
+        monkeypatch.setattr(gram, "blas_thread_count", lambda count=count: count)
+        G = gram.gram(kernel, X)
+        found.append(np.hstack([G, gram.sensitivity(kernel, X, y, G)]))
     assert_array_equal(*found)
 
 
-def test_tiles_keep_the_digits_of_a_variance_with_little_noise():
+def test_a_large_model_keeps_the_digits_of_a_variance_with_little_noise():
     X = np.random.default_rng(0).uniform(-1, 1, (1300, 2))
     kernel, noise = SquaredExponential(0.8), 1e-9
     model = gpattr.GaussianProcess(kernel, noise_variance=noise, optimize=False).fit(X, X[:, 0])

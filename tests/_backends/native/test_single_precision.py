@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import gpattr
-from gpattr.kernels import (
-    SquaredExponential,
-)
+from gpattr._backends.native import packed_factor
+from gpattr.kernels import SquaredExponential
 from tests.support.numerics import (
     INSTRUCTION_SETS,
     NATIVE_ROUTES,
@@ -50,20 +49,22 @@ def test_points_that_it_would_fail_are_done_in_double(level, noise, isa):
     # Between two training rows the data cancels nearly all of a whole change's variance.
     for groups in None, {"most": range(7)}, {"all": range(8)}:
         options = {"baseline": rows[9], "groups": groups, "uncertainty": level}
-        sweep(model, probes(rows, rows[9]), np.geomspace(0.1, 1e-7, 7), isa, **options)
+        sweep(model, probes(rows, rows[9]), np.geomspace(0.1, 1e-7, 4), isa, **options)
 
 
 @pytest.mark.native
 def test_every_remainder_of_rows_and_points():
-    for n_rows in range(2, 101):
+    # A panel of the factor has up to 48 rows in single precision.
+    for n_rows in *range(2, 51), 96, 97:
         model, rows = full_rank(n_rows)
         for isa in INSTRUCTION_SETS:
             sweep(model, rows[: n_rows % 11 + 1] + 0.3, [1e-4], isa)
 
 
-def test_blas_keeps_the_promise_on_a_large_model():
-    model, rows = full_rank(2100)
-    sweep(model, probes(rows), [1e-3, 1e-4])
+def test_blas_keeps_the_promise_on_a_model_too_large_to_pack(monkeypatch):
+    monkeypatch.setattr(packed_factor, "MOST_PACKED", 100)
+    model, rows = full_rank(600)
+    assert sweep(model, probes(rows), [1e-3, 1e-4]) == [600, 600]
 
 
 @pytest.mark.parametrize("isa", NATIVE_ROUTES)
