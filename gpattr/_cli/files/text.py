@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -48,9 +48,7 @@ class TextTable(RowTable):
         encoding = "utf-8-sig" if self.options.encoding == "utf-8" else self.options.encoding
         with self.path.open("rb") as file:
             try:
-                # Arrow has every codec but xz.
-                is_xz = self._codec == "xz"
-                with lzma.open(file) if is_xz else pa.input_stream(file, self._codec) as binary:
+                with self._decompressed(file) as binary:
                     yield io.TextIOWrapper(binary, encoding=encoding)
             except UnicodeError as error:
                 raise self._undecodable() from error
@@ -62,6 +60,11 @@ class TextTable(RowTable):
                     f"{self.path} is damaged, cut short, or not what its suffix says ({error}). "
                     "Copy or save it again."
                 ) from error
+
+    def _decompressed(self, file: BinaryIO) -> Any:
+        if self._codec == "xz":  # Arrow lacks this one.
+            return lzma.open(file)
+        return pa.input_stream(file, self._codec) if self._codec else file
 
     def _undecodable(self) -> ValueError:
         return ValueError(
