@@ -168,7 +168,11 @@ def _explain(parser: ArgumentParser) -> None:
         metavar="LEVEL",
         help="add NAME_low and NAME_high, the ends of an interval of this level, such as 0.95",
     )
-    add("--prob-positive", action="store_true", help="add each attribution's chance of being > 0")
+    add(
+        "--prob-positive",
+        action="store_true",
+        help="add NAME_prob_positive, the probability that the attribution is positive",
+    )
     add(
         "--interactions",
         nargs="*",
@@ -361,7 +365,8 @@ def _add_force(add: Any) -> None:
 
 
 def _add_seed(add: Any, purpose: str) -> None:
-    add("--seed", type=values.whole, default=0, metavar="N", help=f"the random seed for {purpose}")
+    text = f"the random seed for {purpose} (default: 0)"
+    add("--seed", type=values.whole, default=0, metavar="N", help=text)
 
 
 def _add_tolerance(add: Any) -> None:
@@ -376,8 +381,8 @@ def _add_tolerance(add: Any) -> None:
 def _add_reading_flags(parser: ArgumentParser) -> None:
     section = parser.add_argument_group(
         "reading tables",
-        "A COLUMN is a name in any letter case, a number from 1, or a range such as 4-9.\n"
-        "The separator, the decimal mark and the header are detected unless they are given.",
+        "A COLUMN is a name in any case, a number from 1, or a range such as 4-9.\n"
+        "The separator, decimal mark and header are detected unless they are given.",
     )
     add = section.add_argument
     add("--skip-missing", action="store_true", help="leave out rows with a missing value")

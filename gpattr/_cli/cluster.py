@@ -165,9 +165,9 @@ def _require_own_folder(folder: Path, settings: list[str], partitions: list[_Par
     changed = {name.split("=")[0] for name in {*os.listdir(folder / _SETTINGS)} ^ {*settings}}
     if _VERSION_SETTING in changed:
         raise ValueError(
-            f"{folder} holds results from another version of gpattr, whose run version {VERSION} "
-            "cannot continue. Its files are untouched, and can still be read. Finish that run "
-            "with the version that began it, or choose another folder."
+            f"{folder} holds results from another version of gpattr, so this version ({VERSION}) "
+            "cannot continue that run. Its files are untouched, and can still be read. Finish the "
+            "run with the version that began it, or choose another folder."
         )
     if changed:
         raise ValueError(

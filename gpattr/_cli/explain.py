@@ -1,6 +1,5 @@
 """``gpattr explain``."""
 
-import dataclasses
 import hashlib
 import os
 from argparse import Namespace
@@ -37,6 +36,12 @@ from gpattr._results.result import why_no_variance
 from gpattr._results.wide import WideColumns
 from gpattr._storage import save
 from gpattr._support.progress import Progress
+
+#: A cluster run may be continued with other values of these. Every other flag must stay the same.
+_MAY_CHANGE = (
+    *("points", "output", "scheduler", "save_model", "force"),
+    *("threads", "device", "progress", "target_names"),
+)
 
 
 def run(args: Namespace) -> None:
@@ -142,7 +147,7 @@ def _run_on_cluster(
     schema = output_schema(question, reader, columns)
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
-    fingerprint = _fingerprint(args, question, reading, columns)
+    fingerprint = _fingerprint(args, question)
 
     def check(targets: list[Path]) -> None:
         require_not_inputs(targets, input_paths(args))
@@ -163,21 +168,21 @@ def _run_on_cluster(
     )
 
 
-def _fingerprint(
-    args: Namespace, question: Question, reading: PointReading, columns: WideColumns
-) -> dict[str, Any]:
-    """Everything but the points that decides the output, under the names that a refusal shows."""
-    flags = "group", "interactions", "quantity", "tol", "backend", "keep", "drop"
-    fingerprint = {name: getattr(args, name) for name in flags}
-    fingerprint |= dataclasses.asdict(reading.options) | dataclasses.asdict(columns)
+def _fingerprint(args: Namespace, question: Question) -> dict[str, Any]:
+    """What decides the output, apart from the points, under the names of its flags."""
+    fingerprint = {
+        name.replace("_", "-"): value
+        for name, value in vars(args).items()
+        if name not in _MAY_CHANGE
+    }
     model, _, background, baseline = input_paths(args)
     empty = question.for_no_rows()
+    # Files count by their content, and defaults by what they came to mean.
     fingerprint |= {
         "method": empty.method,
         "uncertainty": empty.uncertainty,
         "model": _content_hash(model),
         "background": _content_hash(background),
-        "background-weights": args.background_weights,
         "baseline": _content_hash(baseline) or args.baseline,
     }
     # A model file without a default background is given one as it opens, so its hash misses that.

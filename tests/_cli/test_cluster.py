@@ -240,12 +240,12 @@ def test_a_killed_command_continues_with_the_unfinished_partitions(
 
 def test_the_command_refuses_to_continue_with_another_model_or_option(command, tmp_path, capsys):
     assert main(command) == 0
-    assert main([*command, "--threads", "2"]) == 0
+    assert main([*command, "--threads", "2", "--method", "integrated-gradients"]) == 0
     assert f"{N_PARTS} were done before" in capsys.readouterr().err
     before = state(tmp_path / "out")
-    for option in (["--baseline", "age=1"], ["--uncertainty", "none"], ["--keep", "age"]):
-        assert main([*command, *option]) == 1
-        assert f"changed: {option[0][2:]})" in capsys.readouterr().err
+    for option in "--baseline age=1", "--uncertainty none", "--keep age", "--skip-missing":
+        assert main([*command, *option.split()]) == 1
+        assert f"changed: {option.split()[0][2:]})" in capsys.readouterr().err
     gpattr.save(MODELS["linear"](), tmp_path / "model.gpattr")
     assert main(command) == 1
     assert "changed: baseline, model)" in capsys.readouterr().err
