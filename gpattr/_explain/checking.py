@@ -50,16 +50,16 @@ def check(
     """
     posterior = to_posterior(model)
     table, link = Table(X, posterior.encoding), posterior.link
-    shape = (len(table), *posterior.output_shape)
-    y = _like_targets(as_floats(y, "y"), "y", shape).copy()
-    if not len(table):
-        raise ValueError("X has no rows. A check needs at least one.")
     # Where the model does not say what it is for, only y shows that.
-    if not link.is_regression and (not link.may_be_identity or np.isin(y, (0, 1)).all()):
+    if not link.is_regression and (not link.may_be_identity or np.isin(as_floats(y, "y"), (0, 1)).all()):
         raise UnsupportedModelError(
             f"The model gives {link.units}, and gpattr does not know how that relates to y. "
             "check takes a regression model."
         )
+    shape = (len(table), *posterior.output_shape)
+    y = _like_targets(as_floats(y, "y"), "y", shape).copy()
+    if not len(table):
+        raise ValueError("X has no rows. A check needs at least one.")
     given = None if noise_variance is None else _read_noise(noise_variance, shape)
     noises = {component: _noise_of(component, model) for component in posterior.components}
     why = _why_no_intervals(posterior, given is not None or None not in noises.values())

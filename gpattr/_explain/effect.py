@@ -10,7 +10,7 @@ from gpattr._explain.request import Request
 from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.cells import numbers_of
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Encoding, KernelBasis, Moments, Posterior
+from gpattr._posterior import Component, Encoding, Moments, Posterior
 from gpattr._posterior.mixing import affine_part
 from gpattr._results.effect import Effect
 from gpattr._results.labels import Labels
@@ -71,7 +71,7 @@ def _range_of(
 def _among_centres(component: Component, encoding: Encoding, column: int) -> Array:
     """An encoded column's values at the centres. It is empty if the input map has lost them."""
     basis, inputs = component.basis, component.inputs
-    if not isinstance(basis, KernelBasis):
+    if not len(basis.centres):
         return np.empty(0)
     if inputs is None:
         return basis.centres[:, column]

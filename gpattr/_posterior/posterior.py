@@ -93,7 +93,7 @@ class Component(COrdered):
     @property
     def is_linear(self) -> bool:
         """In the encoded columns."""
-        is_affine = isinstance(self.mean, LinearMean) and not isinstance(self.inputs, MixingMap)
+        is_affine = self.mean.is_linear and not isinstance(self.inputs, MixingMap)
         return is_affine and self.basis.is_linear
 
     def to_inputs(self, encoded: Array) -> Array:

@@ -1,7 +1,8 @@
 """Results whose posterior is known through draws: one for each function that was drawn."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Draws(Result):
     _draws: Array  # (outputs, S, D)
 
     #: What the statistic is called in messages and headings.
-    _NAME = "statistic"
+    _NAME: ClassVar[str]
     _PRINTED_OUTPUTS = 3
 
     @property
@@ -94,8 +95,8 @@ class Draws(Result):
         summary = {"mean": self.mean, "std": self.std, "low": low, "high": high}
         return summary | {"of_mean": self.of_mean, "prob_first": self.rank_probability[:, 0]}
 
-    def _title(self, units: str) -> str:
-        return f"{self._NAME.capitalize()} ({units})"
+    @abstractmethod
+    def _title(self, units: str) -> str: ...
 
     def _table(self) -> PrintedTable:
         columns, caption = (

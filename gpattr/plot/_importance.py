@@ -59,7 +59,7 @@ def importance(
         (marks,) = ax.plot(of_mean, rows, "D", color=_axes.RAISES, mec="white", ms=6, zorder=3)
         ax.legend(
             [bars, marks],
-            ["over posterior draws", "of the posterior mean"],
+            ["with uncertainty", "without uncertainty"],
             loc="lower right",
             bbox_to_anchor=(1, 1),
             ncols=2,

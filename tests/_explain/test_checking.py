@@ -157,6 +157,8 @@ def test_bad_arguments_are_named(arguments, options, message):
         gpattr.check(fixed().fit(X, y), *arguments, **options)
 
 
-def test_a_classifier_is_refused():
+@pytest.mark.parametrize("edges", [[2], [1, 2]], ids=["two classes", "three"])
+def test_a_classifier_is_refused(edges):
+    labels = np.digitize(y, edges)
     with pytest.raises(gpattr.UnsupportedModelError, match=r"latent log-odds.*regression model"):
-        gpattr.check(GaussianProcessClassifier(optimizer=None).fit(X, y > 2), X, y > 2)
+        gpattr.check(GaussianProcessClassifier(optimizer=None).fit(X, labels), X, labels)

@@ -12,7 +12,7 @@ from gpattr._backends.executor import Executor
 from gpattr._backends.native.backend import NativeBackend
 from gpattr._backends.native.prepared import power_of_two
 from gpattr._inputs.baselines import OwnBaselines
-from gpattr._posterior import Component, LinearMean, Moments
+from gpattr._posterior import Component, Moments
 from gpattr._rules import Batch, Rule
 from gpattr._support.cache import Cache
 from gpattr._support.errors import SlowPathWarning, warn
@@ -51,7 +51,7 @@ class CudaBackend(NativeBackend):
         can_stay = (
             any(isinstance(a, DeviceMatrix) for a in (executor.table.remote, *arrays.values()))
             and not isinstance(executor.baseline, OwnBaselines)
-            and all(self.serves(rule, c) and isinstance(c.mean, LinearMean) for c in components)
+            and all(self.serves(rule, c) and c.mean.is_linear for c in components)
         )
         if can_stay:
             models = {c: self.model(rule, c, executor.uncertainty) for c in components}
@@ -103,7 +103,9 @@ class CudaBackend(NativeBackend):
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
         if not self.serves(rule, component):
             return super().tile(rule, component, M, uncertainty)
-        values = M * rule.width(component) + rule.n_columns**2 * (uncertainty == "covariance")
+        values = M * rule.width(component)
+        if uncertainty == "covariance":
+            values += rule.n_columns**2
         return power_of_two(min(_MANY_PATHS // M, _MOST_VALUES // values) // self.n_threads)
 
     def n_workers(self, rule: Rule, components: list[Component]) -> int:
@@ -128,7 +130,7 @@ class CudaBackend(NativeBackend):
             found = model.moments(*upload(device, batch), uncertainty, factor)
             mean, spread = (None if part is None else device.download(part) for part in found)
         assert mean is not None
-        if not isinstance(component.mean, LinearMean):
+        if not component.mean.is_linear:
             self._announce("Your own mean function")
             with np.errstate(over="ignore", invalid="ignore"):
                 rule.add_mean_function(component, batch, mean)
