@@ -34,14 +34,17 @@ def check(
 ) -> Check:
     """R², RMS error and the coverage of 95% intervals, on rows that the model has not seen.
 
-    A `CalibrationWarning` says when the coverage is far from 95%.
+    A `CalibrationWarning` says when the coverage is far from 95%. A classifier is refused, and a
+    model of log(y) is checked in the units of y.
 
     Parameters
     ----------
     model
         Any regression model that `Explainer` takes.
     X : (P, D) array or table
+        Rows that the model was not fitted to.
     y : (P,) array, or (P, outputs)
+        Their observed targets.
     noise_variance : float or array like y, optional
         The variance of these rows' noise, in place of the model's own. For a model of log(y), it
         is that of the logarithm.

@@ -70,8 +70,8 @@ class Explainer(ForOneVersion):
     background_weights : (M,) array, optional
         How much each row of the background counts. The result of ``shap.kmeans`` brings its own.
     groups : mapping, optional
-        ``{"name": [columns]}``, by name or position. Each is reported as one feature. For a
-        model without names, they are the names of the table's columns.
+        ``{"name": [columns]}``, by name or position. Each is reported as one feature, ahead of
+        the others. For a model without names, they are the names of the table's columns.
     method : {"integrated_gradients", "shapley"}
         "shapley" gives shap's interventional values, exactly. A group or a category is one player.
     quantity : {"mean", "std", "probability", "response"} or a BoTorch acquisition function
@@ -84,6 +84,7 @@ class Explainer(ForOneVersion):
     tol : float, optional
         Let each mean and std move by up to `tol` times the exact std, for speed.
     backend : {"native", "reference"}
+        "reference" is the same maths in plain NumPy, which is far slower.
     n_threads : int, optional
         The default follows ``OMP_NUM_THREADS``, threadpoolctl, CPU affinity and container quotas.
     device : "cpu", "cuda" or such as "cuda:1"
@@ -355,6 +356,7 @@ class Explainer(ForOneVersion):
         Parameters
         ----------
         X : (P, D) array or table
+            The cohort's rows.
         weights : (P,) array, optional
             They are used as given. The default is 1/P each. For the difference between two
             cohorts, give one's rows 1/n and the other's -1/m.
@@ -397,6 +399,7 @@ class Explainer(ForOneVersion):
         Parameters
         ----------
         X : (P, D) array or table
+            The points.
         n_samples : int
             How many draws.
         random_state : int, Generator or None
@@ -420,6 +423,8 @@ class Explainer(ForOneVersion):
     ) -> Importance:
         """Each feature's mean absolute attribution over the rows of X, with its posterior.
 
+        The explainer's `uncertainty` plays no part.
+
         Parameters
         ----------
         X : (P, D) array or table, or an iterator of them
@@ -427,6 +432,7 @@ class Explainer(ForOneVersion):
         n_draws : int
             How many functions to draw from the posterior.
         random_state : int, Generator or None
+            A seed gives the same result on any number of threads.
         baseline, progress, n_threads
             As in calling the explainer.
         """

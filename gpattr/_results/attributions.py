@@ -67,7 +67,10 @@ class Attributions(Pointwise):
         return Attributions(source, *source.run())
 
     def to_shap(self) -> Any:
-        """A `shap.Explanation` for shap's own plots, whose bounds are the 95% intervals."""
+        """A `shap.Explanation` for shap's own plots, whose bounds are the 95% intervals.
+
+        In the rare mixture whose mean lies outside its interval, the bounds reach to the mean.
+        """
         shap = import_extra("shap", "shap")
         spread: dict[str, Array] = {}
         # Some of shap's plots need numbers, and those that show values look for display_data.
@@ -76,7 +79,7 @@ class Attributions(Pointwise):
         data = values if labels is None else np.column_stack([as_codes(c)[0] for c in labels.T])
         if self.uncertainty != "none":
             low, high = self.interval()
-            # shap cannot draw bounds that leave out the value, as a lopsided mixture's can.
+            # shap cannot draw bounds that leave out the value.
             spread["lower_bounds"] = np.minimum(low, self.mean)
             spread["upper_bounds"] = np.maximum(high, self.mean)
             spread["error_std"] = self.std.copy()

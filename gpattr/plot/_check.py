@@ -36,10 +36,6 @@ def check(
         With more rows than this, a fixed random sample is drawn. The title counts all of them.
     output, level, ax
         As in `bar`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     if not isinstance(report, Check):
         raise ValueError(

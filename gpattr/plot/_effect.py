@@ -32,10 +32,6 @@ def effect(
         From `Explainer.effect`.
     output, level, ax
         As in `bar`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     result, units = one_output(result, output, Effect, "explainer.effect(feature)")
     level = probability(level, "level")

@@ -37,10 +37,6 @@ def importance(
         From `Explainer.importance`.
     output, max_features, level, ax
         As in `bar`. The last bar adds up the importances of the features that do not fit.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     result, units = one_output(result, output, Importance, "explainer.importance(X)")
     level = probability(level, "level")

@@ -45,10 +45,6 @@ def interactions(
         With more points than this, a fixed random sample is summarised.
     output, level, ax
         As in `bar`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     result, units = one_output(result, output, Interactions, "explainer.interactions(X)")
     level, most = probability(level, "level"), positive_int(max_features, "max_features")

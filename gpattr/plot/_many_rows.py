@@ -36,9 +36,12 @@ def beeswarm(
 ) -> Axes:
     """Draw every point's mean attributions, a line for each feature, coloured by its value.
 
+    A category, a group or a missing value is grey.
+
     Parameters
     ----------
     result : Attributions
+        From `gpattr.explain`, or from calling an `Explainer`.
     output : position or name
         Which output, for a model with several.
     max_features : int
@@ -47,10 +50,6 @@ def beeswarm(
         The most points. Of more, a random sample is drawn; all of them set the features' order.
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     result, units = one_output(result, output)
     sizes = np.sum([np.abs(result.mean[rows]).sum(0) for rows in blocks(*result.mean.shape)], 0)
@@ -88,17 +87,16 @@ def dependence(
     Parameters
     ----------
     result : Attributions or Gradients
+        From calling an `Explainer`, or from its `gradient`.
     feature : name or position
+        The feature along the x axis.
     color : name or position, optional
-        A feature whose value or level colours the dots, to show an interaction.
+        A feature whose value or level colours the dots, to show an interaction. Of more than
+        eight levels, the rarest share grey.
     output, max_points, ax
         As in `beeswarm`.
     level : float
         The probability within an interval.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     result, units = one_output(result, output, Pointwise)
     level = probability(level, "level")

@@ -36,6 +36,7 @@ def bar(
     Parameters
     ----------
     result : Attributions
+        From `gpattr.explain`, or from calling an `Explainer`.
     row : position or label
         An integer is a position in `result`. For an integer label, pass ``result.loc[label]``.
     output : position or name
@@ -47,10 +48,6 @@ def bar(
         The probability within an error bar.
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     terms = _Terms.of(result, row, output, max_features, level)
     ax = _axes.prepare_rows(ax, terms.labels)
