@@ -1,12 +1,14 @@
 """Where to compare a rebuilt model with the float64 copy, and how closely they must agree."""
 
+import sys
+
 import numpy as np
 
 from gpattr._adapters.gpytorch.parts import ModelParts
 from gpattr._adapters.gpytorch.prior import Prediction
 from gpattr._adapters.gpytorch.tasks import KRONECKER_GP
 from gpattr._adapters.gpytorch.tensors import to_array
-from gpattr._adapters.libraries import class_names
+from gpattr._adapters.libraries import class_names, is_before
 from gpattr._adapters.probing import LOOK_FOR_CUSTOM_CODE, points_near, require_match
 from gpattr._posterior import Component, Encoding
 from gpattr._support.types import Array
@@ -45,10 +47,9 @@ def wide_points(inputs: Array) -> Array:
 
 
 def require_same_posterior(
-    parts: ModelParts, components: list[Component], encoded: Array, own: Prediction
+    parts: ModelParts, components: list[Component], encoded: Array, own: Prediction, advice: str
 ) -> None:
     """The tolerances leave room for the jitter that GPyTorch adds to a product of sums."""
-    advice = _likely_cause(parts)
     for component, mean, covariance in zip(components, *own, strict=True):
         kernel, scale = component.basis.kernel, abs(component.scale)
         assert kernel is not None
@@ -74,16 +75,17 @@ def require_same_posterior(
         require_match("covariance", rebuilt, covariance, tolerance, advice)
 
 
-def _likely_cause(parts: ModelParts) -> str:
+def likely_cause(parts: ModelParts, inputs: Array) -> str:
     """What to tell the user if the rebuilt model turns out to differ."""
-    if KRONECKER_GP in class_names(parts.gp) and hasattr(parts.gp, "input_transform"):
+    is_kronecker = KRONECKER_GP in class_names(parts.gp) and hasattr(parts.gp, "input_transform")
+    if is_kronecker and is_before(sys.modules["botorch"], 0, 17):
         return (
-            "Before BoTorch 0.17, its posterior() applies the input transform to the training rows "
-            "once more than the fit did. Upgrade BoTorch, or transform X yourself and build the "
-            f"model without input_transform. {LOOK_FOR_CUSTOM_CODE}"
+            "In this version of BoTorch, its posterior() applies the input transform to the "
+            "training rows once more than the fit did. Upgrade BoTorch to 0.17 or later, or "
+            "transform X yourself and build the model without input_transform."
         )
     # GPyTorch expands |x - x'|², which cancels where rows span many length scales.
-    spans = np.ptp(parts.inputs(parts.rows), axis=(0, 1))
+    spans = np.ptp(inputs, axis=(0, 1))
     for kernel in parts.gp.modules():
         if (lengths := getattr(kernel, "lengthscale", None)) is None:
             continue

@@ -43,11 +43,14 @@ def rebuild(parts: ModelParts, encoding: Encoding) -> tuple[list[Mixture], str |
         own = parts.posterior_of(parts.model, torch.from_numpy(original.points))
         exact = moments(own)
     are_samples = not parts.tasks and _batch_holds_samples(parts, own)
-    parts.prior.require_plain_forward(check.wide_points(parts.inputs(parts.rows)[0]))
+    inputs = parts.inputs(parts.rows)
+    parts.prior.require_plain_forward(check.wide_points(inputs[0]))
 
     builder = _Builder(parts, encoding, isinstance(own, MultitaskMultivariateNormal))
     components = builder.components(len(exact[0]))
-    check.require_same_posterior(parts, components, encoded, exact)
+    check.require_same_posterior(
+        parts, components, encoded, exact, check.likely_cause(parts, inputs)
+    )
     # Free the float64 copy's N-by-N matrices before other copies make theirs.
     parts.gp.prediction_strategy = None
     components = original.check(components, encoded, exact)

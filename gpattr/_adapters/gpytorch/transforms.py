@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ class ColumnMap:
     #: Those of each batch member, or one list that all the members share.
     members: list[list[Input]]
 
-    @property
+    @cached_property
     def columns(self) -> Indices:
         return np.array([own.column for own in self.members[0]], dtype=np.intp)
 
@@ -60,7 +60,8 @@ class ColumnMap:
         return self.members[index if len(self.members) > 1 else 0]
 
     def warps_of(self, column: int) -> list[Warp]:
-        return [own.warp for inputs in self.members for own in inputs if own.column == column]
+        positions = np.flatnonzero(self.columns == column)
+        return [inputs[position].warp for inputs in self.members for position in positions]
 
     def __call__(self, rows: Array) -> Array:
         """(N, D) or (M, N, D) -> (M or 1, N, K)."""
