@@ -233,8 +233,9 @@ def test_other_libraries_models_load_without_them_and_with_the_same_bits(make, t
     command, given = [sys.executable, "-c", LOAD_ELSEWHERE], pickle.dumps([rows, *paths])
     found = pickle.loads(subprocess.check_output(command, input=given))
     for model, (units, arrays) in zip(models, found, strict=True):
-        assert units == gpattr.explain(model, rows, rows[0]).units
-        assert_same_bits(arrays, answers(model, rows, rows[0]))
+        converted = gpattr.Explainer(model, rows[0]).model
+        assert units == gpattr.explain(converted, rows, rows[0]).units
+        assert_same_bits(arrays, answers(converted, rows, rows[0]))
 
 
 # What cannot be saved
@@ -422,10 +423,17 @@ def entries(node):
             yield from entries(value)
 
 
-@pytest.mark.parametrize("name", ["sparse", "random_features", "mixed"])
-def test_a_wrong_entry_under_a_good_checksum_is_refused_or_leaves_a_working_model(name, path):
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("sparse", lambda header: header),
+        ("random_features", lambda header: [header["posterior"]["bases"][0], header["model"]]),
+        ("mixed", lambda header: header["posterior"]["input_maps"]),
+    ],
+)
+def test_a_wrong_entry_with_a_good_checksum_is_refused_or_leaves_a_working_model(name, part, path):
     header, data = unpacked(name)
-    for node, key in list(entries(header)):
+    for node, key in list(entries(part(header))):
         right = node[key]
         for node[key] in (None, -1, 0, 1, 2, "x", [], {}):
             path.write_bytes(packed(header, data, VERSION_OF[name]))

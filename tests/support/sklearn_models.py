@@ -1,5 +1,7 @@
 """Data, and attributions by finite differences of a scikit-learn model's own posterior."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
@@ -11,6 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import gpattr
+
+leggauss = cache(np.polynomial.legendre.leggauss)
 
 
 def numbers(n_rows=40, n_features=3):
@@ -41,7 +45,7 @@ def gp(kernel=None, **options):
 
 def stencil(start, directions, n_nodes=48, step=5e-4):
     """Points, and a row of weights for each direction, that give Integrated Gradients."""
-    t, weights = np.polynomial.legendre.leggauss(n_nodes)
+    t, weights = leggauss(n_nodes)
     path = start + np.outer((t + 1) / 2, directions.sum(axis=0))
     points = [path + side * step * direction for direction in directions for side in (1, -1)]
     one = np.concatenate([weights, -weights]) / (4 * step)

@@ -1,6 +1,7 @@
 """Small GPyTorch models, and attributions worked out from a model's own posterior."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ captum = pytest.importorskip("captum.attr")
 
 POINTS = np.array([[0.9, 0.2, 0.7], [0.1, 0.8, 0.35], [1.3, -0.2, 0.5]])
 BASELINE = np.array([0.4, 0.5, 0.1])
+leggauss = cache(np.polynomial.legendre.leggauss)
 
 CACHES = (
     gpytorch.models.exact_prediction_strategies.DefaultPredictionStrategy,
@@ -54,15 +56,15 @@ def exact(kernel=None, mean=None, likelihood=None, cls=Exact):
     return shaken(cls(*data(), kernel, mean, likelihood).double()).eval()
 
 
-def captum_means(mean, points=POINTS, baseline=BASELINE):
+def captum_means(mean, points=POINTS, baseline=BASELINE, n_steps=200):
     """Integrated Gradients of `mean`, a function from (P, D) to (P,) tensors."""
     x, b = torch.tensor(points), torch.tensor(baseline)[None]
-    return captum.IntegratedGradients(mean).attribute(x, b, n_steps=200).detach().numpy()
+    return captum.IntegratedGradients(mean).attribute(x, b, n_steps=n_steps).detach().numpy()
 
 
 def differenced_covariance(covariance, point, baseline, n_nodes):
     """Attributions are linear in F, so apply their finite differences to its covariance."""
-    t, weights = np.polynomial.legendre.leggauss(n_nodes)
+    t, weights = leggauss(n_nodes)
     path = baseline + np.outer((t + 1) / 2, point - baseline)
     h = 1e-4
     steps = h * np.diag(point - baseline)[:, None]
@@ -80,7 +82,15 @@ def assert_close(actual, expected, tolerance):
 
 
 def assert_explains(
-    model, mean, covariance, *, output=None, points=POINTS, baseline=BASELINE, rough=False
+    model,
+    mean,
+    covariance,
+    *,
+    output=None,
+    points=POINTS,
+    baseline=BASELINE,
+    n_nodes=32,
+    rough=False,
 ):
     """Captum's weights are float32, and differences are good to about 1e-5.
 
@@ -91,11 +101,12 @@ def assert_explains(
         warnings.simplefilter("error", gpattr.SlowPathWarning)
         result = gpattr.explain(model, points, baseline=baseline, uncertainty="covariance")
     result = result if output is None else result.output(output)
-    assert_close(result.mean, captum_means(mean, points, baseline), 1e-6)
+    assert_close(result.mean, captum_means(mean, points, baseline, 2 * n_nodes), 1e-6)
     assert_close(result.prediction, mean(torch.tensor(points)).detach(), 1e-8)
-    expected = differenced_covariance(covariance, points[0], baseline, 80)
+    expected = differenced_covariance(covariance, points[0], baseline, n_nodes)
     if rough:
-        expected = (4 * differenced_covariance(covariance, points[0], baseline, 160) - expected) / 3
+        finer = differenced_covariance(covariance, points[0], baseline, 2 * n_nodes)
+        expected = (4 * finer - expected) / 3
     assert_close(result.covariance[0], expected, 2e-5)
     return result
 

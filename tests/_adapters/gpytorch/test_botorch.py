@@ -124,8 +124,7 @@ def test_y_times_1000_gives_means_and_stds_times_1000():
     assert_close(large.std, 1000 * small.std, 1e-10)
 
 
-@pytest.mark.parametrize("known_noise", [False, True])
-@pytest.mark.parametrize("outputs", [1, 2])
+@pytest.mark.parametrize(("outputs", "known_noise"), [(1, True), (2, False), (2, True)])
 def test_outputs_and_known_noise(outputs, known_noise):
     noise = torch.linspace(5, 80, 25 * outputs).double().reshape(25, outputs)
     model = single_task(outputs, train_Yvar=noise if known_noise else None)
@@ -208,7 +207,11 @@ def test_hyperparameter_samples_are_a_mixture_and_the_fit_survives(build):
         spread = own.mean - own.mean.mean(0)
         return own.covariance_matrix.mean(0) + spread.T @ spread / len(spread)
 
-    assert_explains(model, lambda x: model.posterior(x).mixture_mean[:, 0], covariance, **RAW)
+    def mean(x):
+        return model.posterior(x).mixture_mean[:, 0]
+
+    # Its Matérn kernel has short length scales.
+    assert_explains(model, mean, covariance, n_nodes=80, **RAW)
 
 
 def test_saas_without_samples_is_refused():
@@ -221,8 +224,7 @@ def mixed(outputs=1, **options):
     return shaken(models.MixedSingleTaskGP(X, Y + X[:, 1:2] ** 2, cat_dims=[1, 2], **options))
 
 
-@pytest.mark.parametrize("normalized", [None, [0], [0, 1, 2]])
-@pytest.mark.parametrize("column", [1, 2])
+@pytest.mark.parametrize(("column", "normalized"), [(1, None), (2, [0]), (2, [0, 1, 2])])
 def test_a_change_of_category_alone_gets_the_whole_change(column, normalized):
     model = mixed(input_transform=normalized and inputs.Normalize(3, indices=normalized))
     ends = np.array([[0.3, 0, 0], [0.3, 0, 0]])

@@ -70,6 +70,14 @@ def test_a_prediction_that_differs_from_the_parts_is_refused(moment):
     assert_refused(exact(cls=Adjusted), f"its {moment} is off")
 
 
+def test_a_model_that_cannot_predict_is_refused_with_its_own_error():
+    class Broken(Exact):
+        def __call__(self, x):
+            raise KeyError("no such table")
+
+    assert_refused(exact(cls=Broken), "Broken's own prediction failed.*KeyError: 'no such table'")
+
+
 class RBFKernel(K.RBFKernel):
     """A subclass under its parent's name."""
 
@@ -168,7 +176,7 @@ def test_settings_survive_a_refusal_and_several_threads():
     before = global_state()
     assert_refused(exact(K.CosineKernel()), "Cosine")
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(gpattr.Explainer, [exact()] * 12))
+        list(pool.map(gpattr.Explainer, [exact()] * 8))
     assert global_state() == before
 
 

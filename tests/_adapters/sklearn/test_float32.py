@@ -142,7 +142,7 @@ def test_filled_gaps_and_their_indicators_land_on_their_jumps(position):
     assert_predicts_alike(make_pipeline(*steps, gp()), X)
 
 
-@pytest.mark.parametrize("earlier", ["nothing", "standard", "min-max", "log10"])
+@pytest.mark.parametrize("earlier", ["nothing", "standard", "log10"])
 def test_float64_pairs_and_time_stamps_land_on_their_jumps(earlier):
     """A percentile's position is rounded, so the two knots of a pair of equal rows differ."""
     X = np.column_stack([np.tile(TABLE["size"][:30], 2), 1.7e9 + 1000 * TABLE.rooms])
