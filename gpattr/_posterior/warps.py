@@ -163,22 +163,22 @@ class Warp:
         return Warp((*self.steps, (kind, tuple(map(float, parameters)))))
 
     def __call__(self, x: Any) -> Array:
-        with np.errstate(all="ignore"):
-            for kind, parameters in self.steps:
+        for kind, parameters in self.steps:
+            with np.errstate(all="ignore"):
                 x = KINDS[kind].forward(x, *parameters)
         return x
 
     def slope(self, x: Any) -> Array:
         slope = np.ones_like(x)
-        with np.errstate(all="ignore"):
-            for kind, parameters in self.steps:
+        for kind, parameters in self.steps:
+            with np.errstate(all="ignore"):
                 slope = slope * KINDS[kind].slope(x, *parameters)
                 x = KINDS[kind].forward(x, *parameters)
         return slope
 
     def inverse(self, z: Any) -> Array:
-        with np.errstate(all="ignore"):
-            for kind, parameters in reversed(self.steps):
+        for kind, parameters in reversed(self.steps):
+            with np.errstate(all="ignore"):
                 z = KINDS[kind].inverse(z, *parameters)
         return z
 
