@@ -54,7 +54,9 @@ def check(
     posterior = to_posterior(model)
     table, link = Table(X, posterior.encoding), posterior.link
     # Where the model does not say what it is for, only y shows that.
-    if not link.is_regression and (not link.may_be_identity or np.isin(as_floats(y, "y"), (0, 1)).all()):
+    if not link.is_regression and (
+        not link.may_be_identity or np.isin(as_floats(y, "y"), (0, 1)).all()
+    ):
         raise UnsupportedModelError(
             f"The model gives {link.units}, and gpattr does not know how that relates to y. "
             "check takes a regression model."
