@@ -25,14 +25,10 @@ def fit(csv, tmp_path):
     ("flags", "expected"),
     [
         ("", gpattr.GaussianProcess()),
-        ("--mean linear", gpattr.GaussianProcess(mean="linear")),
-        ("--kernel Matern-3/2", gpattr.GaussianProcess(Matern(ARD, nu=1.5))),
-        ("--kernel rq --isotropic", gpattr.GaussianProcess(RationalQuadratic())),
         (
             "--kernel se+linear",
             gpattr.GaussianProcess(SquaredExponential(ARD) + Linear(lengthscale=ARD)),
         ),
-        ("--isotropic", gpattr.GaussianProcess(SquaredExponential())),
         ("--inducing 9 --seed 3", gpattr.SparseGP(n_inducing=9, random_state=3)),
         ("--model linear", gpattr.BayesianLinearRegression()),
         ("--noise-variance 900", gpattr.GaussianProcess(noise_variance=np.full(60, 900.0))),
@@ -52,12 +48,16 @@ def test_flags_give_the_librarys_model(fit, table, flags, expected):
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
+        ("--mean linear", gpattr.GaussianProcess(mean="linear")),
+        ("--kernel rq --isotropic", gpattr.GaussianProcess(RationalQuadratic())),
+        ("--isotropic", gpattr.GaussianProcess(SquaredExponential())),
+        ("--kernel Matern-3/2", gpattr.GaussianProcess(Matern(ARD, nu=1.5))),
         ("--draws 2 --seed 3", gpattr.GaussianProcess(n_draws=2, random_state=3)),
         ("--model random-features", gpattr.RandomFeatureGP()),
         ("--kernel periodic", gpattr.GaussianProcess(Periodic(ARD, period=ARD))),
     ],
 )
-def test_flags_give_the_arguments_of_a_model_that_is_slow_to_fit(fit, flags, expected, monkeypatch):
+def test_flags_become_the_models_arguments(fit, flags, expected, monkeypatch):
     def refuse(self, *_, **__):
         raise ValueError(repr(self.get_params()))
 

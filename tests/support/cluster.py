@@ -8,6 +8,7 @@ import signal
 import time
 from contextlib import contextmanager
 
+import dask
 import distributed
 import numpy as np
 import pandas as pd
@@ -31,7 +32,11 @@ N_PARTS = 8
 @contextmanager
 def local_cluster(**workers):
     addresses = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
-    with distributed.LocalCluster(host="127.0.0.1", **addresses, **workers) as cluster:
+    # A fork server imports Dask and pandas once, for all workers and those that replace them.
+    with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
+        distributed.LocalCluster(host="127.0.0.1", **addresses, **workers) as cluster,
+    ):
         yield cluster
 
 
