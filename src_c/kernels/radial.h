@@ -14,8 +14,9 @@
 
 #include "../simd/elementary.h"
 
-/* Quadrature gives a kernel the panels of one that is no smoother and falls no more slowly: the
-   Matern kernel of this nu or, if nu is 0, the rational quadratic of this alpha. */
+/* How a kernel behaves at its singularity and in its tail, which sets the lengths of panels. Either
+   it has a kink at 0 and an exponential tail, like the Matern kernel of this nu; or nu is 0, and it
+   is smooth with a power-law tail, like the rational quadratic of this alpha. */
 typedef struct {
     double nu, rate; /* rate is sqrt(2 nu) */
     double alpha;

@@ -15,6 +15,7 @@ from gpattr._support.workers import interruptibly
 
 #: Roughly the multiply-adds that take a tenth of a second. A longer tile is open to Ctrl-C.
 _LONG_WORK = 2**26
+_WITHOUT_BLAS = Task.MEANS, Task.BASIS
 
 
 @dataclass(slots=True)
@@ -34,10 +35,10 @@ class Job:
         if n_threads > 1 and n_points > tile and (reason := why_one_thread()):
             warn(f"Running on one thread: {reason}. Pass n_threads=1 to accept.", SlowPathWarning)
             n_threads = 1
-        batch.update(mean_out=self.mean_out, extra_out=self.extra_out, weight_sets=self.weight_sets)
+        batch["mean_out"], batch["extra_out"] = self.mean_out, self.extra_out
+        batch["weight_sets"] = self.weight_sets
         run = partial(self.model.run, routine, self.task, n_points, tile, n_threads, **batch)
-        uses_blas = self.task not in (Task.MEANS, Task.BASIS)
-        with single_threaded_blas(n_threads) if uses_blas else nullcontext():
+        with nullcontext() if self.task in _WITHOUT_BLAS else single_threaded_blas(n_threads):
             status = interruptibly(run) if min(tile, n_points) * work > _LONG_WORK else run()
         if status & Status.NO_MEMORY:
             raise MemoryError("There is no memory for a thread's scratch space. Use fewer threads.")
