@@ -168,9 +168,10 @@ INLINE void periodic_values(double shape, const vec *r2, vec *k_out, vec *psi_ou
     vec x[BLOCK], sine[BLOCK], cosine[BLOCK];
     EACH x[i] = quick_sqrt(vmax(splat(1e-300), r2[i])) * M_1_PI;
     sinc_sincos_block(x, psi_out, sine, cosine);
+    EACH psi_out[i] *= cosine[i] * (4 / (shape * shape));
     EACH x[i] = sine[i] * (sine[i] * (-2 / (shape * shape)));
     exp_block(x, k_out);
-    EACH psi_out[i] *= cosine[i] * (4 / (shape * shape)) * k_out[i];
+    EACH psi_out[i] *= k_out[i];
 }
 
 /* The same functions for any kind. Where that is a constant, the compiler drops the switch. */
