@@ -16,11 +16,12 @@ INLINE void evaluate_leaf(const gp_leaf *leaf, const vec *t, leaf_state *state, 
 {
     vec x[BLOCK], r2[BLOCK], k[BLOCK], slope[BLOCK];
     EACH state->argument[i] = x[i] = state->origin + state->rate * t[i];
-    EACH r2[i] = state->q2 + x[i] * x[i];
-    if (is_radial(leaf))
+    if (is_radial(leaf)) {
+        EACH r2[i] = state->q2 + x[i] * x[i];
         radial_values(leaf->kind, leaf->shape, r2, k, slope);
-    else
+    } else {
         dot_product_values(leaf, x, k, slope);
+    }
     EACH value_out[i] = k[i] * leaf->variance, state->slope[i] = slope[i];
 }
 
