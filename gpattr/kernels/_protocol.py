@@ -35,10 +35,3 @@ from gpattr.kernels._mixture import GaussianMixture
 from gpattr.kernels._periodic import SineOfDistance
 from gpattr.kernels._radial import Radial, has_one_peak
 from gpattr.kernels._spectrum import Waves
-
-# Function forms of the methods above. Call the methods in new code.
-simple_terms = Kernel._simple_terms
-
-
-def gaussian_mixture(leaf: Kernel) -> GaussianMixture | None:
-    return leaf._mixture

@@ -1,4 +1,4 @@
-"""Draws of an exact GP's hyperparameters from their posterior. docs/models.md has the priors."""
+"""Draws of an exact GP's hyperparameters from their posterior. docs/maths.md has the priors."""
 
 from contextlib import suppress
 from typing import NamedTuple
