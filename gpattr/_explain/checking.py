@@ -73,6 +73,8 @@ def check(
     table.report_unknown_levels()
 
     executor = predictor(posterior, table, "none" if why else "variance")
+    if n_threads is None:  # One, without a warning, where OpenMP cannot run.
+        n_threads = executor.backend.n_workers(executor.rule, posterior.components)
     executor.backend = executor.backend.with_threads(n_threads)
     outputs = []
     for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):

@@ -10,7 +10,7 @@ from gpattr._support.memory import blocks, require_memory
 
 
 class RemoteMatrix(ABC):
-    """Enough of an array for a `Table`. Indexing copies those values to the host."""
+    """Enough of an array for a `Table` or for `out`. Indexing copies those values to the host."""
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self.shape, self.dtype = shape, dtype
@@ -18,6 +18,13 @@ class RemoteMatrix(ABC):
 
     @abstractmethod
     def __getitem__(self, index: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def __setitem__(self, index: Any, values: Any) -> None: ...
+
+    @abstractmethod
+    def overlaps(self, other: Any) -> bool:
+        """Whether it shares memory with another of its own kind."""
 
     @abstractmethod
     def reshape(self, *shape: int) -> "RemoteMatrix": ...

@@ -44,7 +44,9 @@ class GaussianProcess(KernelEstimator):
     Attributes
     ----------
     kernel_ : Kernel
+        The fitted kernel, in the units of X and y.
     noise_variance_ : float or (N,) array
+        As it was fitted or given.
     log_marginal_likelihood_ : float
         With draws, these three are of the most probable hyperparameters.
     kernel_draws_, noise_variance_draws_ : list of Kernel, (n_draws,) array

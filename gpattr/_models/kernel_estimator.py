@@ -28,6 +28,7 @@ class KernelEstimator(Estimator, ABC):
         X : (N, D) array or table
             A table's text columns become categories.
         y : (N,) array
+            The target. A column of shape (N, 1) is read as (N,).
         progress : bool, optional
             Whether to show a bar. By default it appears after two seconds, in a terminal or a
             notebook. An exact GP has one only while it draws hyperparameters.

@@ -30,6 +30,7 @@ class BayesianLinearRegression(Estimator):
     Parameters
     ----------
     prior_mean : float or (D,) array
+        Like the variances, a value for a category is repeated for each of its levels.
     prior_covariance : float, (D,) or (D, D) array, optional
         One variance, a diagonal, or a positive semidefinite matrix, in the units of w. The default
         is a wide prior that follows the scale of X and y, so there is no need to standardise.
@@ -41,10 +42,12 @@ class BayesianLinearRegression(Estimator):
 
     Attributes
     ----------
-    coef_ : (D,) array
-    coef_covariance_ : (D, D) array
+    coef_, coef_covariance_ : (D,) array, (D, D) array
+        The posterior mean and covariance of w.
     intercept_ : float
+        The posterior mean of the intercept.
     noise_variance_ : float or (N,) array
+        As it was fitted or given.
     log_marginal_likelihood_ : float
         With an intercept, this is integrated over it with density 1.
     """
@@ -70,6 +73,7 @@ class BayesianLinearRegression(Estimator):
         X : (N, D) array or table
             A table's text columns become categories.
         y : (N,) array
+            The target. A column of shape (N, 1) is read as (N,).
         """
         centred = checked_flag(self.fit_intercept, "fit_intercept")
         encoding, X, y, names = checked_data(X, y)

@@ -43,8 +43,11 @@ class RandomFeatureGP(KernelEstimator):
     Attributes
     ----------
     kernel_ : Kernel
+        The fitted kernel, in the units of X and y.
     noise_variance_ : float or (N,) array
+        As it was fitted or given.
     frequencies_ : (n_draws, M, D) array
+        Those of each draw.
     log_marginal_likelihood_ : float
         Of all rows under the random features; the likelihood is averaged over the draws.
 

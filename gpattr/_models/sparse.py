@@ -57,7 +57,9 @@ class SparseGP(KernelEstimator):
     Attributes
     ----------
     kernel_ : Kernel
+        The fitted kernel, in the units of X and y.
     noise_variance_ : float or (N,) array
+        As it was fitted or given.
     inducing_points_ : (M, D) array
         Fewer than `n_inducing` if more would add nothing.
     log_marginal_likelihood_ : float

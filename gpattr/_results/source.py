@@ -80,13 +80,11 @@ class StoredSource:
         )
 
     def take(self, rows: Any) -> "StoredSource":
-        parts = [
-            {
-                kind: Moments._make(a[:, rows] for a in moments if a is not None)
-                for kind, moments in part.items()
-            }
-            for part in self.parts
-        ]
+        def taken(moments: Moments) -> Moments:
+            assert moments.spread is not None
+            return Moments(moments.mean[:, rows], moments.spread[:, rows])
+
+        parts = [{kind: taken(moments) for kind, moments in part.items()} for part in self.parts]
         return replace(
             self,
             table=self.table.take(rows),

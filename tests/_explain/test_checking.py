@@ -162,3 +162,12 @@ def test_a_classifier_is_refused(edges):
     labels = np.digitize(y, edges)
     with pytest.raises(gpattr.UnsupportedModelError, match=r"latent log-odds.*regression model"):
         gpattr.check(GaussianProcessClassifier(optimizer=None).fit(X, labels), X, labels)
+
+
+def test_a_forked_child_checks_on_one_thread_without_a_warning(monkeypatch):
+    model = fixed(gpattr.kernels.SquaredExponential()).fit(X, y)
+    many = np.tile(X_NEW, (9, 1)), np.tile(Y_NEW, 9)
+    expected = gpattr.check(model, *many, n_threads=2).rmse
+    monkeypatch.setattr("gpattr._support.threads._is_forked", True)
+    monkeypatch.setattr("gpattr._backends.native.backend.openmp_thread_count", lambda: 2)
+    assert gpattr.check(model, *many).rmse == expected

@@ -19,7 +19,7 @@ from gpattr._backends.native.processor import (
 )
 from gpattr._backends.native.shapley import ShapleyDriver
 from gpattr._backends.native.value import ValueDriver
-from gpattr._posterior import Component, Factor, LinearMean, Moments
+from gpattr._posterior import Component, Factor, Moments
 from gpattr._rules import Batch, Gradient, IntegratedGradients, Rule, Shapley, Value
 from gpattr._support.errors import SlowPathWarning, warn
 from gpattr._support.memory import BLOCK_VALUES
@@ -52,7 +52,7 @@ class NativeBackend(Backend):
     def n_workers(self, rule: Rule, components: list[Component]) -> int:
         # The user's own kernel or mean may not be safe on several threads.
         is_safe = rule.method in _DRIVERS and all(
-            isinstance(c.mean, LinearMean)
+            c.mean.is_linear
             and self._models.cache.get(c.basis, "foreign", partial(foreign_leaf, c.basis)) is None
             for c in components
         )
