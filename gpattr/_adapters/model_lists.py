@@ -9,7 +9,7 @@ from gpattr._inputs.training import column_ranges
 from gpattr._posterior import Link, Mixture, Posterior, Sigmoid
 from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.joining import on_one_encoding
-from gpattr._posterior.observation import LATENT_FUNCTION, LOG_ODDS, UnknownLink
+from gpattr._posterior.observation import UnknownLink
 from gpattr._posterior.stored_links import stored_name
 from gpattr._support.errors import UnsupportedModelError
 
@@ -36,10 +36,7 @@ def mixture_of(members: list[Posterior]) -> Posterior:
 def _have_same_scale(first: Link, second: Link) -> bool:
     """Whether functions with these links can be averaged."""
     # Classifiers that turn their functions into probabilities differently may still share a scale.
-    first, second = (
-        (LATENT_FUNCTION if link.is_probit else LOG_ODDS) if isinstance(link, Sigmoid) else link
-        for link in (first, second)
-    )
+    first, second = (link.latent if isinstance(link, Sigmoid) else link for link in (first, second))
     if isinstance(first, UnknownLink) or isinstance(second, UnknownLink):
         # A name is all that is known of such a link, as when an old file stored nothing more.
         return stored_name(first) == stored_name(second)

@@ -13,7 +13,7 @@ from gpattr._backends.sharing import fill_batches
 from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.table import Table
 from gpattr._posterior import Component, DerivedMean, Moments, Posterior, mixture_moments
-from gpattr._rules import Batch, Gradient, Rule
+from gpattr._rules import Batch, Rule
 from gpattr._support.errors import overflow_error
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
@@ -44,7 +44,7 @@ class Executor:
 
     def batch(self, rows: slice = slice(None)) -> Batch:
         points, baseline = self.table.encode(rows), self.baseline
-        needs_rates = isinstance(self.rule, Gradient) and not self.table.encoding.is_plain
+        needs_rates = self.rule.needs_rates and not self.table.encoding.is_plain
         rates = self.table.rates(rows) if needs_rates else None
         return Batch(points, baseline.for_rows(rows), baseline.weights, rates)
 

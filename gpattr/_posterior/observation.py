@@ -74,8 +74,13 @@ class Sigmoid(Link):
         return self.weights == self.rates == (1.0,)
 
     @property
+    def latent(self) -> Link:
+        """The same scale of F, without the way from it to a probability."""
+        return LATENT_FUNCTION if self.is_probit else LOG_ODDS
+
+    @property
     def units(self) -> str:
-        return (LATENT_FUNCTION if self.is_probit else LOG_ODDS).units
+        return self.latent.units
 
 
 @dataclass(frozen=True)

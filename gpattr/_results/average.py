@@ -1,9 +1,6 @@
 """The attributions of a cohort."""
 
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from gpattr._results.attributions import attribution_rows
 from gpattr._results.estimates import Estimates
@@ -42,9 +39,6 @@ class Average(Estimates):
     def prediction(self) -> Array:
         """The same weighted sum of the points' predictions: `base_value` plus the sum of `mean`."""
         return self.base_value + self.mean.sum(axis=0)
-
-    def _keys(self) -> dict[str, Any]:
-        return {"feature": np.array(self.feature_names, dtype=object)}
 
     def _table(self) -> PrintedTable:
         kind = "averaged" if self._weights_sum_to_one else "summed with weights"

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -84,9 +84,6 @@ class Draws(Result):
             _of_mean=self._of_mean[[position]],
             _draws=self._draws[[position]],
         )
-
-    def _keys(self) -> dict[str, Any]:
-        return {"feature": np.array(self.feature_names, dtype=object)}
 
     def _statistics(self, level: float) -> dict[str, Array]:
         if not self.has_posterior:

@@ -174,9 +174,6 @@ class Pointwise(RowResult):
         frame.attrs.update(attrs_of(self))
         return frame
 
-    def _keys(self) -> dict[str, Any]:
-        return {"feature": np.array(self.feature_names, dtype=object)}
-
     def _summary(self, of: Summary, *size: int) -> Array:
         """`of(shares, means, stds)` for every attribution, a block at a time."""
         self._require("variance")

@@ -115,12 +115,12 @@ class Result(ForOneVersion, ABC):
         """The numbers that are exported, all of one shape."""
 
     @abstractmethod
-    def _keys(self) -> dict[str, Any]:
-        """The first columns of the tidy table, which broadcast to the statistics of one output."""
-
-    @abstractmethod
     def _table(self) -> PrintedTable:
         """How a result for one output prints."""
+
+    def _keys(self) -> dict[str, Any]:
+        """The first columns of the tidy table, which broadcast to the statistics of one output."""
+        return {"feature": np.array(self._labels.feature_names, dtype=object)}
 
     def _size(self) -> int:
         """The rows of the tidy table, if they can be too many for memory."""

@@ -18,7 +18,7 @@ class Gradient(SlopeRule):
     """L_i F = ∂F/∂x_i. Where there is no slope, as for a category, the column is 0."""
 
     method, title = "gradient", "Slopes"
-    has_baseline = False
+    has_baseline, needs_rates = False, True
 
     def paths(self, component: Component, batch: Batch) -> Paths:
         """Only their ends count. The start is a place among the data from which to measure."""

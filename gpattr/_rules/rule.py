@@ -66,6 +66,8 @@ class Rule(ABC):
     is_complete: ClassVar[bool] = False
     #: Whether it compares points with baselines. If not, the explainer computes no base value.
     has_baseline: ClassVar[bool] = True
+    #: Whether it reads a batch's `rates`.
+    needs_rates: ClassVar[bool] = False
     #: Whether its batches are usually so large that running in NumPy deserves a warning.
     needs_speed: ClassVar[bool] = True
 

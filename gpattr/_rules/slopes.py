@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from gpattr._inputs.groups import Grouping
-from gpattr._posterior import Basis, Component, Encoding
+from gpattr._posterior import Component, Encoding
 from gpattr._rules.paths import Paths, Readout
 from gpattr._rules.rule import Batch, Rule
 from gpattr._support.cache import Cache
@@ -25,9 +25,6 @@ class SlopeRule(Rule):
 
     def why_no_prior(self, leaf: Kernel) -> str | None:
         return leaf._why_not_smooth
-
-    def terms(self, basis: Basis) -> list[Kernel]:
-        return basis.varying_terms
 
     def prior_terms(self, component: Component) -> list[Kernel]:
         return component.basis.varying_terms if component.has_prior else []

@@ -74,9 +74,8 @@ def integrate(
         allowed = TOLERANCE * scale[which] + 1e-290
         error = error_of(Panels(which, left, width, value, error, allowed)) if error_of else error
         unsettled = error > allowed
-        is_over_limit = (np.bincount(which[unsettled], minlength=len(edges)) > MAX_PANELS // 2)[
-            which
-        ]
+        n_unsettled = np.bincount(which[unsettled], minlength=len(edges))
+        is_over_limit = n_unsettled[which] > MAX_PANELS // 2
         split = unsettled & ~is_over_limit & (halvings < _MAX_HALVINGS)
         if (unsettled & ~split).any():
             warn(
