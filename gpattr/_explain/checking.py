@@ -81,7 +81,7 @@ def check(
         means, variances = found.mean[..., 0], None
         if not why:
             components = posterior.outputs[k].components
-            own = [[(noises[c] or Noise(0.0)).variance * c.scale**2] for c in components]
+            own = [_noise_at(c, noises[c], F) for c, F in zip(components, means, strict=True)]
             variances = found.variances[..., 0] + (own if given is None else given[:, k])
         prediction = _prediction_of_y(posterior, k, means)
         outputs.append(HeldOut(y.reshape(len(y), -1)[:, k], prediction, Moments(means, variances)))
@@ -121,6 +121,13 @@ def _noise_of(component: Component, model: Any) -> Noise | None:
     """Version 1 of the model file kept the noise of some models only as their attribute."""
     earlier = getattr(model, "noise_variance_", None) if hasattr(model, "_posterior") else None
     return component.observation.noise or (None if earlier is None else Noise.of(earlier))
+
+
+def _noise_at(component: Component, noise: Noise | None, mean: Array) -> Array:
+    """In the units of F, where the component's mean of F is `mean`."""
+    if noise is None or not component.scale:
+        return np.zeros(len(mean))
+    return component.scale**2 * noise.at((mean - component.shift) / component.scale)
 
 
 def _why_no_intervals(posterior: Posterior, knows_noise: bool) -> str | None:

@@ -150,6 +150,10 @@ class Noise:
     def of(cls, variances: float | Array) -> "Noise":
         return cls(float(np.mean(variances)), bool(np.ptp(variances) > 1e-6 * np.max(variances)))
 
+    def at(self, prediction: Array) -> Array:
+        """The variance where the component's mean of f, before its scale and shift, is this."""
+        return np.full(np.shape(prediction), self.variance)
+
 
 @dataclass(frozen=True, eq=False)
 class Observation(COrdered):
