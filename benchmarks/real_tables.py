@@ -4,7 +4,6 @@ Run it as: GPATTR_DATA=folder python -m benchmarks.real_tables
 """
 
 import argparse
-import time
 from itertools import product
 
 import numpy as np
@@ -15,7 +14,6 @@ import gpattr
 from benchmarks import fits, scoring
 from benchmarks.tables import KEPT_OUT, MAIN, TRAINING_ROWS, copy_labels, split
 
-MODELS = {"default": fits.default, "se": fits.one_se}
 #: Clean tables favour trees that see every feature, and noisy ones favour more random trees.
 _TREES = (
     {"max_depth": 2, "min_samples_leaf": 2},
@@ -50,9 +48,7 @@ def boosting_error(table, seed, rows=TRAINING_ROWS):
 def measure(table, seed, rows, model):
     """The held-out RMS error, the coverage of y by 95% intervals, and the fit's seconds."""
     X, y, X_test, y_test = split(table, seed, rows)
-    start = time.perf_counter()
-    fitted = MODELS[model](X, y)
-    seconds = time.perf_counter() - start
+    fitted, seconds = fits.timed(model, X, y)
     report = gpattr.check(fitted, X_test, y_test, progress=False)
     return report.rmse, report.coverage, seconds
 
@@ -83,7 +79,7 @@ def report(title, tables, options):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=MAIN + KEPT_OUT, default=MAIN + KEPT_OUT)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=fits.MODELS, default=["default", "se"])
     parser.add_argument("--rows", type=int, default=TRAINING_ROWS, help="to train on")
     scoring.add_run_options(parser, seeds=[0, 1, 2])
     options = parser.parse_args(arguments)

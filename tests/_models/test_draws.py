@@ -1,6 +1,7 @@
 """GaussianProcess(n_draws=...), against quadrature over the hyperparameters."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 import gpattr
-from benchmarks import calibration
 from gpattr import ConvergenceWarning, GaussianProcess
 from gpattr._models.fitting import draws
+from tests.support.prior_functions import cosine_problem
 from tests.support.regression import POINTS, fixed, problem
 
 X, y = problem(25)
@@ -69,8 +70,16 @@ def test_it_is_the_equal_mixture_of_its_draws(model):
 
 
 def test_draws_repair_the_coverage_of_a_small_table():
+    def coverage_and_width(seed, n_draws):
+        X, y, points, truth = cosine_problem(40, seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model = GaussianProcess(n_draws=n_draws).fit(X, y)
+        low, high = gpattr.explain(model, points, np.zeros(X.shape[1])).interval()
+        return np.mean((low <= truth) & (truth <= high)), np.mean(high - low)
+
     one, mixed = (
-        np.mean([calibration.measure(40, seed, n_draws)[:2] for seed in range(3)], axis=0)
+        np.mean([coverage_and_width(seed, n_draws) for seed in range(3)], axis=0)
         for n_draws in (1, 16)
     )
     assert one[0] < 0.85 and mixed[0] > 0.9 and mixed[1] < 2 * one[1]
