@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpattr._cli.imputing import filled, gaps_in
-from gpattr._support.types import Indices
+from gpattr._cli.imputing import gaps_in
+from gpattr._inputs.folds import group_equal_rows
 
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2
@@ -15,19 +15,6 @@ _MIN_TEST_ROWS = 2
 _MAX_TEST_ROWS = 20_000
 #: Below this R², a model's attributions say little about the world.
 POOR_R2 = 0.3
-
-
-def group_equal_rows(columns: Sequence[NDArray[Any]]) -> Indices:
-    """Each row's group, numbered from 0. Two rows are in one group if they are equal."""
-    n_rows = len(columns[0])
-    groups = np.zeros(n_rows, np.int64)
-    # None cannot be sorted. No level is the empty text, so that stands for a missing one.
-    categories = [filled(column, "") for column in columns if column.dtype == object]
-    for column in [*categories, *(column for column in columns if column.dtype != object)]:
-        if groups.max() + 1 < n_rows:
-            own = np.unique(column, return_inverse=True)[1]
-            groups = np.unique(groups * n_rows + own, return_inverse=True)[1]
-    return groups
 
 
 def choose_test_rows(

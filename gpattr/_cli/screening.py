@@ -14,7 +14,7 @@ from gpattr._cli.counters import Counting, counting
 from gpattr._cli.files.names import quoted, quoted_list
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import Column
-from gpattr._cli.holdout import group_equal_rows
+from gpattr._inputs.folds import group_equal_rows
 from gpattr._inputs.training import without_repeats
 from gpattr._posterior import Feature
 from gpattr._support.types import Array

@@ -1,21 +1,24 @@
-"""Testing any model on held-out rows."""
+"""Testing any model on held-out rows, or by cross-validation."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpattr._adapters import to_posterior
 from gpattr._backends.prediction import predictor
+from gpattr._explain.refitting import Refitter
+from gpattr._inputs.outputs import target_names
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Moments, Noise, Posterior
+from gpattr._posterior import Component, Encoding, Moments, Noise, Posterior
 from gpattr._posterior.observation import shares_by_member
-from gpattr._results.check import Check, HeldOut, warn_if_miscalibrated
+from gpattr._results.check import Check, HeldOut, Predictive, warn_if_miscalibrated
 from gpattr._results.labels import Labels
+from gpattr._results.text import count
 from gpattr._support.checks import as_floats, positive_floats
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import require_memory
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 
 _AVERAGE_NOISE = (
     "The training rows each had their own noise, and these rows are given its average. "
@@ -23,16 +26,29 @@ _AVERAGE_NOISE = (
 )
 
 
+class _Predicted(NamedTuple):
+    """What one fit says about the rows on which it is tested."""
+
+    labels: Labels
+    prediction: Array  # (p, outputs)
+    #: For each output.
+    predictives: list[Predictive]
+
+
 def check(
     model: Any,
     X: Any,
     y: Any,
     *,
+    cv: Any = None,
     noise_variance: Any = None,
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> Check:
     """R², RMS error and the coverage of 95% intervals, on rows that the model has not seen.
+
+    With `cv`, no spare rows are needed: each row is predicted by a copy of the model that was
+    fitted without it. The model itself is never changed.
 
     A `CalibrationWarning` says when the coverage is far from 95%. A classifier is refused, and a
     model of log(y) is checked in the units of y.
@@ -40,19 +56,152 @@ def check(
     Parameters
     ----------
     model
-        Any regression model that `Explainer` takes.
+        Any regression model that `Explainer` takes. With `cv`, it is an estimator from gpattr or
+        scikit-learn, or a pipeline, and need not be fitted.
     X : (P, D) array or table
-        Rows that the model was not fitted to.
+        Rows that the model was not fitted to. With `cv`, all the rows that you have.
     y : (P,) array, or (P, outputs)
         Their observed targets.
+    cv : int, splitter or iterable of (train, test) positions, optional
+        A number of folds, such as 5. They are shuffled in the same way at every call, and rows
+        with equal features share one. A scikit-learn splitter, or your own splits, must test
+        every row once.
     noise_variance : float or array like y, optional
         The variance of these rows' noise, in place of the model's own. For a model of log(y), it
-        is that of the logarithm.
+        is that of the logarithm. It sets the intervals, and the fits of `cv` do not use it.
     progress, n_threads
         As in calling an `Explainer`.
     """
+    if cv is None:
+        report = _test(model, X, y, noise_variance, progress, n_threads)
+    else:
+        report = _cross_validate(Refitter(model, X), y, cv, noise_variance, progress, n_threads)
+    warn_if_miscalibrated(report)
+    return report
+
+
+def _test(
+    model: Any, X: Any, y: Any, noise_variance: Any, progress: bool | None, n_threads: int | None
+) -> Check:
     posterior = to_posterior(model)
-    table, link = Table(X, posterior.encoding), posterior.link
+    table = Table(X, posterior.encoding)
+    _require_regression(posterior, y)
+    shape = (len(table), *posterior.output_shape)
+    y = _like_targets(as_floats(y, "y"), "y", shape)
+    if not len(table):
+        raise ValueError("X has no rows. A check needs at least one.")
+    given = None if noise_variance is None else _read_noise(noise_variance, shape)
+    table.report_unknown_levels()
+    found = _predict(model, posterior, table, slice(None), given, None, progress, n_threads)
+    return _report(found.labels, y, [found])
+
+
+def _cross_validate(
+    refitter: Refitter,
+    y: Any,
+    cv: Any,
+    noise_variance: Any,
+    progress: bool | None,
+    n_threads: int | None,
+) -> Check:
+    names: tuple[str, ...] | None = target_names(y, [])
+    if refitter.fitted:
+        _require_regression(refitter.fitted, y)
+        names = refitter.fitted.output_names or names
+    y = as_floats(y, "y")
+    shape = (refitter.n_rows, *(y.shape[1:2] if y.shape[1:] != (1,) else ()))
+    y = _like_targets(y, "y", shape)
+    noise = None if noise_variance is None else _read_noise(noise_variance, shape)
+    folds: list[_Predicted] = []
+    fold, n_unknown = np.zeros(len(y), np.intp), 0
+    for split, posterior in refitter.fits(y, cv, progress):
+        _require_regression(posterior, y)
+        rows = split[1]
+        encoded, is_unknown = _with_average_levels(refitter.take(), posterior.encoding)
+        plain = replace(posterior, encoding=Encoding.numeric(encoded.shape[1]))
+        table = Table(encoded[rows], plain.encoding)
+        given, extra = None if noise is None else noise[rows], refitter.extra_noise(split)
+        fold[rows], n_unknown = len(folds), n_unknown + int(is_unknown[rows].sum())
+        folds.append(_predict(None, plain, table, rows, given, extra, False, n_threads))
+    # A search over models may choose one without intervals in just some folds.
+    labels = next((f.labels for f in folds if f.labels.why_no_variance), folds[0].labels)
+    note = (
+        f"For {count(n_unknown, 'row')}, the fit had not seen the level of a category, and took "
+        "the average level."
+    )
+    notes = [note if n_unknown else ""] * len(labels.shares)
+    labels = replace(labels, method="cross_validated", output_names=names, notes=notes)
+    return _report(labels, y, folds, fold)
+
+
+def _with_average_levels(X: Any, encoding: Encoding) -> tuple[Array, np.ndarray]:
+    """X encoded, and which rows have a level that the model refuses. They get an even blend."""
+    accepting = [replace(f, accepts_gaps=True) if f.levels else f for f in encoding.features]
+    wider = replace(encoding, features=tuple(accepting))
+    encoded = Table(X, wider).encode()
+    is_unknown, added = np.zeros(len(encoded), bool), []
+    for feature, span in zip(encoding.features, wider.spans, strict=True):
+        if feature.levels and not (feature.accepts_gaps or feature.ignored):
+            added.append(other := span.stop - 1)
+            encoded[:, span.start : other] += encoded[:, [other]] / len(feature.levels)
+            is_unknown |= encoded[:, other] > 0
+    return np.delete(encoded, added, axis=1), is_unknown
+
+
+def _predict(
+    model: Any,
+    posterior: Posterior,
+    table: Table,
+    rows: Indices | slice,
+    given: Array | None,
+    extra: Array | None,
+    progress: bool | None,
+    n_threads: int | None,
+) -> _Predicted:
+    """`given` (p, outputs) replaces the model's noise variance. Else `extra` (p,) adds to it."""
+    noises = {component: _noise_of(component, model) for component in posterior.components}
+    why = _why_no_intervals(posterior, given is not None or None not in noises.values())
+    size = len(table) * len(posterior.components)
+    require_memory(4 * size, f"Checking {len(table):,} rows", "Pass fewer.")
+
+    executor = predictor(posterior, table, "none" if why else "variance")
+    if n_threads is None:  # One, without a warning, where OpenMP cannot run.
+        n_threads = executor.backend.n_workers(executor.rule, posterior.components)
+    executor.backend = executor.backend.with_threads(n_threads)
+    predictions, predictives = [], []
+    for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):
+        mixture, means, variances = posterior.outputs[k], found.mean[..., 0], None
+        if not why:
+            pairs = zip(mixture.components, means, strict=True)
+            own = [_noise_at(component, noises[component], F, extra) for component, F in pairs]
+            variances = found.variances[..., 0] + (own if given is None else given[:, k])
+        predictions.append(_prediction_of_y(posterior, k, means))
+        moments = Moments(means, variances)
+        predictives.append(Predictive(rows, mixture.shares, moments, posterior.link))
+
+    is_average = given is None and any(noise and noise.is_average for noise in noises.values())
+    notes = [_AVERAGE_NOISE if is_average and not why else ""] * len(predictives)
+    labels = Labels.of(posterior, executor.rule, executor.baseline, table.names)
+    labels = replace(labels, method="held_out", units="y", why_no_variance=why, notes=notes)
+    return _Predicted(labels, np.column_stack(predictions), predictives)
+
+
+def _report(
+    labels: Labels, y: Array, parts: list[_Predicted], fold: Indices | None = None
+) -> Check:
+    y = y.reshape(len(y), -1)
+    prediction = np.empty_like(y)
+    for part in parts:
+        prediction[part.predictives[0].rows] = part.prediction
+    outputs = [
+        HeldOut(y[:, k], prediction[:, k], [part.predictives[k] for part in parts])
+        for k in range(y.shape[1])
+    ]
+    return Check(labels, outputs, fold)
+
+
+def _require_regression(posterior: Posterior, y: Any) -> None:
+    link = posterior.link
     # Where the model does not say what it is for, only y shows that.
     if not link.is_regression and (
         not link.may_be_identity or np.isin(as_floats(y, "y"), (0, 1)).all()
@@ -61,38 +210,6 @@ def check(
             f"The model gives {link.units}, and gpattr does not know how that relates to y. "
             "check takes a regression model."
         )
-    shape = (len(table), *posterior.output_shape)
-    y = _like_targets(as_floats(y, "y"), "y", shape).copy()
-    if not len(table):
-        raise ValueError("X has no rows. A check needs at least one.")
-    given = None if noise_variance is None else _read_noise(noise_variance, shape)
-    noises = {component: _noise_of(component, model) for component in posterior.components}
-    why = _why_no_intervals(posterior, given is not None or None not in noises.values())
-    size = len(table) * len(posterior.components)
-    require_memory(4 * size, f"Checking {len(table):,} rows", "Pass fewer.")
-    table.report_unknown_levels()
-
-    executor = predictor(posterior, table, "none" if why else "variance")
-    if n_threads is None:  # One, without a warning, where OpenMP cannot run.
-        n_threads = executor.backend.n_workers(executor.rule, posterior.components)
-    executor.backend = executor.backend.with_threads(n_threads)
-    outputs = []
-    for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):
-        means, variances = found.mean[..., 0], None
-        if not why:
-            components = posterior.outputs[k].components
-            own = [_noise_at(c, noises[c], F) for c, F in zip(components, means, strict=True)]
-            variances = found.variances[..., 0] + (own if given is None else given[:, k])
-        prediction = _prediction_of_y(posterior, k, means)
-        outputs.append(HeldOut(y.reshape(len(y), -1)[:, k], prediction, Moments(means, variances)))
-
-    is_average = given is None and any(noise and noise.is_average for noise in noises.values())
-    notes = [_AVERAGE_NOISE if is_average else ""] * len(outputs)
-    labels = Labels.of(posterior, executor.rule, executor.baseline, table.names)
-    labels = replace(labels, method="held_out", units="y", why_no_variance=why, notes=notes)
-    report = Check(labels, outputs, link)
-    warn_if_miscalibrated(report)
-    return report
 
 
 def _prediction_of_y(posterior: Posterior, output: int, means: Array) -> Array:
@@ -123,11 +240,12 @@ def _noise_of(component: Component, model: Any) -> Noise | None:
     return component.observation.noise or (None if earlier is None else Noise.of(earlier))
 
 
-def _noise_at(component: Component, noise: Noise | None, mean: Array) -> Array:
+def _noise_at(component: Component, noise: Noise | None, mean: Array, extra: Array | None) -> Array:
     """In the units of F, where the component's mean of F is `mean`."""
     if noise is None or not component.scale:
         return np.zeros(len(mean))
-    return component.scale**2 * noise.at((mean - component.shift) / component.scale)
+    variance = noise.at((mean - component.shift) / component.scale)
+    return component.scale**2 * (variance if extra is None else np.maximum(variance + extra, 0))
 
 
 def _why_no_intervals(posterior: Posterior, knows_noise: bool) -> str | None:

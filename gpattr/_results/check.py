@@ -15,10 +15,24 @@ from gpattr._results.result import PrintedTable, Result, position_of_output
 from gpattr._results.text import count
 from gpattr._support.checks import probability
 from gpattr._support.errors import CalibrationWarning, UncertaintyUnavailableError, warn
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 
 #: Coverage outside this range is far from 95%, unless chance explains it with this probability.
 _FAIR, _CHANCE = (0.90, 0.99), 0.01
+
+
+class Predictive(NamedTuple):
+    """One model's distribution of a new observation, at the p rows that it predicted."""
+
+    rows: Indices | slice
+    shares: Array  # (C,)
+    #: The means and variances (C, p) under each component, before the link.
+    moments: Moments
+    link: Link
+
+    def end(self, sign: int, tail: float) -> Array:
+        mixture = self.shares, self.moments.mean, np.sqrt(self.moments.variances)
+        return self.link.undo(distribution.interval_end(*mixture, sign, tail))
 
 
 class HeldOut(NamedTuple):
@@ -26,23 +40,29 @@ class HeldOut(NamedTuple):
 
     y: Array
     prediction: Array
-    #: The means and variances (C, P) of a new observation under each component, before the link.
-    predictive: Moments
+    #: One for all rows, or one for each fold.
+    predictives: list[Predictive]
 
 
 @dataclass(eq=False, repr=False)
 class Check(Result):
     """A model's errors on P held-out rows, and whether its intervals hold them.
 
+    After cross-validation, each row was held out of the fit that predicted it.
     A model with several outputs adds a last axis to each number and array.
     """
 
     _labels: Labels
     _outputs: list[HeldOut]
-    _link: Link
+    _fold: Indices | None = None
 
-    _DETAILS = "r2", "rmse", "coverage", "why_no_coverage"
+    _DETAILS = "r2", "rmse", "coverage", "why_no_coverage", "fold"
     _PRINTED_OUTPUTS = 12
+
+    @property
+    def fold(self) -> Indices | None:
+        """(P,): the fold in which each row was tested, from 0. None without cross-validation."""
+        return self._fold
 
     @property
     def y(self) -> Array:
@@ -79,11 +99,12 @@ class Check(Result):
         """The ends of each row's central predictive interval for y."""
         if self.why_no_coverage:
             raise UncertaintyUnavailableError(f"There are no intervals: {self.why_no_coverage}.")
-        tail, ends = (1 - probability(level, "level")) / 2, []
-        for shares, (_, _, moments) in zip(self._labels.shares, self._outputs, strict=True):
-            mixture = shares, moments.mean, np.sqrt(moments.variances)
-            ends.append([distribution.interval_end(*mixture, sign, tail) for sign in (-1, 1)])
-        low, high = self._link.undo(self._outputs_last(np.array(ends)))
+        tail = (1 - probability(level, "level")) / 2
+        ends = np.empty((self.n_outputs, 2, len(self._outputs[0].y)))
+        for own, output in zip(ends, self._outputs, strict=True):
+            for predictive in output.predictives:
+                own[:, predictive.rows] = [predictive.end(sign, tail) for sign in (-1, 1)]
+        low, high = self._outputs_last(ends)
         return low, high
 
     def coverage_at(self, level: float) -> Any:
@@ -92,10 +113,10 @@ class Check(Result):
         return _number(np.mean((low <= self.y) & (self.y <= high), axis=0))
 
     def _for_output(self, position: int) -> "Check":
-        return Check(self._labels.for_output(position), [self._outputs[position]], self._link)
+        return Check(self._labels.for_output(position), [self._outputs[position]], self._fold)
 
     def _keys(self) -> dict[str, Any]:
-        return {}
+        return {} if self.fold is None else {"fold": self.fold}
 
     def _statistics(self, level: float) -> dict[str, Array]:
         columns = {"y": self.y, "prediction": self.prediction}
@@ -117,10 +138,16 @@ class Check(Result):
             [target_of(self, k), f"{r2:.3f}", f"{rmse:.4g}", "unknown" if why else f"{inside:.1%}"]
             for k, (r2, rmse, inside) in enumerate(numbers[: self._PRINTED_OUTPUTS])
         ]
-        caveat = self._labels.notes[0]
-        note = f"Coverage is unknown: {why}." if why else miscalibration(self) or caveat
+        note = f"Coverage is unknown: {why}. " if why else ""
+        note = (note + (miscalibration(self) or self._labels.notes[0])).strip()
         header = ["", "R²", "RMS error", "inside 95% intervals"]
-        return PrintedTable(header, rows, f"Check on {count(len(self.y), 'row')}", note)
+        return PrintedTable(header, rows, f"Check on {rows_of(self)}", note)
+
+
+def rows_of(report: Check) -> str:
+    """How many were tested, and how."""
+    how = "" if report.fold is None else f", cross-validated in {report.fold.max() + 1:,} folds"
+    return count(len(report.y), "row") + how
 
 
 def target_of(report: Check, output: int | str) -> str:
@@ -132,6 +159,7 @@ def target_of(report: Check, output: int | str) -> str:
 def miscalibration(report: Check) -> str:
     """A sentence or two if any output's coverage is far from 95%, else nothing."""
     n, findings = len(report.y), []
+    wide = "wide, or the model has seen these rows" if report.fold is None else "wide"
     for k, share in enumerate([] if report.why_no_coverage else np.ravel(report.coverage)):
         inside, which = round(share * n), f" of output {k}" if report.multi_output else ""
         is_narrow = share < _FAIR[0] and bdtr(inside, n, 0.95) < _CHANCE
@@ -139,7 +167,7 @@ def miscalibration(report: Check) -> str:
         if is_narrow or is_wide:
             findings.append(
                 f"The 95% intervals{which} hold {share:.1%} of {n:,} rows, so its error bars are "
-                f"too {'narrow' if is_narrow else 'wide, or the model has seen these rows'}."
+                f"too {'narrow' if is_narrow else wide}."
             )
     return " ".join([*findings[:3], report._labels.notes[0]]).strip() if findings else ""
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpattr._results.check import Check, target_of, warn_if_miscalibrated
-from gpattr._results.text import count
+from gpattr._results.check import Check, rows_of, target_of, warn_if_miscalibrated
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
 
@@ -46,7 +45,8 @@ def check(
     rows = np.sort(np.random.default_rng(0).permutation(len(report.y))[:most])
     y, prediction = report.y[rows], report.prediction[rows]
     ax = _axes.prepare(ax, height=5.0)
-    title = f"{count(len(report.y), 'row')}: R² {report.r2:.3f}, RMS error {report.rmse:.4g}, "
+    gap = " " if report.fold is None else "\n"
+    title = f"{rows_of(report)}:{gap}R² {report.r2:.3f}, RMS error {report.rmse:.4g}, "
     if report.why_no_coverage:
         ax.plot(y, prediction, "o", ms=3, color=_axes.LOWERS)
         title, note = title + "coverage unknown", ""
