@@ -1,6 +1,11 @@
 """The commands and their flags. Building the parser needs no extras."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from argparse import (
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    RawDescriptionHelpFormatter,
+)
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +51,12 @@ def build_parser() -> ArgumentParser:
 def _list_of(metavar: str) -> dict[str, Any]:
     """For a flag that takes several values, and adds to them when it is repeated."""
     return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+
+
+def _folds(text: str) -> int:
+    if not text.isdecimal() or int(text) < 2:
+        raise ArgumentTypeError(f"must be a whole number of at least 2; got {text!r}")
+    return int(text)
 
 
 def _demo(parser: ArgumentParser) -> None:
@@ -102,7 +113,8 @@ def _fit(parser: ArgumentParser) -> None:
         "--kernel",
         type=parse_kernel,
         help=f"{', '.join(named_kernels())}, or sums and products such as se+linear "
-        "(default: se, the squared exponential)",
+        "(default: the fit chooses, with a term for each feature and one for all together). "
+        "With --draws 1 it gives one plain maximum-likelihood fit",
     )
     add("--isotropic", action="store_true", help="fit one length scale for all features")
     add("--mean", choices=("constant", "zero", "linear"), help="prior mean (default: constant)")
@@ -124,8 +136,8 @@ def _fit(parser: ArgumentParser) -> None:
         type=values.count,
         metavar="N",
         help="average over this many draws of an exact GP's hyperparameters, or of random "
-        "features. Use 16 on a small table, where one draw makes the error bars too narrow "
-        "(default: 1, or 16 for random features)",
+        "features. 1 with --kernel gives one plain maximum-likelihood fit (default: it follows "
+        "the number of rows; 16 for random features)",
     )
     add(
         "--max-rows",
@@ -135,6 +147,33 @@ def _fit(parser: ArgumentParser) -> None:
         help=f"the most rows for an exact GP (default: {_MAX_EXACT_ROWS:,})",
     )
     _add_tolerance(add)
+
+
+def _check(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL TABLE [TABLE ...] [options]"
+    _add_model(parser)
+    add = parser.add_argument
+    add(
+        "data",
+        type=Path,
+        nargs="+",
+        metavar="TABLE",
+        help=f"rows with their targets, in one file or several: {_TABLE_FORMATS}",
+    )
+    add("--target", metavar="COLUMN", help="the target, or A,B for several (default: the model's)")
+    _add_drop(add)
+    add = (
+        parser.add_argument_group(
+            "the test",
+            "By default, new rows test the model as it is. Rows that it was fitted to,\n"
+            "or may have been, are cross-validated in 5 folds.",
+        )
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
+    add("--cv", type=_folds, metavar="K", help="refit the model on K folds of the table")
+    add("--held-out", action="store_true", help="the rows are new, so test the model as it is")
+    _add_summary_flags(parser, with_plot=True, written="each row's prediction")
 
 
 def _explain(parser: ArgumentParser) -> None:
@@ -252,6 +291,11 @@ _COMMANDS = {
         "fit a model to a table, test it on held-out rows, and save it",
         "houses.csv --target price --drop id -o houses.gpattr",
     ),
+    "check": (
+        _check,
+        "test a model's predictions and error bars, on new rows or by cross-validation",
+        "houses.gpattr houses.csv --plot check.png",
+    ),
     "explain": (
         _explain,
         "write how much each feature contributes to each row's prediction",
@@ -275,10 +319,11 @@ _COMMANDS = {
 }
 
 
-def _add_summary_flags(parser: ArgumentParser, with_plot: bool) -> Any:
+def _add_summary_flags(parser: ArgumentParser, with_plot: bool, written: str = "it") -> Any:
     """For a command that prints a table. Returns the function that adds flags to this section."""
     add = parser.add_argument_group("the output", "A table is printed.").add_argument
-    add("-o", "--output", type=Path, metavar="OUT", help="also write it as .csv, .tsv or .parquet")
+    text = f"also write {written} as .csv, .tsv or .parquet"
+    add("-o", "--output", type=Path, metavar="OUT", help=text)
     if with_plot:
         add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
     _add_force(add)
@@ -313,11 +358,7 @@ def _add_attribution_flags(parser: ArgumentParser) -> None:
         **_list_of("NAME=A,B"),
         help="report the features A, B and so on as one, under this name",
     )
-    add(
-        "--drop",
-        **_list_of("COLUMN"),
-        help="columns that are not features. Needed only if the model or POINTS has no names",
-    )
+    _add_drop(add)
     _add_explainer_flags(section)
 
 
@@ -358,6 +399,11 @@ def _add_explainer_flags(section: Any) -> None:
 
 def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="from gpattr fit or gpattr.save")
+
+
+def _add_drop(add: Any) -> None:
+    text = "columns that are not features. Needed only if the model or the table has no names"
+    add("--drop", **_list_of("COLUMN"), help=text)
 
 
 def _add_force(add: Any) -> None:

@@ -15,6 +15,7 @@ from tests.support.command import command, explained, refusal, succeeds, without
 REQUIRED = {
     "demo": [],
     "fit": ["data", "--target=y", "--output=out"],
+    "check": ["model", "data"],
     "explain": ["model", "points", "--output=out"],
     "importance": ["model", "points"],
     "average": ["model", "points"],
@@ -25,6 +26,7 @@ VALUES = {
     **dict.fromkeys(["--holdout", "--tol", "--interval"], "0.5"),
     **dict.fromkeys(["--group", "--groups"], "a=b"),
     "--kernel": "rq",
+    "--cv": "3",
     "--encoding": "cp1252",
 }
 ACCUMULATING = {

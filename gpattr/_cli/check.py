@@ -1,0 +1,181 @@
+"""``gpattr check``."""
+
+import re
+import warnings
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from gpattr._adapters import to_posterior
+from gpattr._cli.console import say
+from gpattr._cli.figures import import_plot
+from gpattr._cli.files.features import FeatureReader, match_features
+from gpattr._cli.files.names import find_name, quoted_list, select_columns
+from gpattr._cli.files.opening import open_file
+from gpattr._cli.files.table import FileTable
+from gpattr._cli.files.training import as_table
+from gpattr._cli.files.writers import output_format
+from gpattr._cli.files.written import written_columns
+from gpattr._cli.holdout import POOR_R2
+from gpattr._cli.overlap import find_overlap
+from gpattr._cli.overwriting import _require_own, require_own_plot
+from gpattr._cli.paths import check_outputs, require_distinct
+from gpattr._cli.summaries import report
+from gpattr._cli.tables import read_options, report_notes, report_reading, require_rows
+from gpattr._explain.checking import check
+from gpattr._inputs.folds import group_equal_rows
+from gpattr._inputs.table import Table
+from gpattr._inputs.training import without_repeats
+from gpattr._models import BayesianLinearRegression, FittedModel
+from gpattr._models.estimator import Estimator
+from gpattr._posterior import Feature, Posterior
+from gpattr._results.result import tidy_columns
+from gpattr._results.text import count
+from gpattr._storage import load
+from gpattr._support.errors import CalibrationWarning
+from gpattr._support.memory import require_memory
+from gpattr._support.types import Indices
+
+_DEFAULT_FOLDS = 5
+_IF_NEW = "If the rows are new, pass --held-out to test the model as it is."
+_NO_REFIT = (
+    "It cannot be cross-validated, because its file does not say how to fit it again. That is so "
+    "after --log-target, --impute or --tol, and for another library's model."
+)
+
+
+def run(args: Namespace) -> None:
+    _check_paths(args)
+    model = load(args.model)
+    posterior, n_features = to_posterior(model), model.n_features_in_
+    columns, numbers = _read(args, posterior)
+    features, y = columns[:n_features], posterior.outputs_last(np.array(columns[n_features:]))
+    n_folds, is_used, explanation = _choose_test(args, model, np.stack(features, axis=1))
+    rows = _without_copies(model, features, y) if n_folds else np.flatnonzero(is_used)
+    features = [column[rows] for column in features]
+    # Only a table tells a fit which columns are categories.
+    X = as_table(posterior.encoding.features, features) if n_folds else np.stack(features, axis=1)
+    with threadpool_limits(args.threads), warnings.catch_warnings():
+        options = {"progress": args.progress, "n_threads": args.threads}
+        # The printed result says the same. Those of the fits start otherwise, and are kept.
+        warnings.filterwarnings("ignore", "The 95% intervals", CalibrationWarning)
+        result = check(model, X, y[rows], cv=n_folds, **options)
+        table = tidy_columns(result, args.interval) if args.output else {}
+        print(explanation)
+        report(args, result, {"row": numbers[rows].repeat(result.n_outputs)} | table)
+    if np.min(result.r2) < POOR_R2:
+        say(
+            "warning: the model predicts unseen rows poorly. Its attributions would describe the "
+            "model, and say little about the data."
+        )
+
+
+def _check_paths(args: Namespace) -> None:
+    def is_own(path: Path) -> bool:
+        names = ",".join(written_columns(path, output_format(path)))
+        return bool(re.fullmatch("row,(fold,)?(output,)?y,prediction(,low,high)?", names))
+
+    check_outputs([args.output, args.plot], [args.model, *args.data])
+    require_distinct(args.data)
+    if args.output and output_format(args.output) == "npy":
+        raise ValueError("A .npy file cannot hold the columns' names. Write .csv or .parquet.")
+    if args.plot:
+        import_plot(args.plot)
+    _require_own(args, args.output, "a table as gpattr check writes it", is_own)
+    require_own_plot(args)
+
+
+def _read(args: Namespace, posterior: Posterior) -> tuple[list[NDArray[Any]], Indices]:
+    """The features and then the targets, and each row's number, counting on through the files."""
+    encoding, batches, n_read = posterior.encoding, [], 0
+    expected = [*encoding.names, *([args.target] if args.target else posterior.output_names or ())]
+    for path in args.data:
+        file = open_file(path, read_options(args), expected)
+        report_notes(file)
+        targets = _find_targets(args, posterior, file)
+        drop = select_columns(args.drop, file.names, path, "--drop")
+        inputs = match_features(encoding, file, targets, drop)
+        if both := [file.names[j] for j in targets if j in inputs]:
+            raise ValueError(
+                f"{path}: {quoted_list(both)} would be both a feature and the target. Name "
+                "another --target."
+            )
+        features = [*encoding.features, *(Feature(file.names[j]) for j in targets)]
+        reader = FeatureReader(file, features, [*inputs, *targets])
+        for rows in reader:
+            batches.append([*rows.features, n_read + rows.numbers])
+            size = 4 * (n_read + reader.n_read) * (encoding.width + len(targets))
+            require_memory(size, "The table", "Check a sample of its rows.")
+        require_rows(reader, least_share=0)
+        report_reading(reader)
+        n_read += reader.n_read
+    if not n_read:
+        raise ValueError(f"{args.data[0]} has no rows to check the model on.")
+    *columns, numbers = map(np.concatenate, zip(*batches, strict=True))
+    return columns, numbers
+
+
+def _find_targets(args: Namespace, posterior: Posterior, file: FileTable) -> list[int]:
+    if args.target is not None:
+        targets = select_columns([args.target], file.names, file.path, "--target")
+        if len(targets) != len(posterior.outputs):
+            wanted = count(len(posterior.outputs), "column")
+            raise ValueError(f"--target takes {wanted} for this model, not {len(targets)}.")
+        return targets
+    if posterior.output_names is None:
+        raise ValueError("The model does not know its target's name. Pass --target COLUMN.")
+    found = [find_name(name, file.names, file.path) for name in posterior.output_names]
+    if None in found:
+        raise ValueError(
+            f"{file.path} lacks the model's target {quoted_list(posterior.output_names)}. It has "
+            f"{quoted_list(file.names)}. Pass --target if the column has another name."
+        )
+    return [j for j in found if j is not None]
+
+
+def _choose_test(
+    args: Namespace, model: FittedModel, X: NDArray[Any]
+) -> tuple[int | None, NDArray[np.bool_], str]:
+    """The number of folds, or None to test the model as it is; the rows for that; and why."""
+    posterior, everything = to_posterior(model), np.ones(len(X), bool)
+    refitted = "Each row is predicted by a copy of the model that was fitted without it."
+    if args.cv:
+        if not isinstance(model, Estimator):
+            raise ValueError(f"--cv does not apply to {args.model}. {_NO_REFIT}")
+        return args.cv, everything, refitted
+    overlap = find_overlap(posterior, Table(X, posterior.encoding, "The table").encode())
+    n_seen = int(overlap.is_seen.sum())
+    if args.held_out:
+        if n_seen or overlap.is_training_table:
+            say("warning: the model seems to have seen some of these rows, which flatters it")
+        return None, everything, "With --held-out, the model is tested as it is."
+    if overlap.is_complete and not overlap.is_training_table:
+        why = "These rows are new to the model, so it is tested as it is."
+        if n_seen:
+            why = (
+                f"The model is tested as it is, without {count(n_seen, 'row')} whose features it "
+                "was fitted to."
+            )
+        return None, ~overlap.is_seen, why
+    if overlap.is_training_table or n_seen:
+        why, advice = "The table holds rows that the model was fitted to", ""
+    else:
+        why, advice = "The model's file does not tell whether it has seen these rows", _IF_NEW
+    if not isinstance(model, Estimator):
+        raise ValueError(f"{why}. {_NO_REFIT} {advice or 'Check it on a table of new rows.'}")
+    lines = f"{why}, so this cross-validates.", refitted, advice
+    return _DEFAULT_FOLDS, everything, "\n".join(lines).strip()
+
+
+def _without_copies(model: Any, features: list[NDArray[Any]], y: NDArray[Any]) -> Indices:
+    """The rows that ``gpattr fit`` would use for this model."""
+    if isinstance(model, BayesianLinearRegression) or model.noise_variance is not None:
+        return np.arange(len(y))
+    rows = without_repeats(group_equal_rows(features), y)
+    if len(rows) < len(y):
+        say(f"note: {len(y) - len(rows):,} row(s) are exact copies of others, and count only once")
+    return rows
