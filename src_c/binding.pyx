@@ -41,6 +41,7 @@ cdef extern from "gpattr.h" nogil:
         PATH_PAIRS "GP_PATH_PAIRS"
         SHAPLEY "GP_SHAPLEY"
         VALUE "GP_VALUE"
+        GRAM "GP_GRAM"
         SENSITIVITY "GP_SENSITIVITY"
 
     cpdef enum Function "gp_function":
@@ -52,7 +53,7 @@ cdef extern from "gpattr.h" nogil:
         COS "GP_COS"
 
     ctypedef struct gp_leaf:
-        int kind, n_dims, is_rough
+        int kind, n_dims, is_rough, is_multiscale
         const intptr_t *dims
         const intptr_t *slots
         const double *scale
@@ -111,7 +112,9 @@ cdef extern from "gpattr.h" nogil:
         gp_quadratures quadratures
         double scale
         int task, n_baselines, n_encoded, n_entries, n_columns, own_starts, tile, n_sets, at_end
-        intptr_t n_points, n_ends
+        int is_lower
+        intptr_t n_points, n_ends, first_end
+        const double *hyperparameters
         const double *starts
         const double *shares
         const double *ends
@@ -276,6 +279,7 @@ cdef class Model:
                 leaf.dims, leaf.slots = indices(part.dims), indices(part.slots)
                 leaf.variance, leaf.shape = part.variance, part.shape
                 leaf.offset, leaf.width, leaf.is_rough = part.offset, part.width, part.is_rough
+                leaf.is_multiscale = part.is_multiscale
                 self.model.max_dims = max(self.model.max_dims, leaf.n_dims)
                 leaf += 1
             for step in given.nodes:
@@ -285,7 +289,7 @@ cdef class Model:
     def run(self, int routine, int task, intptr_t n_points, int tile, int n_threads,
             unsigned char[::1] cancelled=None, *, double scale=1, ends=None, starts=None,
             shares=None, paths=None, bint at_end=False, Games games=None, A=None, weight_sets=None,
-            mean_out=None, extra_out=None):
+            hyperparameters=None, first_end=None, mean_out=None, extra_out=None):
         """Run a `Routine`, and return `Status` flags. The arguments are those of gp_batch."""
         cdef gp_batch batch
         memset(&batch, 0, sizeof(batch))
@@ -293,6 +297,9 @@ cdef class Model:
         batch.n_columns = (extra_out if mean_out is None else mean_out).shape[1]
         batch.scale, batch.at_end, batch.A = scale, at_end, doubles(A)
         batch.mean_out, batch.extra_out = <double *>doubles(mean_out), <double *>doubles(extra_out)
+        batch.hyperparameters = doubles(hyperparameters)
+        if first_end is not None:
+            batch.is_lower, batch.first_end = True, first_end
         if cancelled is not None:
             batch.cancelled = &cancelled[0]
         if weight_sets is not None:

@@ -33,6 +33,7 @@ enum gp_kind { GP_KINDS(GP_KIND_CONSTANT) };
 typedef struct {
     int kind, n_dims;
     int is_rough;          /* psi has a pole at r = 0, and so magnifies any error in a small r */
+    int is_multiscale;     /* a squared exponential with two finer copies, as in fitting/ */
     const intptr_t *dims;  /* (n_dims) which inputs */
     const intptr_t *slots; /* (n_inputs) each input's place in dims, or -1 */
     const double *scale;   /* (n_dims) 1 / length scale */
@@ -145,7 +146,7 @@ typedef struct {
     int n_games;
     const gp_game *games;
     gp_quadratures quadratures;
-    double scale; /* of the component. GP_VALUE reads it too, and the ends. */
+    double scale; /* of the component. GP_VALUE and `add_one_column` read it too. */
 
     /* For GP_INTEGRATED_GRADIENTS and GP_PATH_PAIRS. */
     int at_end;      /* whether to take the gradient at each path's end, and not its mean */
@@ -156,6 +157,11 @@ typedef struct {
        The entries are sorted by column, and then by input. */
     const intptr_t *columns, *inputs, *encoded;
     const double *gains;
+
+    /* For GP_GRAM and GP_SENSITIVITY, which read the ends too. */
+    const double *hyperparameters;
+    int is_lower;       /* whether the ends are centres, and only the lower triangle is visited */
+    intptr_t first_end; /* if so, the first end's place among the centres */
 } gp_batch;
 
 static inline int gp_is_cancelled(const gp_batch *batch)
@@ -187,6 +193,7 @@ enum gp_routine {
     GP_PATH_PAIRS,
     GP_SHAPLEY,
     GP_VALUE,
+    GP_GRAM,
     GP_SENSITIVITY,
     GP_N_ROUTINES,
 };

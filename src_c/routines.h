@@ -15,7 +15,7 @@ PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function
 PRAGMA(GCC target(TARGET))
 #endif
 
-#include "fitting/sensitivity.h"
+#include "fitting/radial_sum.h"
 #include "integrated_gradients/joint.h"
 #include "integrated_gradients/tile.h"
 #include "moments/given.h"
@@ -52,6 +52,7 @@ const gp_routines ROUTINES = {
         [GP_PATH_PAIRS] = run_pairs_tile,
         [GP_SHAPLEY] = run_games_tile,
         [GP_VALUE] = run_values_tile,
+        [GP_GRAM] = run_gram_tile,
         [GP_SENSITIVITY] = run_sensitivity_tile,
     },
     elementary,

@@ -24,12 +24,11 @@ from gpattr._cli.holdout import POOR_R2
 from gpattr._cli.overlap import find_overlap
 from gpattr._cli.overwriting import _require_own, require_own_plot
 from gpattr._cli.paths import check_outputs, require_distinct
+from gpattr._cli.screening import distinct_rows
 from gpattr._cli.summaries import report
 from gpattr._cli.tables import read_options, report_notes, report_reading, require_rows
 from gpattr._explain.checking import check
-from gpattr._inputs.folds import group_equal_rows
 from gpattr._inputs.table import Table
-from gpattr._inputs.training import without_repeats
 from gpattr._models import BayesianLinearRegression, FittedModel
 from gpattr._models.estimator import Estimator
 from gpattr._posterior import Feature, Posterior
@@ -55,7 +54,10 @@ def run(args: Namespace) -> None:
     columns, numbers = _read(args, posterior)
     features, y = columns[:n_features], posterior.outputs_last(np.array(columns[n_features:]))
     n_folds, is_used, explanation = _choose_test(args, model, np.stack(features, axis=1))
-    rows = _without_copies(model, features, y) if n_folds else np.flatnonzero(is_used)
+    rows = np.flatnonzero(is_used)
+    is_linear = isinstance(model, BayesianLinearRegression)
+    if n_folds and not is_linear and vars(model)["noise_variance"] is None:  # As gpattr fit does.
+        rows = distinct_rows(features, y, numbers)
     features = [column[rows] for column in features]
     # Only a table tells a fit which columns are categories.
     X = as_table(posterior.encoding.features, features) if n_folds else np.stack(features, axis=1)
@@ -169,13 +171,3 @@ def _choose_test(
         raise ValueError(f"{why}. {_NO_REFIT} {advice or 'Check it on a table of new rows.'}")
     lines = f"{why}, so this cross-validates.", refitted, advice
     return _DEFAULT_FOLDS, everything, "\n".join(lines).strip()
-
-
-def _without_copies(model: Any, features: list[NDArray[Any]], y: NDArray[Any]) -> Indices:
-    """The rows that ``gpattr fit`` would use for this model."""
-    if isinstance(model, BayesianLinearRegression) or model.noise_variance is not None:
-        return np.arange(len(y))
-    rows = without_repeats(group_equal_rows(features), y)
-    if len(rows) < len(y):
-        say(f"note: {len(y) - len(rows):,} row(s) are exact copies of others, and count only once")
-    return rows

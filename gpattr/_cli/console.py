@@ -9,7 +9,7 @@ from gpattr._support.errors import Argument, Message
 
 _FLAGS = {
     "SparseGP": "--model sparse",
-    "GaussianProcess(n_draws=16)": "--draws 16",
+    "the default GaussianProcess()": "no --model, --kernel or --draws",
     "n_inducing": "--inducing",
     "groups=": "--group",
     'method="integrated_gradients"': "--method integrated-gradients",

@@ -16,6 +16,7 @@ from gpattr._results.text import text_table
 from gpattr._support.memory import require_memory
 from gpattr._support.threads import MAX_THREADS
 from gpattr._support.types import Array
+from gpattr.kernels import SquaredExponential
 
 _TRAINING_ROWS = 500
 _NOISE_STD = 0.5
@@ -28,7 +29,7 @@ def run(args: Namespace) -> None:
     X = rng.uniform(0, 10, (_TRAINING_ROWS, 2))
     y = np.sin(X[:, 0]) * np.sin(1.5 * X[:, 1]) + rng.normal(0, _NOISE_STD, len(X))
     print(f"Fitting a GP to {len(X)} noisy samples of sin(x1) sin(1.5 x2) on [0, 10] x [0, 10].")
-    model = GaussianProcess(mean="zero").fit(X, y)
+    model = GaussianProcess(SquaredExponential([1.0, 1.0]), mean="zero", n_draws=1).fit(X, y)
     noise_std = vars(model)["noise_variance_"] ** 0.5
     print(f"The fitted noise std is {noise_std:.2f}; the true one, {_NOISE_STD}.")
 

@@ -27,6 +27,7 @@ from gpattr._cli.tables import read_options, report_notes, report_reading
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
+from gpattr._models.description import describe
 from gpattr._posterior import Feature, Logarithm
 from gpattr._results.check import Check, miscalibration
 from gpattr._results.notes import note_on
@@ -34,7 +35,7 @@ from gpattr._results.text import printable
 from gpattr._storage import save
 from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 
 _IMPUTE = "To keep them, pass --impute, which fills in the mean or the commonest category."
 _POSITIVE = "--log-target needs every target above 0. Fix the value, or fit without that flag."
@@ -48,7 +49,7 @@ def run(args: Namespace) -> None:
     options = read_options(args)
     files = [file for path in args.data for file in open_tables(path, options, [args.target])]
     report_notes(*files)
-    features, columns = _read(files, args)
+    features, columns, numbers = _read(files, args)
     target, y = features.pop(), columns.pop()
     if args.model is None:
         args.model = "exact" if len(y) <= args.max_rows else "sparse"
@@ -64,7 +65,7 @@ def run(args: Namespace) -> None:
         if is_test is not None:
             tested = _trial(args, features, columns, y, is_test)
             bar.advance()
-        model = _fit(args, features, columns, y, target.name)
+        model, estimator = _fit(args, features, columns, y, target.name)
         bar.advance()
     if args.tol is not None:
         explainer = Explainer(model, tol=args.tol, n_threads=args.threads)
@@ -76,6 +77,8 @@ def run(args: Namespace) -> None:
     fitted = f"log({name})" if args.log_target else name
     print(f"Fitted {fitted} on {len(y):,} rows with the {args.model} model.")
     print(f"Features: {printable(', '.join(names))}")
+    if _is_default_fit(args):
+        print(*describe(estimator, to_posterior(estimator), numbers), sep="\n")
     if args.impute:
         _print_filled(features, columns)
     if note := note_on(to_posterior(model), 0, [feature.name for feature in features]):
@@ -91,8 +94,10 @@ def run(args: Namespace) -> None:
     print(f"Saved {printable(args.output)}")
 
 
-def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[NDArray[Any]]]:
-    """The features and their values in all files, with the target last."""
+def _read(
+    files: list[FileTable], args: Namespace
+) -> tuple[list[Feature], list[NDArray[Any]], Indices]:
+    """The features and their values, with the target last, and each row's number in all files."""
     first = files[0]
     target, inputs, categorical = _choose_columns(first, args)
     remedy = "leave it out with --drop"
@@ -134,7 +139,7 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
     dropping = "" if args.impute else screening.dropping_advice(found.values())
     features = [*(column.feature for column in found.values()), Feature(first.names[target])]
     wanted = [*map(with_gaps, features[:-1]), features[-1]] if args.impute else features
-    batches, n_rows = [], 0
+    batches, n_rows, n_read = [], 0, 0
     for file in files:
         own = [positions[file][j] for j in (*found, target)]
         advice = dict.fromkeys(own[:-1], f"{_IMPUTE} {dropping}".strip()) | {own[-1]: dropping}
@@ -142,15 +147,16 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
         for rows in reader:
             if args.log_target:
                 reader.check_last_column(rows, rows.features[-1] > 0, _POSITIVE)
-            batches.append(rows.features)
+            batches.append([*rows.features, n_read + rows.numbers])
             n_rows += len(rows.numbers)
             check_size(n_rows)
         report_reading(reader)
+        n_read += reader.n_read
     if dropping:
         say(dropping)
     if n_rows < 2:
         raise ValueError(f"{data} has {n_rows} complete row(s), and a fit needs 2 or more.")
-    columns = [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
+    *columns, numbers = map(np.concatenate, zip(*batches, strict=True))
     if not np.ptp(y := columns[-1]):
         raise ValueError(
             f"{data}: the target {quoted(features[-1].name)} is {y[0]:g} in every row, so there is "
@@ -159,8 +165,9 @@ def _read(files: list[FileTable], args: Namespace) -> tuple[list[Feature], list[
     if not args.features:
         screening.require_no_leak(data, features[:-1], columns[:-1], y)
     if args.model != "linear" and args.noise_variance is None:
-        columns = screening.without_copied_rows(columns)
-    return features, columns
+        kept = screening.distinct_rows(columns[:-1], y, numbers)
+        columns, numbers = [column[kept] for column in columns], numbers[kept]
+    return features, columns, numbers
 
 
 def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], list[int]]:
@@ -185,22 +192,22 @@ def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], l
 
 def _fit(
     args: Namespace, features: list[Feature], columns: list[NDArray[Any]], y: Array, name: str = "y"
-) -> FittedModel:
-    """Fit these rows, with any gaps filled from them alone. The model takes unfilled rows."""
+) -> tuple[FittedModel, FittedModel]:
+    """A model that takes unfilled rows, and its estimator. Gaps are filled from these rows alone."""
     if args.impute:
         fills = [fill_value(f.name, column) for f, column in zip(features, columns, strict=True)]
         columns = list(map(filled, columns, fills))
     target = pa.table({name: np.log(y) if args.log_target else y})
     model = fit_model(args, as_table(features, columns), target)
     if not (args.impute or args.log_target):
-        return model
+        return model, model
     posterior = to_posterior(model)
     if args.impute:
         posterior = accepting_gaps(posterior, fills)
     if args.log_target:
         posterior = posterior.with_link(Logarithm())
     # This is no longer an estimator: calling `fit` again would neither impute nor take logarithms.
-    return FittedModel(posterior)
+    return FittedModel(posterior), model
 
 
 def _trial(
@@ -212,9 +219,13 @@ def _trial(
 ) -> Check:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Only those of the final fit concern the user.
-        model = _fit(args, features, [column[~is_test] for column in columns], y[~is_test])
+        model, _ = _fit(args, features, [column[~is_test] for column in columns], y[~is_test])
         unseen = as_table(features, [column[is_test] for column in columns])
         return check(model, unseen, y[is_test])
+
+
+def _is_default_fit(args: Namespace) -> bool:
+    return args.model in ("exact", "sparse") and not (args.kernel or args.isotropic)
 
 
 def _print_filled(features: list[Feature], columns: list[NDArray[Any]]) -> None:
@@ -239,6 +250,7 @@ def _print_trial(report: Check, args: Namespace, target: str) -> None:
             "attributions would describe the model, and say little about the data."
         )
     if finding := miscalibration(report):
-        draws = "--draws 16, or " if args.model == "exact" and not args.draws else ""
-        remedy = f"Try {draws}another --kernel or --model."
+        remedy = "Run gpattr check, which tests every row."
+        if not _is_default_fit(args):
+            remedy = "Try it without --kernel or --model."
         say(f"warning: {finding} {'Check --noise-variance.' if args.noise_variance else remedy}")

@@ -46,7 +46,7 @@ def _build_model(args: Namespace, X: pa.Table) -> Model:
     kernel = _kernel(args, X.num_columns)
     shared = {"noise_variance": noise, "mean": args.mean or "constant", "random_state": args.seed}
     if args.model == "exact":
-        return GaussianProcess(kernel, n_draws=args.draws or 1, **shared)
+        return GaussianProcess(kernel, n_draws=args.draws or "auto", **shared)
     if args.model == "sparse":
         return SparseGP(kernel, n_inducing=args.inducing or 1000, **shared)
     return RandomFeatureGP(kernel, n_frequencies=args.frequencies, n_draws=args.draws, **shared)

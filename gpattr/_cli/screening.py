@@ -15,9 +15,10 @@ from gpattr._cli.files.names import quoted, quoted_list
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import Column
 from gpattr._inputs.folds import group_equal_rows
-from gpattr._inputs.training import without_repeats
+from gpattr._inputs.copies import without_copies
+from gpattr._models.description import listed
 from gpattr._posterior import Feature
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 
 #: If gaps cost most rows, at least this many must remain, even if the columns were asked for.
 _MIN_COMPLETE_ROWS = 20
@@ -132,17 +133,15 @@ def require_no_leak(
         )
 
 
-def without_copied_rows(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Each row once, if rows with the same features never differ in the target, which is last.
-
-    A GP would take those copies for proof that there is no noise, and pass through every row.
-    """
-    *features, y = columns
-    kept = without_repeats(group_equal_rows(features), y)
-    if len(kept) == len(y):
-        return columns
-    say(f"note: {len(y) - len(kept):,} row(s) are exact copies of others, and count only once")
-    return [column[kept] for column in columns]
+def distinct_rows(features: list[NDArray[Any]], y: NDArray[Any], numbers: Indices) -> Indices:
+    """The rows that are no copies, which a GP would take for proof that there is no noise."""
+    if len(np.unique(y)) == len(y):
+        return np.arange(len(y))
+    kept = without_copies(np.column_stack([group_equal_rows([x]) for x in features]), y)
+    if copies := np.delete(numbers, kept).tolist():
+        found = f"{len(copies):,} row(s) are exact copies of others, and count only once"
+        say(f"note: {found}: {listed(copies)}")
+    return kept
 
 
 def _is_mostly_empty(column: Column) -> bool:

@@ -12,7 +12,7 @@ from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Feature
 from gpattr._support.checks import as_floats, is_number
 from gpattr._support.memory import require_memory
-from gpattr._support.types import Array, Indices
+from gpattr._support.types import Array
 
 
 def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
@@ -95,12 +95,3 @@ def _spells_number(cell: Any) -> bool:
 
 def column_ranges(X: Array) -> Array:
     return np.stack([X.min(axis=0), X.max(axis=0)])
-
-
-def without_repeats(X: Array | Indices, y: Array) -> Indices:
-    """The rows to fit: the first of each repeated X if all repeats agree in y, or else every row.
-
-    Repeats that all agree are copies, and would drive the fitted noise to zero.
-    """
-    _, first, owner = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    return np.sort(first) if np.array_equal(y[first][owner.ravel()], y) else np.arange(len(X))

@@ -1,21 +1,16 @@
 """Exact Gaussian process regression."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from scipy.linalg import LinAlgError
 
-from gpattr._models.arguments import reusable_kernel, verify_derivatives
-from gpattr._models.fitting.draws import draw_hyperparameters
-from gpattr._models.fitting.hyperparameters import best_optimum, warn_if_unconverged
-from gpattr._models.fitting.likelihood import blas_threads_for, solve
+from gpattr._models.exact import automatic_draws, fit_by_default, fit_once, fit_with_draws
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.problem import Problem
-from gpattr._posterior import Component, Factor, KernelBasis, Noise, Observation
 from gpattr._support.checks import positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
-from gpattr._support.types import Array, Seed
+from gpattr._support.types import Seed
 from gpattr.kernels import Kernel
 
 
@@ -56,7 +51,7 @@ class GaussianProcess(KernelEstimator):
     """
 
     # Pickles from the first release lack this argument.
-    n_draws: int = 1
+    n_draws: int | Literal["auto"] = 1
 
     def __init__(
         self,
@@ -65,7 +60,7 @@ class GaussianProcess(KernelEstimator):
         noise_variance: Any = None,
         mean: Any = "constant",
         optimize: bool = True,
-        n_draws: int = 1,
+        n_draws: int | Literal["auto"] = "auto",
         random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
@@ -78,71 +73,22 @@ class GaussianProcess(KernelEstimator):
     def _fit(
         self, problem: Problem, rng: np.random.Generator, progress: bool | None
     ) -> dict[str, Any]:
-        n_draws = positive_int(self.n_draws, "n_draws")
-        n = len(problem.X)
+        is_automatic = isinstance(self.n_draws, str) and self.n_draws == "auto"
+        n_draws = 0 if is_automatic else positive_int(self.n_draws, 'n_draws, unless it is "auto",')
+        if n_draws > 1 and not problem.optimize:
+            raise ValueError(
+                "n_draws draws hyperparameters, and optimize=False fixes them. Drop one."
+            )
+        problem = problem.with_default_fit()
+        if is_automatic or problem.takes_default_fit:
+            problem = problem.without_copies()
+        n, n_draws = len(problem.X), n_draws or automatic_draws(problem)
         why = ", whose size does not grow with the rows, or fit a sample of them."
         remedy = Message("Use ", Argument("SparseGP"), why)
         require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
-        if n_draws == 1:
-            return fit_exactly(problem)
-        return _fit_with_draws(problem, n_draws, rng, progress)
-
-
-def fit_exactly(problem: Problem) -> dict[str, Any]:
-    """The fitted attributes, for one set of hyperparameters."""
-    with blas_threads_for(len(problem.X)):
-        if problem.optimize:
-            search = problem.search()
-            optimum = best_optimum(search)
-            warn_if_unconverged(search, optimum)
-            kernel, noise = search.settings(optimum.position)
-        else:
-            kernel, noise = problem.unfitted_settings()
-        component, log_likelihood = _condition(problem, kernel, noise)
-        return problem.attributes(kernel, noise, log_likelihood, component)
-
-
-def _fit_with_draws(
-    problem: Problem, n_draws: int, rng: np.random.Generator, progress: bool | None
-) -> dict[str, Any]:
-    if not problem.optimize:
-        raise ValueError("n_draws draws hyperparameters, and optimize=False fixes them. Drop one.")
-    n = len(problem.X)
-    remedy = Message("Lower ", Argument("n_draws"), ".")
-    require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
-    with blas_threads_for(n):
-        search = problem.search()
-        draws = draw_hyperparameters(search, n_draws, rng, progress)
-        drawn = [search.settings(position) for position in draws.positions]
-        components = [_condition(problem, kernel, noise)[0] for kernel, noise in drawn]
-        attributes = problem.attributes(
-            *search.settings(draws.mode), search.value(draws.mode), *components, has_draws=True
-        )
-    noises = np.exp(draws.positions[:, -1]) if search.row_noise is None else None
-    return attributes | {
-        "kernel_draws_": [reusable_kernel(kernel, problem.encoding) for kernel, _ in drawn],
-        "noise_variance_draws_": noises,
-        "r_hat_": draws.r_hat,
-    }
-
-
-def _condition(problem: Problem, kernel: Kernel, noise: float | Array) -> tuple[Component, float]:
-    # A user's derivative can be right at its starting parameters, such as 1, and wrong at others.
-    verify_derivatives(kernel, problem.X)
-    try:
-        solution = solve(kernel, noise, problem.data)
-    except LinAlgError as error:
-        raise ValueError(
-            f"The Gram matrix cannot be factored: it is {error}. Raise noise_variance "
-            "(try 1e-8 times the kernel's variance), drop duplicate rows, or check that "
-            "the kernel is positive definite and suits the scale of X."
-        ) from None
-    component = Component(
-        KernelBasis(kernel, problem.X.copy()),
-        solution.alpha,
-        Factor.of_exact_gp(solution.L),
-        has_prior=True,
-        mean=problem.trend.fitted(solution.coefficients),
-        observation=Observation(Noise.of(noise), row_noise=np.full(len(problem.X), noise)),
-    )
-    return component, solution.log_likelihood
+        if n_draws > 1:
+            remedy = Message("Lower ", Argument("n_draws"), ".")
+            require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
+        if problem.takes_default_fit:
+            return fit_by_default(problem, n_draws, rng, progress)
+        return fit_once(problem) if n_draws == 1 else fit_with_draws(problem, n_draws, rng, progress)

@@ -1,10 +1,12 @@
 """The `fit` that all models with a kernel share."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from gpattr._models.description import describe
 from gpattr._models.estimator import Estimator
 from gpattr._models.problem import Problem
 from gpattr._support.checks import checked_seed
@@ -31,7 +33,7 @@ class KernelEstimator(Estimator, ABC):
             The target. A column of shape (N, 1) is read as (N,).
         progress : bool, optional
             Whether to show a bar. By default it appears after two seconds, in a terminal or a
-            notebook. An exact GP has one only while it draws hyperparameters.
+            notebook. A single exact fit of a given kernel has none.
         """
         rng = checked_seed(self.random_state)
         problem = Problem.of(self, X, y, allow_zero_noise=self._ALLOWS_ZERO_NOISE)
@@ -40,6 +42,13 @@ class KernelEstimator(Estimator, ABC):
         arguments = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = arguments | fitted
         return self
+
+    def __str__(self) -> str:
+        """Once it is fitted, what the fit chose, in plain words."""
+        if self._posterior is None:
+            return repr(self)
+        sentences = (textwrap.fill(line, 100) for line in describe(self, self._posterior))
+        return "\n".join([repr(self), *sentences])
 
     @abstractmethod
     def _fit(

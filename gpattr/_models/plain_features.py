@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from gpattr._inputs.training import without_repeats
+from gpattr._inputs.copies import without_copies
 from gpattr._models.feature_draws import (
     FeatureFit,
     condition_draws,
@@ -78,13 +78,13 @@ def _fitted_settings(
     """
     X, y = problem.X, problem.y
     rows = np.sort(np.random.default_rng(0).choice(len(X), min(len(X), SUBSET_ROWS), replace=False))
-    distinct = rows[without_repeats(X[rows], y[rows])]
+    distinct = rows[without_copies(X[rows], y[rows])]
     subset = problem.take(distinct).search()
     exact = best_optimum(subset)
 
     row_noise = problem.noise if isinstance(problem.noise, np.ndarray) else None
     search = dataclasses.replace(subset, data=problem.data, row_noise=row_noise)
-    unrepeated = search.take(without_repeats(X, y)) if len(distinct) < len(rows) else search
+    unrepeated = search.take(without_copies(X, y)) if len(distinct) < len(rows) else search
     own = feature_search(unrepeated, exact.position, features, n_draws)
     sizes = stage_sizes(len(own.data.X), 20 * features.count)
     optimum = climb_in_stages(own, own.starts, lambda stage, *_: stage, sizes)[1]

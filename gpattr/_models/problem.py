@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from gpattr._background import for_rows
+from gpattr._inputs.copies import without_copies
 from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import bound_kernel, checked_data, checked_noise, reusable_kernel
 from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_settings
 from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.search import Search
-from gpattr._models.trend import Trend
-from gpattr._posterior import Component, Encoding, Mixture, Noise, Posterior
+from gpattr._models.trend import Trend, column_means
+from gpattr._posterior import Component, Encoding, Mixture, Noise, Posterior, Warp
 from gpattr._posterior.diagnostics import (
     MOST_ROWS_FOR_DRAWS,
     Diagnostics,
@@ -39,6 +40,16 @@ class Problem:
     mean: Any
     optimize: bool
     output_names: tuple[str] | None
+    #: The whole table, and its mean, which stay when X loses some rows. `rows` are those in X.
+    table: Array
+    table_mean: Array
+    rows: Indices
+    #: How the noise varies with the prediction, with a mean of 1, and so its factor for each row.
+    profile: Noise = Noise(1.0)
+    noise_factors: Array | None = None
+    takes_default_fit: bool = False
+    #: The rows that were dropped as copies. It is None until they have been looked for.
+    copies: Indices | None = None
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, *, allow_zero_noise: bool) -> "Problem":
@@ -49,7 +60,12 @@ class Problem:
         noise = checked_noise(model.noise_variance, len(X), allow_zero=allow_zero_noise)
         kernel = bound_kernel(model.kernel, encoding, X)
         is_given = model.kernel is not None
-        return cls(encoding, X, y, kernel, is_given, noise, model.mean, optimize, names)
+        whole = X, column_means(X), np.arange(len(X))
+        return cls(encoding, X, y, kernel, is_given, noise, model.mean, optimize, names, *whole)
+
+    def with_default_fit(self) -> "Problem":
+        """Unless it has a kernel. Otherwise `kernel` is a squared exponential, scaled from X."""
+        return replace(self, takes_default_fit=self.optimize and not self.is_kernel_given)
 
     @cached_property
     def trend(self) -> Trend:
@@ -57,11 +73,47 @@ class Problem:
 
     @cached_property
     def data(self) -> Data:
-        return Data(self.X, self.y - self.trend.known(self.X), self.trend.columns(self.X))
+        target = self.y - self.trend.known(self.X)
+        return Data(self.X, target, self.trend.columns(self.X), self.noise_factors)
 
     def take(self, rows: Indices) -> "Problem":
         noise = self.noise[rows] if isinstance(self.noise, np.ndarray) else self.noise
-        return replace(self, X=self.X[rows], y=self.y[rows], noise=noise)
+        factors = None if self.noise_factors is None else self.noise_factors[rows]
+        taken = {"X": self.X[rows], "y": self.y[rows], "rows": self.rows[rows]}
+        return replace(self, noise=noise, noise_factors=factors, **taken)  # type: ignore[arg-type]
+
+    def without_copies(self) -> "Problem":
+        """Where the noise is fitted, copies of a row would drive it to zero."""
+        if not self.optimize or isinstance(self.noise, np.ndarray):
+            return replace(self, copies=self.rows[:0])
+        distinct = self.take(without_copies(self.X, self.y))
+        return replace(distinct, copies=np.setdiff1d(self.rows, distinct.rows))
+
+    def warped(self, warps: dict[int, Warp]) -> "Problem":
+        """With these columns, which hold numbers, read through these warps."""
+        if not warps:
+            return self
+        features, table, mean = list(self.encoding.features), self.table.copy(), self.table_mean.copy()
+        for column, warp in warps.items():
+            owner = self.encoding.owners[column]
+            features[owner] = replace(features[owner], warps=(warp,))
+            table[:, column], mean[column] = warp(table[:, column]), warp(mean[column])
+        encoding = replace(self.encoding, features=tuple(features))
+        return replace(self, encoding=encoding, X=table[self.rows], table=table, table_mean=mean)
+
+    def flattened(self) -> "Problem":
+        """With a constant target, and rows that say nothing more.
+
+        The posterior is then the prior about that constant, so error bars show how large the
+        effects could be.
+        """
+        level = np.full(len(self.y), self.y.mean())
+        return replace(self, y=level, noise_factors=np.full(len(level), 1e8), profile=Noise(1.0))
+
+    def new_noise(self, noise: float | Array) -> Noise:
+        """That of a new row."""
+        is_known = isinstance(noise, np.ndarray)
+        return Noise.of(noise) if is_known else replace(self.profile, variance=float(noise))
 
     def search(self) -> Search:
         return prepare_search(self.kernel, self.noise, self.data, self.is_kernel_given)
@@ -76,26 +128,32 @@ class Problem:
         log_likelihood: float,
         *components: Component,
         has_draws: bool = False,
+        found_nothing: bool = False,
     ) -> dict[str, Any]:
         """The fitted attributes of a model that is an equal mixture of these components."""
         rows, owners = sample_of(self.X), self.encoding.owners
         idle: tuple[int, ...] = ()
-        if self.optimize and not has_draws:
+        if self.optimize and not (has_draws or self.takes_default_fit):
             idle = idle_features(kernel, rows, owners, self.y.std(), Noise.of(noise))
         is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
-        diagnostics = Diagnostics(idle, collinear_features(rows, owners), has_draws, is_large)
+        collinear = collinear_features(rows, owners)
+        diagnostics = Diagnostics(idle, collinear, has_draws, is_large, found_nothing)
         posterior = Posterior(
             (Mixture.of(*components),),
             self.encoding,
-            self.trend.origin,
+            self.table_mean,
             diagnostics=diagnostics,
             output_names=self.output_names,
-            training_range=column_ranges(self.X),
+            training_range=column_ranges(self.table),
         )
         keeps_rows = len(components[0].basis.centres) > 0
-        return {
+        left_out = {}
+        if self.copies is not None:
+            discounted = np.setdiff1d(np.arange(len(self.table)), np.r_[self.rows, self.copies])
+            left_out = {"copied_rows_": self.copies, "discounted_rows_": discounted}
+        return left_out | {
             "kernel_": reusable_kernel(kernel, self.encoding),
             "noise_variance_": noise,
             "log_marginal_likelihood_": float(log_likelihood),
-            "_posterior": for_rows(posterior, self.X, is_private=not keeps_rows),
+            "_posterior": for_rows(posterior, self.table, is_private=not keeps_rows),
         }

@@ -1,13 +1,19 @@
 """A Gaussian process conditioned through inducing points."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError
 
+from gpattr._backends.native.gram import RadialSum
 from gpattr._models.arguments import verify_derivatives
+from gpattr._models.default.choice import LEAST_EVIDENCE, choose
+from gpattr._models.default.trial import likelihood_of_noise
+from gpattr._models.exact import automatic_draws, fit_by_default, fit_once
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unconverged
 from gpattr._models.fitting.pivots import draw_pivots
@@ -15,10 +21,9 @@ from gpattr._models.fitting.search import Search
 from gpattr._models.fitting.selection import choose_inducing_points
 from gpattr._models.fitting.sparse_bound import SparseBound
 from gpattr._models.fitting.stages import Stage, climb_in_stages, stage_sizes
-from gpattr._models.gaussian_process import fit_exactly
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.problem import Problem
-from gpattr._posterior import Component, KernelBasis, Noise, Observation
+from gpattr._posterior import Component, KernelBasis, Noise, Observation, Posterior
 from gpattr._support.checks import positive_int
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
@@ -36,6 +41,8 @@ _NEGLIGIBLE_TRACE = 1e-3
 _TRACE_ERROR = 0.01
 #: For the progress bar: the passes over its rows that a stage usually takes.
 _PASSES = 12
+#: The default fit takes its hyperparameters from an exact GP on this many rows.
+_SEARCHED_ROWS = 2000
 
 
 class SparseGP(KernelEstimator):
@@ -91,14 +98,47 @@ class SparseGP(KernelEstimator):
         remedy = Message("Lower ", Argument("n_inducing"), ".")
         size = n * (n + n // 8) if count >= n else 24 * count**2
         require_memory(size, f"A model of {min(count, n):,} inducing points", remedy)
-        if count >= n:
-            return fit_exactly(problem) | {"inducing_points_": problem.X.copy()}
-        return _fit_sparsely(problem, count, rng, progress)
+        problem = problem.with_default_fit()
+        if not problem.takes_default_fit:
+            attributes = fit_by_likelihood(problem, count, rng, progress)
+        elif len((problem := problem.without_copies()).X) <= count:
+            attributes = fit_by_default(problem, automatic_draws(problem), rng, progress)
+        else:
+            attributes = _fit_by_default(problem, count, rng, progress)
+        return attributes | {"inducing_points_": _centres_of(attributes["_posterior"])}
 
 
-def _fit_sparsely(
+def _centres_of(posterior: Posterior) -> Array:
+    """In the user's units."""
+    centres, encoding = posterior.components[0].basis.centres.copy(), posterior.encoding
+    for feature, span in zip(encoding.features, encoding.spans, strict=True):
+        centres[:, span] = feature.all_warps[0].inverse(centres[:, span])
+    return centres
+
+
+def _fit_by_default(
     given: Problem, count: int, rng: np.random.Generator, progress: bool | None
 ) -> dict[str, Any]:
+    """The bound would favour too smooth a kernel, so the hyperparameters are an exact GP's."""
+    choice = choose(_with_some_noise(given, count), _SEARCHED_ROWS, 1, rng, progress)
+    problem, (kernel, noise) = choice.problem, choice.mode
+    with _in_chunks(count, Progress(progress, 2 * len(problem.X), "rows")) as chunks:
+        component, value = _condition(problem, kernel, noise, count, rng, chunks)
+        # A signal that is too weak for the searched rows may show in all of them.
+        is_flat = choice.is_noise and value < likelihood_of_noise(problem.data)[0] + LEAST_EVIDENCE
+        if is_flat:
+            component = _condition(problem.flattened(), kernel, noise, count, rng, chunks)[0]
+    if isinstance(given.noise, np.ndarray):
+        noise = given.noise  # The model reports the user's zeros.
+    return problem.attributes(kernel, noise, value, component, found_nothing=is_flat)
+
+
+def fit_by_likelihood(
+    given: Problem, count: int, rng: np.random.Generator, progress: bool | None
+) -> dict[str, Any]:
+    """The fitted attributes at the peak of the bound, or of the exact likelihood on few rows."""
+    if count >= len(given.X):
+        return fit_once(given)
     problem = _with_some_noise(given, count)
     data = problem.data
     sizes = stage_sizes(len(data.X), 5 * count)
@@ -116,39 +156,57 @@ def _fit_sparsely(
         return dataclasses.replace(search, likelihood=bound, likelihood_error=_TRACE_ERROR * trace)
 
     total = _PASSES * sum(sizes) if problem.optimize else len(data.X)
+    with _in_chunks(count, Progress(progress, total, "rows")) as chunks:
+        if problem.optimize:
+            search = problem.search()
+            starts = [search.starts[0], *subset_optima(search)]
+            search, optimum = climb_in_stages(search, starts, approximate, sizes)
+            warn_if_unconverged(search, optimum)
+            kernel, noise = search.settings(optimum.position)
+            verify_derivatives(kernel, data.X)
+        else:
+            kernel, noise = problem.unfitted_settings()
+        component, value = _condition(problem, kernel, noise, count, rng, chunks)
+    if problem is not given and given.noise is not None:
+        noise = given.noise  # The model reports the user's zeros.
+    return problem.attributes(kernel, noise, value, component.observed(noise=Noise.of(noise)))
+
+
+@contextmanager
+def _in_chunks(count: int, progress: Progress) -> Iterator[Chunks]:
     try:
-        with Chunks(count, Progress(progress, total, "rows")) as chunks:
-            if problem.optimize:
-                search = problem.search()
-                starts = [search.starts[0], *subset_optima(search)]
-                search, optimum = climb_in_stages(search, starts, approximate, sizes)
-                warn_if_unconverged(search, optimum)
-                kernel, noise = search.settings(optimum.position)
-                verify_derivatives(kernel, data.X)
-            else:
-                kernel, noise = problem.unfitted_settings()
-            Z, _ = choose_inducing_points(
-                kernel, noise, data, count, rng, chunks, _NEGLIGIBLE_TRACE
-            )
-            bound = SparseBound(Z, chunks, kernel, noise, data)
-            factor = bound.factor()
+        with Chunks(count, progress) as chunks:
+            yield chunks
     except LinAlgError as error:
         raise ValueError(
             f"The inducing points' Gram matrix cannot be factored: it is {error}. Raise "
             "noise_variance, or check that the kernel is positive definite and suits X's scale."
         ) from None
-    if problem is not given and given.noise is not None:
-        noise = given.noise  # The model reports the user's zeros.
+
+
+def _condition(
+    problem: Problem,
+    kernel: Kernel,
+    noise: float | Array,
+    count: int,
+    rng: np.random.Generator,
+    chunks: Chunks,
+) -> tuple[Component, float]:
+    """Choose the inducing points, and condition through them. Returns the bound too."""
+    data = problem.data
+    own = noise if data.noise_factors is None else data.row_noise(noise)
+    quick = RadialSum.of(kernel, data.X.shape[1]) or kernel
+    Z, _ = choose_inducing_points(quick, own, data, count, rng, chunks, _NEGLIGIBLE_TRACE)
+    bound = SparseBound(Z, chunks, quick, own, data)
     component = Component(
         KernelBasis(kernel, Z),
         bound.weights,
-        factor,
+        bound.factor(),
         has_prior=True,
         mean=problem.trend.fitted(bound.model.coefficients),
-        observation=Observation(Noise.of(noise)),
+        observation=Observation(problem.new_noise(noise)),
     )
-    attributes = problem.attributes(kernel, noise, bound.value, component)
-    return attributes | {"inducing_points_": Z.copy()}
+    return component, bound.value
 
 
 def _with_some_noise(problem: Problem, count: int) -> Problem:

@@ -4,9 +4,10 @@ Frequencies drawn plainly all miss the same tail of the spectrum, so a mixture o
 by more than its spread. These are an importance sample that reaches far into that tail.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from gpattr._inputs.training import without_repeats
 from gpattr._models.feature_draws import (
     FeatureFit,
     condition_draws,
@@ -17,8 +18,8 @@ from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.feature_likelihood import Features
 from gpattr._models.fitting.sparse_bound import JITTER
 from gpattr._models.problem import Problem
-from gpattr._models.sparse import SparseGP
-from gpattr._posterior import Mixture
+from gpattr._models.sparse import SparseGP, fit_by_likelihood
+from gpattr._posterior import Encoding, Mixture
 from gpattr._posterior.diagnostics import sample_of
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
@@ -45,8 +46,7 @@ def fit_weighted(
 ) -> FeatureFit:
     """A mixture with a GP's hyperparameters, and the first of `counts` that follows that GP."""
     require_memory_for(problem, counts[0], n_draws)
-    if problem.optimize and not isinstance(problem.noise, np.ndarray):
-        problem = problem.take(without_repeats(problem.X, problem.y))
+    problem = problem.without_copies()
     n, width = problem.X.shape
     gp = _fitted_gp(problem, progress)
     kernel, noise = vars(gp)["kernel_"], vars(gp)["noise_variance_"]
@@ -80,15 +80,11 @@ def fit_weighted(
 
 def _fitted_gp(problem: Problem, progress: bool | None) -> SparseGP:
     """The GP to approximate. The features' own likelihood would favour too smooth a kernel."""
-    model = SparseGP(
-        problem.kernel if problem.is_kernel_given else None,
-        noise_variance=problem.noise,
-        mean=problem.mean,
-        optimize=problem.optimize,
-    )
-    if len(problem.X) <= _EXACT_ROWS:
-        model.set_params(n_inducing=_EXACT_ROWS)
-    return model.fit(problem.X, problem.y, progress=progress)
+    model = SparseGP()
+    count = _EXACT_ROWS if len(problem.X) <= _EXACT_ROWS else model.n_inducing
+    numeric = replace(problem, encoding=Encoding.numeric(problem.X.shape[1]))
+    vars(model).update(fit_by_likelihood(numeric, count, np.random.default_rng(0), progress))
+    return model
 
 
 def _draw(kernel: Kernel, count: int, width: int, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -17,8 +17,8 @@ _INFLATION = 100.0
 _PARTNER = 0.2
 #: More rows than this, or more columns, only add time.
 _MOST_ROWS, _MOST_COLUMNS = 2000, 1000
-#: Drawing hyperparameters takes minutes from here on.
-MOST_ROWS_FOR_DRAWS = 1500
+#: With more rows than this, the default fit draws no hyperparameters.
+MOST_ROWS_FOR_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Diagnostics:
     has_draws: bool = False
     #: Whether it has too many rows for that to be the remedy.
     is_large: bool = False
+    #: Whether the target looked like pure noise, so that the model is flat.
+    found_nothing: bool = False
 
 
 def idle_features(

@@ -145,6 +145,10 @@ class Noise:
     variance: float
     #: Whether the training rows each had their own, so that this is only their average.
     is_average: bool = False
+    #: Where the noise varies with the prediction: some rising predictions, and at each the factor
+    #: on `variance`. Its logarithm is linear between them, and level beyond them.
+    predictions: tuple[float, ...] = ()
+    factors: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, variances: float | Array) -> "Noise":
@@ -152,7 +156,9 @@ class Noise:
 
     def at(self, prediction: Array) -> Array:
         """The variance where the component's mean of f, before its scale and shift, is this."""
-        return np.full(np.shape(prediction), self.variance)
+        if not self.factors:
+            return np.full(np.shape(prediction), self.variance)
+        return self.variance * np.exp(np.interp(prediction, self.predictions, np.log(self.factors)))
 
 
 @dataclass(frozen=True, eq=False)

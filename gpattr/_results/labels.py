@@ -47,7 +47,7 @@ class Labels:
             multi_output=posterior.multi_output,
             output_names=posterior.output_names,
             shares=[mixture.shares for mixture in posterior.outputs],
-            notes=Notes(posterior, names, rule.grouping.members),
+            notes=Notes(posterior, names, rule.grouping.members, rule.follows_paths),
         )
 
     def for_output(self, output: int) -> "Labels":

@@ -1,4 +1,4 @@
-"""The line under a result that says why its error bars may be too narrow."""
+"""The line under a result, which says what its reader must know about the fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,9 +26,22 @@ class Notes:
     posterior: Posterior
     names: list[str]
     groups: Sequence[Sequence[int]]
+    follows_paths: bool = False
 
     def __getitem__(self, output: int) -> str:
-        return note_on(self.posterior, output, self.names, self.groups)
+        diagnostics = self.posterior.diagnostics
+        if diagnostics and diagnostics.found_nothing:
+            return "Note: the fit found nothing but noise, so the model is flat."
+        note = note_on(self.posterior, output, self.names, self.groups)
+        features = self.posterior.encoding.features
+        warped = [j for j, feature in enumerate(features) if any(map(str, feature.warps))]
+        if not (self.follows_paths and warped):
+            return note
+        bent = (
+            f" model transforms {feature_list(warped, self.names)}, and the path from the baseline "
+            "is straight after that transform."
+        )
+        return Message(note, f" The{bent}") if note else f"Note: the{bent}"
 
     def for_output(self, output: int) -> "Notes":
         return replace(self, posterior=self.posterior.for_output(output))
@@ -54,7 +67,7 @@ def note_on(
     found, as_one = f"Note: {', and '.join(findings)}", Message("as one with ", Argument("groups="))
     if diagnostics.has_draws:
         return Message(found, ", so the data cannot tell them apart. Report them ", as_one, ".")
-    remedy = ["Fit with ", Argument("GaussianProcess(n_draws=16)")]
+    remedy = ["Fit with ", Argument("the default GaussianProcess()")]
     if diagnostics.is_large:
         remedy.append(" on a sample of the rows")
     if collinear:

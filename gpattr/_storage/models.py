@@ -14,7 +14,7 @@ from gpattr._models.linear_regression import BayesianLinearRegression
 from gpattr._models.random_features import RandomFeatureGP
 from gpattr._models.sparse import SparseGP
 from gpattr._posterior import Posterior
-from gpattr._storage.container import Record, Writer, numbered, typed
+from gpattr._storage.container import Record, Writer, numbered, require, typed
 from gpattr._storage.kernels import read_kernel, write_kernel
 from gpattr._support.checks import as_floats
 from gpattr._support.errors import UnsupportedModelError
@@ -24,18 +24,19 @@ from gpattr.kernels import Kernel
 _GP_ARGUMENTS = ("kernel", "noise_variance", "mean", "optimize")
 _FITTED = ("noise_variance_", "log_marginal_likelihood_")
 _OF_DRAWS = ("kernel_draws_", "noise_variance_draws_", "r_hat_")
+_ROW_LISTS = ("copied_rows_", "discounted_rows_")
 
 #: For each stored name: the class, its constructor's arguments, and its fitted attributes.
 _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = {
     "gaussian_process": (
         GaussianProcess,
         (*_GP_ARGUMENTS, "n_draws", "random_state"),
-        (*_FITTED, "kernel_", *_OF_DRAWS),
+        (*_FITTED, "kernel_", *_OF_DRAWS, *_ROW_LISTS),
     ),
     "sparse_gp": (
         SparseGP,
         (*_GP_ARGUMENTS, "n_inducing", "random_state"),
-        (*_FITTED, "kernel_", "inducing_points_"),
+        (*_FITTED, "kernel_", "inducing_points_", *_OF_DRAWS, *_ROW_LISTS),
     ),
     "random_feature_gp": (
         RandomFeatureGP,
@@ -49,8 +50,11 @@ _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = 
     ),
     "fitted_model": (FittedModel, (), ()),
 }
-#: What a `GaussianProcess` lacks without draws, or in a file from the first release.
-_OPTIONAL: dict[type, tuple[str, ...]] = {GaussianProcess: ("n_draws", "random_state", *_OF_DRAWS)}
+#: What only some fits have, or a file from an earlier release lacks.
+_OPTIONAL: dict[type, tuple[str, ...]] = {
+    GaussianProcess: ("n_draws", "random_state", *_OF_DRAWS, *_ROW_LISTS),
+    SparseGP: (*_OF_DRAWS, *_ROW_LISTS),
+}
 _NAMES = {kind: name for name, (kind, _, _) in _KINDS.items()}
 
 
@@ -73,7 +77,9 @@ def read_model(record: Record, arrays: list[Array], posterior: Posterior) -> Fit
         held = [name for name in names if name in stored or name not in _OPTIONAL.get(kind, ())]
         return {name: _read_value(stored[name], arrays) for name in held}
 
-    model = kind(**values(record["arguments"], arguments) if arguments else {})
+    given = values(record["arguments"], arguments) if arguments else {}
+    # The first release had no draws.
+    model = kind(**{"n_draws": 1} | given if kind is GaussianProcess else given)
     fitted = values(record["attributes"], attributes) if attributes else {}
     if "kernel_" in fitted:
         fitted["kernel_"] = _fitted_kernel(fitted["kernel_"], posterior)
@@ -99,6 +105,8 @@ def _write_value(name: str, value: Any, writer: Writer) -> Any:
         return None
     if isinstance(value, Kernel):
         return {"kernel": write_kernel(value)}
+    if name in _ROW_LISTS:
+        return {"rows": value.tolist()}
     if name == "kernel_draws_":
         return {"kernels": [write_kernel(kernel) for kernel in value]}
     try:
@@ -113,6 +121,10 @@ def _write_value(name: str, value: Any, writer: Writer) -> Any:
 def _read_value(stored: Any, arrays: list[Array]) -> Any:
     if not isinstance(stored, dict):
         return stored
+    if "rows" in stored:
+        rows = typed(stored, "rows", list)
+        require(all(type(row) is int and 0 <= row < 2**62 for row in rows), "list of rows")
+        return np.array(rows, np.intp)
     if "kernels" in stored:
         return [read_kernel(kernel) for kernel in stored["kernels"]]
     if "kernel" in stored:

@@ -24,10 +24,18 @@ _FIELDS: dict[type, dict[str, Any]] = {
     parts.LinearBasis: {"origin": "K"},
     parts.Logarithm: {"floor": float, "base": float, "predicts_mean": bool},
     parts.Member: {"n_components": int, "predicts_mean": bool},
-    parts.Noise: {"variance": float, "is_average": bool},
+    parts.Noise: {"variance": float, "is_average": bool, "predictions": [float], "factors": [float]},
     parts.Sigmoid: {"weights": [float], "rates": [float], "is_normalised": bool},
-    Diagnostics: {"idle": [int], "collinear": [int], "has_draws": bool, "is_large": bool},
+    Diagnostics: {
+        "idle": [int],
+        "collinear": [int],
+        "has_draws": bool,
+        "is_large": bool,
+        "found_nothing": bool,
+    },
 }
+#: A file from an earlier release lacks these, and they keep their defaults.
+_ADDED_LATER = "predictions", "factors", "found_nothing"
 
 #: What a part must satisfy, beyond the types and shapes of its fields.
 _IS_VALID: dict[type, Callable[[Any], Any]] = {
@@ -39,7 +47,11 @@ _IS_VALID: dict[type, Callable[[Any], Any]] = {
     ),
     parts.Logarithm: lambda link: link.base > 1,
     parts.Member: lambda member: member.n_components > 0,
-    parts.Noise: lambda noise: noise.variance >= 0,
+    parts.Noise: lambda noise: (
+        noise.variance >= 0
+        and len(noise.predictions) == len(noise.factors)
+        and min([*noise.factors, *np.diff(noise.predictions)], default=1) > 0
+    ),
     parts.Sigmoid: lambda link: (
         len(link.weights) == len(link.rates) and min(link.rates, default=0) > 0
     ),
@@ -67,6 +79,8 @@ def read_part(cls: type, record: Record, arrays: list[Array], **lengths: int) ->
     """`lengths` are those of the axes, by letter, that the rest of the model has fixed."""
     values: Record = {}
     for key, kind in _FIELDS[cls].items():
+        if key in _ADDED_LATER and key not in record:
+            continue
         if isinstance(kind, str):
             values[key] = array = numbered(arrays, record[key])
             require(array.ndim == len(kind), key)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
@@ -338,6 +338,23 @@ class Sum(Combination, stored_as="sum"):
     def __repr__(self) -> str:
         return "(" + " + ".join(map(repr, self.parts)) + ")"
 
+    @property
+    def lengthscale_by_feature(self) -> dict[str, Any]:
+        """On a model's `kernel_`, the length scales of one squared exponential that is as steep.
+
+        Each part must be a radial kernel with slopes, and has its own length scales too.
+        """
+        leaves = cast(list[Any], self.parts)
+        if not all(leaf._has_one_peak and leaf._labels and not leaf._why_not_smooth for leaf in leaves):
+            raise AttributeError("Read lengthscale_by_feature from each of a kernel_'s parts.")
+        steepness: dict[tuple[Any, ...], float] = {}
+        for leaf in leaves:
+            own = leaf.variance * leaf._psi(np.zeros(len(leaf._labels))) / leaf.lengthscale**2
+            for label, value in zip(leaf._labels, own, strict=True):
+                steepness[label] = steepness.get(label, 0.0) + value
+        squares = sum(leaf.variance for leaf in leaves) / np.array(list(steepness.values()))
+        return by_label(list(steepness), np.sqrt(squares).tolist())
+
     def _terms(self) -> list[Kernel]:
         return [term for part in self.parts for term in part._terms()]
 
@@ -518,6 +535,17 @@ class Power(Kernel, stored_as="power"):
     def _sensitivity(self, X: Array, Y: Array, W: Array) -> Array:
         slope = self.exponent * _jet.safe_power(self.base._matrix(X, Y), self.exponent - 1)
         return self.base._sensitivity(X, Y, W * slope)
+
+
+def by_label(labels: Sequence[tuple[Any, ...]], values: list[float]) -> dict[str, Any]:
+    """By feature name. A label of a name and a level goes into an inner dict."""
+    found: dict[str, Any] = {}
+    for (feature, *level), value in zip(labels, values, strict=True):
+        if level:
+            found.setdefault(feature, {})[level[0]] = value
+        else:
+            found[feature] = value
+    return found
 
 
 def _is_constant(kernel: Kernel) -> bool:

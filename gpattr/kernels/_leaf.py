@@ -11,7 +11,7 @@ import numpy as np
 
 from gpattr._support.checks import positive_float, positive_floats
 from gpattr._support.types import Array, Indices
-from gpattr.kernels._base import Kernel, Range
+from gpattr.kernels._base import Kernel, Range, by_label
 from gpattr.kernels._jet import Jet
 
 #: Length scales whose squares, and the inverses of those, are still ordinary floats.
@@ -62,14 +62,8 @@ class Leaf(Kernel):
         return self._by_feature("lengthscale")
 
     def _by_feature(self, name: str) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        values = np.broadcast_to(getattr(self, name), len(self._labels)).tolist()
-        for (feature, *level), value in zip(self._labels, values, strict=True):
-            if level:
-                found.setdefault(feature, {})[level[0]] = value
-            else:
-                found[feature] = value
-        return found
+        values = np.broadcast_to(getattr(self, name), len(self._labels))
+        return by_label(self._labels, values.tolist())
 
     def _labelled(self, labels: Sequence[tuple[Any, ...]], shown: bool) -> Kernel:
         leaf = copy.copy(self)

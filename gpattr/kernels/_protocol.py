@@ -29,7 +29,7 @@ A leaf that `is_polynomial`:
 
 from gpattr.kernels._base import STORED_KERNELS, Combination, Kernel, Power, Product, Range, Sum
 from gpattr.kernels._dot import DotProduct, Sigmoid, is_polynomial
-from gpattr.kernels._jet import Pairs, outer
+from gpattr.kernels._jet import Jet, Pairs, outer
 from gpattr.kernels._leaf import Leaf
 from gpattr.kernels._mixture import GaussianMixture
 from gpattr.kernels._periodic import SineOfDistance

@@ -121,6 +121,43 @@ static int add_term(const gp_model *model, const gp_batch *batch, const gp_term 
     return 0;
 }
 
+/* The one column that reads all of a term's inputs, if `add_one_column` suits it, or else -1. A
+   model of one term keeps the general method, which loses no digits at all. */
+static intptr_t only_column(const gp_model *model, const gp_batch *batch, const gp_term *term)
+{
+    intptr_t column = -1;
+    if (batch->at_end || model->n_terms == 1 || !term->has_one_peak ||
+        !suits_differences(term->leaves->kind))
+        return -1;
+    EACH_ENTRY_OF_C(entry, k, batch, term->leaves) {
+        if (column >= 0 && column != batch->columns[entry])
+            return -1;
+        column = batch->columns[entry];
+    }
+    return column;
+}
+
+/* As `add_term`, for every baseline. */
+static int add_whole_term(const gp_model *model, const gp_batch *batch, const gp_term *term,
+                          intptr_t first, int n_points, workspace *w, double *A, double **spreads)
+{
+    const intptr_t column = only_column(model, batch, term);
+    const size_t stride = w->moments.stride;
+    int status = 0;
+    for (int m = 0; column < 0 && m < batch->n_baselines && !status && !gp_is_cancelled(batch); m++)
+        status = add_term(model, batch, term, first, n_points, m, w, A, spreads);
+    if (column < 0)
+        return status;
+    const uint32_t left = add_one_column(model, batch, term->leaves, column, first, n_points,
+                                         &w->falls, A, stride, spreads);
+    for (size_t p = 0; p < (size_t)n_points; p++)
+        for (int m = 0; left >> p & 1 && m < batch->n_baselines && !gp_is_cancelled(batch); m++)
+            status |= add_term(model, batch, term, first + p, 1, m, w,
+                               A ? A + p * batch->n_columns * stride : NULL,
+                               spreads ? spreads + p : NULL);
+    return status;
+}
+
 static int run_paths_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
                           gp_arena *arena)
 {
@@ -138,10 +175,9 @@ static int run_paths_tile(const gp_model *model, const gp_batch *batch, intptr_t
         double **spreads = model->has_prior && spread_size(batch) ? w.moments.spreads + p : NULL;
         if (A)
             memset(A, 0, sizeof(double) * count * G * stride);
-        for (int baseline = 0; baseline < batch->n_baselines && !gp_is_cancelled(batch); baseline++)
-            for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
-                if (add_term(model, batch, term, first + p, count, baseline, &w, A, spreads))
-                    return GP_UNCONVERGED;
+        for (const gp_term *term = model->terms; term < model->terms + model->n_terms; term++)
+            if (add_whole_term(model, batch, term, first + p, count, &w, A, spreads))
+                return GP_UNCONVERGED;
     }
     return finish_tile(model, batch, first, &w.moments);
 }

@@ -1,7 +1,7 @@
 /* A thread's scratch memory for Integrated Gradients. */
 #pragma once
 
-#include "../moments/tile.h"
+#include "../moments/one_column.h"
 #include "background.h"
 #include "expression_prior.h"
 #include "fourier_means.h"
@@ -14,6 +14,7 @@ typedef struct {
     double *small; /* (n_columns + 1, n_sums), for `add_to_mean` and `add_prior` */
     point_values *steps, *gradients; /* (max_dims), for the means of Fourier features */
     moment_scratch moments;
+    fall_scratch falls;
     background_scratch background;
     expression_pair prior;
 } workspace;
@@ -35,6 +36,7 @@ static workspace reserve_workspace(const gp_model *model, const gp_batch *batch,
     w.steps = reserve(arena, K, sizeof(point_values));
     w.gradients = reserve(arena, K, sizeof(point_values));
     w.moments = reserve_moments(model, batch, arena);
+    w.falls = reserve_falls(model, arena);
     if (with_prior && batch->n_baselines > 1)
         w.background = reserve_background(model, batch, arena);
     if (with_prior && !all_have_one_peak && !batch->at_end)

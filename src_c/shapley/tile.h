@@ -72,6 +72,28 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
     }
 }
 
+/* As `add_game`, but one of several games that has a single input takes `add_one_column`. */
+static void add_any_game(const gp_game *game, const gp_model *model, const gp_batch *batch,
+                         intptr_t first, size_t in_tile, point_group *group, game_workspace *w)
+{
+    if (batch->n_games == 1 || game->first_entry[game->n_players] > 1 ||
+        !suits_differences(game->enumerated_kind))
+        return add_game(game, model, batch, first, in_tile, group, w);
+    const gp_leaf leaf = {game->enumerated_kind, 1, .dims = &game->entries->input,
+                          .scale = &game->entries->scale, .variance = game->variance};
+    const size_t stride = w->moments.stride;
+    double *A = batch->task == GP_MEANS ? NULL : w->moments.A + in_tile * batch->n_columns * stride;
+    double **spreads = model->has_prior && spread_size(batch) ? w->moments.spreads + in_tile : NULL;
+    const uint32_t left = add_one_column(model, batch, &leaf, game->columns->place, first,
+                                         group->count, &w->falls, A, stride, spreads);
+    for (size_t p = 0; p < (size_t)group->count; p++) {
+        point_group one = {.count = 1, .starts = group->starts,
+                           .ends = group->ends + p * model->n_inputs};
+        if (left >> p & 1)
+            add_game(game, model, batch, first + p, in_tile + p, &one, w);
+    }
+}
+
 static int run_games_tile(const gp_model *model, const gp_batch *batch, intptr_t first,
                           gp_arena *arena)
 {
@@ -97,7 +119,7 @@ static int run_games_tile(const gp_model *model, const gp_batch *batch, intptr_t
             .ends = batch->ends + (first + p) * K,
         };
         for (const gp_game *game = batch->games; game < batch->games + batch->n_games; game++)
-            add_game(game, model, batch, first + p, p, &group, &w);
+            add_any_game(game, model, batch, first + p, p, &group, &w);
     }
     return finish_tile(model, batch, first, &w.moments);
 }

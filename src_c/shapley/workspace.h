@@ -1,7 +1,7 @@
 /* A thread's scratch memory for Shapley values. */
 #pragma once
 
-#include "../moments/tile.h"
+#include "../moments/one_column.h"
 #include "owen.h"
 #include "prior.h"
 #include "fourier.h"
@@ -25,6 +25,7 @@ typedef struct {
     strip *work;        /* slopes, the coalitions' worths, or all that Fourier features need */
     prior_scratch prior;
     moment_scratch moments;
+    fall_scratch falls;
 } game_workspace;
 
 INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
@@ -58,5 +59,6 @@ static game_workspace reserve_games(const gp_model *model, const gp_batch *batch
     w.prior.ratios = reserve(arena, w.n_players, sizeof(node_ratios));
     w.prior.sums = reserve(arena, w.n_columns, sizeof(vec));
     w.moments = reserve_moments(model, batch, arena);
+    w.falls = reserve_falls(model, arena);
     return w;
 }

@@ -7,6 +7,7 @@ import numpy as np
 from gpattr._adapters.sklearn.categories import encode_levels
 from gpattr._adapters.sklearn.estimators import Estimator, OwnPrediction
 from gpattr._adapters.sklearn.tracing import Column, Trace
+from gpattr._adapters.sklearn.warps import warped
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Posterior
 from gpattr._posterior.observation import IDENTITY
@@ -14,7 +15,7 @@ from gpattr._support.types import Array
 
 
 class Encoder(NamedTuple):
-    """The estimator's own first step, which turns its categories into indicators."""
+    """The estimator's own first step, which encodes its categories and warps its skewed numbers."""
 
     encoding: Encoding
 
@@ -25,7 +26,9 @@ class Encoder(NamedTuple):
         made: list[Column] = []
         for feature, column in zip(self.encoding.features, columns, strict=True):
             if feature.levels is None:
-                made.append(trace.as_number(column))
+                made += [trace.as_number(column)]
+                if feature.warps:
+                    made[-1:] = warped(owner, made[-1:], list(feature.warps), trace)
             else:
                 codes = np.eye(feature.width)
                 made += encode_levels(owner, column, list(feature.levels), codes, trace)

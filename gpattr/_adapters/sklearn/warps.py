@@ -34,13 +34,13 @@ def function_transformer(step: Any, columns: list[Column], trace: Trace) -> list
             f"Pass one of {known} itself, without kw_args. Or apply the function to X yourself, "
             "and explain the steps after it.",
         )
-    return _warped(step, columns, [warp] * len(columns), trace)
+    return warped(step, columns, [warp] * len(columns), trace)
 
 
 def power_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     warps = [Warp().then(step.method.replace("-", "_"), power) for power in step.lambdas_]
     unscaled = copy.copy(step).set_params(standardize=False)
-    made = _warped(unscaled, columns, warps, trace)
+    made = warped(unscaled, columns, warps, trace)
     if not step.standardize:
         return made
     forms, scaler = trace.as_numbers(made), step._scaler
@@ -50,7 +50,7 @@ def power_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Co
 
 def quantile_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
     warps = quantile_warps(step, trace.as_numbers(columns), trace)
-    return _warped(step, columns, warps, trace)
+    return warped(step, columns, warps, trace)
 
 
 def mixing_transformer(step: Any, columns: list[Column], trace: Trace) -> list[Column]:
@@ -90,7 +90,7 @@ def _with_float32_zero(form: AffineForm, trace: Trace) -> AffineForm:
     return form.rescaled(centre, 2.0**-29, 0.0, history)
 
 
-def _warped(step: Any, columns: list[Column], warps: list[Warp], trace: Trace) -> list[Column]:
+def warped(step: Any, columns: list[Column], warps: list[Warp], trace: Trace) -> list[Column]:
     forms = trace.as_numbers(columns)
     made = [_of_one_feature(form, warp, trace) for form, warp in zip(forms, warps, strict=True)]
     # A column that depends on several features cannot be warped in the encoding.

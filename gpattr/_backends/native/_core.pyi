@@ -10,7 +10,9 @@ HAS_OPENMP: bool
 # It also has a member for each of GP_RADIAL_KINDS in gpattr.h, which is looked up by name.
 Kind = IntEnum("Kind", "PERIODIC POLYNOMIAL SIGMOID FOURIER")
 Operation = IntEnum("Operation", "LEAF CONSTANT ADD MULTIPLY POWER")
-Routine = IntEnum("Routine", "GIVEN_A INTEGRATED_GRADIENTS PATH_PAIRS SHAPLEY VALUE SENSITIVITY")
+Routine = IntEnum(
+    "Routine", "GIVEN_A INTEGRATED_GRADIENTS PATH_PAIRS SHAPLEY VALUE GRAM SENSITIVITY"
+)
 Status = IntEnum("Status", "NO_MEMORY UNCONVERGED USED_DOUBLE ROUNDED_AWAY")
 Task = IntEnum("Task", "MEANS VARIANCES COVARIANCES BASIS WEIGHTED")
 Function = IntEnum("Function", "EXP EXPM1 LOG1P ERFCX SIN COS")

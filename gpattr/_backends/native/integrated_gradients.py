@@ -36,8 +36,8 @@ class _SlopeDriver(Driver[SlopeRule]):
             if basis.has_nested_prior and rule.follows_paths:
                 work = _UNKNOWN_WORK
         routine, tile = Routine.INTEGRATED_GRADIENTS, self.tile(M, job.task != Task.MEANS)
-        at_end = not rule.follows_paths
-        return job.launch(routine, len(batch), tile, work, paths=paths, at_end=at_end)
+        options = {"at_end": not rule.follows_paths, "scale": self.component.scale}
+        return job.launch(routine, len(batch), tile, work, paths=paths, **options)
 
 
 class GradientDriver(_SlopeDriver):

@@ -54,6 +54,7 @@ class PackedLeaf(NamedTuple):
     offset: float = 0.0
     width: float = 1.0
     is_rough: bool = False
+    is_multiscale: bool = False
 
     @classmethod
     def unscaled(cls, kind: int, n_inputs: int) -> "PackedLeaf":
@@ -98,15 +99,18 @@ def terms_of(basis: Basis) -> tuple[list[Term], Array, Array]:
 
 def pack_basis(basis: Basis) -> PackedBasis:
     terms, rows, origin = terms_of(basis)
-    padded = np.pad(rows, [(0, -len(rows) % _core.CHUNK), (0, 0)])
-    if len(basis.centres):
-        # Zeros might lie far from the data, and make the whole chunk take a slower method.
-        padded[len(rows) :] = rows[-1]
-    centres = aligned(padded.reshape(-1, _core.CHUNK, basis.n_inputs).swapaxes(1, 2))
+    # Among centres, zeros might lie far from the data, and make a chunk take a slower method.
+    centres = pack_centres(rows, rows[-1] if len(basis.centres) else 0.0)
     has_expression = any(term.nodes and term.leaves for term in terms)
     leaves = (leaf for term in terms for leaf in term.leaves)
     is_nested = has_expression or any(k.kind == Kind.POLYNOMIAL and k.shape > 1 for k in leaves)
     return PackedBasis(terms, centres, origin, len(rows), basis.size, has_expression, is_nested)
+
+
+def pack_centres(rows: Array, padding: Array | float = 0.0) -> Array:
+    padded = np.empty((len(rows) + -len(rows) % _core.CHUNK, rows.shape[1]))
+    padded[: len(rows)], padded[len(rows) :] = rows, padding
+    return aligned(padded.reshape(-1, _core.CHUNK, rows.shape[1]).swapaxes(1, 2))
 
 
 def pack_weights(weights: Array, basis: PackedBasis) -> Array:

@@ -19,7 +19,7 @@ from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import Range
 
 #: The lowest fitted noise variance, as a share of the variance of y.
-_NOISE_FLOOR = 1e-6
+NOISE_FLOOR = 1e-6
 #: Beyond this many times the data's own length scale, a feature is nearly irrelevant.
 _CROSSOVER = 10.0
 #: With more rows than the first, the starts are tried on subsets of the second's size.
@@ -153,7 +153,7 @@ def _data_range(kernel: Kernel, data: Data) -> Range:
     # Where the mean accounts for all of y, only rounding is left, and that is no scale.
     signal = max(signal, 1e-12 * total) or 1.0
     spread = max(float(residual.var()), 1e-8 * signal)
-    noise = Range(*np.array([[0.1 * spread], [_NOISE_FLOOR * spread], [10 * signal]]))
+    noise = Range(*np.array([[0.1 * spread], [NOISE_FLOOR * spread], [10 * signal]]))
     return Range.join([kernel._range(data.X, signal), noise])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.linalg import LinAlgError, solve_triangular
 
-from gpattr._backends.native import gram
+from gpattr._backends.native.gram import RadialSum, lower_gram
 from gpattr._support.linalg import cholesky, inverse_from_cholesky
 from gpattr._support.memory import blocks
 from gpattr._support.threads import blas_thread_count, single_threaded_blas
@@ -37,9 +37,15 @@ class Data(NamedTuple):
     X: Array  # (N, K)
     target: Array  # (N,), y less the known part of the mean
     H: Array  # (N, q)
+    #: (N,), each row's noise variance as a multiple of the model's. None stands for all 1.
+    noise_factors: Array | None = None
 
     def take(self, rows: Indices) -> "Data":
-        return Data(self.X[rows], self.target[rows], self.H[rows])
+        factors = None if self.noise_factors is None else self.noise_factors[rows]
+        return Data(self.X[rows], self.target[rows], self.H[rows], factors)
+
+    def row_noise(self, noise: float | Array) -> Array:
+        return noise * (np.ones(len(self.X)) if self.noise_factors is None else self.noise_factors)
 
 
 class Solution(NamedTuple):
@@ -70,7 +76,7 @@ def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
     # An overflow leaves a pivot that is not finite, and that is refused.
     with np.errstate(over="ignore", invalid="ignore"):
         G = _lower_gram(kernel, X)
-        G.flat[:: n + 1] += noise
+        G.flat[:: n + 1] += data.row_noise(noise)
         L = checked_cholesky(G)
     # Threads gain little on N² work, and NumPy's would go on spinning while SciPy's factorise.
     with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
@@ -92,7 +98,7 @@ class Likelihood:
     def __init__(self, kernel: Kernel, noise: float | Array, data: Data) -> None:
         self._L, _, self._alpha, self.value = solve(kernel, noise, data)
         self._kernel, self._X = kernel, data.X
-        self._fitted_noise = 0.0 if isinstance(noise, np.ndarray) else noise
+        self._fitted_noise = data.row_noise(0.0 if isinstance(noise, np.ndarray) else noise)
 
     @cached_property
     def _inverse(self) -> Array:
@@ -102,7 +108,7 @@ class Likelihood:
         """½ Σ (ααᵀ - G⁻¹) ∘ ∂G. The mean's coefficients are at their optimum, and add nothing."""
         alpha, inverse = self._alpha, self._inverse
         gradient = self._sensitivity(inverse).sum(axis=0)
-        return np.append(gradient, self._fitted_noise * np.sum(alpha**2 - inverse.diagonal()) / 2)
+        return np.append(gradient, self._fitted_noise @ (alpha**2 - inverse.diagonal()) / 2)
 
     def information(self) -> Array:
         """½ (∂G α)ᵀ G⁻¹ (∂G α), which estimates the negated Hessian in N² time.
@@ -132,18 +138,22 @@ class Likelihood:
             return term._sensitivity(X[rows], X[: rows.stop], W)
 
         def of_term(term: Kernel) -> Array:
-            found = gram.sensitivity(term, X, alpha, inverse) if len(X) > _NUMPY_SIZE else None
-            if found is None:
+            radial = RadialSum.of(term, X.shape[1]) if _is_native(term, X) else None
+            if radial is None:
                 return np.vstack(_by_strips(partial(of_strip, term), term, len(X)))
-            return found
+            return radial.likelihood_sensitivity(X, alpha, inverse)
 
         terms = self._kernel.parts if isinstance(self._kernel, Sum) else [self._kernel]
         return np.hstack([of_term(term) for term in terms])
 
 
+def _is_native(kernel: Kernel, X: Array) -> bool:
+    return isinstance(kernel, RadialSum) or len(X) > _NUMPY_SIZE
+
+
 def _lower_gram(kernel: Kernel, X: Array) -> Array:
-    if len(X) > _NUMPY_SIZE and (whole := gram.gram(kernel, X)) is not None:
-        return whole
+    if _is_native(kernel, X) and (found := lower_gram(kernel, X)) is not None:
+        return found
     G = np.zeros((len(X), len(X)))
 
     def fill(rows: slice) -> None:

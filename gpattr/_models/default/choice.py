@@ -1,0 +1,88 @@
+"""Choosing the default model for a table: its warps, its rows, its noise and its kernels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpattr._models.default.kernel import K
+from gpattr._models.default.table import Settings, StandardTable
+from gpattr._models.default.trial import Trial
+from gpattr._models.fitting.draws import Sampler
+from gpattr._models.fitting.likelihood import blas_threads_for
+from gpattr._models.fitting.sampling import split_r_hat
+from gpattr._models.problem import Problem
+from gpattr._support.progress import Progress
+from gpattr._support.types import Array
+
+#: With more rows than the first, the starts are tried on a sample of the second's size.
+_ALL_STARTS_ROWS, _SAMPLE_ROWS = 500, 250
+#: Below this log Bayes factor against pure noise, the fit has found nothing.
+LEAST_EVIDENCE = 1.0
+#: Fewer rows than this could not reach it even for a plain signal, so their draws must do.
+_FEWEST_FOR_FLAT = 20
+#: For the progress bar: the steps that a search usually takes.
+_USUAL_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Choice:
+    """In the units of X and y."""
+
+    #: The table with its features warped, without its gross errors, and with its noise's profile.
+    problem: Problem
+    #: The most probable kernel and noise, and any draws of them.
+    mode: Settings
+    draws: list[Settings]
+    r_hat: float
+    #: Whether the rows that were searched look like pure noise.
+    is_noise: bool
+
+
+def choose(
+    problem: Problem, most_rows: int, n_draws: int, rng: np.random.Generator, progress: bool | None
+) -> Choice:
+    """The hyperparameters come from at most `most_rows` rows. Every row is judged."""
+    with Progress(progress, _USUAL_STEPS * (1 if n_draws == 1 else 2), "steps") as bar:
+        return _choose(problem, most_rows, n_draws, rng, bar)
+
+
+def _choose(
+    problem: Problem, most_rows: int, n_draws: int, rng: np.random.Generator, progress: Progress
+) -> Choice:
+    table = StandardTable(problem, progress)
+    n = len(problem.X)
+    trial = table.first_trial(n if n <= _ALL_STARTS_ROWS else _SAMPLE_ROWS)
+    for size in _stage_sizes(len(trial.is_kept), min(n, most_rows)):
+        trial = table.trial(size, trial).judged().climbed(trial.position)
+    searched = trial
+    if n > len(trial.is_kept):
+        trial = table.trial(n, trial).judged()
+
+    mode = searched.posterior().floored(searched.position)
+    positions, r_hat = [], np.nan
+    if n_draws > 1 and searched.value > -np.inf:
+        positions, r_hat = _draw(searched, n_draws, rng)
+    can_be_flat = problem.mean == "constant" and trial.row_noise is None and n >= _FEWEST_FOR_FLAT
+    is_noise = can_be_flat and searched.evidence_over_noise() < LEAST_EVIDENCE
+    draws = list(map(table.settings, positions))
+    return Choice(table.problem_of(trial), table.settings(mode), draws, r_hat, is_noise)
+
+
+def _stage_sizes(done: int, n_rows: int) -> list[int]:
+    """Ever more rows, so that few steps need all of them."""
+    if done >= n_rows:
+        return []
+    return [*_stage_sizes(done, n_rows // 3), n_rows] if n_rows >= 5 * done else [n_rows]
+
+
+def _draw(trial: Trial, n_draws: int, rng: np.random.Generator) -> tuple[list[Array], float]:
+    """Short chains of a fixed length. The draws need to span the posterior, not to map it."""
+    is_cheap = len(trial.is_kept) <= _ALL_STARTS_ROWS
+    n_chains, length = (K['ch'], K['it']) if is_cheap else (1, 20)
+    with blas_threads_for(len(trial.is_kept)):
+        sampler = Sampler(trial.posterior(), list(trial.peaks), n_chains, rng, trial.progress)
+        sampler.warm_up(length // 4)
+        sampler.run(max(length, 4 * n_draws // n_chains))
+    # The joint terms can trade places, so only the noise shows whether the chains agree.
+    draws = sampler.draws(n_draws, split_r_hat(np.array(sampler.kept)[..., -1:]))
+    return list(draws.positions), draws.r_hat

@@ -1,0 +1,65 @@
+"""Which rows are gross errors.
+
+Each row has a held-out error, in spreads of the target, and a score, which is that error in its
+own predicted stds. Both must be large: a simulator's rows can have high scores for tiny errors.
+"""
+
+import numpy as np
+from scipy import special
+
+from gpattr._support.types import Array
+
+#: With fewer rows than this, none is judged.
+_FEWEST_ROWS = 15
+#: A row is a suspect with a score above the first, or with a score and an error above the second.
+_SUSPECT, _LARGE = 4.0, 2.5
+_MOST_SUSPECTS = 0.1
+#: The chance that a clean table has a row taken for a gross error, if its scores are Student's t.
+_FALSE_ALARM = 0.005
+_DEGREES_OF_FREEDOM = np.array([1.5, 2, 2.5, 3, 4, 6, 10, 15, 30])
+#: For the score times the error. Below the first a row is never gross. Above the second it is,
+#: however heavy the tails, if its score is above the third.
+_HARMLESS, _BLATANT, _LEAST_BLATANT_SCORE = 3.0, 60.0, 8.0
+
+
+def suspects(errors: Array, scores: Array) -> np.ndarray:
+    """A gross error hides in the fit that it spoils, so this is lenient."""
+    if len(scores) < _FEWEST_ROWS:
+        return np.zeros(len(scores), bool)
+    errors, scores = np.abs(errors), _rescaled(scores)
+    is_odd = (scores > _SUSPECT) | (np.minimum(scores, errors) > _LARGE)
+    is_among_worst = scores > np.quantile(scores, 1 - _MOST_SUSPECTS, method="lower")
+    return is_odd & is_among_worst & (scores * errors > _HARMLESS / 4)
+
+
+def gross_errors(errors: Array, scores: Array, is_suspect: np.ndarray) -> np.ndarray:
+    """The suspects that the tails of the other rows cannot account for, in a fit without them.
+
+    Beside a kink or a step, true values have high scores too. Such a table has heavy tails, and
+    then a row must lie much further out.
+    """
+    scores = _rescaled(scores)
+    harm = scores * np.abs(errors)
+    dof, scale = _fit_student(scores[~is_suspect])
+    limit = scale * special.stdtrit(dof, 1 - _FALSE_ALARM / 2 / len(scores))
+    is_blatant = (harm > _BLATANT) & (scores > _LEAST_BLATANT_SCORE)
+    return is_suspect & (is_blatant | ((scores > limit) & (harm > _HARMLESS)))
+
+
+def _rescaled(scores: Array) -> Array:
+    """Sizes, in units of their 70% quantile, which for a standard normal is about 1."""
+    return np.abs(scores) / (np.quantile(np.abs(scores), 0.7) or 1.0)
+
+
+def _fit_student(values: Array) -> tuple[float, float]:
+    """The degrees of freedom and the scale of the likeliest Student's t."""
+    squares, dofs = values**2 + 1e-12, _DEGREES_OF_FREEDOM[:, None]
+    variances = np.ones(dofs.shape)
+    for _ in range(20):  # Expectation maximisation
+        weights = (dofs + 1) / (dofs + squares / variances)
+        variances = np.mean(weights * squares, axis=1, keepdims=True)
+    logs = -(dofs + 1) / 2 * np.log1p(squares / variances / dofs) - np.log(variances * dofs) / 2
+    likelihoods = np.sum(logs - special.betaln(dofs / 2, 0.5), axis=1)
+    # Few rows say little about a tail, so light ones are preferred.
+    best = np.argmax(likelihoods + np.log(_DEGREES_OF_FREEDOM))
+    return float(_DEGREES_OF_FREEDOM[best]), float(np.sqrt(variances[best, 0]))

@@ -1,0 +1,75 @@
+"""Held-out residuals, and what they say about how the noise varies."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+from scipy.linalg import solve_triangular
+
+from gpattr._models.fitting.likelihood import Data, solve
+from gpattr._posterior import Noise
+from gpattr._support.linalg import invert_lower
+from gpattr._support.types import Array
+from gpattr.kernels import Kernel
+
+#: With fewer rows than this, the noise is taken to be even.
+_FEWEST_FOR_UNEVEN_NOISE = 40
+#: Where the noise may bend, as quantiles of the predictions.
+_KNOTS = [0.02, 0.15, 0.5, 0.85, 0.98]
+#: The gain in log likelihood at which the noise plainly varies.
+_PLAIN_GAIN = 4.0
+
+
+class Residuals(NamedTuple):
+    """For each row: its target less the prediction from other rows, and the variance of f there."""
+
+    errors: Array
+    variances: Array
+
+
+def held_out_residuals(
+    kernel: Kernel, noise: float | Array, data: Data, is_kept: np.ndarray
+) -> Residuals:
+    """Each kept row is left out in turn. The rest are predicted from all the kept ones."""
+    kept, others = data.take(np.flatnonzero(is_kept)), data.take(np.flatnonzero(~is_kept))
+    L, coefficients, alpha, _ = solve(kernel, noise, kept)
+    errors, variances = np.empty((2, len(is_kept)))
+    K = kernel._gram(others.X, kept.X)
+    errors[~is_kept] = others.target - others.H @ coefficients - K @ alpha
+    white = solve_triangular(L, K.T, lower=True, check_finite=False) if len(K) else K.T
+    variances[~is_kept] = kernel._diagonal(others.X) - np.sum(white**2, axis=0)
+    R = invert_lower(L)
+    precisions = np.einsum("mn,mn->n", R, R)
+    errors[is_kept] = alpha / precisions
+    variances[is_kept] = 1 / precisions - kept.row_noise(noise)
+    return Residuals(errors, np.maximum(variances, 0))
+
+
+def noise_profile(predictions: Array, residuals: Residuals, noise: float) -> Noise:
+    """The noise as a function of the prediction, with a mean of 1. It is even unless plainly not."""
+    knots = np.unique(np.quantile(predictions, _KNOTS))
+    if len(predictions) < _FEWEST_FOR_UNEVEN_NOISE or len(knots) < len(_KNOTS):
+        return Noise(1.0)
+    hats = np.column_stack([np.interp(predictions, knots, unit) for unit in np.eye(len(knots))])
+    slopes, bends = (np.diff(np.eye(len(knots)), order, axis=0) for order in (1, 2))
+    penalty = slopes.T @ slopes / 4 + bends.T @ bends
+
+    def loss(logs: Array, to_knots: Array) -> tuple[float, Array]:
+        """Student's t with 8 degrees of freedom, which a gross error cannot drag far."""
+        at_knots = to_knots @ logs
+        own = noise * np.exp(hats @ at_knots)
+        total = residuals.variances + own
+        squares = residuals.errors**2 / total
+        value = np.sum(np.log(total) + 9 * np.log1p(squares / 8)) + at_knots @ penalty @ at_knots
+        slope = (own / total * (1 - 9 * squares / (8 + squares))) @ hats + 2 * penalty @ at_knots
+        return value / 2, slope @ to_knots / 2
+
+    def best(to_knots: Array) -> optimize.OptimizeResult:
+        start, box = np.zeros(to_knots.shape[1]), [(-10, 10)] * to_knots.shape[1]
+        return optimize.minimize(loss, start, (to_knots,), "L-BFGS-B", jac=True, bounds=box)
+
+    even, uneven = best(np.ones((len(knots), 1))), best(np.eye(len(knots)))
+    if even.fun - uneven.fun < _PLAIN_GAIN:
+        return Noise(1.0)
+    factors = np.exp(uneven.x) / np.mean(np.exp(hats @ uneven.x))
+    return Noise(1.0, predictions=tuple(knots.tolist()), factors=tuple(factors.tolist()))

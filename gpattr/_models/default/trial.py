@@ -1,0 +1,134 @@
+"""The default fit on some standardised rows: its peaks, the rows it keeps, and their noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from gpattr._models.default.gross_errors import gross_errors, suspects
+from gpattr._models.default.kernel import DefaultKernel
+from gpattr._models.default.residuals import Residuals, held_out_residuals, noise_profile
+from gpattr._models.fitting.density import HyperparameterPosterior, Peak
+from gpattr._models.fitting.hyperparameters import NOISE_FLOOR
+from gpattr._models.fitting.likelihood import Data, least_squares, solve
+from gpattr._posterior import Noise
+from gpattr._support.progress import Progress
+from gpattr._support.threads import single_threaded_blas
+from gpattr._support.types import Array
+
+#: A row is predicted from a block of at most this many others, so the time is linear in the rows.
+_BLOCK_ROWS = 800
+#: Up to this many rows steps are cheap, and a climb goes on to the very peak.
+_CHEAP_ROWS = 500
+#: The rows, their noise and the peak each depend on the others, and are found this many times.
+_ROUNDS = 2
+#: After an error of this many spreads of the target, a climb starts afresh.
+_SPOILING_ERROR = 1.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    kernel: DefaultKernel
+    #: In a random order, so that the first rows are a fair sample. Their noise follows `profile`.
+    data: Data
+    #: If set, the noise is known, and every row is taken as it is.
+    row_noise: Array | None
+    progress: Progress
+    is_kept: np.ndarray
+    profile: Noise = Noise(1.0)
+    #: The highest first.
+    peaks: tuple[Peak, ...] = ()
+
+    @property
+    def position(self) -> Array:
+        return self.peaks[0].position
+
+    @property
+    def value(self) -> float:
+        return self.peaks[0].value
+
+    def posterior(self) -> HyperparameterPosterior:
+        return self.kernel.posterior(self.data.take(np.flatnonzero(self.is_kept)), self.row_noise)
+
+    def climbed(self, *starts: Array) -> "Trial":
+        density = self.posterior()
+        tolerance, steps = (0.05, 40) if len(self.is_kept) <= _CHEAP_ROWS else (0.5, 8)
+        peaks = (density.climb(start, tolerance, steps, self.progress) for start in starts)
+        return replace(self, peaks=tuple(sorted(peaks, key=lambda peak: -peak.value)))
+
+    def cleaned(self) -> "Trial":
+        """Without its gross errors, with its noise's profile, and with its peaks climbed again."""
+        trial = self
+        for _ in range(_ROUNDS):
+            before, judged = trial, trial.judged(refit=True)
+            if not np.array_equal(judged.is_kept, before.is_kept):
+                # The errors may have led the search to the wrong peak.
+                trial = judged.climbed(judged.position, self.kernel.starts[1])
+            elif judged.profile.factors or before.profile.factors:
+                trial = judged.climbed(*(peak.position for peak in before.peaks))
+            else:
+                break
+        return trial
+
+    def judged(self, refit: bool = False) -> "Trial":
+        """With the rows and the noise that its residuals suggest. Its peaks are out of date."""
+        if self.row_noise is not None or self.value == -np.inf:
+            return self
+        trial, errors, scores = self._reviewed()
+        # One gross error can hide another, so suspects are set aside more than once.
+        for _ in range(_ROUNDS):
+            is_new = suspects(errors, scores) & trial.is_kept
+            if not is_new.any():
+                break
+            trial = replace(trial, is_kept=trial.is_kept & ~is_new)
+            if refit:
+                is_spoilt = np.abs(errors[is_new]).max() > _SPOILING_ERROR
+                trial = trial.climbed(self.kernel.starts[0] if is_spoilt else trial.position)
+            trial, errors, scores = trial._reviewed()
+        if trial.is_kept.all():
+            return trial
+        return replace(trial, is_kept=~gross_errors(errors, scores, ~trial.is_kept))
+
+    def evidence_over_noise(self) -> float:
+        """The log Bayes factor against a target of pure noise, by Laplace's method."""
+        density, peak = self.posterior(), self.peaks[0]
+        volumes = (np.linalg.slogdet(m)[1] for m in (density.prior_precision, peak.precision))
+        evidence = peak.value + (next(volumes) - next(volumes)) / 2
+        data = density.search.data
+        null, variance = likelihood_of_noise(data)
+        mean, std = density.prior_mean[-1], density.prior_std[-1]
+        null -= ((np.log(variance) - mean) / std) ** 2 / 2 + np.log1p(len(data.X) * std**2 / 2) / 2
+        return float(evidence - null)
+
+    def fitted_function(self) -> tuple[Callable[[Array], Array], float]:
+        """At the peak: the kernel's part of the mean, and the usual std of f at a new row."""
+        density = self.posterior()
+        data, (kernel, noise) = density.search.data, density.settings(self.position)
+        alpha = solve(kernel, noise, data).alpha
+        variances = held_out_residuals(kernel, noise, data, np.ones(len(alpha), bool)).variances
+        return lambda X: kernel._gram(X, data.X) @ alpha, float(np.sqrt(variances.mean()))
+
+    def _reviewed(self) -> "tuple[Trial, Array, Array]":
+        """With the noise's profile fitted, and each row's held-out error, as it is and in stds."""
+        density, data, is_kept = self.posterior(), self.data, self.is_kept
+        kernel, fitted = density.settings(self.position)
+        noise, n, parts = cast(float, fitted), len(is_kept), []
+        with single_threaded_blas():
+            for rows in np.array_split(np.arange(n), -(-n // _BLOCK_ROWS)):
+                parts.append(held_out_residuals(kernel, noise, data.take(rows), is_kept[rows]))
+                self.progress.advance(0)
+        errors, variances = np.concatenate(parts, axis=1)
+        predictions, kept = data.target - errors, Residuals(errors[is_kept], variances[is_kept])
+        profile = noise_profile(predictions[is_kept], kept, noise)
+        factors = profile.at(predictions)
+        trial = replace(self, data=data._replace(noise_factors=factors), profile=profile)
+        return trial, errors, errors / np.sqrt(variances + noise * factors)
+
+
+def likelihood_of_noise(data: Data) -> tuple[float, float]:
+    """The log likelihood of a model without a kernel, and its noise variance."""
+    stds = np.sqrt(data.row_noise(1.0))
+    H, target = data.H / stds[:, None], data.target / stds
+    variance = max(float(np.mean((target - H @ least_squares(H, target)) ** 2)), NOISE_FLOOR)
+    return -len(stds) * np.log(2 * np.pi * np.e * variance) / 2 - np.log(stds).sum(), variance
