@@ -193,7 +193,7 @@ def _choose_columns(file: FileTable, args: Namespace) -> tuple[int, list[int], l
 def _fit(
     args: Namespace, features: list[Feature], columns: list[NDArray[Any]], y: Array, name: str = "y"
 ) -> tuple[FittedModel, FittedModel]:
-    """A model that takes unfilled rows, and its estimator. Gaps are filled from these rows alone."""
+    """A model that takes unfilled rows, and its estimator. These rows alone fill the gaps."""
     if args.impute:
         fills = [fill_value(f.name, column) for f, column in zip(features, columns, strict=True)]
         columns = list(map(filled, columns, fills))

@@ -55,7 +55,9 @@ def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
     for feature, fill, rows, columns in zip(old.features, fills, old.spans, new.spans, strict=True):
         kept[rows, columns] = np.eye(feature.width, feature.width + 1)
         levels = feature.levels
-        gaps[rows, columns.stop - 1] = [x == fill for x in levels] if levels else feature.blend(fill)
+        gaps[rows, columns.stop - 1] = (
+            [x == fill for x in levels] if levels else feature.blend(fill)
+        )
     inputs = AffineMap(kept + gaps, np.zeros(new.width), np.zeros(old.width))
     # The training rows were filled, so these summaries of them get 0 in each new column.
     mean, ranges = posterior.training_mean, posterior.training_range

@@ -14,8 +14,8 @@ from gpattr._cli.counters import Counting, counting
 from gpattr._cli.files.names import quoted, quoted_list
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import Column
-from gpattr._inputs.folds import group_equal_rows
 from gpattr._inputs.copies import without_copies
+from gpattr._inputs.folds import group_equal_rows
 from gpattr._models.description import listed
 from gpattr._posterior import Feature
 from gpattr._support.types import Array, Indices

@@ -1,7 +1,10 @@
 """Telling copies of a row from repeated measurements."""
 
+import math
+
 import numpy as np
 
+from gpattr._inputs.training import robust_spread
 from gpattr._support.types import Array, Indices
 
 #: Agreement is put down to copying when it is this many times as common as chance would make it.
@@ -10,6 +13,10 @@ _BEYOND_CHANCE = 3
 _COARSE = 0.05
 #: With this many rows to a setting, on a grid that the rows could fill, repeats are by design.
 _ROWS_BY_DESIGN = 4
+#: A rounded copy lies this near its original: in stds of y, and in stds of the columns of X.
+_NEAR_IN_Y, _NEAR_IN_X = 1e-3, 0.1
+#: With fewer columns than this, rows often lie that near by chance.
+_FEWEST_COLUMNS = 4
 
 
 def without_copies(X: Array, y: Array) -> Indices:
@@ -24,9 +31,9 @@ def without_copies(X: Array, y: Array) -> Indices:
     setting = np.unique(X, axis=0, return_inverse=True)[1].ravel()
     _, first, copies = np.unique(np.c_[setting, y], axis=0, return_index=True, return_counts=True)
     rows_at = np.bincount(setting)
-    if len(y) >= _ROWS_BY_DESIGN * len(rows_at):
-        if np.sum([np.log(len(np.unique(column))) for column in X.T]) <= np.log(len(y)):
-            return everything
+    is_repetitive = len(y) >= _ROWS_BY_DESIGN * len(rows_at)
+    if is_repetitive and math.prod(len(np.unique(column)) for column in X.T) <= len(y):
+        return everything
     is_replicate = np.diff(setting[first]) == 0
     if not is_replicate.any():
         return np.sort(first)
@@ -39,3 +46,21 @@ def without_copies(X: Array, y: Array) -> Indices:
     # Where a coarse y disagrees, the counts of its values are what gives their mean.
     is_mixed = np.isin(setting, setting[first[1:][is_replicate]]) & (chance > _COARSE)
     return np.union1d(first, everything[is_mixed])
+
+
+def without_rounded_copies(X: Array, y: Array) -> Indices:
+    """The rows to fit, less those that were entered a second time with other rounding.
+
+    Such a pair shares a value of y that no third row is near, and has almost the same X.
+    """
+    varying = np.flatnonzero(np.ptp(X, axis=0) > 0)
+    if len(varying) < _FEWEST_COLUMNS or len(y) < 3:
+        return np.arange(len(y))
+    order = np.argsort(y, kind="stable")
+    is_near = np.r_[False, np.diff(y[order]) < _NEAR_IN_Y * robust_spread(y), False]
+    pairs = np.flatnonzero(is_near[1:-1] & ~is_near[:-2] & ~is_near[2:])
+    first, second = order[pairs], order[pairs + 1]
+    gaps = (X[first] - X[second])[:, varying] / [robust_spread(X[:, j]) for j in varying]
+    distances = np.linalg.norm(gaps, axis=1)
+    is_copy = (distances > 0) & (distances < _NEAR_IN_X)
+    return np.delete(np.arange(len(y)), np.maximum(first, second)[is_copy])

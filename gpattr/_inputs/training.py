@@ -95,3 +95,12 @@ def _spells_number(cell: Any) -> bool:
 
 def column_ranges(X: Array) -> Array:
     return np.stack([X.min(axis=0), X.max(axis=0)])
+
+
+def robust_spread(values: Array) -> float:
+    """The std, after clipping what lies far beyond the central 80%. It is never 0."""
+    low, high = np.quantile(values, [0.1, 0.9])
+    margin = 1.5 * (high - low) if high > low else np.inf
+    if values.min() == values.max():  # Its std would be rounding error.
+        return abs(float(values[0])) or 1.0
+    return float(np.clip(values, low - margin, high + margin).std())

@@ -30,9 +30,9 @@ def _of_kernel(model: Any, posterior: Posterior) -> Iterator[str]:
     else:
         yield f"The kernel is {model.kernel_!r}."
     if draws := getattr(model, "kernel_draws_", ()):
-        yield f"The error bars mix {len(draws)} draws of the kernel's settings, to include their doubt."
+        yield f"The error bars include the doubt about the kernel, from {len(draws)} draws of it."
     else:
-        yield "The error bars are for one set of the kernel's settings."
+        yield "The error bars take the kernel as known."
     if warped := [feature.name for feature in posterior.encoding.features if feature.warps]:
         yield f"The long tail of {listed(warped)} is compressed, much as by a logarithm."
 
@@ -45,16 +45,16 @@ def _of_noise(posterior: Posterior) -> Iterator[str]:
         least, most = (
             f"{stds[k]:.3g} near {noise.predictions[k]:.4g}" for k in (stds.argmin(), stds.argmax())
         )
-        yield f"The noise varies with the prediction: its standard deviation is {least}, and {most}."
+        yield f"The noise varies with the prediction. Its std is {least}, and {most}."
     elif np.isfinite(variance):
         average = " on average" if noise.is_average else ""
-        yield f"The noise has a standard deviation of {np.sqrt(variance):.3g}{average}."
+        yield f"The noise has a std of {np.sqrt(variance):.3g}{average}."
 
 
 def _of_rows(model: Any, numbers: Indices | None) -> Iterator[str]:
     for name, why in (
         ("discounted_rows_", "as gross errors, far from what the other rows predict"),
-        ("copied_rows_", "as exact copies of earlier rows"),
+        ("copied_rows_", "as copies of earlier rows"),
     ):
         if len(rows := getattr(model, name, ())):
             shown = listed((rows if numbers is None else numbers[rows]).tolist())

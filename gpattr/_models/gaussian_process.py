@@ -91,4 +91,6 @@ class GaussianProcess(KernelEstimator):
             require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
         if problem.takes_default_fit:
             return fit_by_default(problem, n_draws, rng, progress)
-        return fit_once(problem) if n_draws == 1 else fit_with_draws(problem, n_draws, rng, progress)
+        return (
+            fit_once(problem) if n_draws == 1 else fit_with_draws(problem, n_draws, rng, progress)
+        )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._background import for_rows
-from gpattr._inputs.copies import without_copies
+from gpattr._inputs.copies import without_copies, without_rounded_copies
 from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import bound_kernel, checked_data, checked_noise, reusable_kernel
 from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_settings
@@ -22,6 +22,7 @@ from gpattr._posterior.diagnostics import (
     idle_features,
     sample_of,
 )
+from gpattr._posterior.observation import EVEN_NOISE
 from gpattr._support.checks import checked_flag
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
@@ -45,7 +46,7 @@ class Problem:
     table_mean: Array
     rows: Indices
     #: How the noise varies with the prediction, with a mean of 1, and so its factor for each row.
-    profile: Noise = Noise(1.0)
+    profile: Noise = EVEN_NOISE
     noise_factors: Array | None = None
     takes_default_fit: bool = False
     #: The rows that were dropped as copies. It is None until they have been looked for.
@@ -87,13 +88,19 @@ class Problem:
         if not self.optimize or isinstance(self.noise, np.ndarray):
             return replace(self, copies=self.rows[:0])
         distinct = self.take(without_copies(self.X, self.y))
+        if self.takes_default_fit:
+            distinct = distinct.take(without_rounded_copies(distinct.X, distinct.y))
         return replace(distinct, copies=np.setdiff1d(self.rows, distinct.rows))
 
     def warped(self, warps: dict[int, Warp]) -> "Problem":
         """With these columns, which hold numbers, read through these warps."""
         if not warps:
             return self
-        features, table, mean = list(self.encoding.features), self.table.copy(), self.table_mean.copy()
+        features, table, mean = (
+            list(self.encoding.features),
+            self.table.copy(),
+            self.table_mean.copy(),
+        )
         for column, warp in warps.items():
             owner = self.encoding.owners[column]
             features[owner] = replace(features[owner], warps=(warp,))
@@ -108,7 +115,7 @@ class Problem:
         effects could be.
         """
         level = np.full(len(self.y), self.y.mean())
-        return replace(self, y=level, noise_factors=np.full(len(level), 1e8), profile=Noise(1.0))
+        return replace(self, y=level, noise_factors=np.full(len(level), 1e8), profile=EVEN_NOISE)
 
     def new_noise(self, noise: float | Array) -> Noise:
         """That of a new row."""

@@ -11,7 +11,7 @@ from scipy.linalg import LinAlgError
 
 from gpattr._backends.native.gram import RadialSum
 from gpattr._models.arguments import verify_derivatives
-from gpattr._models.default.choice import LEAST_EVIDENCE, choose
+from gpattr._models.default.choice import choose
 from gpattr._models.default.trial import likelihood_of_noise
 from gpattr._models.exact import automatic_draws, fit_by_default, fit_once
 from gpattr._models.fitting.chunks import Chunks
@@ -43,6 +43,8 @@ _TRACE_ERROR = 0.01
 _PASSES = 12
 #: The default fit takes its hyperparameters from an exact GP on this many rows.
 _SEARCHED_ROWS = 2000
+#: A bound this far above the log likelihood of pure noise shows a signal.
+_LEAST_GAIN = 2.0
 
 
 class SparseGP(KernelEstimator):
@@ -125,7 +127,7 @@ def _fit_by_default(
     with _in_chunks(count, Progress(progress, 2 * len(problem.X), "rows")) as chunks:
         component, value = _condition(problem, kernel, noise, count, rng, chunks)
         # A signal that is too weak for the searched rows may show in all of them.
-        is_flat = choice.is_noise and value < likelihood_of_noise(problem.data)[0] + LEAST_EVIDENCE
+        is_flat = choice.is_noise and value < likelihood_of_noise(problem.data)[0] + _LEAST_GAIN
         if is_flat:
             component = _condition(problem.flattened(), kernel, noise, count, rng, chunks)[0]
     if isinstance(given.noise, np.ndarray):
@@ -196,6 +198,10 @@ def _condition(
     data = problem.data
     own = noise if data.noise_factors is None else data.row_noise(noise)
     quick = RadialSum.of(kernel, data.X.shape[1]) or kernel
+    if problem.takes_default_fit:
+        # These hyperparameters are an exact GP's. What the points miss of it acts as more noise.
+        missed = draw_pivots(quick, 1.0, data.X, count, rng, chunks)[1] / len(data.X)
+        own = own + max(missed, 0)
     Z, _ = choose_inducing_points(quick, own, data, count, rng, chunks, _NEGLIGIBLE_TRACE)
     bound = SparseBound(Z, chunks, quick, own, data)
     component = Component(

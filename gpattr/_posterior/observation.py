@@ -161,6 +161,10 @@ class Noise:
         return self.variance * np.exp(np.interp(prediction, self.predictions, np.log(self.factors)))
 
 
+#: As a profile to multiply by a variance: the same noise at every prediction.
+EVEN_NOISE = Noise(1.0)
+
+
 @dataclass(frozen=True, eq=False)
 class Observation(COrdered):
     """How y arises from one component: link(y) = shift + scale · (f + noise)."""

@@ -24,7 +24,12 @@ _FIELDS: dict[type, dict[str, Any]] = {
     parts.LinearBasis: {"origin": "K"},
     parts.Logarithm: {"floor": float, "base": float, "predicts_mean": bool},
     parts.Member: {"n_components": int, "predicts_mean": bool},
-    parts.Noise: {"variance": float, "is_average": bool, "predictions": [float], "factors": [float]},
+    parts.Noise: {
+        "variance": float,
+        "is_average": bool,
+        "predictions": [float],
+        "factors": [float],
+    },
     parts.Sigmoid: {"weights": [float], "rates": [float], "is_normalised": bool},
     Diagnostics: {
         "idle": [int],

@@ -345,7 +345,9 @@ class Sum(Combination, stored_as="sum"):
         Each part must be a radial kernel with slopes, and has its own length scales too.
         """
         leaves = cast(list[Any], self.parts)
-        if not all(leaf._has_one_peak and leaf._labels and not leaf._why_not_smooth for leaf in leaves):
+        if not all(
+            leaf._has_one_peak and leaf._labels and not leaf._why_not_smooth for leaf in leaves
+        ):
             raise AttributeError("Read lengthscale_by_feature from each of a kernel_'s parts.")
         steepness: dict[tuple[Any, ...], float] = {}
         for leaf in leaves:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpattr._models.default.kernel import K
 from gpattr._models.default.table import Settings, StandardTable
 from gpattr._models.default.trial import Trial
 from gpattr._models.fitting.draws import Sampler
@@ -16,10 +15,10 @@ from gpattr._support.types import Array
 
 #: With more rows than the first, the starts are tried on a sample of the second's size.
 _ALL_STARTS_ROWS, _SAMPLE_ROWS = 500, 250
-#: Below this log Bayes factor against pure noise, the fit has found nothing.
-LEAST_EVIDENCE = 1.0
-#: Fewer rows than this could not reach it even for a plain signal, so their draws must do.
+#: Fewer rows than this may hide even a plain signal, so their model is never made flat.
 _FEWEST_FOR_FLAT = 20
+#: The number of chains, and the iterations that each keeps.
+_CHAINS, _CHAIN_ON_MANY_ROWS = (2, 48), (1, 20)
 #: For the progress bar: the steps that a search usually takes.
 _USUAL_STEPS = 60
 
@@ -63,7 +62,7 @@ def _choose(
     if n_draws > 1 and searched.value > -np.inf:
         positions, r_hat = _draw(searched, n_draws, rng)
     can_be_flat = problem.mean == "constant" and trial.row_noise is None and n >= _FEWEST_FOR_FLAT
-    is_noise = can_be_flat and searched.evidence_over_noise() < LEAST_EVIDENCE
+    is_noise = can_be_flat and searched.looks_like_noise()
     draws = list(map(table.settings, positions))
     return Choice(table.problem_of(trial), table.settings(mode), draws, r_hat, is_noise)
 
@@ -78,7 +77,7 @@ def _stage_sizes(done: int, n_rows: int) -> list[int]:
 def _draw(trial: Trial, n_draws: int, rng: np.random.Generator) -> tuple[list[Array], float]:
     """Short chains of a fixed length. The draws need to span the posterior, not to map it."""
     is_cheap = len(trial.is_kept) <= _ALL_STARTS_ROWS
-    n_chains, length = (K['ch'], K['it']) if is_cheap else (1, 20)
+    n_chains, length = _CHAINS if is_cheap else _CHAIN_ON_MANY_ROWS
     with blas_threads_for(len(trial.is_kept)):
         sampler = Sampler(trial.posterior(), list(trial.peaks), n_chains, rng, trial.progress)
         sampler.warm_up(length // 4)

@@ -16,10 +16,14 @@ _SUSPECT, _LARGE = 4.0, 2.5
 _MOST_SUSPECTS = 0.1
 #: The chance that a clean table has a row taken for a gross error, if its scores are Student's t.
 _FALSE_ALARM = 0.005
+#: That t is fitted to the other rows, and to suspects with a score below this.
+_END_OF_TAIL = 7.0
 _DEGREES_OF_FREEDOM = np.array([1.5, 2, 2.5, 3, 4, 6, 10, 15, 30])
-#: For the score times the error. Below the first a row is never gross. Above the second it is,
-#: however heavy the tails, if its score is above the third.
-_HARMLESS, _BLATANT, _LEAST_BLATANT_SCORE = 3.0, 60.0, 8.0
+#: For the score times the error. Below the first a row is harmless. Up to the second it is too,
+#: unless it holds half of all squared scores. Above the third it is gross, whatever the tails.
+_HARMLESS, _MINOR, _BLATANT = 1.0, 6.0, 60.0
+#: So is a row with a score above the first and an error above the second.
+_HIGH_SCORE, _HUGE_ERROR = 5.5, 3.0
 
 
 def suspects(errors: Array, scores: Array) -> np.ndarray:
@@ -29,7 +33,7 @@ def suspects(errors: Array, scores: Array) -> np.ndarray:
     errors, scores = np.abs(errors), _rescaled(scores)
     is_odd = (scores > _SUSPECT) | (np.minimum(scores, errors) > _LARGE)
     is_among_worst = scores > np.quantile(scores, 1 - _MOST_SUSPECTS, method="lower")
-    return is_odd & is_among_worst & (scores * errors > _HARMLESS / 4)
+    return is_odd & is_among_worst & (scores * errors > _HARMLESS)
 
 
 def gross_errors(errors: Array, scores: Array, is_suspect: np.ndarray) -> np.ndarray:
@@ -40,10 +44,11 @@ def gross_errors(errors: Array, scores: Array, is_suspect: np.ndarray) -> np.nda
     """
     scores = _rescaled(scores)
     harm = scores * np.abs(errors)
-    dof, scale = _fit_student(scores[~is_suspect])
+    dof, scale = _fit_student(scores[~is_suspect | (scores < _END_OF_TAIL)])
     limit = scale * special.stdtrit(dof, 1 - _FALSE_ALARM / 2 / len(scores))
-    is_blatant = (harm > _BLATANT) & (scores > _LEAST_BLATANT_SCORE)
-    return is_suspect & (is_blatant | ((scores > limit) & (harm > _HARMLESS)))
+    is_blatant = (scores > _HIGH_SCORE) & ((harm > _BLATANT) | (np.abs(errors) > _HUGE_ERROR))
+    matters = harm > np.where(scores**2 > len(scores), _HARMLESS, _MINOR)
+    return is_suspect & (is_blatant | (matters & (scores > limit)))
 
 
 def _rescaled(scores: Array) -> Array:

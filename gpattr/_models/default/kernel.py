@@ -20,9 +20,7 @@ from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel, Matern, SquaredExponential
 from gpattr.kernels._protocol import Sum
 
-import os
 _N_JOINT = 2
-K = dict(x0=-3,w0=-3.5,ws=2,l0=1,xl=-.5,a0=-1,m0=.4,rel=1,ra=1.5,lown=1,lsh=1,ss=3,ash=2,aown=1.3,msh=.7,mown=.8,n0=-3.5,ns=3,it=48,ch=2) | eval(f"dict({os.environ.get('K','')})")
 
 
 class DefaultKernel:
@@ -62,11 +60,15 @@ class DefaultKernel:
     def written_out(self, position: Array, column_scales: Array, variance: float) -> Kernel:
         """The kernel at a position, for columns of these scales and a target of this variance."""
         values, owners, terms = np.exp(position), self._owners, []
-        for s, w, lengths in zip(values[self._s], values[self._w], values[self._lengths], strict=True):
+        for s, w, lengths in zip(
+            values[self._s], values[self._w], values[self._lengths], strict=True
+        ):
             scales = lengths[owners] * column_scales
             for m in range(1 + FINER_COPIES):
                 terms.append(SquaredExponential(scales / SCALE_RATIO**m, variance * s * w**m))
-        for j, (a, length) in enumerate(zip(values[self._a], values[self._own_lengths], strict=True)):
+        for j, (a, length) in enumerate(
+            zip(values[self._a], values[self._own_lengths], strict=True)
+        ):
             columns = np.flatnonzero(owners == j)
             scale = length * column_scales[columns[0]]
             terms.append(Matern(scale, variance * a, 1.5, features=columns.tolist()))
@@ -87,25 +89,30 @@ class DefaultKernel:
     def _prior(self) -> tuple[Array, Array]:
         """The mean and covariance of a position, which holds logarithms."""
         D, mean, unit = len(self._a), np.empty(self._size), np.eye(self._size)
-        mean[self._s] = 0, K['x0']
-        mean[self._w] = K['w0']
-        mean[self._lengths] = np.log(D) / 2 + np.array([[K['l0']], [K['l0']+K['xl']]])
-        mean[self._a] = K['a0'] - np.log(D)
-        mean[self._own_lengths] = K['m0']
-        mean[-1] = K['n0']
+        mean[self._s] = 0, -3
+        mean[self._w] = -3.5
+        # Rows lie about √D apart.
+        mean[self._lengths] = np.log(D) / 2 + np.array([[1.0], [0.5]])
+        mean[self._a] = -1 - np.log(D)
+        mean[self._own_lengths] = 0.4
+        mean[-1] = -3.5
         lengths, a, own_lengths = unit[self._lengths], unit[self._a], unit[self._own_lengths]
-        # Each row is an independent standard normal cause, and what it moves.
-        causes = [
-            K['ss'] * unit[self._s],
-            K['ws'] * unit[self._w],
-            K['lsh'] * lengths.sum(axis=1),
-            K['lown'] * np.vstack(lengths),
-            # A feature that matters little in one term is likely to matter little in the others.
-            K['rel'] * (lengths.sum(axis=0) - K['ra'] * a),
-            K['ash'] * a.sum(axis=0),
-            K['aown'] * a,
-            K['msh'] * own_lengths.sum(axis=0),
-            K['mown'] * own_lengths,
-            K['ns'] * unit[-1],
-        ]
-        return mean, np.vstack(causes).T @ np.vstack(causes)
+        # Each row is an independent standard normal cause, and holds what that moves.
+        causes = np.vstack(
+            [
+                3 * unit[self._s],
+                2 * unit[self._w],
+                # A term that is short in every feature imitates noise, so this cause is weak.
+                0.6 * lengths.sum(axis=1),
+                np.vstack(lengths),
+                # A feature that matters little in one term is likely to in the others too.
+                lengths.sum(axis=0) - 1.5 * a,
+                # A smooth function switches off all the features' own terms at one price.
+                2 * a.sum(axis=0),
+                1.3 * a,
+                0.7 * own_lengths.sum(axis=0),
+                0.8 * own_lengths,
+                3 * unit[-1],
+            ]
+        )
+        return mean, causes.T @ causes

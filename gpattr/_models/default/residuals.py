@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 
 from gpattr._models.fitting.likelihood import Data, solve
 from gpattr._posterior import Noise
+from gpattr._posterior.observation import EVEN_NOISE
 from gpattr._support.linalg import invert_lower
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel
@@ -16,8 +17,10 @@ from gpattr.kernels import Kernel
 _FEWEST_FOR_UNEVEN_NOISE = 40
 #: Where the noise may bend, as quantiles of the predictions.
 _KNOTS = [0.02, 0.15, 0.5, 0.85, 0.98]
-#: The gain in log likelihood at which the noise plainly varies.
-_PLAIN_GAIN = 4.0
+#: The noise plainly varies if that gains this much log likelihood, and spans this ratio.
+_PLAIN_GAIN, _PLAIN_RATIO = 5.0, 2.0
+#: The degrees of freedom of the errors, while that is judged.
+_DOF = 20
 
 
 class Residuals(NamedTuple):
@@ -46,30 +49,33 @@ def held_out_residuals(
 
 
 def noise_profile(predictions: Array, residuals: Residuals, noise: float) -> Noise:
-    """The noise as a function of the prediction, with a mean of 1. It is even unless plainly not."""
+    """The noise as a function of the prediction, with a mean of 1, if it plainly varies."""
     knots = np.unique(np.quantile(predictions, _KNOTS))
     if len(predictions) < _FEWEST_FOR_UNEVEN_NOISE or len(knots) < len(_KNOTS):
-        return Noise(1.0)
+        return EVEN_NOISE
     hats = np.column_stack([np.interp(predictions, knots, unit) for unit in np.eye(len(knots))])
     slopes, bends = (np.diff(np.eye(len(knots)), order, axis=0) for order in (1, 2))
-    penalty = slopes.T @ slopes / 4 + bends.T @ bends
+    penalty = slopes.T @ slopes / 2 + bends.T @ bends
+    # Far below the variance of f, the noise would have no slope to follow.
+    level = max(noise, residuals.variances.mean() / 4)
 
     def loss(logs: Array, to_knots: Array) -> tuple[float, Array]:
-        """Student's t with 8 degrees of freedom, which a gross error cannot drag far."""
+        """Of Student's t, which a gross error cannot drag far."""
         at_knots = to_knots @ logs
-        own = noise * np.exp(hats @ at_knots)
+        own = level * np.exp(hats @ at_knots)
         total = residuals.variances + own
         squares = residuals.errors**2 / total
-        value = np.sum(np.log(total) + 9 * np.log1p(squares / 8)) + at_knots @ penalty @ at_knots
-        slope = (own / total * (1 - 9 * squares / (8 + squares))) @ hats + 2 * penalty @ at_knots
-        return value / 2, slope @ to_knots / 2
+        value = np.sum(np.log(total) + (_DOF + 1) * np.log1p(squares / _DOF))
+        slope = (own / total * (1 - (_DOF + 1) * squares / (_DOF + squares))) @ hats
+        pull = penalty @ at_knots
+        return (value + at_knots @ pull) / 2, (slope / 2 + pull) @ to_knots
 
     def best(to_knots: Array) -> optimize.OptimizeResult:
         start, box = np.zeros(to_knots.shape[1]), [(-10, 10)] * to_knots.shape[1]
         return optimize.minimize(loss, start, (to_knots,), "L-BFGS-B", jac=True, bounds=box)
 
     even, uneven = best(np.ones((len(knots), 1))), best(np.eye(len(knots)))
-    if even.fun - uneven.fun < _PLAIN_GAIN:
-        return Noise(1.0)
+    if even.fun - uneven.fun < _PLAIN_GAIN or np.ptp(uneven.x) < np.log(_PLAIN_RATIO):
+        return EVEN_NOISE
     factors = np.exp(uneven.x) / np.mean(np.exp(hats @ uneven.x))
     return Noise(1.0, predictions=tuple(knots.tolist()), factors=tuple(factors.tolist()))

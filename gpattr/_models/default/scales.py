@@ -2,23 +2,15 @@
 
 import numpy as np
 
+from gpattr._inputs.training import robust_spread
 from gpattr._posterior import Encoding, Warp
 from gpattr._posterior.diagnostics import sample_of
 from gpattr._support.types import Array
 
 #: With this spread, two levels of a category lie as far apart as the two values of a 0/1 column.
 _LEVEL_SPREAD = 0.7
-#: A column may be warped if its skewness is above the first, and it has more values than the second.
+#: A column may be warped if it is more skewed than the first, with more values than the second.
 _SKEWED, _FEW_VALUES = 1.0, 4
-
-
-def robust_spread(values: Array) -> float:
-    """The std, after clipping what lies far beyond the central 80%. It is never 0."""
-    low, high = np.quantile(values, [0.1, 0.9])
-    margin = 1.5 * (high - low) if high > low else np.inf
-    if values.min() == values.max():  # Its std would be rounding error.
-        return abs(float(values[0])) or 1.0
-    return float(np.clip(values, low - margin, high + margin).std())
 
 
 def column_spreads(X: Array, encoding: Encoding) -> Array:
@@ -54,7 +46,9 @@ def unskewing_warp(x: Array) -> Warp | None:
     short_end = x.min() if sign > 0 else x.max()
     warp = Warp().then("affine", short_end, sign * rate / spread, 1.0).then("arcsinh")
     warped = warp(x)
-    return warp.then("affine", np.median(warped), sign * spread / robust_spread(warped), np.median(x))
+    return warp.then(
+        "affine", np.median(warped), sign * spread / robust_spread(warped), np.median(x)
+    )
 
 
 def _skewness(values: Array) -> float:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpattr._inputs.training import robust_spread
 from gpattr._models.default.bends import bends
 from gpattr._models.default.kernel import DefaultKernel
-from gpattr._models.default.scales import column_spreads, robust_spread, rounded, unskewing_warp
+from gpattr._models.default.scales import column_spreads, rounded, unskewing_warp
 from gpattr._models.default.trial import Trial
 from gpattr._models.fitting.likelihood import Data, least_squares
 from gpattr._models.problem import Problem
@@ -46,14 +47,18 @@ class StandardTable:
         #: By column. A mean of the user's own, or a linear one, is a function of X as it is.
         self._warps: dict[int, Warp] = {}
         if isinstance(problem.mean, str) and problem.mean != "linear":
-            numbers = [j for j, own in enumerate(encoding.owners) if not encoding.features[own].levels]
+            numbers = [
+                j for j, own in enumerate(encoding.owners) if not encoding.features[own].levels
+            ]
             self._warps = {j: warp for j in numbers if (warp := unskewing_warp(X[:, j]))}
 
     def trial(self, size: int, earlier: Trial | None = None) -> Trial:
         """On the first rows, with the peaks of an earlier trial."""
         rows, noise = np.arange(size), self._row_noise
         noise = None if noise is None else noise[rows]
-        trial = Trial(self._kernel, self._data.take(rows), noise, self._progress, np.ones(size, bool))
+        trial = Trial(
+            self._kernel, self._data.take(rows), noise, self._progress, np.ones(size, bool)
+        )
         trial = self._with_warps(trial, self._warps)
         return trial if earlier is None else replace(trial, peaks=earlier.peaks)
 
@@ -92,7 +97,9 @@ class StandardTable:
         moves = bends(f, lambda X: self._columns(X, warps), rows, list(warps))
         # Error bars shrink at about this rate as the other rows come in.
         limit = _MOST_BEND * std * (size / len(self._order)) ** 0.4
-        return {j: warp for (j, warp), move in zip(warps.items(), moves, strict=True) if move < limit}
+        return {
+            j: warp for (j, warp), move in zip(warps.items(), moves, strict=True) if move < limit
+        }
 
     def _with_warps(self, trial: Trial, warps: dict[int, Warp]) -> Trial:
         X = self._columns(self._problem.X[self._order[: len(trial.is_kept)]], warps)
@@ -114,7 +121,9 @@ class StandardTable:
             profile = replace(trial.profile, predictions=tuple(at.tolist()))
             if not isinstance(problem.mean, str):  # The profile is of f less the user's mean.
                 profile = Noise(1.0, is_average=True)
-            problem = replace(problem, profile=profile, noise_factors=trial.data.row_noise(1.0)[back])
+            problem = replace(
+                problem, profile=profile, noise_factors=trial.data.row_noise(1.0)[back]
+            )
         return problem.take(np.flatnonzero(trial.is_kept[back]))
 
     def _columns(self, X: Array, warps: dict[int, Warp]) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
+from scipy import special
 
 from gpattr._models.default.gross_errors import gross_errors, suspects
 from gpattr._models.default.kernel import DefaultKernel
@@ -13,6 +14,7 @@ from gpattr._models.fitting.density import HyperparameterPosterior, Peak
 from gpattr._models.fitting.hyperparameters import NOISE_FLOOR
 from gpattr._models.fitting.likelihood import Data, least_squares, solve
 from gpattr._posterior import Noise
+from gpattr._posterior.observation import EVEN_NOISE
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
@@ -25,6 +27,8 @@ _CHEAP_ROWS = 500
 _ROUNDS = 2
 #: After an error of this many spreads of the target, a climb starts afresh.
 _SPOILING_ERROR = 1.0
+#: A signal is a log Bayes factor above the first, or a correlation with a p-value below the second.
+_LEAST_EVIDENCE, _CHANCE = -0.5, 0.01
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Trial:
     row_noise: Array | None
     progress: Progress
     is_kept: np.ndarray
-    profile: Noise = Noise(1.0)
+    profile: Noise = EVEN_NOISE
     #: The highest first.
     peaks: tuple[Peak, ...] = ()
 
@@ -53,7 +57,7 @@ class Trial:
 
     def climbed(self, *starts: Array) -> "Trial":
         density = self.posterior()
-        tolerance, steps = (0.05, 40) if len(self.is_kept) <= _CHEAP_ROWS else (0.5, 8)
+        tolerance, steps = (0.05, 40) if len(self.is_kept) <= _CHEAP_ROWS else (0.5, 12)
         peaks = (density.climb(start, tolerance, steps, self.progress) for start in starts)
         return replace(self, peaks=tuple(sorted(peaks, key=lambda peak: -peak.value)))
 
@@ -75,7 +79,7 @@ class Trial:
         """With the rows and the noise that its residuals suggest. Its peaks are out of date."""
         if self.row_noise is not None or self.value == -np.inf:
             return self
-        trial, errors, scores = self._reviewed()
+        trial, errors, scores = self.reviewed()
         # One gross error can hide another, so suspects are set aside more than once.
         for _ in range(_ROUNDS):
             is_new = suspects(errors, scores) & trial.is_kept
@@ -85,12 +89,26 @@ class Trial:
             if refit:
                 is_spoilt = np.abs(errors[is_new]).max() > _SPOILING_ERROR
                 trial = trial.climbed(self.kernel.starts[0] if is_spoilt else trial.position)
-            trial, errors, scores = trial._reviewed()
+            trial, errors, scores = trial.reviewed()
         if trial.is_kept.all():
             return trial
         return replace(trial, is_kept=~gross_errors(errors, scores, ~trial.is_kept))
 
-    def evidence_over_noise(self) -> float:
+    def looks_like_noise(self) -> bool:
+        """Whether neither the evidence nor a plain correlation shows a signal.
+
+        The evidence pays for every term that the signal does not use, so alone it misses weak ones.
+        """
+        data = self.data.take(np.flatnonzero(self.is_kept))
+        n, columns = len(data.X), data.X[:, np.ptp(data.X, axis=0) > 0]
+        if columns.size and np.ptp(data.target):
+            X, y = columns - columns.mean(axis=0), data.target - data.target.mean()
+            explained = min(np.max((y @ X) ** 2 / np.sum(X**2, axis=0)) / (y @ y), 1)
+            if X.shape[1] * special.betainc(n / 2 - 1, 0.5, 1 - explained) < _CHANCE:
+                return False
+        return self._evidence_over_noise() < _LEAST_EVIDENCE
+
+    def _evidence_over_noise(self) -> float:
         """The log Bayes factor against a target of pure noise, by Laplace's method."""
         density, peak = self.posterior(), self.peaks[0]
         volumes = (np.linalg.slogdet(m)[1] for m in (density.prior_precision, peak.precision))
@@ -109,7 +127,7 @@ class Trial:
         variances = held_out_residuals(kernel, noise, data, np.ones(len(alpha), bool)).variances
         return lambda X: kernel._gram(X, data.X) @ alpha, float(np.sqrt(variances.mean()))
 
-    def _reviewed(self) -> "tuple[Trial, Array, Array]":
+    def reviewed(self) -> "tuple[Trial, Array, Array]":
         """With the noise's profile fitted, and each row's held-out error, as it is and in stds."""
         density, data, is_kept = self.posterior(), self.data, self.is_kept
         kernel, fitted = density.settings(self.position)

@@ -65,7 +65,9 @@ class HyperparameterPosterior:
             likelihood = Likelihood(*search.settings(floored), search.data)
             if (value := likelihood.value + self._log_prior(position)) > to_beat:
                 slopes = np.exp(position - floored)
-                values, vectors = np.linalg.eigh(likelihood.information() * np.outer(slopes, slopes))
+                values, vectors = np.linalg.eigh(
+                    likelihood.information() * np.outer(slopes, slopes)
+                )
                 curvature = (vectors * np.maximum(values, 0)) @ vectors.T + self.prior_precision
                 found = Quadratic(value, self._gradient(position, likelihood.gradient()), curvature)
                 return found if all(np.isfinite(part).all() for part in found) else None
@@ -79,7 +81,9 @@ class HyperparameterPosterior:
                 return Peak(start, -np.inf, self.prior_precision)
             for _ in range(max_steps):
                 progress.advance()
-                step = np.linalg.solve(here.curvature + damping * self.prior_precision, here.gradient)
+                step = np.linalg.solve(
+                    here.curvature + damping * self.prior_precision, here.gradient
+                )
                 if step @ here.gradient / 2 < tolerance:
                     break
                 step *= min(1, _MOST_STEP / np.abs(step).max())

@@ -106,15 +106,19 @@ def _find_peaks(
     peaks = []
     for start in starts:
         progress.advance(0)
-        position, value, _ = climb(density.value_and_gradient, start.clip(low, high), low, high, 0.02)
+        position, value, _ = climb(
+            density.value_and_gradient, start.clip(low, high), low, high, 0.02
+        )
         if value > -np.inf:
             found = density.quadratic(position)
-            peaks.append(Peak(position, value, found.curvature if found else density.prior_precision))
+            peaks.append(
+                Peak(position, value, found.curvature if found else density.prior_precision)
+            )
     return peaks
 
 
 def _distinct(peaks: list[Peak]) -> Peaks:
-    """The highest first. A peak is new if it is over two standard deviations from each higher one."""
+    """The highest first. A peak is new if it is over two stds from each higher one."""
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda peak: -peak.value):
         gaps = ((peak.position - known.position, known.precision) for known in kept)
