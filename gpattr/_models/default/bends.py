@@ -20,7 +20,7 @@ def bends(f: _OfRows, warp: _OfRows, X: Array, columns: list[int]) -> list[float
     count = min(_PATHS, len(X) // 2)
     starts, ends = X[:count], X[count : 2 * count]
     times = np.linspace(0, 1, _STEPS + 1)[:, None, None]
-    straight = warp(np.vstack(starts + times * (ends - starts))).reshape(_STEPS + 1, count, -1)
+    straight = _along(warp, starts + times * (ends - starts))
     bent = straight[0] + times * (straight[-1] - straight[0])
     moves = (_path_sums(f, straight, j) - _path_sums(f, bent, j) for j in columns)
     return [float(np.sqrt(np.mean(move**2))) for move in moves]
@@ -30,4 +30,8 @@ def _path_sums(f: _OfRows, paths: Array, column: int) -> Array:
     """(P,), from (steps + 1, P, K). The column takes each of its steps with the others halfway."""
     before, after = ((paths[:-1] + paths[1:]) / 2 for _ in range(2))
     before[..., column], after[..., column] = paths[:-1, :, column], paths[1:, :, column]
-    return (f(np.vstack(after)) - f(np.vstack(before))).reshape(len(before), -1).sum(axis=0)
+    return np.sum(_along(f, after) - _along(f, before), axis=0)[:, 0]
+
+
+def _along(function: _OfRows, paths: Array) -> Array:
+    return function(paths.reshape(-1, paths.shape[2])).reshape(*paths.shape[:2], -1)

@@ -58,7 +58,8 @@ def _choose(
         trial = table.trial(n, trial).judged()
 
     mode = searched.posterior().floored(searched.position)
-    positions, r_hat = [], np.nan
+    positions: list[Array] = []
+    r_hat = np.nan
     if n_draws > 1 and searched.value > -np.inf:
         positions, r_hat = _draw(searched, n_draws, rng)
     can_be_flat = problem.mean == "constant" and trial.row_noise is None and n >= _FEWEST_FOR_FLAT

@@ -59,7 +59,8 @@ class DefaultKernel:
 
     def written_out(self, position: Array, column_scales: Array, variance: float) -> Kernel:
         """The kernel at a position, for columns of these scales and a target of this variance."""
-        values, owners, terms = np.exp(position), self._owners, []
+        values, owners = np.exp(position), self._owners
+        terms: list[Kernel] = []
         for s, w, lengths in zip(
             values[self._s], values[self._w], values[self._lengths], strict=True
         ):

@@ -58,7 +58,8 @@ class Sampler:
 
     def draws(self, count: int, r_hat: float) -> Draws:
         """Evenly spaced along the chains."""
-        pooled, floored = np.vstack(np.swapaxes(self.kept, 0, 1)), self._density.floored
+        pooled = np.swapaxes(self.kept, 0, 1).reshape(-1, len(self._density.prior_mean))
+        floored = self._density.floored
         chosen = pooled[(np.arange(1, count + 1) * len(pooled)) // count - 1]
         return Draws(floored(self._peaks.positions[0]), np.array([*map(floored, chosen)]), r_hat)
 
