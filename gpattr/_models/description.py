@@ -56,7 +56,7 @@ def _of_rows(model: Any, numbers: Indices | None) -> Iterator[str]:
         ("discounted_rows_", "as gross errors, far from what the other rows predict"),
         ("copied_rows_", "as copies of earlier rows"),
     ):
-        if len(rows := getattr(model, name, np.zeros(0))):
+        if len(rows := getattr(model, name, np.zeros(0, np.intp))):
             shown = listed((rows if numbers is None else numbers[rows]).tolist())
             counted = " (counting from 0)" if numbers is None else ""
             yield f"The fit discounted {len(rows):,} row(s) {why}{counted}: {shown}."

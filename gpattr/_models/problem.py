@@ -114,7 +114,7 @@ class Problem:
         The posterior is then the prior about that constant, so error bars show how large the
         effects could be.
         """
-        level = np.full(len(self.y), self.y.mean())
+        level = np.full(len(self.y), column_means(self.y[:, None]).item())
         return replace(self, y=level, noise_factors=np.full(len(level), 1e8), profile=EVEN_NOISE)
 
     def new_noise(self, noise: float | Array) -> Noise:
@@ -144,7 +144,7 @@ class Problem:
             idle = idle_features(kernel, rows, owners, self.y.std(), Noise.of(noise))
         is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
         collinear = collinear_features(rows, owners)
-        diagnostics = Diagnostics(idle, collinear, has_draws, is_large, found_nothing)
+        diagnostics = Diagnostics(idle, collinear, has_draws, is_large, bool(found_nothing))
         posterior = Posterior(
             (Mixture.of(*components),),
             self.encoding,

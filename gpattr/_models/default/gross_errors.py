@@ -22,8 +22,12 @@ _DEGREES_OF_FREEDOM = np.array([1.5, 2, 2.5, 3, 4, 6, 10, 15, 30])
 #: For the score times the error. Below the first a row is harmless. Up to the second it is too,
 #: unless it holds half of all squared scores. Above the third it is gross, whatever the tails.
 _HARMLESS, _MINOR, _BLATANT = 1.0, 6.0, 60.0
-#: So is a row with a score above the first and an error above the second.
+#: No score below the first is blatant. An error above the second needs only half the usual score.
 _HIGH_SCORE, _HUGE_ERROR = 5.5, 3.0
+#: A row among this share of the highest predictions may be this many times as far from the median.
+_EXTREME, _STEEPEST = 0.07, 3.0
+#: A target has many ties if one value has more than this share of the rows.
+_TIED_SHARE = 0.2
 
 
 def suspects(errors: Array, scores: Array) -> np.ndarray:
@@ -36,7 +40,7 @@ def suspects(errors: Array, scores: Array) -> np.ndarray:
     return is_odd & is_among_worst & (scores * errors > _HARMLESS)
 
 
-def gross_errors(errors: Array, scores: Array, is_suspect: np.ndarray) -> np.ndarray:
+def gross_errors(target: Array, errors: Array, scores: Array, is_suspect: np.ndarray) -> np.ndarray:
     """The suspects that the tails of the other rows cannot account for, in a fit without them.
 
     Beside a kink or a step, true values have high scores too. Such a table has heavy tails, and
@@ -46,9 +50,29 @@ def gross_errors(errors: Array, scores: Array, is_suspect: np.ndarray) -> np.nda
     harm = scores * np.abs(errors)
     dof, scale = _fit_student(scores[~is_suspect | (scores < _END_OF_TAIL)])
     limit = scale * special.stdtrit(dof, 1 - _FALSE_ALARM / 2 / len(scores))
-    is_blatant = (scores > _HIGH_SCORE) & ((harm > _BLATANT) | (np.abs(errors) > _HUGE_ERROR))
+    is_huge = (np.abs(errors) > _HUGE_ERROR) & (scores > limit / 2)
+    is_blatant = (scores > _HIGH_SCORE) & ((harm > _BLATANT) | is_huge)
     matters = harm > np.where(scores**2 > len(scores), _HARMLESS, _MINOR)
-    return is_suspect & (is_blatant | (matters & (scores > limit)))
+    is_gross = is_suspect & (is_blatant | (matters & (scores > limit)))
+    is_gross &= ~_continues_a_rise(target, target - errors)
+    if has_many_ties(target) and is_gross.any():
+        # Counts and rare events have no usual error. Only a value far off their scale is wrong.
+        low, high = target[~is_gross].min(), target[~is_gross].max()
+        is_gross &= (high > low) & (np.maximum(low - target, target - high) > high - low)
+    return is_gross
+
+
+def has_many_ties(target: Array) -> bool:
+    """Where all rows share one value, a fit would take them for proof that there is no noise."""
+    return bool(np.unique(target, return_counts=True)[1].max() > _TIED_SHARE * len(target))
+
+
+def _continues_a_rise(target: Array, predictions: Array) -> np.ndarray:
+    """A peak or a steep edge is predicted to be extreme, and turns out a few times more so."""
+    low, middle, high = np.quantile(predictions, [_EXTREME, 0.5, 1 - _EXTREME])
+    expected, found = predictions - middle, target - middle
+    is_beyond = (expected * (found - expected) > 0) & (np.abs(found) < _STEEPEST * np.abs(expected))
+    return is_beyond & ((predictions < low) | (predictions > high))
 
 
 def _rescaled(scores: Array) -> Array:

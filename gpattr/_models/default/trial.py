@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from scipy import special
 
-from gpattr._models.default.gross_errors import gross_errors, suspects
+from gpattr._models.default.gross_errors import gross_errors, has_many_ties, suspects
 from gpattr._models.default.kernel import DefaultKernel
 from gpattr._models.default.residuals import Residuals, held_out_residuals, noise_profile
 from gpattr._models.fitting.density import HyperparameterPosterior, Peak
@@ -79,20 +79,31 @@ class Trial:
         """With the rows and the noise that its residuals suggest. Its peaks are out of date."""
         if self.row_noise is not None or self.value == -np.inf:
             return self
-        trial, errors, scores = self.reviewed()
+        whole, errors, scores = self.reviewed()
+        trial, among_all = whole, errors
         # One gross error can hide another, so suspects are set aside more than once.
         for _ in range(_ROUNDS):
             is_new = suspects(errors, scores) & trial.is_kept
             if not is_new.any():
                 break
-            trial = replace(trial, is_kept=trial.is_kept & ~is_new)
-            if refit:
-                is_spoilt = np.abs(errors[is_new]).max() > _SPOILING_ERROR
-                trial = trial.climbed(self.kernel.starts[0] if is_spoilt else trial.position)
+            is_spoilt = np.abs(errors[is_new]).max() > _SPOILING_ERROR
+            start = self.kernel.starts[0] if is_spoilt else trial.position
+            trial, errors, scores = trial.keeping(trial.is_kept & ~is_new, start, refit).reviewed()
+        # Suspects that predict each other are a rare but real part of the function.
+        is_supported = ~trial.is_kept & (np.abs(among_all) < np.abs(errors) / 2)
+        if is_supported.any():
+            trial = trial.keeping(trial.is_kept | is_supported, self.position, refit)
             trial, errors, scores = trial.reviewed()
         if trial.is_kept.all():
             return trial
-        return replace(trial, is_kept=~gross_errors(errors, scores, ~trial.is_kept))
+        is_gross = gross_errors(self.data.target, errors, scores, ~trial.is_kept)
+        if not is_gross.any():
+            return replace(whole, is_kept=np.ones(len(errors), bool))
+        return replace(trial, is_kept=~is_gross)
+
+    def keeping(self, is_kept: np.ndarray, start: Array, refit: bool) -> "Trial":
+        trial = replace(self, is_kept=is_kept)
+        return trial.climbed(start) if refit else trial
 
     def looks_like_noise(self) -> bool:
         """Whether neither the evidence nor a plain correlation shows a signal.
@@ -138,7 +149,9 @@ class Trial:
                 self.progress.advance(0)
         errors, variances = np.concatenate(parts, axis=1)
         predictions, kept = data.target - errors, Residuals(errors[is_kept], variances[is_kept])
-        profile = noise_profile(predictions[is_kept], kept, noise)
+        profile = EVEN_NOISE
+        if not has_many_ties(data.target):
+            profile = noise_profile(predictions[is_kept], kept, noise)
         factors = profile.at(predictions)
         trial = replace(self, data=data._replace(noise_factors=factors), profile=profile)
         return trial, errors, errors / np.sqrt(variances + noise * factors)

@@ -39,7 +39,7 @@ class HyperparameterPosterior:
         self.exchangeable = search.coordinates.lengths
         self.prior_mean = search.robust_centre
         self.prior_std = np.sqrt(prior_covariance.diagonal())
-        self.prior_precision: Array = np.linalg.inv(prior_covariance)
+        self.prior_precision: Array = np.linalg.inv(prior_covariance).astype(np.float64)
 
     def floored(self, position: Array) -> Array:
         """The search's position, which has the floor added to the noise.
