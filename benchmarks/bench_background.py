@@ -32,7 +32,7 @@ def test_default_against_the_mean(race, work):
 @tables
 def test_choosing_beside_a_fit(race, kernel, table):
     problem, title = fitted(kernel, table), f"Choosing the background, {kernel}, {table}"
-    model = gpattr.GaussianProcess(problem.model.kernel, mean="zero")
+    model = gpattr.GaussianProcess(problem.model.kernel, mean="zero", n_draws=1)
     # Each round's fit leaves a model whose background is still to be chosen.
     sides = [
         Side("choosing", lambda: gpattr.Explainer(model, n_threads=1).base_value),

@@ -10,6 +10,7 @@ from benchmarks import peers
 from benchmarks.problems import Problem, data_file
 from benchmarks.records import Target, Timing
 from benchmarks.timing import Side
+from gpattr.kernels import SquaredExponential
 
 pytestmark = pytest.mark.full
 
@@ -36,13 +37,19 @@ def test_casp(race):
     from benchmarks.sparse_peers import time_to_reach
 
     X, y, X_test, y_test = data = casp()
-    sparse, features = gpattr.SparseGP(), gpattr.RandomFeatureGP(n_draws=1)
+    # GPyTorch's models have this kernel too.
+    sparse = gpattr.SparseGP(SquaredExponential(np.ones(X.shape[1])))
     warnings.simplefilter("ignore", gpattr.ConvergenceWarning)  # One draw is known to be too few.
-    models = {"SparseGP": sparse, "RandomFeatureGP": features, "boosting": boosting}
+    models = {
+        "SparseGP, SE": sparse,
+        "SparseGP, default fit": gpattr.SparseGP(),
+        "RandomFeatureGP": gpattr.RandomFeatureGP(n_draws=1),
+        "boosting": boosting,
+    }
     sides = [Side(name, lambda model=model: model.fit(X, y)) for name, model in models.items()]
 
     def compare(case):
-        for timing, model in zip(case.timings[:2], models.values(), strict=False):
+        for timing, model in zip(case.timings[:3], models.values(), strict=False):
             report = gpattr.check(model, X_test, y_test)
             other = type(model)(**model.get_params() | {"random_state": 1}).fit(X, y)
             timing.note = (
@@ -50,7 +57,7 @@ def test_casp(race):
                 f"on {disagreement(model, other, X_test[:1000]):.1%} of attributions."
             )
         error = np.sqrt(np.mean((boosting.predict(X_test) - y_test) ** 2))
-        case.timings[2].note = f"RMS error {error:.3f}."
+        case.timings[3].note = f"RMS error {error:.3f}."
         goal, patience = (
             gpattr.check(sparse, X_test, y_test).rmse,
             case.timings[0].seconds * _PATIENCE,
@@ -59,6 +66,8 @@ def test_casp(race):
             seconds, error = time_to_reach(goal, patience, kind, count, *data)
             note = f"RMS error {error:.3f}{' when it was stopped' * (error > goal)}."
             case.timings.append(Timing(name := f"{kind}, {count:,} points", seconds, note=note))
-            case.targets.append(Target("Fitting CASP to one error", "SparseGP", name, "speed", 1))
+            case.targets.append(
+                Target("Fitting CASP to one error", "SparseGP, SE", name, "speed", 1)
+            )
 
     race("Fitting", "Fitting CASP", Problem(sparse, X, y, X_test), sides, (), 1, compare)

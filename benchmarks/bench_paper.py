@@ -6,6 +6,7 @@ import pytest
 import gpattr
 from benchmarks import peers
 from benchmarks.problems import Problem, data_file, repeated, standardise
+from gpattr.kernels import SquaredExponential
 
 
 def taipei_housing():
@@ -40,7 +41,8 @@ def red_wine():
 )
 def test_paper_data(race, load):
     X, y = load()
-    problem = Problem(gpattr.GaussianProcess(mean="zero").fit(X, y), X, y, repeated(X))
+    model = gpattr.GaussianProcess(SquaredExponential(np.ones(X.shape[1])), mean="zero", n_draws=1)
+    problem = Problem(model.fit(X, y), X, y, repeated(X))
     sides = [
         problem.side("means", "means"),
         problem.side("variances", "variances"),

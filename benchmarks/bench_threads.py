@@ -16,6 +16,7 @@ from benchmarks.problems import synthetic
 from benchmarks.records import Target
 from benchmarks.timing import Side, seconds_of
 from gpattr._support.threads import default_thread_count
+from gpattr.kernels import SquaredExponential
 
 full = pytest.mark.full
 
@@ -100,8 +101,10 @@ def test_predictions(race, counts, monkeypatch):
 def test_fitting(race, counts, monkeypatch):
     problem = synthetic(2000)
 
+    model = gpattr.GaussianProcess(SquaredExponential(np.ones(problem.X.shape[1])), n_draws=1)
+
     def fit():
-        return gpattr.GaussianProcess().fit(problem.X, problem.y).kernel_.lengthscale
+        return model.fit(problem.X, problem.y).kernel_.lengthscale
 
     race_threads(
         race, "Fitting", problem, counts, partial(limited, monkeypatch, fit), 1, {16: 4}, 2

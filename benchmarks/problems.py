@@ -115,7 +115,7 @@ def fitted(kernel, table="power plant", start=0):
     name, target = {"power plant": ("Folds5x2_pp.csv", -1), "CASP": ("CASP.csv", 0)}[table]
     values = np.loadtxt(data_file(name), delimiter=",", skiprows=1)[start:]
     X, y = standardise(np.delete(values, target, axis=1)), standardise(values[:, target])
-    model = gpattr.GaussianProcess(KERNELS[kernel](np.ones(X.shape[1])), mean="zero")
+    model = gpattr.GaussianProcess(KERNELS[kernel](np.ones(X.shape[1])), mean="zero", n_draws=1)
     return Problem(model.fit(X[:512], y[:512]), X[:512], y[:512], repeated(X[512:]))
 
 

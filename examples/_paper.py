@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import gpattr
+from gpattr.kernels import SquaredExponential
 
 #: The paper's error bars are one standard deviation.
 ONE_STD = 0.6827
@@ -46,8 +47,9 @@ def standardise(X: np.ndarray) -> np.ndarray:
 
 
 def fit(X: np.ndarray, y: np.ndarray) -> gpattr.GaussianProcess:
-    """The paper's model: an ARD squared exponential with zero prior mean."""
-    model = gpattr.GaussianProcess(mean="zero").fit(X, y)
+    """The paper's model: an ARD squared exponential with zero prior mean, fitted once."""
+    kernel = SquaredExponential(np.ones(X.shape[1]))
+    model = gpattr.GaussianProcess(kernel, mean="zero", n_draws=1).fit(X, y)
     print(f"Log marginal likelihood: {model.log_marginal_likelihood_:.2f} on {len(X)} rows")
     return model
 

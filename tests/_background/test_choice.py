@@ -16,7 +16,7 @@ from gpattr import kernels
 from gpattr._background.herding import herd
 from tests.formats.pickles import cauchy, cauchy_cross_hessian, cauchy_gradient
 from tests.support.background import METHODS, assert_stands_for, ishigami, rows_in
-from tests.support.regression import fixed
+from tests.support.regression import by_likelihood, fixed
 
 X, y = ishigami()
 SMOOTH = kernels.SquaredExponential([2.0, 1.2, 2.5], 40.0)
@@ -60,7 +60,7 @@ def test_the_importances_of_the_ishigami_function_are_the_true_ones_over_its_tab
 def test_concrete_is_measured_from_its_average_strength(data_folder):
     table = pd.read_csv(data_folder / "boxcrete_data.csv").dropna(subset="Strength (Mean)")[::2]
     mix = table.filter(regex=r"^(Cement|Fly Ash|Slag|Water|HRWR|Fine|Coarse).*kg|^Temp|^Time")
-    model = gpattr.GaussianProcess().fit(mix, strength := table["Strength (Mean)"])
+    model = by_likelihood(width=mix.shape[1]).fit(mix, strength := table["Strength (Mean)"])
     result = assert_stands_for(model, mix, model.predict(mix))
     assert result.base_value[0] == pytest.approx(strength.mean(), abs=0.1 * strength.std())
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import BayesianRidge
 
 import gpattr
 from gpattr.kernels import SquaredExponential
-from tests.support.command import FEATURES, command, houses, refusal, succeeds
+from tests.support.command import FEATURES, QUICK, command, houses, refusal, succeeds
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
 
@@ -82,7 +82,7 @@ def test_copies_count_once_as_they_do_in_a_fit(fitted, model, table):
 def test_a_model_that_cannot_be_refitted_is_never_scored_on_its_own_rows(flag, table, tmp_path):
     csv, model = tmp_path / "dear.csv", tmp_path / "model"
     table.assign(price=table["price"] + 2000).to_csv(csv, index=False)
-    quick = "--kernel=se", "--draws=1", "--holdout=0", "--drop=id"
+    quick = *QUICK, "--holdout=0", "--drop=id"
     succeeds("fit", csv, "--target=price", *quick, flag, "-o", model)
     for flags in (), ("--cv=2",):
         assert "cannot be cross-validated" in refusal("check", model, csv, *flags)

@@ -11,7 +11,8 @@ import gpattr
 from gpattr._cli.demo import true_attributions
 from gpattr._cli.holdout import choose_test_rows
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
-from tests.support.command import FEATURES, houses, refusal, succeeds, without
+from tests.support.command import FEATURES, QUICK, houses, refusal, succeeds, without
+from tests.support.regression import by_likelihood
 
 ARD = np.ones(3)
 
@@ -26,12 +27,15 @@ def fit(csv, tmp_path):
     [
         ("", gpattr.GaussianProcess()),
         (
-            "--kernel se+linear",
-            gpattr.GaussianProcess(SquaredExponential(ARD) + Linear(lengthscale=ARD)),
+            "--kernel se+linear --draws 1",
+            by_likelihood(SquaredExponential(ARD) + Linear(lengthscale=ARD)),
         ),
         ("--inducing 9 --seed 3", gpattr.SparseGP(n_inducing=9, random_state=3)),
         ("--model linear", gpattr.BayesianLinearRegression()),
-        ("--noise-variance 900", gpattr.GaussianProcess(noise_variance=np.full(60, 900.0))),
+        (
+            "--noise-variance 900 --draws 1",
+            gpattr.GaussianProcess(noise_variance=np.full(60, 900.0), n_draws=1),
+        ),
         (
             "--model random-features --frequencies 30 --draws 2 --seed 5",
             gpattr.RandomFeatureGP(n_frequencies=30, n_draws=2, random_state=5),
@@ -75,10 +79,10 @@ def test_the_linear_model_is_near_least_squares_in_any_units(fit, table):
 
 
 def test_the_score_is_that_of_rows_the_trial_did_not_see(fit, table):
-    printed = succeeds(*fit).out
+    printed = succeeds(*fit, *QUICK).out
     is_test = choose_test_rows([np.asarray(table[name]) for name in FEATURES], 0.2, 0)
     seen, unseen = table[~is_test], table[is_test]
-    trial = gpattr.GaussianProcess().fit(seen[FEATURES], seen["price"])
+    trial = by_likelihood().fit(seen[FEATURES], seen["price"])
     rmse = np.sqrt(np.mean((trial.predict(unseen) - unseen["price"]) ** 2))
     assert f"On {len(unseen)} held-out rows" in printed and "kind (3 categories)" in printed
     assert float(re.search(r"RMSE ([\d.]+)", printed)[1]) == pytest.approx(rmse, rel=1e-3)
@@ -89,15 +93,15 @@ def test_repeated_rows_cannot_make_a_useless_model_look_good(fit, csv, table):
     repeated = table.loc[table.index.repeat(3)]
     # Exact copies would count only once.
     repeated.assign(price=repeated["price"] + np.tile([0, 0, 0.01], 60)).to_csv(csv, index=False)
-    assert "predicts unseen rows poorly" in succeeds(*fit).err
+    assert "predicts unseen rows poorly" in succeeds(*fit, *QUICK).err
 
 
 def test_a_table_too_large_for_an_exact_gp_gets_a_sparse_one_unless_told_otherwise(fit, table):
     for flags in ("--model", "exact"), ("--draws", 4):
         assert "--model sparse" in refusal(*fit, "--max-rows", 59, *flags)
     assert not fit[-1].exists()
-    assert "exact model" in succeeds(*fit, "--max-rows", 60).out
-    outcome = succeeds(*fit, "--max-rows", 59)
+    assert "exact model" in succeeds(*fit, "--max-rows", 60, "--holdout", 0).out
+    outcome = succeeds(*fit, "--max-rows", 59, "--holdout", 0)
     assert "60 rows are too many" in outcome.err and "sparse model" in outcome.out
     assert isinstance(gpattr.load(fit[-1]), gpattr.SparseGP)
 
@@ -110,9 +114,9 @@ def test_intervals_that_miss_the_held_out_rows_are_reported(fit):
 def test_tol_saves_a_smaller_model_within_the_tolerance(fit, csv):
     table = houses(250)
     table.to_csv(csv, index=False)
-    succeeds(*fit, "--holdout", 0)
+    succeeds(*fit, *QUICK, "--holdout", 0)
     size, exact = fit[-1].stat().st_size, gpattr.explain(gpattr.load(fit[-1]), table)
-    assert "rank" in succeeds(*fit, "--holdout", 0, "--tol", 1e-3).out
+    assert "rank" in succeeds(*fit, *QUICK, "--holdout", 0, "--tol", 1e-3).out
     small = gpattr.explain(gpattr.load(fit[-1]), table)
     assert fit[-1].stat().st_size < size / 5
     assert np.all(np.abs([small.mean - exact.mean, small.std - exact.std]) <= 1e-3 * exact.std)

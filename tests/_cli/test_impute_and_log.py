@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 
 import gpattr
 from gpattr._cli.holdout import choose_test_rows
-from tests.support.command import FEATURES, assert_holds, explained, refusal, succeeds
+from tests.support.command import FEATURES, QUICK, assert_holds, explained, refusal, succeeds
+from tests.support.regression import by_likelihood
 
 
 @pytest.fixture
@@ -46,8 +47,9 @@ def printed_rmse(outcome):
 @pytest.mark.parametrize(
     "flags",
     [
-        "--mean linear",
-        "--inducing 9",
+        "",
+        "--kernel se --draws 1 --mean linear",
+        "--kernel se --inducing 9",
         "--model random-features --frequencies 10 --draws 2",
         "--model linear",
     ],
@@ -69,9 +71,9 @@ def test_the_saved_model_is_that_of_the_filled_table_and_fills_new_gaps_alike(
 
 
 def test_a_background_a_grid_and_slopes_see_the_filled_values(fit, gappy, csv, tmp_path):
-    succeeds(*fit, "--impute", "--holdout", 0)
+    succeeds(*fit, *QUICK, "--impute", "--holdout", 0)
     X = filled(gappy, gappy)
-    plain = gpattr.GaussianProcess().fit(X, gappy["price"])
+    plain = by_likelihood().fit(X, gappy["price"])
     assert_holds(
         explained(fit[-1], csv, "--background", csv), gpattr.explain(plain, X, background=X)
     )
@@ -89,11 +91,11 @@ def test_the_trial_takes_its_fills_from_its_own_training_rows(fit, gappy):
     seen, unseen = gappy[~is_test], gappy[is_test]
 
     def rmse(source):
-        trial = gpattr.GaussianProcess().fit(filled(seen, source), seen["price"])
+        trial = by_likelihood().fit(filled(seen, source), seen["price"])
         return np.sqrt(np.mean((trial.predict(filled(unseen, source)) - unseen["price"]) ** 2))
 
     # Four digits are printed.
-    assert printed_rmse(succeeds(*fit, "--impute")) == pytest.approx(rmse(seen), rel=5e-4)
+    assert printed_rmse(succeeds(*fit, *QUICK, "--impute")) == pytest.approx(rmse(seen), rel=5e-4)
     assert rmse(gappy) != pytest.approx(rmse(seen), rel=1e-3)
 
 
@@ -132,8 +134,8 @@ def test_an_unknown_level_is_no_gap(fit, gappy, csv):
 
 
 def test_the_model_is_of_the_logarithm_and_its_response_of_the_target(fit, positive, csv):
-    assert "Fitted log(price)" in succeeds(*fit, "--log-target", "--holdout", 0).out
-    plain = gpattr.GaussianProcess().fit(positive[FEATURES], np.log(positive["price"]))
+    assert "Fitted log(price)" in succeeds(*fit, *QUICK, "--log-target", "--holdout", 0).out
+    plain = by_likelihood().fit(positive[FEATURES], np.log(positive["price"]))
     expected = gpattr.explain(plain, positive)
     assert_holds(explained(fit[-1], csv), expected)
     assert gpattr.explain(gpattr.load(fit[-1]), positive).units == "log(y)"
@@ -146,10 +148,10 @@ def test_the_model_is_of_the_logarithm_and_its_response_of_the_target(fit, posit
 
 
 def test_the_trial_of_a_logarithm_is_scored_in_the_targets_units(fit, positive):
-    outcome = succeeds(*fit, "--log-target")
+    outcome = succeeds(*fit, *QUICK, "--log-target")
     is_test = choose_test_rows([np.asarray(positive[name]) for name in FEATURES], 0.2, 0)
     seen, unseen = positive[~is_test], positive[is_test]
-    trial = gpattr.GaussianProcess().fit(seen[FEATURES], np.log(seen["price"]))
+    trial = by_likelihood().fit(seen[FEATURES], np.log(seen["price"]))
     rmse = np.sqrt(np.mean((np.exp(trial.predict(unseen)) - unseen["price"]) ** 2))
     assert printed_rmse(outcome) == pytest.approx(rmse, rel=5e-4)  # Four digits are printed.
     assert "RMSE are for price in its own units" in outcome.out
@@ -166,9 +168,9 @@ def test_a_target_without_a_logarithm_is_named_by_its_row(value, fit, positive, 
 def test_both_flags_outlast_compression(fit, gappy, csv):
     gappy["price"] = np.exp(gappy["price"] / 300)
     gappy.to_csv(csv, index=False)
-    succeeds(*fit, "--impute", "--log-target", "--holdout", 0, "--tol", 1e-3)
+    succeeds(*fit, *QUICK, "--impute", "--log-target", "--holdout", 0, "--tol", 1e-3)
     X = filled(gappy, gappy)
-    mean, std = gpattr.GaussianProcess().fit(X, np.log(gappy["price"])).predict(X, return_std=True)
+    mean, std = by_likelihood().fit(X, np.log(gappy["price"])).predict(X, return_std=True)
     found = explained(fit[-1], csv, "--quantity", "response")["prediction"]
     assert np.all(np.abs(np.log(found) - mean) <= 1e-3 * std)
 

@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpattr
-from tests.support.command import FEATURES, explained, houses, refusal, succeeds, without
+from tests.support.command import FEATURES, QUICK, explained, houses, refusal, succeeds, without
+from tests.support.regression import by_likelihood
 
 RNG = np.random.default_rng(0)
 #: A linear model that fits its target exactly warns of that.
@@ -204,13 +205,16 @@ def test_columns_that_restate_the_target_are_refused_unless_they_are_named():
 
 
 def test_copied_rows_count_once_but_repeated_trials_all_count():
-    table, fit = save(30), without("--model", FIT)
-    expected = gpattr.GaussianProcess().fit(table[FEATURES], table["price"]).predict(table)
+    table, fit = save(30), [*without("--model", FIT), *QUICK]
+    expected = by_likelihood().fit(table[FEATURES], table["price"]).predict(table)
     pd.concat([table, table[:15]]).to_csv("in.csv", index=False)
     assert "15 row(s) are exact copies" in succeeds(*fit).err
     assert gpattr.load("new").predict(table) == pytest.approx(expected)
     assert "on 45 rows" in succeeds(*fit, "--noise-variance", 400).out
     pd.concat([table, table[:14], table[14:15].assign(price=0)]).to_csv("in.csv", index=False)
+    assert "on 31 rows" in succeeds(*fit).out
+    again = table[:15].assign(price=table["price"][:15] + np.resize([17.3, -21.9], 15))
+    pd.concat([table, again]).to_csv("in.csv", index=False)
     assert "on 45 rows" in succeeds(*fit).out
 
 

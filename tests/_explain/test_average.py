@@ -14,6 +14,7 @@ from tests.support.numerics import (
     fixed_gp,
     smooth_data,
 )
+from tests.support.regression import by_likelihood
 from tests.support.results import linear_case, two_outputs
 
 
@@ -42,7 +43,7 @@ def test_two_cohorts_of_a_fitted_model_differ_by_what_their_pairs_say(
 ):
     table = pd.read_csv(data_folder / "real_estate_valuation.csv")
     X, y = table.iloc[:, 1:-1], table.iloc[:, -1]
-    explainer = gpattr.Explainer(gpattr.GaussianProcess(kernel).fit(X[:120], y[:120]))
+    explainer = gpattr.Explainer(by_likelihood(kernel, width=6).fit(X[:120], y[:120]))
     cohorts = X[120:200]
     is_old = cohorts.iloc[:, 1] > 20
     weights = is_old / is_old.sum() - ~is_old / (~is_old).sum()

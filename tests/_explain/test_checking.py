@@ -16,6 +16,7 @@ from sklearn.svm import SVR
 
 import gpattr
 from gpattr import CalibrationWarning
+from gpattr.kernels import SquaredExponential
 from tests.support.regression import ROW_NOISE, X, fixed, problem, y
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
@@ -35,7 +36,7 @@ def assert_reports(report, mean, std, actual=Y_NEW):
     "model",
     [
         fixed(),
-        gpattr.SparseGP(n_inducing=20),
+        gpattr.SparseGP(SquaredExponential(np.ones(3)), n_inducing=20),
         gpattr.RandomFeatureGP(n_frequencies=300, n_draws=1),
         gpattr.BayesianLinearRegression(),
     ],

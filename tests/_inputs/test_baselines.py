@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpattr
 from gpattr.kernels import Linear, Matern, RationalQuadratic, SquaredExponential
 from tests.support.interface import X, Y, fit, frame, mixed_frame
+from tests.support.regression import by_likelihood
 
 ROW = frame().iloc[7]
 
@@ -142,9 +143,10 @@ def test_a_background_has_from_one_to_a_thousand_rows_and_excludes_a_baseline():
 
 MODELS = {
     "default": gpattr.GaussianProcess,
-    "matern": lambda: gpattr.GaussianProcess(Matern()),
-    "with a constant": lambda: gpattr.GaussianProcess(SquaredExponential() + 1.0),
-    "with a trend": lambda: gpattr.GaussianProcess(SquaredExponential() + Linear()),
+    "se": by_likelihood,
+    "matern": lambda: by_likelihood(Matern()),
+    "with a constant": lambda: by_likelihood(SquaredExponential() + 1.0),
+    "with a trend": lambda: by_likelihood(SquaredExponential() + Linear()),
     "random features": lambda: gpattr.RandomFeatureGP(n_draws=4),
 }
 

@@ -1,4 +1,4 @@
-"""GaussianProcess(n_draws=...), against quadrature over the hyperparameters."""
+"""GaussianProcess(kernel, n_draws=...), against quadrature over the hyperparameters."""
 
 import pickle
 import warnings
@@ -12,10 +12,15 @@ from scipy.special import softmax
 import gpattr
 from gpattr import ConvergenceWarning, GaussianProcess
 from gpattr._models.fitting import draws
+from gpattr.kernels import SquaredExponential
 from tests.support.prior_functions import cosine_problem
 from tests.support.regression import POINTS, fixed, problem
 
 X, y = problem(25)
+
+
+def with_draws(width=3, **options):
+    return GaussianProcess(SquaredExponential(np.ones(width)), **options)
 
 
 def with_short_chains(X, **options):
@@ -25,7 +30,7 @@ def with_short_chains(X, **options):
         patch.setattr(draws, "_ROUND_LENGTH", 8)
         patch.setattr(draws, "_MIXED", np.inf)
         patch.setattr(draws, "_POORLY_MIXED", np.inf)
-        return GaussianProcess(**options).fit(X, y)
+        return with_draws(**options).fit(X, y)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +54,7 @@ def test_the_draws_follow_the_documented_posterior():
     mean = weights @ z
     spread = np.sqrt(weights @ (z - mean) ** 2)
 
-    model = GaussianProcess(mean="zero", n_draws=300).fit(t[:, None], target)
+    model = with_draws(1, mean="zero", n_draws=300).fit(t[:, None], target)
     kernels = np.array([[k.variance, k.lengthscale[0]] for k in model.kernel_draws_])
     found = (np.log(np.c_[kernels, model.noise_variance_draws_]) - centre) / std
     # Over three standard errors of 300 draws.
@@ -74,7 +79,7 @@ def test_draws_repair_the_coverage_of_a_small_table():
         X, y, points, truth = cosine_problem(40, seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model = GaussianProcess(n_draws=n_draws).fit(X, y)
+            model = with_draws(X.shape[1], n_draws=n_draws).fit(X, y)
         low, high = gpattr.explain(model, points, np.zeros(X.shape[1])).interval()
         return np.mean((low <= truth) & (truth <= high)), np.mean(high - low)
 
@@ -90,9 +95,7 @@ def test_shares_that_sum_to_one_all_get_wide_intervals():
     shares = rng.dirichlet([2, 2, 2], 50)
     target = np.sin(4 * shares[:, 0]) + 2 * shares[:, 1] ** 2 + 0.05 * rng.normal(size=50)
     one, mixed = (
-        gpattr.explain(GaussianProcess(n_draws=n_draws).fit(shares, target), shares).std.mean(
-            axis=0
-        )
+        gpattr.explain(with_draws(n_draws=n_draws).fit(shares, target), shares).std.mean(axis=0)
         for n_draws in (1, 16)
     )
     assert one.min() < 0.01 * target.std()
@@ -110,7 +113,7 @@ def test_known_noise_stays_and_no_noise_is_no_obstacle():
     known = with_short_chains(X, noise_variance=noise, n_draws=2)
     assert known.noise_variance_draws_ is None and np.array_equal(known.noise_variance_, noise)
     t = np.linspace(0, 3, 20)[:, None]
-    clean = GaussianProcess(n_draws=4).fit(t, np.sin(t[:, 0]))
+    clean = with_draws(1, n_draws=4).fit(t, np.sin(t[:, 0]))
     assert_allclose(clean.predict(t[1:] - 0.07), np.sin(t[1:, 0] - 0.07), atol=1e-3)
 
 
@@ -118,7 +121,7 @@ def test_chains_that_do_not_mix_are_reported(monkeypatch):
     monkeypatch.setattr(draws.Chain, "_leapfrog", lambda *_: 0.0)
     monkeypatch.setattr(draws, "_ROUND_LENGTH", 4)
     with pytest.warns(ConvergenceWarning, match=r"mixed poorly \(R-hat"):
-        assert GaussianProcess(n_draws=2).fit(X, y).r_hat_ > 1.2
+        assert with_draws(n_draws=2).fit(X, y).r_hat_ > 1.2
 
 
 def test_it_saves_whole(model, tmp_path):
@@ -138,7 +141,7 @@ def test_a_refit_without_draws_keeps_none(model):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"n_draws": 0}, ValueError, "n_draws must be a whole number"),
+        ({"n_draws": 0}, ValueError, "n_draws, unless it is .auto., must be a whole number"),
         ({"n_draws": 2, "optimize": False}, ValueError, "optimize=False"),
         ({"n_draws": 10**12}, gpattr.TooLargeError, "Lower n_draws"),
     ],

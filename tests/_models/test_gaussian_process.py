@@ -36,7 +36,7 @@ from gpattr.kernels import (
     Periodic,
     SquaredExponential,
 )
-from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, fixed, problem, y
+from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, by_likelihood, fixed, problem, y
 
 MEAN = (lambda X: np.sin(X[:, 0]) + X[:, 1], lambda X: np.cos(X * [1, 0, 0]) * [1, 1, 0])
 every_model = pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_kernel_counts_the_users_columns_when_categories_widen_them(kernel, on
 @pytest.mark.parametrize("kernel", [None, Matern([1, 1], features=[2, 1]) + Matern(features="a")])
 def test_the_fitted_kernel_rebuilds_the_model(kernel):
     frame, _, y = table_with_a_category()
-    model = GaussianProcess(kernel).fit(frame, y)
+    model = GaussianProcess(kernel, n_draws=1).fit(frame, y)
     again = fixed(model.kernel_, model.noise_variance_).fit(frame, y)
     assert_array_equal(again.predict(frame, True), model.predict(frame, True))
 
@@ -164,8 +164,8 @@ def test_a_constant_column_gets_exactly_zero(kind):
 @pytest.mark.parametrize(
     ("kind", "level"),
     [
-        (GaussianProcess, 0.0),
-        (GaussianProcess, 5.1),
+        (by_likelihood, 0.0),
+        (by_likelihood, 5.1),
         (RandomFeatureGP, 5.1),
         (BayesianLinearRegression, 0.0),
         (BayesianLinearRegression, 5.1),
@@ -180,13 +180,23 @@ def test_a_constant_target_is_predicted_and_attributed_to_nothing(kind, level):
     assert np.all(result.std < 1e-6)
 
 
+@pytest.mark.parametrize("level", [0.0, 5.1])
+def test_the_default_fit_attributes_a_constant_target_to_nothing(level):
+    result = gpattr.explain(GaussianProcess().fit(X[:25], np.full(25, level)), POINTS)
+    assert_allclose(result.prediction, level, rtol=1e-15)
+    assert not result.mean.any()
+
+
 @pytest.mark.parametrize("mean", ["zero", "constant", "linear"])
 @pytest.mark.parametrize("n", [1, 2])
 def test_one_or_two_rows_can_be_fitted(mean, n):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        predicted = GaussianProcess(mean=mean).fit(X[:n], y[:n]).predict(X[:n])
+        predicted = by_likelihood(mean=mean).fit(X[:n], y[:n]).predict(X[:n])
     assert_allclose(predicted, y[:n], atol=np.ptp(y[:n]) + 1e-6)
+    # The default's prior allows for noise, so it need only come within its error bar.
+    predicted, std = GaussianProcess(mean=mean).fit(X[:n], y[:n]).predict(X[:n], return_std=True)
+    assert np.all(np.abs(predicted - y[:n]) <= 2 * std)
 
 
 def spoilt(array, place, value):
@@ -263,7 +273,7 @@ def test_without_noise_the_model_interpolates():
 
 def test_a_model_too_large_for_memory_is_refused_with_its_size():
     with pytest.raises(gpattr.TooLargeError, match=r"3,000,000 rows needs 81,000.0 GB.*SparseGP"):
-        GaussianProcess().fit(np.zeros((3_000_000, 1)), np.zeros(3_000_000))
+        by_likelihood(width=1).fit(np.zeros((3_000_000, 1)), np.zeros(3_000_000))
 
 
 def test_a_gradient_needs_one_matrix_however_many_features():
@@ -297,7 +307,7 @@ def test_ctrl_c_stops_a_fit_and_restores_the_blas_threads():
             signal.default_int_handler(signal.SIGINT, None)
         return np.sum(x * y, axis=-1)
 
-    model = GaussianProcess(Custom(function, lambda x, y: y))
+    model = by_likelihood(Custom(function, lambda x, y: y))
     with threadpool_limits(2, "blas"):
         before = threadpool_info()
         with pytest.raises(KeyboardInterrupt):
@@ -311,7 +321,7 @@ def test_small_fits_have_the_same_bits_for_any_thread_count_and_from_any_thread(
     X, y = problem(150)
 
     def weights(_=None):
-        (component,) = GaussianProcess(Matern()).fit(X, y)._posterior.components
+        (component,) = by_likelihood(Matern()).fit(X, y)._posterior.components
         return np.append(component.weights, component.factor.matrix)
 
     with threadpool_limits(1, "blas"):

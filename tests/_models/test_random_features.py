@@ -18,6 +18,7 @@ from gpattr._models.fitting.feature_likelihood import Features, feature_search, 
 from gpattr._models.problem import Problem
 from gpattr._support.progress import Progress
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
+from tests.support.regression import by_likelihood
 
 # Most models here have few frequencies, to be quick.
 pytestmark = pytest.mark.filterwarnings("ignore:One draw of:gpattr.CalibrationWarning")
@@ -138,7 +139,8 @@ def test_time_stamps_lose_no_digits():
 
 
 def test_the_exact_gps_hyperparameters_stay_where_they_suit_the_features():
-    model, exact = RandomFeatureGP(n_draws=1).fit(X, y), GaussianProcess().fit(X, y)
+    exact = by_likelihood(width=X.shape[1]).fit(X, y)
+    model = RandomFeatureGP(exact.kernel, n_draws=1).fit(X, y)
     assert_allclose(model.kernel_.lengthscale, exact.kernel_.lengthscale, rtol=1e-6)
     assert model.noise_variance_ == pytest.approx(exact.noise_variance_, rel=1e-6)
 
@@ -246,7 +248,7 @@ def test_the_defaults_intervals_hold_true_attributions(f, width, low, high):
     rng = np.random.default_rng(0)
     X, points = (rng.uniform(low, high, size=(n, width)) for n in (300, 60))
     y = f(X) + 0.02 * f(X).std() * rng.normal(size=300)
-    models = RandomFeatureGP().fit(X, y), GaussianProcess().fit(X, y)
+    models = RandomFeatureGP().fit(X, y), by_likelihood(width=width).fit(X, y)
     for method, truth in true_attributions(f, points, X.mean(axis=0)).items():
         ends = (gpattr.explain(m, points, X.mean(axis=0), method=method).interval() for m in models)
         ours, exact = (np.mean((least <= truth) & (truth <= most)) for least, most in ends)

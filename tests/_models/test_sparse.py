@@ -23,7 +23,7 @@ from gpattr._models.fitting.sparse_bound import SparseBound
 from gpattr._support.progress import Progress
 from gpattr.kernels import Linear, Matern, SquaredExponential
 from tests.conformance.models import KERNELS
-from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, fixed, problem, y
+from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, by_likelihood, fixed, problem, y
 
 KERNEL = SquaredExponential(LENGTHS, 1.5)
 
@@ -31,6 +31,11 @@ KERNEL = SquaredExponential(LENGTHS, 1.5)
 def sparse(kernel=KERNEL, **options):
     defaults = {"n_inducing": 12, "noise_variance": 0.05, "optimize": False}
     return SparseGP(kernel, **defaults | options)
+
+
+def searched(width=3, **options):
+    """At the peak of the bound, for an ARD squared exponential."""
+    return SparseGP(SquaredExponential(np.ones(width)), **options)
 
 
 def titsias(k, Z, noise, n_columns):
@@ -97,9 +102,14 @@ def test_each_point_selected_raises_the_bound_the_most(noise):
 
 @pytest.mark.parametrize("options", [{}, {"mean": "linear"}, {"noise_variance": ROW_NOISE}])
 def test_with_every_row_inducing_it_is_the_exact_gp(options):
-    models = SparseGP(n_inducing=60, **options), GaussianProcess(**options)
+    models = searched(n_inducing=60, **options), by_likelihood(**options)
     ours, exact = (gpattr.explain(model.fit(X, y), POINTS) for model in models)
     assert_array_equal([ours.mean, ours.std], [exact.mean, exact.std])
+
+
+def test_with_every_row_inducing_the_default_fit_is_the_exact_gps():
+    ours, exact = (kind().fit(X[:30], y[:30]) for kind in (SparseGP, GaussianProcess))
+    assert_array_equal(ours.predict(POINTS, True), exact.predict(POINTS, True))
 
 
 @settings(max_examples=25)
@@ -119,7 +129,7 @@ def curve(n, seed=0, turns=1):
 
 def test_with_enough_points_it_stops_at_the_exact_gps_fit_and_attributions():
     X, y = curve(600)
-    model, exact = SparseGP(n_inducing=300).fit(X, y), GaussianProcess().fit(X, y)
+    model, exact = searched(2, n_inducing=300).fit(X, y), by_likelihood(width=2).fit(X, y)
     assert len(model.inducing_points_) < 100
     assert model.log_marginal_likelihood_ == pytest.approx(exact.log_marginal_likelihood_, abs=0.2)
     same = fixed(model.kernel_, model.noise_variance_).fit(X, y)
@@ -131,7 +141,7 @@ def test_detail_that_the_first_stage_cannot_follow_is_found(monkeypatch):
     monkeypatch.setattr("gpattr._models.sparse._COARSE_COUNT", 50)
     rng = np.random.default_rng(0)
     t = rng.uniform(0, 1, (1000, 1))
-    model = SparseGP(n_inducing=100).fit(t, np.sin(170 * t[:, 0]) + 0.1 * rng.normal(size=1000))
+    model = searched(1, n_inducing=100).fit(t, np.sin(170 * t[:, 0]) + 0.1 * rng.normal(size=1000))
     assert model.noise_variance_ == pytest.approx(0.01, rel=0.15)
 
 
@@ -139,7 +149,7 @@ def test_an_effect_that_only_all_rows_show_is_found():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(70_000, 3))
     y = np.sin(X[:, 0]) + 0.012 * X[:, 1] + 0.5 * rng.normal(size=len(X))
-    model = SparseGP(n_inducing=60).fit(X, y)
+    model = searched(n_inducing=60).fit(X, y)
     result = gpattr.explain(model, [[0.5, 1.0, 1.0]], np.zeros(3))
     assert np.all(np.abs(result.mean - [np.sin(0.5), 0.012, 0]) < 3 * result.std + 1e-3)
     assert result.mean[0, 1] > 2 * result.std[0, 1]
@@ -147,7 +157,7 @@ def test_an_effect_that_only_all_rows_show_is_found():
 
 def test_units_do_not_change_the_model():
     X, y = curve(400)
-    raw, scaled = SparseGP(n_inducing=30).fit(X, y), SparseGP(n_inducing=30)
+    raw, scaled = searched(2, n_inducing=30).fit(X, y), searched(2, n_inducing=30)
     scaled.fit(X * [1e6, 1e-4] + [1.7e9, 0], 1e3 * y)
     mean, std = raw.predict(X, return_std=True)
     assert np.all(np.abs(scaled.predict(X * [1e6, 1e-4] + [1.7e9, 0]) / 1e3 - mean) < 0.05 * std)
@@ -158,7 +168,7 @@ def test_a_table_with_categories_repeats_and_a_mean_of_ones_own():
     frame = pd.DataFrame({"dose": rng.integers(0, 3, 600), "site": ["north", "south"] * 300})
     truth = frame["dose"] ** 2 + 2.0 * (frame["site"] == "south")
     mean = (lambda X: X[:, 0], lambda X: np.eye(3)[[0] * len(X)])
-    model = SparseGP(n_inducing=50, mean=mean).fit(frame, truth + 0.1 * rng.normal(size=600))
+    model = searched(2, n_inducing=50, mean=mean).fit(frame, truth + 0.1 * rng.normal(size=600))
     assert len(model.inducing_points_) == 6
     assert_allclose(model.predict(frame), truth, atol=0.04)
 
@@ -179,7 +189,7 @@ def test_the_seed_decides_the_points_and_the_threads_decide_nothing(monkeypatch)
     def fit(seed, threads):
         monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
         with threadpool_limits(threads):
-            return SparseGP(n_inducing=40, random_state=seed).fit(X, y)
+            return searched(n_inducing=40, random_state=seed).fit(X, y)
 
     first, same, other = fit(1, 1), fit(1, 3), fit(2, 1)
     assert_array_equal(first.predict(POINTS, True), same.predict(POINTS, True))
@@ -203,7 +213,7 @@ def test_no_evaluation_waits_for_the_garbage_collector():
     gc.collect()
     gc.disable()
     try:
-        SparseGP(n_inducing=15).fit(X, y)
+        searched(n_inducing=15).fit(X, y)
         assert not any(type(found) is low_rank.LowRank for found in gc.get_objects())
     finally:
         gc.enable()

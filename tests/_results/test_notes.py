@@ -14,7 +14,8 @@ from sklearn.preprocessing import StandardScaler
 import gpattr
 from gpattr import GaussianProcess
 from gpattr.kernels import Linear, Periodic, SquaredExponential
-from tests.support.command import succeeds
+from tests.support.command import QUICK, succeeds
+from tests.support.regression import by_likelihood
 
 rng = np.random.default_rng(3)
 TABLE = pd.DataFrame(rng.normal(size=(120, 3)) * [1, 1e4, 1], columns=["dose", "<age>", "spare"])
@@ -33,13 +34,13 @@ def note(model, table, **options):
 
 @pytest.fixture(scope="module")
 def model():
-    return GaussianProcess().fit(TABLE, Y)
+    return by_likelihood(width=4).fit(TABLE, Y)
 
 
 def test_a_switched_off_feature_is_named_with_the_remedy(model, tmp_path):
     expected = (
         "Note: the fit switched off 'spare', so error bars may be too narrow. "
-        "Fit with GaussianProcess(n_draws=16)."
+        "Fit with the default GaussianProcess()."
     )
     gpattr.save(model, tmp_path / "model")
     assert note(model, TABLE) == note(gpattr.load(tmp_path / "model"), TABLE, tol=0.1) == expected
@@ -48,15 +49,15 @@ def test_a_switched_off_feature_is_named_with_the_remedy(model, tmp_path):
 
 
 def test_a_sound_fit_and_a_feature_left_out_by_choice_get_no_note():
-    assert note(GaussianProcess().fit(TABLE.drop(columns="spare"), Y), TABLE) == ""
+    assert note(by_likelihood().fit(TABLE.drop(columns="spare"), Y), TABLE) == ""
     kernel = SquaredExponential(np.ones(3), features=["dose", "<age>", "site"])
-    assert note(GaussianProcess(kernel).fit(TABLE.assign(one=1), Y), TABLE.assign(one=1)) == ""
+    assert note(by_likelihood(kernel).fit(TABLE.assign(one=1), Y), TABLE.assign(one=1)) == ""
 
 
 def test_collinear_columns_are_named_unless_they_are_one_group():
     model = GaussianProcess(n_draws=2).fit(COLLINEAR[:40], Y[:40])
     assert note(model, COLLINEAR).startswith("Note: 'dose', '<age>' and 'total' are nearly coll")
-    assert "n_draws" not in note(model, COLLINEAR) and "groups=" in note(model, COLLINEAR)
+    assert "Fit with" not in note(model, COLLINEAR) and "groups=" in note(model, COLLINEAR)
     assert "&#x27;&lt;age&gt;&#x27;" in gpattr.explain(model, COLLINEAR)._repr_html_()
     assert note(model, COLLINEAR, groups={"all": ["dose", "<age>", "total"]}) == ""
 
@@ -77,10 +78,10 @@ def test_another_librarys_model_is_judged_by_its_kernel_in_the_users_columns():
 
 def test_the_command_names_flags(tmp_path):
     COLLINEAR.assign(y=Y).to_csv(path := tmp_path / "table.csv", index=False)
-    fitted = succeeds("fit", path, "--target", "y", "-o", tmp_path / "model").out
+    fitted = succeeds("fit", path, "--target", "y", *QUICK, "-o", tmp_path / "model").out
     for printed in fitted, succeeds("importance", tmp_path / "model", path).out:
         (line,) = [line for line in printed.splitlines() if line.startswith("Note")]
-        assert "'total'" in line and "--draws 16" in line and "--group" in line
+        assert "'total'" in line and "no --model, --kernel or --draws" in line and "--group" in line
 
 
 def test_the_fitted_kernel_reads_by_feature_name(model, tmp_path):

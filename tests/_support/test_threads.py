@@ -82,7 +82,7 @@ from concurrent.futures import ThreadPoolExecutor
 explainer, points = gpattr.Explainer(model), np.tile(X, (4, 1))
 def work(n):
     if n % 5 == 0:
-        gpattr.GaussianProcess().fit(X[:20], X[:20, 0])
+        gpattr.GaussianProcess(n_draws=1).fit(X[:20], X[:20, 0])
     return explainer(points, n_threads=1000 if n % 7 == 0 else 2).std
 with ThreadPoolExecutor(12) as pool:
     results = list(pool.map(work, range(15)))

@@ -33,11 +33,11 @@ def bowl_gradient(X):
 def custom_kernel():
     functions = cauchy, cauchy_gradient, cauchy_cross_hessian
     kernel = k.Custom(*functions, parameters={"power": 1.5}, lengthscale=2.0) + 0.3
-    return gpattr.GaussianProcess(kernel, noise_variance=0.05).fit(*training_table())
+    return gpattr.GaussianProcess(kernel, noise_variance=0.05, n_draws=1).fit(*training_table())
 
 
 def own_mean():
-    model = gpattr.GaussianProcess(k.Matern(2.0), mean=(bowl, bowl_gradient))
+    model = gpattr.GaussianProcess(k.Matern(2.0), mean=(bowl, bowl_gradient), n_draws=1)
     return model.fit(*training_table())
 
 

@@ -13,6 +13,7 @@ from gpattr.kernels import RationalQuadratic
 from gpattr.kernels._mixture import gamma_mixture
 from gpattr.kernels._radial import Radial
 from tests.support.numerics import assert_within, fixed_gp, smooth_data
+from tests.support.regression import by_likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
 every_method = pytest.mark.parametrize("method", ["integrated_gradients", "shapley"])
@@ -53,7 +54,7 @@ def with_the_built_in(kind):
 
 def test_a_fit_reaches_a_peak_of_the_built_in_kernels_likelihood():
     noise = np.full(len(X), 0.05)  # A fit keeps noise that is given for each row.
-    model = gpattr.GaussianProcess(Cauchy(), noise_variance=noise, mean="zero").fit(X, Y)
+    model = by_likelihood(Cauchy(), noise_variance=noise, mean="zero").fit(X, Y)
 
     def likelihood(lengthscale, variance):
         kernel = RationalQuadratic(lengthscale, variance)

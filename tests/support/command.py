@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 from gpattr._cli import main
 
 FEATURES = ["floor area", "age", "kind"]
+#: For tests of ``gpattr fit`` that are not about its default. It is `regression.by_likelihood()`.
+QUICK = ["--kernel=se", "--draws=1"]
 
 
 def without(flag, arguments):

@@ -19,6 +19,11 @@ def fixed(kernel=None, noise_variance=0.05, **options):
     return GaussianProcess(kernel, noise_variance=noise_variance, optimize=False, **options)
 
 
+def by_likelihood(kernel=None, *, width=3, **options):
+    """One quick fit at the likelihood's peak, by default of an ARD squared exponential."""
+    return GaussianProcess(kernel or SquaredExponential(np.ones(width)), n_draws=1, **options)
+
+
 X, y = problem()
 POINTS = problem(5, seed=1)[0]
 ROW_NOISE = np.linspace(0.01, 0.3, len(X))

@@ -47,8 +47,8 @@ def test_the_native_passes_give_the_same_bits_on_any_threads(monkeypatch):
     (X, y), kernel, found = smooth_data(300, 2), Matern([1.0, 2.0]), []
     for count in 1, 3:
         monkeypatch.setattr(gram, "blas_thread_count", lambda count=count: count)
-        G = gram.gram(kernel, X)
-        found.append(np.hstack([G, gram.sensitivity(kernel, X, y, G)]))
+        G = gram.lower_gram(kernel, X)
+        found.append(np.hstack([G, gram.RadialSum.of(kernel, 2).likelihood_sensitivity(X, y, G)]))
     assert_array_equal(*found)
 
 

@@ -11,10 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 from benchmarks.problems import training_data
-from gpattr import (
-    ConvergenceWarning,
-    GaussianProcess,
-)
+from gpattr import ConvergenceWarning, GaussianProcess
 from gpattr._models.fitting import ascent
 from gpattr._models.fitting.likelihood import Data, Likelihood, solve
 from gpattr.kernels import (
@@ -26,7 +23,7 @@ from gpattr.kernels import (
     RationalQuadratic,
     SquaredExponential,
 )
-from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, fixed, problem, y
+from tests.support.regression import LENGTHS, POINTS, ROW_NOISE, X, by_likelihood, fixed, problem, y
 
 
 def scikit_learn_likelihood(kernel, X, y, **options):
@@ -70,7 +67,7 @@ def gaussian_of_our_own():
 @pytest.mark.parametrize(
     ("kernel", "peer"),
     [
-        (None, 1.0 * sk.RBF(np.ones(3))),
+        (SquaredExponential(np.ones(3)), 1.0 * sk.RBF(np.ones(3))),
         (SquaredExponential(), 1.0 * sk.RBF()),
         (Matern(np.ones(3), nu=1.5), 1.0 * sk.Matern(np.ones(3), nu=1.5)),
         (Matern(nu=2.5), 1.0 * sk.Matern(nu=2.5)),
@@ -85,7 +82,7 @@ def gaussian_of_our_own():
     ],
 )
 def test_every_kernel_fits_to_as_good_a_likelihood_as_scikit_learn(kernel, peer):
-    model = GaussianProcess(kernel, mean="zero").fit(X, y)
+    model = by_likelihood(kernel, mean="zero").fit(X, y)
     expected = scikit_learn_likelihood(peer + sk.WhiteKernel(), X, y)
     assert model.log_marginal_likelihood_ > expected - 1e-3
     G = model.kernel_(X) + model.noise_variance_ * np.eye(len(X))
@@ -98,8 +95,8 @@ def test_a_custom_kernel_that_fails_at_some_starts_is_fitted_from_the_others():
     def function(x, y):
         return np.where(np.abs(x).max() > 4, np.nan, sound.function(x, y))
 
-    model = GaussianProcess(Custom(function, sound.gradient, lengthscale=2.0)).fit(X, y)
-    expected = GaussianProcess(SquaredExponential()).fit(X, y).log_marginal_likelihood_
+    model = by_likelihood(Custom(function, sound.gradient, lengthscale=2.0)).fit(X, y)
+    expected = by_likelihood(SquaredExponential()).fit(X, y).log_marginal_likelihood_
     assert model.log_marginal_likelihood_ == pytest.approx(expected, abs=1e-4)
 
 
@@ -111,7 +108,7 @@ def test_a_gradient_that_is_right_only_at_the_starting_parameters_is_refused():
         return 2 * (y - x) * function(x, y, rate)[..., None]
 
     with pytest.raises(ValueError, match="gradient fails"):
-        GaussianProcess(Custom(function, without_the_rate, parameters={"rate": 1.0})).fit(X, y)
+        by_likelihood(Custom(function, without_the_rate, parameters={"rate": 1.0})).fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -130,13 +127,13 @@ def test_a_right_custom_kernel_is_accepted_on_time_stamps(kernel, built_in):
 
 def test_a_period_is_refined_on_a_subset_of_the_features():
     kernel = Periodic(period=3.0, features=[0]) + Polynomial(features=[1])
-    model = GaussianProcess(kernel).fit(*problem(120))
+    model = by_likelihood(kernel).fit(*problem(120))
     assert model.kernel_.parts[0].period == pytest.approx(np.pi, rel=0.03)
 
 
 def test_starts_on_subsets_lead_to_the_optimum_of_all_rows():
     X, y = problem(650)
-    model = GaussianProcess(mean="zero").fit(X, y)
+    model = by_likelihood(mean="zero").fit(X, y)
     start = model.kernel_.variance * sk.RBF(model.kernel_.lengthscale, (1e-3, 1e7))
     polished = scikit_learn_likelihood(start + sk.WhiteKernel(model.noise_variance_), X, y)
     assert model.log_marginal_likelihood_ == pytest.approx(polished, abs=1e-2)
@@ -146,32 +143,34 @@ def test_starts_on_subsets_lead_to_the_optimum_of_all_rows():
 def test_detail_too_fine_for_a_scattered_subset_is_found():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 400, size=(700, 1))
-    model = GaussianProcess().fit(x, np.sin(2 * x[:, 0]) + 0.2 * rng.normal(size=700))
+    model = by_likelihood(width=1).fit(x, np.sin(2 * x[:, 0]) + 0.2 * rng.normal(size=700))
     assert model.noise_variance_ == pytest.approx(0.2**2, rel=0.3)
 
 
 def test_a_feature_that_looks_straight_on_a_subset_is_tried_as_a_curve():
-    model = GaussianProcess(mean="zero").fit(*training_data(1500, 10))
+    model = by_likelihood(width=10, mean="zero").fit(*training_data(1500, 10))
     # scikit-learn 1.9 reaches this from unit length scales. Another peak lies 4 below.
     assert model.log_marginal_likelihood_ == pytest.approx(-504.828, abs=1e-2)
 
 
 def test_scoring_follows_a_slope_that_has_no_curvature():
     with pytest.warns(ConvergenceWarning, match="lower bound"):
-        GaussianProcess().fit(problem(650)[0], np.full(650, 5.1))
+        by_likelihood().fit(problem(650)[0], np.full(650, 5.1))
 
 
 def test_an_outlier_in_a_feature_does_not_hide_its_length_scale():
     X, y = problem(120)
     X[0, 0] = -999_999
-    assert GaussianProcess().fit(X, y).noise_variance_ == pytest.approx(0.2**2, rel=0.4)
+    assert by_likelihood().fit(X, y).noise_variance_ == pytest.approx(0.2**2, rel=0.4)
 
 
 @pytest.mark.parametrize("mean", ["constant", "linear"])
 @pytest.mark.parametrize("optimize", [True, False])
 def test_units_do_not_change_the_model(mean, optimize):
     scale, shift, factor = np.array([1e-8, 1.0, 1e7]), np.array([0.0, -1e4, 1.7e9]), 1e-12
-    plain = GaussianProcess(mean=mean, optimize=optimize).fit(X, y)
+    # Without a search, only a model that has no kernel takes its scales from the data.
+    plain = by_likelihood(mean=mean) if optimize else GaussianProcess(mean=mean, optimize=False)
+    plain.fit(X, y)
     scaled = clone(plain).fit(X * scale + shift, factor * (y + 100))
     got, std = scaled.predict(POINTS * scale + shift, return_std=True)
     # The search stops within about 1e-6 of the peak, so within 1e-3 posterior stds of its place.
@@ -179,13 +178,13 @@ def test_units_do_not_change_the_model(mean, optimize):
 
 
 def test_a_start_far_from_the_datas_scale_does_no_harm():
-    model = GaussianProcess(SquaredExponential([1e-9] * 3, 1e9), noise_variance=0).fit(X, y)
-    expected = GaussianProcess().fit(X, y).log_marginal_likelihood_
+    model = by_likelihood(SquaredExponential([1e-9] * 3, 1e9), noise_variance=0).fit(X, y)
+    expected = by_likelihood().fit(X, y).log_marginal_likelihood_
     assert model.log_marginal_likelihood_ == pytest.approx(expected, abs=1e-3)
 
 
 def test_noise_for_each_row_stays_fixed_while_the_kernel_is_fitted():
-    model = GaussianProcess(noise_variance=ROW_NOISE, mean="zero").fit(X, y)
+    model = by_likelihood(noise_variance=ROW_NOISE, mean="zero").fit(X, y)
     assert_array_equal(model.noise_variance_, ROW_NOISE)
     expected = scikit_learn_likelihood(1.0 * sk.RBF(np.ones(3)), X, y, alpha=ROW_NOISE)
     assert model.log_marginal_likelihood_ == pytest.approx(expected, abs=1e-3)
@@ -193,26 +192,26 @@ def test_noise_for_each_row_stays_fixed_while_the_kernel_is_fitted():
 
 def test_a_fit_that_ends_at_the_noise_bound_warns_at_the_caller():
     with pytest.warns(ConvergenceWarning, match="lower bound.*free of noise") as caught:
-        model = GaussianProcess().fit(X, np.sin(X[:, 0]))
+        model = by_likelihood().fit(X, np.sin(X[:, 0]))
     assert caught[0].filename == __file__
     assert_allclose(model.predict(POINTS), np.sin(POINTS[:, 0]), atol=1e-2)
 
 
 def test_a_smaller_starting_noise_lowers_the_bound():
     with pytest.warns(ConvergenceWarning, match="lower bound, 1e-09"):
-        GaussianProcess(noise_variance=1e-9).fit(X, np.sin(X[:, 0]))
+        by_likelihood(noise_variance=1e-9).fit(X, np.sin(X[:, 0]))
 
 
 def test_the_warning_counts_repeated_rows():
     with pytest.warns(ConvergenceWarning, match="60 rows repeat"):
-        GaussianProcess().fit(np.vstack([X, X]), np.r_[y, y])
+        by_likelihood().fit(np.vstack([X, X]), np.r_[y, y])
 
 
 def test_a_fit_that_runs_out_of_iterations_warns(monkeypatch):
     monkeypatch.setattr(ascent, "MAX_ITERATIONS", 1)
     monkeypatch.setattr(ascent, "_RESTARTS", 1)
     with pytest.warns(ConvergenceWarning, match="did not converge"):
-        GaussianProcess().fit(X, y)
+        by_likelihood().fit(X, y)
 
 
 def test_the_climb_backs_away_from_where_there_is_no_value():

@@ -21,6 +21,7 @@ import gpattr
 from gpattr.kernels import Matern
 from tests.support.coalitions import by_enumeration
 from tests.support.numerics import BACKENDS, assert_within
+from tests.support.regression import by_likelihood
 from tests.support.sklearn_models import gp, house_model, houses, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
 def taipei(request, data_folder):
     table = pd.read_csv(data_folder / "real_estate_valuation.csv").to_numpy()[:200, 1:]
     X, y = table[:, :-1], table[:, -1]
-    return gpattr.GaussianProcess(request.param).fit(X, y), X
+    return by_likelihood(request.param, width=6).fit(X, y), X
 
 
 def test_means_are_shaps_on_a_fitted_table(taipei):
