@@ -79,13 +79,16 @@ class GaussianProcess(KernelEstimator):
             raise ValueError(
                 "n_draws draws hyperparameters, and optimize=False fixes them. Drop one."
             )
+        n, why = (
+            len(problem.X),
+            ", whose size does not grow with the rows, or fit a sample of them.",
+        )
+        remedy = Message("Use ", Argument("SparseGP"), why)
+        require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
         problem = problem.with_default_fit()
         if is_automatic or problem.takes_default_fit:
             problem = problem.without_copies()
-        n, n_draws = len(problem.X), n_draws or automatic_draws(problem)
-        why = ", whose size does not grow with the rows, or fit a sample of them."
-        remedy = Message("Use ", Argument("SparseGP"), why)
-        require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
+        n_draws = n_draws or automatic_draws(problem)
         if n_draws > 1:
             remedy = Message("Lower ", Argument("n_draws"), ".")
             require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)

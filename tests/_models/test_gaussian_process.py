@@ -273,7 +273,7 @@ def test_without_noise_the_model_interpolates():
 
 def test_a_model_too_large_for_memory_is_refused_with_its_size():
     with pytest.raises(gpattr.TooLargeError, match=r"3,000,000 rows needs 81,000.0 GB.*SparseGP"):
-        by_likelihood(width=1).fit(np.zeros((3_000_000, 1)), np.zeros(3_000_000))
+        GaussianProcess().fit(np.zeros((3_000_000, 1)), np.zeros(3_000_000))
 
 
 def test_a_gradient_needs_one_matrix_however_many_features():

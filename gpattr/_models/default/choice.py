@@ -57,7 +57,7 @@ def _choose(
     if n > len(trial.is_kept):
         trial = table.trial(n, trial).judged()
 
-    mode = searched.posterior().floored(searched.position)
+    mode = searched.posterior().bounded(searched.position)
     positions: list[Array] = []
     r_hat = np.nan
     if n_draws > 1 and searched.value > -np.inf:

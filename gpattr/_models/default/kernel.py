@@ -21,6 +21,8 @@ from gpattr.kernels import Kernel, Matern, SquaredExponential
 from gpattr.kernels._protocol import Sum
 
 _N_JOINT = 2
+#: The most that w can be. It is that of a function with steps. Anything rougher is noise.
+_ROUGHEST = 0.25
 
 
 class DefaultKernel:
@@ -55,7 +57,9 @@ class DefaultKernel:
         coordinates = Coordinates(lengths, high[lengths], high[lengths])
         centre = self._mean
         search = Search(self._native, row_noise, data, low, high, coordinates, centre, centre, [])
-        return HyperparameterPosterior(search, self._covariance)
+        ceilings = high.copy()
+        ceilings[self._w] = np.log(_ROUGHEST)
+        return HyperparameterPosterior(search, self._covariance, ceilings)
 
     def written_out(self, position: Array, column_scales: Array, variance: float) -> Kernel:
         """The kernel at a position, for columns of these scales and a target of this variance."""

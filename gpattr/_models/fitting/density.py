@@ -31,40 +31,47 @@ class HyperparameterPosterior:
     The prior is normal, about the search's `robust_centre`.
     """
 
-    def __init__(self, search: Search, prior_covariance: Array | None = None) -> None:
+    def __init__(
+        self,
+        search: Search,
+        prior_covariance: Array | None = None,
+        ceilings: Array | float = np.inf,
+    ) -> None:
         if prior_covariance is None:
             stds = np.append(np.full(len(search.low) - 1, _KERNEL_STD), _NOISE_STD)
             prior_covariance = np.diag(stds**2)
-        self.search = search
+        self.search, self._ceilings = search, ceilings
         self.exchangeable = search.coordinates.lengths
         self.prior_mean = search.robust_centre
         self.prior_std = np.sqrt(prior_covariance.diagonal())
         self.prior_precision: Array = np.linalg.inv(prior_covariance).astype(np.float64)
 
-    def floored(self, position: Array) -> Array:
-        """The search's position, which has the floor added to the noise.
+    def bounded(self, position: Array) -> Array:
+        """The search's position, which has the floor added to the noise, and levels off at ceilings.
 
         A hard bound would not do: for a y without noise, the chains would stick to it.
         """
-        return np.append(position[:-1], np.logaddexp(position[-1], self.search.low[-1]))
+        bounded = -np.logaddexp(-position, -self._ceilings)
+        bounded[-1] = np.logaddexp(position[-1], self.search.low[-1])
+        return bounded
 
     def settings(self, position: Array) -> tuple[Kernel, float | Array]:
-        return self.search.settings(self.floored(position))
+        return self.search.settings(self.bounded(position))
 
     def value(self, position: Array) -> float:
-        return self.search.value(self.floored(position)) + self._log_prior(position)
+        return self.search.value(self.bounded(position)) + self._log_prior(position)
 
     def value_and_gradient(self, position: Array) -> tuple[float, Array]:
-        value, gradient = self.search.value_and_gradient(self.floored(position))
+        value, gradient = self.search.value_and_gradient(self.bounded(position))
         return value + self._log_prior(position), self._gradient(position, gradient)
 
     def quadratic(self, position: Array, to_beat: float = -np.inf) -> Quadratic | None:
         """The density near a position, or None unless it is above `to_beat` there."""
-        floored, search = self.floored(position), self.search
+        bounded, search = self.bounded(position), self.search
         with suppress(*NO_VALUE), np.errstate(over="ignore", invalid="ignore"):
-            likelihood = Likelihood(*search.settings(floored), search.data)
+            likelihood = Likelihood(*search.settings(bounded), search.data)
             if (value := likelihood.value + self._log_prior(position)) > to_beat:
-                slopes = np.exp(position - floored)
+                slopes = np.exp(-np.abs(position - bounded))
                 values, vectors = np.linalg.eigh(
                     likelihood.information() * np.outer(slopes, slopes)
                 )
@@ -96,7 +103,7 @@ class HyperparameterPosterior:
         return Peak(position, here.value, here.curvature)
 
     def _gradient(self, position: Array, of_likelihood: Array) -> Array:
-        slopes = np.exp(position - self.floored(position))
+        slopes = np.exp(-np.abs(position - self.bounded(position)))
         return of_likelihood * slopes + self.prior_precision @ (self.prior_mean - position)
 
     def _log_prior(self, position: Array) -> float:

@@ -59,9 +59,9 @@ class Sampler:
     def draws(self, count: int, r_hat: float) -> Draws:
         """Evenly spaced along the chains."""
         pooled = np.swapaxes(self.kept, 0, 1).reshape(-1, len(self._density.prior_mean))
-        floored = self._density.floored
+        bounded = self._density.bounded
         chosen = pooled[(np.arange(1, count + 1) * len(pooled)) // count - 1]
-        return Draws(floored(self._peaks.positions[0]), np.array([*map(floored, chosen)]), r_hat)
+        return Draws(bounded(self._peaks.positions[0]), np.array([*map(bounded, chosen)]), r_hat)
 
     def _iterate(self, tuning_rate: float = 0.0) -> list[Array]:
         self._progress.advance()
