@@ -134,6 +134,12 @@ class _QuantityMean(DerivedMean):
     ) -> None:
         self._evaluate = partial(evaluate, quantity, posterior, output)
         self._components, self._slopes, self._backend = posterior.components, slopes, backend
+        self.has_many_kinks = any(
+            len(leaf._active_dims(part.basis.n_inputs)) == 1 and getattr(leaf, "nu", 0) == 1.5
+            for part in self._components
+            for term in part.basis.terms
+            for leaf in term._varying_leaves()
+        )
 
     def __call__(self, X: Array) -> Array:
         return np.concatenate([X[:0, 0], *(part.value for part in self._in_blocks(X, None))])

@@ -86,6 +86,9 @@ class CustomMean(Mean):
 class DerivedMean(Mean):
     """A function of another model's posterior, such as its std. Its slopes are exact."""
 
+    #: Whether those slopes have a kink wherever a feature passes its value in a training row.
+    has_many_kinks: bool = False
+
     @abstractmethod
     def may_hide_peak(self, middles: Array, steps: Array) -> np.ndarray:
         """For (P, K) segments, whether a peak could fall between two dozen quadrature nodes."""
