@@ -17,22 +17,26 @@ from gpattr.kernels import Kernel
 class GaussianProcess(KernelEstimator):
     """Exact GP regression. Fitting N rows takes N³ time and N² memory.
 
+    Without a kernel it makes the default fit, which allows for kinks and steps, and discounts
+    copied rows and gross errors. Print the fitted model to see what it chose.
+
     Parameters
     ----------
     kernel : Kernel, optional
-        The default is a squared exponential with a length scale for each feature, scaled from
-        the data.
+        The default is a sum of a curve for each feature and of terms for all features together.
+        With ``optimize=False`` it is one squared exponential, scaled from the data.
     noise_variance : float or (N,) array, optional
         One number is a start for the fit. One for each row is known, and stays fixed.
     mean : {"constant", "zero", "linear"} or (function, gradient)
         The prior mean. A constant or linear one is estimated by generalised least squares,
         whatever `optimize` is. A function maps (P, D) rows to (P,), and its gradient to (P, D).
     optimize : bool
-        Whether to maximise the marginal likelihood. If False, `kernel` and `noise_variance` are
+        Whether to fit the hyperparameters. If False, `kernel` and `noise_variance` are
         used as they are, and one that is missing is scaled from the data.
-    n_draws : int
+    n_draws : int or "auto"
         Above 1, the model is a mixture over this many posterior draws of the hyperparameters,
-        and its error bars include their uncertainty. Use 16 on a table of a few hundred rows.
+        and its error bars include their uncertainty. "auto" takes 16 on a small table, and fewer
+        as the rows grow. With a `kernel`, 1 gives one maximum-likelihood fit to all rows.
     random_state : int, Generator or RandomState, optional
         Seeds those draws.
 
@@ -47,7 +51,11 @@ class GaussianProcess(KernelEstimator):
     kernel_draws_, noise_variance_draws_ : list of Kernel, (n_draws,) array
         With draws only. Noise for each row is not drawn, and leaves None.
     r_hat_ : float
-        With draws only: 1 if the sampler's chains agree, and above 1.2 if they mixed poorly.
+        With draws only: 1 if the sampler's chains agree, and above 1.2 if they mixed poorly. For
+        the default kernel, whose terms can trade places, it is that of the noise.
+    copied_rows_, discounted_rows_ : arrays of positions
+        The rows that were left out as copies of others, and as gross errors. A model that was
+        given both `kernel` and `n_draws` takes every row, and lacks these.
     """
 
     # Pickles from the first release lack this argument.

@@ -48,6 +48,8 @@ class Problem:
     #: How the noise varies with the prediction, with a mean of 1, and so its factor for each row.
     profile: Noise = EVEN_NOISE
     noise_factors: Array | None = None
+    #: What the noise variance of a new row has beyond that of the fit.
+    noise_shortfall: float = 0.0
     takes_default_fit: bool = False
     #: The rows that were dropped as copies. It is None until they have been looked for.
     copies: Indices | None = None
@@ -119,8 +121,9 @@ class Problem:
 
     def new_noise(self, noise: float | Array) -> Noise:
         """That of a new row."""
-        is_known = isinstance(noise, np.ndarray)
-        return Noise.of(noise) if is_known else replace(self.profile, variance=float(noise))
+        if isinstance(noise, np.ndarray):
+            return Noise.of(noise)
+        return replace(self.profile, variance=float(noise) + self.noise_shortfall)
 
     def search(self) -> Search:
         return prepare_search(self.kernel, self.noise, self.data, self.is_kernel_given)

@@ -50,8 +50,9 @@ _LEAST_GAIN = 2.0
 class SparseGP(KernelEstimator):
     """GP regression for large tables, in time that is linear in the rows.
 
-    It conditions on some of the rows, the inducing points, and maximises Titsias's variational
-    bound. Error bars keep the full prior kernel, so they include what those points miss.
+    It conditions on all rows through some of them, the inducing points. Error bars keep the full
+    prior kernel, so they include what those points miss. Without a kernel it makes the default fit
+    of `GaussianProcess`. With one, it maximises Titsias's variational bound.
 
     Parameters
     ----------
@@ -61,7 +62,7 @@ class SparseGP(KernelEstimator):
         M, the most rows to use as inducing points. Fitting N rows takes N·M² time. With M of N
         or more, the model is the exact GP.
     random_state : int, Generator or RandomState, optional
-        Seeds the choice of those rows. The hyperparameters do not depend on it.
+        Seeds the choice of those rows, or any draws of the exact GP.
 
     Attributes
     ----------
@@ -72,7 +73,9 @@ class SparseGP(KernelEstimator):
     inducing_points_ : (M, D) array
         Fewer than `n_inducing` if more would add nothing.
     log_marginal_likelihood_ : float
-        A lower bound on the log marginal likelihood.
+        Titsias's lower bound on the log marginal likelihood.
+    copied_rows_, discounted_rows_ : arrays of positions
+        After the default fit only, as in `GaussianProcess`.
     """
 
     def __init__(

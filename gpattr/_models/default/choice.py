@@ -65,7 +65,8 @@ def _choose(
     can_be_flat = problem.mean == "constant" and trial.row_noise is None and n >= _FEWEST_FOR_FLAT
     is_noise = can_be_flat and searched.looks_like_noise()
     draws = list(map(table.settings, positions))
-    return Choice(table.problem_of(trial), table.settings(mode), draws, r_hat, is_noise)
+    chosen = table.problem_of(trial, searched.noise_shortfall())
+    return Choice(chosen, table.settings(mode), draws, r_hat, is_noise)
 
 
 def _stage_sizes(done: int, n_rows: int) -> list[int]:

@@ -20,6 +20,8 @@ from gpattr.kernels import Kernel
 _GAIN_OF_WARPS, _GAIN_OF_A_WARP = 2.0, 0.5
 #: The most that a warp may move an attribution, as a share of the std of a prediction.
 _MOST_BEND = 0.4
+#: Rare effects are looked for among at most this many rows.
+_MOST_SCREENED = 50_000
 
 Settings = tuple[Kernel, float | Array]
 
@@ -63,7 +65,24 @@ class StandardTable:
         return trial if earlier is None else replace(trial, peaks=earlier.peaks)
 
     def first_trial(self, size: int) -> Trial:
-        """The search from all starts, which also settles which warps stay."""
+        """The search from all starts, on the first rows.
+
+        A rare but real effect that they lack would look like gross errors in the other rows. So
+        some rows that do look like that join the first ones, and the search is repeated.
+        """
+        trial, n_screened = self._search(size), min(len(self._order), _MOST_SCREENED)
+        if size == n_screened:
+            return trial
+        odd = np.flatnonzero(~self.trial(n_screened, trial).judged().is_kept)
+        if not (odd >= size).any():
+            return trial
+        first = odd[: size // 20]
+        order = np.r_[first, np.delete(np.arange(len(self._order)), first)]
+        self._order, self._data = self._order[order], self._data.take(order)
+        return self._search(size)
+
+    def _search(self, size: int) -> Trial:
+        """This also settles which warps stay."""
         starts = self._kernel.starts
         if isinstance(self._problem.noise, float) and self._problem.noise:
             starts[0][-1] = np.log(self._problem.noise / self._spread**2)
@@ -112,9 +131,10 @@ class StandardTable:
             return kernel, known
         return kernel, float(np.exp(position[-1])) * self._spread**2
 
-    def problem_of(self, trial: Trial) -> Problem:
+    def problem_of(self, trial: Trial, noise_shortfall: float) -> Problem:
         """The trial must have all rows."""
         problem, back = self._problem.warped(self._warps), np.argsort(self._order)
+        problem = replace(problem, noise_shortfall=noise_shortfall * self._spread**2)
         if trial.profile.factors:
             known = problem.trend.known(problem.X[:1]).item()
             at = known + self._level + self._spread * np.array(trial.profile.predictions)

@@ -15,6 +15,7 @@ from gpattr._models.fitting.hyperparameters import NOISE_FLOOR
 from gpattr._models.fitting.likelihood import Data, least_squares, solve
 from gpattr._posterior import Noise
 from gpattr._posterior.observation import EVEN_NOISE
+from gpattr._support.memory import blocks
 from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
@@ -29,6 +30,8 @@ _ROUNDS = 2
 _SPOILING_ERROR = 1.0
 #: A signal is a log Bayes factor above the first, or a correlation with a p-value below the second.
 _LEAST_EVIDENCE, _CHANCE = -0.5, 0.01
+#: A little over 95%, since the peak was fitted to those rows too. Fewer rows have no such quantile.
+_HELD_SHARE, _FEWEST_FOR_A_QUANTILE = 0.955, 100
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,8 @@ class Trial:
             start = self.kernel.starts[0] if is_spoilt else trial.position
             trial, errors, scores = trial.keeping(trial.is_kept & ~is_new, start, refit).reviewed()
         # Suspects that predict each other are a rare but real part of the function.
-        is_supported = ~trial.is_kept & (np.abs(among_all) < np.abs(errors) / 2)
+        among_all = np.minimum(np.abs(among_all), self._errors_together(~trial.is_kept))
+        is_supported = ~trial.is_kept & (among_all < np.abs(errors) / 2)
         if is_supported.any():
             trial = trial.keeping(trial.is_kept | is_supported, self.position, refit)
             trial, errors, scores = trial.reviewed()
@@ -138,16 +142,44 @@ class Trial:
         variances = held_out_residuals(kernel, noise, data, np.ones(len(alpha), bool)).variances
         return lambda X: kernel._gram(X, data.X) @ alpha, float(np.sqrt(variances.mean()))
 
-    def reviewed(self) -> "tuple[Trial, Array, Array]":
-        """With the noise's profile fitted, and each row's held-out error, as it is and in stds."""
-        density, data, is_kept = self.posterior(), self.data, self.is_kept
-        kernel, fitted = density.settings(self.position)
-        noise, n, parts = cast(float, fitted), len(is_kept), []
+    def _errors_together(self, is_suspect: np.ndarray) -> Array:
+        """The sizes of the suspects' errors beside each other, where blocks would keep them apart."""
+        sizes, rows = np.full(len(is_suspect), np.inf), np.flatnonzero(is_suspect)
+        if len(is_suspect) > _BLOCK_ROWS:
+            settings = self.posterior().settings(self.position)
+            others = np.flatnonzero(~is_suspect)[:_CHEAP_ROWS]
+            for part in blocks(len(rows), 1, _CHEAP_ROWS // 8):
+                block = self.data.take(np.r_[rows[part], others])
+                errors = held_out_residuals(*settings, block, np.ones(len(block.X), bool)).errors
+                sizes[rows[part]] = np.abs(errors[: -len(others)])
+        return sizes
+
+    def noise_shortfall(self) -> float:
+        """What a new row's noise must gain for 95% intervals to hold the held-out rows.
+
+        Real errors have heavier tails than the normal ones that set the noise.
+        """
+        if self.row_noise is not None or len(self.is_kept) < _FEWEST_FOR_A_QUANTILE:
+            return 0.0
+        noise, (errors, variances) = self._residuals()
+        needed = ((errors / 1.96) ** 2 - variances) / self.data.row_noise(1.0)
+        return max(float(np.quantile(needed, _HELD_SHARE)) - noise, 0.0)
+
+    def _residuals(self) -> tuple[float, Residuals]:
+        """The noise at the peak, and each row's residual."""
+        kernel, noise = self.posterior().settings(self.position)
+        n, parts = len(self.is_kept), []
         with single_threaded_blas():
             for rows in np.array_split(np.arange(n), -(-n // _BLOCK_ROWS)):
-                parts.append(held_out_residuals(kernel, noise, data.take(rows), is_kept[rows]))
+                block = self.data.take(rows)
+                parts.append(held_out_residuals(kernel, noise, block, self.is_kept[rows]))
                 self.progress.advance(0)
-        errors, variances = np.concatenate(parts, axis=1)
+        return cast(float, noise), Residuals(*np.concatenate(parts, axis=1))
+
+    def reviewed(self) -> "tuple[Trial, Array, Array]":
+        """With the noise's profile fitted, and each row's held-out error, as it is and in stds."""
+        data, is_kept = self.data, self.is_kept
+        noise, (errors, variances) = self._residuals()
         predictions, kept = data.target - errors, Residuals(errors[is_kept], variances[is_kept])
         profile = EVEN_NOISE
         if not has_many_ties(data.target):
