@@ -5,8 +5,10 @@ own predicted stds. Both must be large: a simulator's rows can have high scores 
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
+from gpattr._models.fitting.likelihood import Data
 from gpattr._support.types import Array
 
 #: With fewer rows than this, none is judged.
@@ -26,6 +28,7 @@ _HARMLESS, _MINOR, _BLATANT = 1.0, 6.0, 60.0
 _HIGH_SCORE, _HUGE_ERROR = 5.5, 3.0
 #: A row among this share of the highest predictions may be this many times as far from the median.
 _EXTREME, _STEEPEST = 0.07, 3.0
+_ROWS_PAST_A_STEP = 3
 #: A target has many ties if one value has more than this share of the rows.
 _TIED_SHARE = 0.2
 
@@ -40,13 +43,13 @@ def suspects(errors: Array, scores: Array) -> np.ndarray:
     return is_odd & is_among_worst & (scores * errors > _HARMLESS)
 
 
-def gross_errors(target: Array, errors: Array, scores: Array, is_suspect: np.ndarray) -> np.ndarray:
+def gross_errors(data: Data, errors: Array, scores: Array, is_suspect: np.ndarray) -> np.ndarray:
     """The suspects that the tails of the other rows cannot account for, in a fit without them.
 
     Beside a kink or a step, true values have high scores too. Such a table has heavy tails, and
     then a row must lie much further out.
     """
-    scores = _rescaled(scores)
+    target, scores = data.target, _rescaled(scores)
     harm = scores * np.abs(errors)
     dof, scale = _fit_student(scores[~is_suspect | (scores < _END_OF_TAIL)])
     limit = scale * special.stdtrit(dof, 1 - _FALSE_ALARM / 2 / len(scores))
@@ -55,6 +58,8 @@ def gross_errors(target: Array, errors: Array, scores: Array, is_suspect: np.nda
     matters = harm > np.where(scores**2 > len(scores), _HARMLESS, _MINOR)
     is_gross = is_suspect & (is_blatant | (matters & (scores > limit)))
     is_gross &= ~_continues_a_rise(target, target - errors)
+    if is_gross.any():
+        is_gross &= ~_begins_a_step(data, errors)
     if has_many_ties(target) and is_gross.any():
         # Counts and rare events have no usual error. Only a value far off their scale is wrong.
         low, high = target[~is_gross].min(), target[~is_gross].max()
@@ -73,6 +78,18 @@ def _continues_a_rise(target: Array, predictions: Array) -> np.ndarray:
     expected, found = predictions - middle, target - middle
     is_beyond = (expected * (found - expected) > 0) & (np.abs(found) < _STEEPEST * np.abs(expected))
     return is_beyond & ((predictions < low) | (predictions > high))
+
+
+def _begins_a_step(data: Data, errors: Array) -> np.ndarray:
+    """In the order of some column, the next few rows on one side all have about this value."""
+    found = np.zeros(len(errors), bool)
+    for column in data.X.T:
+        order = np.argsort(column, kind="stable")
+        for rows in order, order[::-1]:
+            values = sliding_window_view(data.target[rows], 1 + _ROWS_PAST_A_STEP)
+            firsts = rows[: len(values)]
+            found[firsts] |= np.ptp(values, axis=1) < np.abs(errors[firsts]) / 4
+    return found
 
 
 def _rescaled(scores: Array) -> Array:

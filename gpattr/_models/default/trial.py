@@ -100,7 +100,7 @@ class Trial:
             trial, errors, scores = trial.reviewed()
         if trial.is_kept.all():
             return trial
-        is_gross = gross_errors(self.data.target, errors, scores, ~trial.is_kept)
+        is_gross = gross_errors(self.data, errors, scores, ~trial.is_kept)
         if not is_gross.any():
             return replace(whole, is_kept=np.ones(len(errors), bool))
         return replace(trial, is_kept=~is_gross)
@@ -143,7 +143,7 @@ class Trial:
         return lambda X: kernel._gram(X, data.X) @ alpha, float(np.sqrt(variances.mean()))
 
     def _errors_together(self, is_suspect: np.ndarray) -> Array:
-        """The sizes of the suspects' errors beside each other, where blocks would keep them apart."""
+        """The sizes of the suspects' errors in one block, if they were in different ones."""
         sizes, rows = np.full(len(is_suspect), np.inf), np.flatnonzero(is_suspect)
         if len(is_suspect) > _BLOCK_ROWS:
             settings = self.posterior().settings(self.position)

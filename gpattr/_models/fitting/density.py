@@ -47,7 +47,7 @@ class HyperparameterPosterior:
         self.prior_precision: Array = np.linalg.inv(prior_covariance).astype(np.float64)
 
     def bounded(self, position: Array) -> Array:
-        """The search's position, which has the floor added to the noise, and levels off at ceilings.
+        """The search's position: the noise has its floor added, and ceilings level it off.
 
         A hard bound would not do: for a y without noise, the chains would stick to it.
         """
