@@ -11,6 +11,7 @@ nav:
   - Start here:
       - Guide: docs/guide.md
       - Worked examples: docs/examples.md
+      - The default fit: docs/default-fit.md
       - Checking a model: docs/error-bars.md
   - Explanations:
       - Explaining: docs/explaining.md

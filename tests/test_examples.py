@@ -128,6 +128,12 @@ def test_the_page_on_error_bars_has_a_model_that_passes_its_check():
     assert 0.9 < report.coverage < 0.99
 
 
+def test_the_page_on_the_default_fit_finds_its_typing_error():
+    page, variables = run_page("default-fit.md")
+    assert variables["model"].discounted_rows_.tolist() == [17]
+    assert str(variables["model"]).splitlines()[1] in page
+
+
 def test_the_page_of_questions_recovers_the_terms_of_its_target():
     variables = run_page("questions.md")[1]
     X, slopes, change = (variables[name] for name in ("X", "slopes", "change"))
@@ -141,10 +147,10 @@ def test_the_worked_examples_give_their_figures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, found = run_page("examples.md")
     plt.close("all")
-    assert plt.imread("report.png")[..., :3].std() > 0.05 and "17 ± 3" in page
-    assert_allclose([found["report"].r2, found["report"].coverage], [0.52, 0.95], atol=0.02)
+    assert plt.imread("report.png")[..., :3].std() > 0.05 and "16 ± 4" in page
+    assert_allclose([found["report"].r2, found["report"].coverage], [0.53, 0.96], atol=0.02)
     # Another processor draws other hyperparameters.
-    assert_allclose([found["contrast"].mean[-1], found["contrast"].std[-1]], [17, 3], atol=1)
+    assert_allclose([found["contrast"].mean[-1], found["contrast"].std[-1]], [16, 4], atol=1)
     own = found["acquisition"](found["candidate"][None]).item()
     assert_allclose(found["why"][2].prediction, own, rtol=1e-8)
 
