@@ -1,6 +1,6 @@
 """Choosing the default model for a table: its warps, its rows, its noise and its kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,10 +52,12 @@ def _choose(
     n = len(problem.X)
     trial = table.first_trial(n if n <= _ALL_STARTS_ROWS else _SAMPLE_ROWS)
     for size in _stage_sizes(len(trial.is_kept), min(n, most_rows)):
-        trial = table.trial(size, trial).judged().climbed(trial.position)
+        earlier, trial = trial, table.trial(size, trial).judged().climbed(trial.position)
+        if not earlier.profile.factors:
+            trial = trial.with_noise_checked(earlier.position)
     searched = trial
     if n > len(trial.is_kept):
-        trial = table.trial(n, trial).judged()
+        trial = table.trial(n, replace(trial, may_be_uneven=bool(trial.profile.factors))).judged()
 
     mode = searched.posterior().bounded(searched.position)
     positions: list[Array] = []

@@ -62,7 +62,9 @@ class StandardTable:
             self._kernel, self._data.take(rows), noise, self._progress, np.ones(size, bool)
         )
         trial = self._with_warps(trial, self._warps)
-        return trial if earlier is None else replace(trial, peaks=earlier.peaks)
+        if earlier is None:
+            return trial
+        return replace(trial, peaks=earlier.peaks, may_be_uneven=earlier.may_be_uneven)
 
     def first_trial(self, size: int) -> Trial:
         """The search from all starts, on the first rows.

@@ -28,6 +28,8 @@ _CHEAP_ROWS = 500
 _ROUNDS = 2
 #: After an error of this many spreads of the target, a climb starts afresh.
 _SPOILING_ERROR = 1.0
+#: Uneven noise may raise the squared errors by at most this factor.
+_MOST_LOSS = 2.0
 #: A signal is a log Bayes factor above the first, or a correlation with a p-value below the second.
 _LEAST_EVIDENCE, _CHANCE = -0.5, 0.01
 #: A little over 95%, since the peak was fitted to those rows too. Fewer rows have no such quantile.
@@ -46,6 +48,7 @@ class Trial:
     profile: Noise = EVEN_NOISE
     #: The highest first.
     peaks: tuple[Peak, ...] = ()
+    may_be_uneven: bool = True
 
     @property
     def position(self) -> Array:
@@ -76,7 +79,20 @@ class Trial:
                 trial = judged.climbed(*(peak.position for peak in before.peaks))
             else:
                 break
-        return trial
+        return trial.with_noise_checked(self.position)
+
+    def with_noise_checked(self, start: Array) -> "Trial":
+        """Back to even noise, climbed from `start`, if that predicts the rows clearly better.
+
+        Errors also grow with the prediction at a peak that the rows are too few to follow. Taking
+        those for noise would give up on the peak, and hide that from the error bars.
+        """
+        if not self.profile.factors:
+            return self
+        data = self.data._replace(noise_factors=None)
+        even = replace(self, data=data, profile=EVEN_NOISE, may_be_uneven=False).climbed(start)
+        own, of_even = (np.sum(t.residuals()[1].errors[t.is_kept] ** 2) for t in (self, even))
+        return even if own > _MOST_LOSS * of_even else self
 
     def judged(self, refit: bool = False) -> "Trial":
         """With the rows and the noise that its residuals suggest. Its peaks are out of date."""
@@ -161,11 +177,11 @@ class Trial:
         """
         if self.row_noise is not None or len(self.is_kept) < _FEWEST_FOR_A_QUANTILE:
             return 0.0
-        noise, (errors, variances) = self._residuals()
+        noise, (errors, variances) = self.residuals()
         needed = ((errors / 1.96) ** 2 - variances) / self.data.row_noise(1.0)
         return max(float(np.quantile(needed, _HELD_SHARE)) - noise, 0.0)
 
-    def _residuals(self) -> tuple[float, Residuals]:
+    def residuals(self) -> tuple[float, Residuals]:
         """The noise at the peak, and each row's residual."""
         kernel, noise = self.posterior().settings(self.position)
         n, parts = len(self.is_kept), []
@@ -179,10 +195,10 @@ class Trial:
     def reviewed(self) -> "tuple[Trial, Array, Array]":
         """With the noise's profile fitted, and each row's held-out error, as it is and in stds."""
         data, is_kept = self.data, self.is_kept
-        noise, (errors, variances) = self._residuals()
+        noise, (errors, variances) = self.residuals()
         predictions, kept = data.target - errors, Residuals(errors[is_kept], variances[is_kept])
         profile = EVEN_NOISE
-        if not has_many_ties(data.target):
+        if self.may_be_uneven and not has_many_ties(data.target):
             profile = noise_profile(predictions[is_kept], kept, noise)
         factors = profile.at(predictions)
         trial = replace(self, data=data._replace(noise_factors=factors), profile=profile)

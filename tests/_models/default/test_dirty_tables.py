@@ -122,6 +122,14 @@ def test_noise_that_grows_with_the_prediction_is_covered_in_each_fifth():
     assert "varies with the prediction" in str(model)
 
 
+def test_a_sharp_peak_is_not_taken_for_uneven_noise():
+    inputs = np.random.default_rng(1).uniform(size=(200, 4))
+    f = np.exp(-np.abs(inputs - 0.4) @ [3, 2, 1.5, 1])
+    assert "varies" not in str(model := fit(inputs, f))
+    top = np.argsort(f)[-5:]
+    assert_allclose(model.predict(inputs[top]), f[top], rtol=0.02)
+
+
 def test_red_wine_as_it_is_keeps_its_noise_and_ranks_alcohol_first(data_folder):
     X, y = tables.load("wine")
     model = gpattr.GaussianProcess().fit(X, y)
