@@ -86,6 +86,16 @@ def sobol_g(X):
     return np.prod((np.abs(4 * X - 2) + a) / (1 + a), axis=-1)
 
 
+def genz_continuous(X):
+    """Kinked in every input. This and the next are Genz's (1987), with constants of ours."""
+    return np.exp(-np.abs(X - [0.35, 0.6, 0.45, 0.7, 0.25]) @ [2.5, 1.8, 1.2, 0.6, 0.3])
+
+
+def genz_corner_peak(X):
+    """A skewed output."""
+    return (1 + X @ [0.9, 0.6, 0.3]) ** -4
+
+
 def ishigami(X):
     """Ishigami and Homma (1990)."""
     a, b, c = columns(X)
@@ -126,4 +136,6 @@ TUNING = {
     "gate-and-ramp": Function(gate_and_ramp, normal(5)),
     "skewed-inputs": Function(skewed_inputs, lognormal(4)),
     "skewed-output": Function(skewed_output, normal(4)),
+    "genz-continuous": Function(genz_continuous, uniform(*[(0, 1)] * 5)),
+    "genz-corner-peak": Function(genz_corner_peak, uniform(*[(0, 1)] * 3)),
 }

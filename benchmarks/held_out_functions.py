@@ -21,19 +21,22 @@ def wing_weight(X):
     return 0.036 * area**0.758 * shape * loads + area * paint
 
 
-def genz_continuous(X):
-    """Kinked in every input. This and the next two are Genz's (1987), with constants of ours."""
-    return np.exp(-np.abs(X - [0.35, 0.6, 0.45, 0.7, 0.25]) @ [2.5, 1.8, 1.2, 0.6, 0.3])
+def otl_circuit(X):
+    """The midpoint voltage of a push-pull circuit, by Ben-Ari and Steinberg (2007)."""
+    b1, b2, feedback, c1, c2, gain = columns(X)
+    load = gain * (c2 + 9)
+    through_base = (12 * b2 / (b1 + b2) + 0.74) * load
+    return (through_base + 11.35 * feedback + 0.74 * feedback * load / c1) / (load + feedback)
+
+
+def cone(X):
+    """A sharp peak, with a kink all around its foot."""
+    return np.maximum(1 - np.linalg.norm(X[..., :3] * [1.0, 0.7, 0.5], axis=-1), 0)
 
 
 def genz_discontinuous(X):
-    """Two steps, whose heights depend on every input."""
+    """Two steps, whose heights depend on every input, after Genz (1987)."""
     return (X[..., 0] <= 0.7) * (X[..., 1] <= 0.8) * np.exp(X @ [0.5, 0.8, 0.6, 0.3])
-
-
-def genz_corner_peak(X):
-    """A skewed output."""
-    return (1 + X @ [0.9, 0.6, 0.3]) ** -4
 
 
 def limiting_nutrient(X):
@@ -59,8 +62,10 @@ _WING_RANGES = (
 HELD_OUT = {
     "currin": Function(currin, uniform(*[(0, 1)] * 2)),
     "wing-weight": Function(wing_weight, uniform(*_WING_RANGES)),
-    "genz-continuous": Function(genz_continuous, uniform(*[(0, 1)] * 5)),
     "genz-discontinuous": Function(genz_discontinuous, uniform(*[(0, 1)] * 4)),
-    "genz-corner-peak": Function(genz_corner_peak, uniform(*[(0, 1)] * 3)),
     "limiting-nutrient": Function(limiting_nutrient, lambda rng, n: rng.gamma(1.5, size=(n, 6))),
+    "otl-circuit": Function(
+        otl_circuit, uniform((50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300))
+    ),
+    "cone": Function(cone, uniform(*[(-1, 1)] * 4)),
 }

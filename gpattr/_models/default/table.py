@@ -14,7 +14,7 @@ from gpattr._models.problem import Problem
 from gpattr._posterior import Noise, Warp
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
-from gpattr.kernels import Kernel
+from gpattr.kernels import Kernel, SquaredExponential
 
 #: In log density: what all warps together must gain, and what each one must.
 _GAIN_OF_WARPS, _GAIN_OF_A_WARP = 2.0, 0.5
@@ -126,12 +126,18 @@ class StandardTable:
         X = self._columns(self._problem.X[self._order[: len(trial.is_kept)]], warps)
         return replace(trial, data=trial.data._replace(X=X))
 
-    def settings(self, position: Array) -> Settings:
+    def settings(self, position: Array, with_detail: bool) -> Settings:
+        """`with_detail` adds a term in all columns that is as large as the noise."""
         kernel = self._kernel.written_out(position, self._spreads, self._spread**2)
         known = self._problem.noise
         if isinstance(known, np.ndarray):
             return kernel, known
-        return kernel, float(np.exp(position[-1])) * self._spread**2
+        noise = float(np.exp(position[-1])) * self._spread**2
+        if with_detail:
+            # About a quarter of the usual distance between two rows
+            lengths = 0.35 * np.sqrt(len(self._problem.encoding.features)) * self._spreads
+            kernel += SquaredExponential(lengths, noise)
+        return kernel, noise
 
     def problem_of(self, trial: Trial, noise_shortfall: float) -> Problem:
         """The trial must have all rows."""

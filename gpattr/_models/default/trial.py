@@ -30,6 +30,8 @@ _ROUNDS = 2
 _SPOILING_ERROR = 1.0
 #: Uneven noise may raise the squared errors by at most this factor.
 _MOST_LOSS = 2.0
+#: As a share of the variance of the target.
+_SMALL_NOISE = 0.05**2
 #: A signal is a log Bayes factor above the first, or a correlation with a p-value below the second.
 _LEAST_EVIDENCE, _CHANCE = -0.5, 0.01
 #: A little over 95%, since the peak was fitted to those rows too. Fewer rows have no such quantile.
@@ -169,6 +171,16 @@ class Trial:
                 errors = held_out_residuals(*settings, block, np.ones(len(block.X), bool)).errors
                 sizes[rows[part]] = np.abs(errors[: -len(others)])
         return sizes
+
+    def may_take_detail_for_noise(self) -> bool:
+        """Whether the noise is small, and the function is known less well than that noise.
+
+        A simulator's weak interactions are then fitted as noise, and would get no error bars.
+        """
+        if self.row_noise is not None or self.value == -np.inf:
+            return False
+        noise, (_, variances) = self.residuals()
+        return 4 * NOISE_FLOOR < noise < min(_SMALL_NOISE, 2 * variances[self.is_kept].mean())
 
     def noise_shortfall(self) -> float:
         """What a new row's noise must gain for 95% intervals to hold the held-out rows.

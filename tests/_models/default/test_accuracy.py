@@ -36,6 +36,12 @@ def test_a_sparse_model_holds_the_attributions_of_kinks():
     assert coverage_and_score(model, function)[0] >= 0.85
 
 
+def test_a_simulators_weak_interactions_get_error_bars():
+    function = TUNING["sobol-g"]
+    model = gpattr.GaussianProcess().fit(*function.table(1200, 0.0, 0))
+    assert coverage_and_score(model, function)[0] >= 0.85
+
+
 def test_a_smooth_simulator_keeps_narrow_bars():
     function = TUNING["borehole"]
     model = gpattr.GaussianProcess(n_draws=1).fit(*function.table(120, 0.0, 0))

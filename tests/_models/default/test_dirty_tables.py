@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpattr
 from benchmarks import tables
+from benchmarks.functions import TUNING
 from gpattr._inputs.copies import without_copies, without_rounded_copies
 from gpattr.kernels import SquaredExponential
 
@@ -123,9 +124,9 @@ def test_noise_that_grows_with_the_prediction_is_covered_in_each_fifth():
 
 
 def test_a_sharp_peak_is_not_taken_for_uneven_noise():
-    inputs = np.random.default_rng(1).uniform(size=(200, 4))
-    f = np.exp(-np.abs(inputs - 0.4) @ [3, 2, 1.5, 1])
-    assert "varies" not in str(model := fit(inputs, f))
+    inputs, f = TUNING["genz-continuous"].table(300, 0.0, 0)
+    model = fit(inputs, f)
+    assert "varies" not in str(model)
     top = np.argsort(f)[-5:]
     assert_allclose(model.predict(inputs[top]), f[top], rtol=0.02)
 
