@@ -66,10 +66,10 @@ def _choose(
         positions, r_hat = _draw(searched, n_draws, rng)
     can_be_flat = problem.mean == "constant" and trial.row_noise is None and n >= _FEWEST_FOR_FLAT
     is_noise = can_be_flat and searched.looks_like_noise()
-    with_detail = searched.may_take_detail_for_noise()
-    draws = [table.settings(position, with_detail) for position in positions]
+    detail = searched.share_of_detail(bool(positions))
+    draws = [table.settings(position, detail) for position in positions]
     chosen = table.problem_of(trial, searched.noise_shortfall())
-    return Choice(chosen, table.settings(mode, with_detail), draws, r_hat, is_noise)
+    return Choice(chosen, table.settings(mode, detail), draws, r_hat, is_noise)
 
 
 def _stage_sizes(done: int, n_rows: int) -> list[int]:

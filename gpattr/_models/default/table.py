@@ -126,17 +126,17 @@ class StandardTable:
         X = self._columns(self._problem.X[self._order[: len(trial.is_kept)]], warps)
         return replace(trial, data=trial.data._replace(X=X))
 
-    def settings(self, position: Array, with_detail: bool) -> Settings:
-        """`with_detail` adds a term in all columns that is as large as the noise."""
+    def settings(self, position: Array, detail: float) -> Settings:
+        """A term in all columns is added, whose variance is `detail` times that of the noise."""
         kernel = self._kernel.written_out(position, self._spreads, self._spread**2)
         known = self._problem.noise
         if isinstance(known, np.ndarray):
             return kernel, known
         noise = float(np.exp(position[-1])) * self._spread**2
-        if with_detail:
+        if detail:
             # About a quarter of the usual distance between two rows
             lengths = 0.35 * np.sqrt(len(self._problem.encoding.features)) * self._spreads
-            kernel += SquaredExponential(lengths, noise)
+            kernel += SquaredExponential(lengths, detail * noise)
         return kernel, noise
 
     def problem_of(self, trial: Trial, noise_shortfall: float) -> Problem:

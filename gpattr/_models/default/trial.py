@@ -172,15 +172,18 @@ class Trial:
                 sizes[rows[part]] = np.abs(errors[: -len(others)])
         return sizes
 
-    def may_take_detail_for_noise(self) -> bool:
-        """Whether the noise is small, and the function is known less well than that noise.
+    def share_of_detail(self, has_draws: bool) -> float:
+        """How much of a small noise may be a simulator's weak interactions, which need error bars.
 
-        A simulator's weak interactions are then fitted as noise, and would get no error bars.
+        It may all be, if the function is known less well than that noise. At the noise's floor, it
+        is as much as the errors show, unless draws of the weak terms cover that already.
         """
         if self.row_noise is not None or self.value == -np.inf:
-            return False
-        noise, (_, variances) = self.residuals()
-        return 4 * NOISE_FLOOR < noise < min(_SMALL_NOISE, 2 * variances[self.is_kept].mean())
+            return 0.0
+        noise, (errors, variances) = self.residuals()
+        if noise < 4 * NOISE_FLOOR:
+            return 0.0 if has_draws else min(1.0, float(np.mean(errors[self.is_kept] ** 2)) / noise)
+        return float(noise < min(_SMALL_NOISE, 2 * variances[self.is_kept].mean()))
 
     def noise_shortfall(self) -> float:
         """What a new row's noise must gain for 95% intervals to hold the held-out rows.
