@@ -19,7 +19,7 @@ from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unconv
 from gpattr._models.fitting.pivots import draw_pivots
 from gpattr._models.fitting.search import Search
 from gpattr._models.fitting.selection import choose_inducing_points
-from gpattr._models.fitting.sparse_bound import SparseBound
+from gpattr._models.fitting.sparse_bound import SparseBound, missed_variances
 from gpattr._models.fitting.stages import Stage, climb_in_stages, stage_sizes
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.problem import Problem
@@ -127,7 +127,7 @@ def _fit_by_default(
     """The bound would favour too smooth a kernel, so the hyperparameters are an exact GP's."""
     choice = choose(_with_some_noise(given, count), _SEARCHED_ROWS, 1, rng, progress)
     problem, (kernel, noise) = choice.problem, choice.mode
-    with _in_chunks(count, Progress(progress, 2 * len(problem.X), "rows")) as chunks:
+    with _in_chunks(count, Progress(progress, 3 * len(problem.X), "rows")) as chunks:
         component, value = _condition(problem, kernel, noise, count, rng, chunks)
         # A signal that is too weak for the searched rows may show in all of them.
         is_flat = choice.is_noise and value < likelihood_of_noise(problem.data)[0] + _LEAST_GAIN
@@ -201,11 +201,14 @@ def _condition(
     data = problem.data
     own = noise if data.noise_factors is None else data.row_noise(noise)
     quick = RadialSum.of(kernel, data.X.shape[1]) or kernel
+    usual = 0.0
     if problem.takes_default_fit:
         # These hyperparameters are an exact GP's. What the points miss of it acts as more noise.
-        missed = draw_pivots(quick, 1.0, data.X, count, rng, chunks)[1] / len(data.X)
-        own = own + max(missed, 0)
-    Z, _ = choose_inducing_points(quick, own, data, count, rng, chunks, _NEGLIGIBLE_TRACE)
+        usual = max(draw_pivots(quick, 1.0, data.X, count, rng, chunks)[1] / len(data.X), 0)
+    Z, _ = choose_inducing_points(quick, own + usual, data, count, rng, chunks, _NEGLIGIBLE_TRACE)
+    if problem.takes_default_fit:
+        # A few rows that are missed by far more would otherwise bend the fit to all the others.
+        own = own + np.maximum(usual, missed_variances(quick, data.X, Z, chunks))
     bound = SparseBound(Z, chunks, quick, own, data)
     component = Component(
         KernelBasis(kernel, Z),

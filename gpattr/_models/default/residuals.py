@@ -21,6 +21,8 @@ _KNOTS = [0.02, 0.15, 0.5, 0.85, 0.98]
 _PLAIN_GAIN, _PLAIN_RATIO = 5.0, 2.0
 #: The degrees of freedom of the errors, while that is judged.
 _DOF = 20
+#: A row's noise has at least this share of the average, or its Gram matrix could be singular.
+_LEAST_FACTOR = 1e-3
 
 
 class Residuals(NamedTuple):
@@ -78,4 +80,5 @@ def noise_profile(predictions: Array, residuals: Residuals, noise: float) -> Noi
     if even.fun - uneven.fun < _PLAIN_GAIN or np.ptp(uneven.x) < np.log(_PLAIN_RATIO):
         return EVEN_NOISE
     factors = np.exp(uneven.x) / np.mean(np.exp(hats @ uneven.x))
+    factors = np.maximum(factors, _LEAST_FACTOR)
     return Noise(1.0, predictions=tuple(knots.tolist()), factors=tuple(factors.tolist()))

@@ -1,11 +1,13 @@
 """The default fit on some standardised rows: its peaks, the rows it keeps, and their noise."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 from scipy import special
+from scipy.linalg import LinAlgError
 
 from gpattr._models.default.gross_errors import gross_errors, has_many_ties, suspects
 from gpattr._models.default.kernel import DefaultKernel
@@ -100,6 +102,12 @@ class Trial:
         """With the rows and the noise that its residuals suggest. Its peaks are out of date."""
         if self.row_noise is not None or self.value == -np.inf:
             return self
+        # Without noise, other rows than those of the last climb may not factor. All of them stay.
+        with suppress(LinAlgError):
+            return self._without_gross_errors(refit)
+        return self
+
+    def _without_gross_errors(self, refit: bool) -> "Trial":
         whole, errors, scores = self.reviewed()
         trial, among_all = whole, errors
         # One gross error can hide another, so suspects are set aside more than once.

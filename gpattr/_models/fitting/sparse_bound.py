@@ -91,6 +91,19 @@ def prior_variances(kernel: Kernel, X: Array) -> Array:
     return np.concatenate([kernel._diagonal(X[rows]) for rows in blocks(*X.shape)])
 
 
+def missed_variances(kernel: Kernel, X: Array, Z: Array, chunks: Chunks) -> Array:
+    """The diagonal of K - Q: the variance of f at each row, given its values at Z."""
+    K = kernel._gram(Z, Z)
+    K.flat[:: len(Z) + 1] *= 1 + JITTER
+    whitening = invert_lower(cholesky(K)).T
+
+    def of_chunk(rows: slice) -> Array:
+        A = kernel._gram(X[rows], Z) @ whitening
+        return kernel._diagonal(X[rows]) - np.einsum("nm,nm->n", A, A)
+
+    return np.concatenate(list(chunks.map(of_chunk, len(X), len(Z))))
+
+
 def _slopes(kernel: Kernel, X: Array, Y: Array, W: Array) -> Array:
     strips = blocks(len(X), len(Y), max(2**16, 16 * len(Y)))
     return np.sum([kernel._sensitivity(X[rows], Y, W[rows]).sum(axis=0) for rows in strips], axis=0)

@@ -36,6 +36,12 @@ def test_a_sparse_model_holds_the_attributions_of_kinks():
     assert coverage_and_score(model, function)[0] >= 0.85
 
 
+def test_rows_that_the_inducing_points_miss_do_not_bend_the_rest():
+    function = TUNING["skewed-inputs"]
+    model = gpattr.SparseGP(n_inducing=150).fit(*function.table(800, 0.0, 0))
+    assert coverage_and_score(model, function)[0] >= 0.85
+
+
 def test_a_simulators_weak_interactions_get_error_bars():
     function = TUNING["sobol-g"]
     model = gpattr.GaussianProcess().fit(*function.table(1200, 0.0, 0))

@@ -11,6 +11,7 @@ import gpattr
 from benchmarks import tables
 from benchmarks.functions import TUNING
 from gpattr._inputs.copies import without_copies, without_rounded_copies
+from gpattr._models.default.residuals import Residuals, noise_profile
 from gpattr.kernels import SquaredExponential
 
 RNG = np.random.default_rng(0)
@@ -121,6 +122,13 @@ def test_noise_that_grows_with_the_prediction_is_covered_in_each_fifth():
     assert all(part.mean() > 0.88 for part in np.split(is_inside, 5))
     assert np.median((high - low)[f[250:] < 0.6]) < 0.3 * np.median((high - low)[f[250:] > 2])
     assert "varies with the prediction" in str(model)
+
+
+def test_no_rows_noise_falls_far_below_the_average():
+    predictions = np.linspace(0, 1, 400)
+    errors = np.where(predictions > 0.8, 1.0, 1e-9) * NOISE[:400]
+    profile = noise_profile(predictions, Residuals(errors, np.zeros(400)), 0.1)
+    assert 1e-3 <= min(profile.factors) < 0.01
 
 
 def test_a_sharp_peak_is_not_taken_for_uneven_noise():
