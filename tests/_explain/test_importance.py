@@ -340,7 +340,8 @@ def test_memory_does_not_grow_with_the_points():
         X = rows(count)
         tracemalloc.start()
         try:
-            explainer.importance(X)
+            # On a busy machine a bar would appear, and importing it takes memory.
+            explainer.importance(X, progress=False)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
