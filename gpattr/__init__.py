@@ -21,6 +21,8 @@ from gpattr._results.effect import Effect
 from gpattr._results.gradients import Gradients
 from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
+from gpattr._results.sensitivity import Sensitivity
+from gpattr._results.sensitivity_indices import SensitivityIndices
 from gpattr._storage import load, save
 from gpattr._support.errors import (
     BaselineWarning,
@@ -61,6 +63,8 @@ __all__ = [
     "NotFittedError",
     "RandomFeatureGP",
     "RoundingWarning",
+    "Sensitivity",
+    "SensitivityIndices",
     "SlowPathWarning",
     "SparseGP",
     "TooLargeError",

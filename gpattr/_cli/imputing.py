@@ -61,10 +61,11 @@ def accepting_gaps(posterior: Posterior, fills: Sequence[Any]) -> Posterior:
     inputs = AffineMap(kept + gaps, np.zeros(new.width), np.zeros(old.width))
     # The training rows were filled, so these summaries of them get 0 in each new column.
     mean, ranges = posterior.training_mean, posterior.training_range
-    background = posterior.default_background
+    background, sample = posterior.default_background, posterior.training_sample
     return replace(
         posterior.with_each(lambda part: replace(part, inputs=inputs)),
         background=background and replace(background, rows=background.rows @ kept),
+        sample=sample and replace(sample, rows=sample.rows @ kept),
         encoding=new,
         training_mean=None if mean is None else mean @ kept,
         training_range=None if ranges is None else ranges @ kept,

@@ -16,21 +16,24 @@ from gpattr._explain.effect import measure_effect, read_grid
 from gpattr._explain.importance import measure_importance
 from gpattr._explain.quantity import derive, read_quantity
 from gpattr._explain.request import Request
+from gpattr._explain.sensitivity.measure import SensitivityRequest, chosen_pairs
 from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
     OwnBaselines,
+    SharedBaseline,
     default_baseline,
     read_background,
     read_baseline,
     require_match,
 )
+from gpattr._inputs.distributions.reading import by_name, read_distribution
 from gpattr._inputs.extrapolation import warn_if_far
 from gpattr._inputs.groups import Grouping, groups_as_lists, needs_names, position_of, read_pairs
 from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
-from gpattr._posterior import Posterior
+from gpattr._posterior import Background, Posterior
 from gpattr._posterior.compression import compress
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
@@ -38,7 +41,9 @@ from gpattr._results.effect import Effect
 from gpattr._results.gradients import Gradients, gradients_from
 from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
-from gpattr._rules import METHODS, Gradient, PartialDependence, Rule, ShapleyInteractions
+from gpattr._results.labels import Labels
+from gpattr._results.sensitivity import Sensitivity
+from gpattr._rules import METHODS, Gradient, PartialDependence, Rule, ShapleyInteractions, Value
 from gpattr._support.checks import (
     checked_flag,
     checked_seed,
@@ -147,7 +152,7 @@ class Explainer(ForOneVersion):
         self._tol, self._model = None if tol is None else probability(tol, "tol"), exact
         if self._tol is not None:
             # Chosen later, the default background would keep the whole model in memory.
-            chosen = dataclasses.replace(exact, background=exact.default_background)
+            chosen = exact.with_rows_chosen()
             self._model = compress(chosen, self._tol, lambda c: not rule.why_no_variance(c))
         # Compression and single precision do not both draw on the one tolerance.
         pairs = zip(self._model.components, exact.components, strict=True)
@@ -436,10 +441,64 @@ class Explainer(ForOneVersion):
         baseline, progress, n_threads
             As in calling the explainer.
         """
-        if positive_int(n_draws, "n_draws") < 2:
-            raise refusal("n_draws", "must be at least 2, or the draws have no spread.")
         points = PointStream(X, lambda table: self._request(table, baseline, n_threads))
-        return measure_importance(points, int(n_draws), checked_seed(random_state), progress)
+        return measure_importance(points, n_draws, checked_seed(random_state), progress)
+
+    def sensitivity(
+        self,
+        inputs: Any = None,
+        *,
+        correlation: Any = None,
+        pairs: Any = None,
+        n_draws: int = 400,
+        random_state: Seed = 0,
+        progress: bool | None = None,
+        n_threads: int | None = None,
+    ) -> Sensitivity:
+        """Each input's share of the prediction's variance: Sobol' indices and Shapley effects.
+
+        A group is one input. The explainer's method, baseline and `uncertainty` play no part.
+
+        Parameters
+        ----------
+        inputs : mapping, or a problem of SALib's, optional
+            By name or position: a tuple ``(low, high)``, a frozen `scipy.stats` distribution, a
+            list of equally likely levels, a dict of levels and their weights, or one fixed value.
+            The other features vary as they do in the training rows.
+        correlation : matrix, labelled table, mapping of pairs or "none", optional
+            That of a Gaussian copula between the features. By default, the features that `inputs`
+            names are independent, and the others are joined where their columns plainly are.
+        pairs : bool or list of pairs, optional
+            Which get second-order indices. The default is all, with up to 20 inputs.
+        n_draws : int
+            How many functions to draw from the posterior.
+        random_state : int, Generator or None
+            A seed gives the same result on any number of threads.
+        progress, n_threads
+            As in calling the explainer.
+        """
+        posterior, backend = self._on_threads(n_threads)
+        given, names, groups = by_name(inputs, self._model)
+        grouping = self._rule_for(names).grouping
+        if groups and grouping.group_names:
+            raise refusal("inputs", "has groups, and so has the explainer. Keep one of the two.")
+        grouping = Grouping.read(groups, names) if groups else grouping
+        table = self._model.training_sample or self._given_background()
+        distribution, assumed = read_distribution(given, correlation, names, self._model, table)
+        rule = Value(posterior.encoding, grouping)
+        labels = Labels.of(posterior, rule, no_baseline(posterior)[0], names)
+        chosen = chosen_pairs(pairs, labels.feature_names)
+        request = SensitivityRequest(
+            posterior, self._model, backend, distribution, assumed, labels, chosen
+        )
+        return request.run(n_draws, checked_seed(random_state), progress)
+
+    def _given_background(self) -> Background | None:
+        if not self._has_background:
+            return None
+        given = cast(SharedBaseline, self._read_baseline(None)[0])
+        rows = Background.of(given.encoded, "background")
+        return rows if given.weights is None else dataclasses.replace(rows, weights=given.weights)
 
     def _prepare(self, rule: Rule) -> None:
         for component in self._posterior.components:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.optimize import minimize_scalar
 
+from gpattr._background import for_rows
 from gpattr._inputs.training import column_ranges
 from gpattr._models.arguments import checked_data, checked_noise
 from gpattr._models.estimator import Estimator
@@ -122,6 +123,13 @@ class BayesianLinearRegression(Estimator):
             Factor(factor, np.ones(width + 1)),
             observation=Observation(Noise.of(noise)),
         )
+        posterior = Posterior(
+            (Mixture.of(component),),
+            encoding,
+            column_means(X),
+            output_names=names,
+            training_range=ranges,
+        )
         # One step, so that an error or Ctrl-C leaves the earlier fit whole.
         vars(self).update(
             coef_=coef,
@@ -129,13 +137,7 @@ class BayesianLinearRegression(Estimator):
             intercept_=float(level - origin @ coef),
             noise_variance_=noise,
             log_marginal_likelihood_=float(log_likelihood),
-            _posterior=Posterior(
-                (Mixture.of(component),),
-                encoding,
-                column_means(X),
-                output_names=names,
-                training_range=ranges,
-            ),
+            _posterior=for_rows(posterior, X, is_private=True),
         )
         return self
 

@@ -1,4 +1,4 @@
-"""The weighted rows that a model is explained against by default."""
+"""Weighted rows that stand for a training table: a default background, or a larger sample."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,11 +17,23 @@ class Background(COrdered):
     weights: Array  # (M,), positive and summing to 1
     #: What the rows summarise: the training table, or a stand-in such as "inducing points".
     stands_for: str = TRAINING_TABLE
+    #: How many rows of that they are worth as evidence, or 0 if that is not known.
+    n_rows: int = 0
 
     @classmethod
     def of(cls, rows: Array, stands_for: str = TRAINING_TABLE) -> "Background":
         """With equal weights."""
-        return cls(rows, np.full(len(rows), 1 / len(rows)), stands_for)
+        return cls(rows, np.full(len(rows), 1 / len(rows)), stands_for, len(rows))
+
+    def thinned(self, count: int, keys: Array | None = None) -> "Background":
+        """At most `count` rows, at even steps through the weights, in the order of `keys`."""
+        if len(self.rows) <= count:
+            return self
+        order = np.arange(len(self.rows)) if keys is None else np.argsort(keys, kind="stable")
+        steps = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(count) + 0.5) / count)
+        positions, counts = np.unique(order[steps], return_counts=True)
+        n_rows = min(self.n_rows, count)
+        return Background(self.rows[positions], counts / count, self.stands_for, n_rows)
 
 
 def pooled(backgrounds: list[Background | None]) -> Background | None:
@@ -33,11 +45,13 @@ def pooled(backgrounds: list[Background | None]) -> Background | None:
         np.vstack([background.rows for background in found]),
         np.concatenate([background.weights for background in found]) / len(found),
         " and ".join(dict.fromkeys(background.stands_for for background in found)),
+        # They are most often the same table again.
+        max(background.n_rows for background in found),
     )
 
 
 class DeferredBackground:
-    """A background chosen on first use, so that a model which never needs it does not pay."""
+    """Rows that are chosen on first use, so that a model which never needs them does not pay."""
 
     def __init__(self, choose: Callable[[], Background | None]) -> None:
         self._choose: Callable[[], Background | None] | None = choose
@@ -49,3 +63,7 @@ class DeferredBackground:
             self._chosen = choose()
             self._choose = None  # That frees the training rows.
         return self._chosen
+
+
+def chosen(held: Background | DeferredBackground | None) -> Background | None:
+    return held.get() if isinstance(held, DeferredBackground) else held

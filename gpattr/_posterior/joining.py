@@ -88,6 +88,7 @@ def _re_encoded(member: Posterior, joint: Encoding) -> Posterior:
     return replace(
         member.with_each(with_selection),
         background=None,
+        sample=None,
         encoding=joint,
         training_mean=_joint_mean(member, joint),
         training_range=ranges @ selection if ranges is not None and is_plain else None,

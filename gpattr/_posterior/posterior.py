@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from gpattr._posterior.background import Background, DeferredBackground
+from gpattr._posterior.background import Background, DeferredBackground, chosen
 from gpattr._posterior.basis import Basis
 from gpattr._posterior.c_order import COrdered
 from gpattr._posterior.diagnostics import Diagnostics
@@ -188,11 +188,13 @@ class Posterior(COrdered):
     training_range: Array | None = None
     #: Read it as `default_background`.
     background: Background | DeferredBackground | None = None
+    #: Read it as `training_sample`.
+    sample: Background | DeferredBackground | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        # A pickle gets the few rows that were chosen, and not those they were chosen from.
-        state = {own.name: getattr(self, own.name) for own in fields(self)}
-        return state | {"background": self.default_background}
+        # A pickle gets the rows that were chosen, and not those they were chosen from.
+        whole = self.with_rows_chosen()
+        return {own.name: getattr(whole, own.name) for own in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "doubts" in state:
@@ -214,8 +216,16 @@ class Posterior(COrdered):
     @property
     def default_background(self) -> Background | None:
         """None for a linear model, which needs none, and for one that keeps no rows."""
-        held = self.background
-        return held.get() if isinstance(held, DeferredBackground) else held
+        return chosen(self.background)
+
+    @property
+    def training_sample(self) -> Background | None:
+        """Enough distinct rows to show how the features vary, or None if the model keeps none."""
+        return chosen(self.sample)
+
+    def with_rows_chosen(self) -> "Posterior":
+        """A copy that no longer holds what its rows were to be chosen from."""
+        return replace(self, background=self.default_background, sample=self.training_sample)
 
     def members_of(self, output: int) -> tuple[Member, ...]:
         """The models of a list, or else the one model."""

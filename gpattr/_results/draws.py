@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from gpattr._results.labels import Labels, method_title, named_units
+from gpattr._results.labels import Labels, named_units
 from gpattr._results.result import PrintedTable, Result
 from gpattr._results.text import number_format, split_largest
 from gpattr._support.checks import probability
@@ -42,17 +42,13 @@ class Draws(Result):
     @property
     def of_mean(self) -> Array:
         """(D,): the value for the model's prediction alone, without its uncertainty."""
-        return self._outputs_last(self._of_mean)
+        return self._outputs_last(self._arranged(self._of_mean))
 
     @property
     def draws(self) -> Array:
         """(S, D): the value for each function drawn from the posterior."""
-        if not self.has_posterior:
-            raise UncertaintyUnavailableError(
-                f"The {self._NAME} has no posterior: {self._labels.why_no_variance}. "
-                f"Use of_mean, the {self._NAME} of the model's prediction."
-            )
-        return self._outputs_last(self._draws)
+        self._require_posterior()
+        return self._outputs_last(self._arranged(self._draws))
 
     @property
     def mean(self) -> Array:
@@ -74,8 +70,25 @@ class Draws(Result):
 
         Features that tie, such as those whose attributions are all zero, share their ranks.
         """
-        by_output = np.moveaxis(np.atleast_3d(self.draws), 2, 0)
-        return self._outputs_last([_rank_shares(draws) for draws in by_output])
+        self._require_posterior()
+        by_rank = self._arranged(np.array([_rank_shares(draws).T for draws in self._draws]))
+        return self._outputs_last(np.moveaxis(by_rank, 1, -1))
+
+    def _require_posterior(self) -> None:
+        if not self.has_posterior:
+            raise UncertaintyUnavailableError(
+                f"The {self._NAME} has no posterior: {self._labels.why_no_variance}. "
+                f"Use of_mean, the {self._NAME} of the model's prediction."
+            )
+
+    def _arranged(self, values: Array) -> Array:
+        """The last axis in the shape that users see."""
+        return values
+
+    def _prob_first(self) -> Array:
+        is_first = self._draws == self._draws.max(axis=-1, keepdims=True)
+        shares = (is_first / is_first.sum(axis=-1, keepdims=True)).mean(axis=1)
+        return self._outputs_last(self._arranged(shares))
 
     def _for_output(self: _Self, position: int) -> _Self:
         return replace(
@@ -90,7 +103,7 @@ class Draws(Result):
             return {"of_mean": self.of_mean}
         low, high = self.interval(level)
         summary = {"mean": self.mean, "std": self.std, "low": low, "high": high}
-        return summary | {"of_mean": self.of_mean, "prob_first": self.rank_probability[:, 0]}
+        return summary | {"of_mean": self.of_mean, "prob_first": self._prob_first()}
 
     @abstractmethod
     def _title(self, units: str) -> str: ...
@@ -117,7 +130,7 @@ class Draws(Result):
         rows = [[names[i], *(column[i] for column in cells.values())] for i in top]
         if len(rest):
             rows.append([f"{len(rest)} smaller features"])
-        caption += f". Method: {method_title(self.method)}"
+        caption += f". Method: {self._labels.title}"
         return PrintedTable(["feature", *cells], rows, caption, note)
 
 

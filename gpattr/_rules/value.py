@@ -1,5 +1,6 @@
 """The model's own value, which is what `predict` asks for."""
 
+from gpattr._inputs.groups import Grouping
 from gpattr._posterior import Component, Encoding, Moments
 from gpattr._rules.rule import Batch, Rule
 from gpattr._support.types import Array
@@ -11,8 +12,8 @@ class Value(Rule):
     method, title = "value", "Predictions"
     has_baseline = needs_speed = False
 
-    def __init__(self, encoding: Encoding) -> None:
-        super().__init__(encoding)
+    def __init__(self, encoding: Encoding, grouping: Grouping | None = None) -> None:
+        super().__init__(encoding, grouping)
         self.n_columns = 1
 
     def values_in_A(self, component: Component, n_baselines: int) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
 from gpattr._posterior import (
     AffineMap,
     Background,
@@ -93,6 +94,7 @@ class _PosteriorWriter:
             "multi_output": bool(posterior.multi_output),
             "training_mean": self.array(posterior.training_mean),
             "background": self.part(posterior.default_background),
+            "sample": self.part(posterior.training_sample),
             "outputs": [self.mixture(output) for output in posterior.outputs],
             **self.tables,
         }
@@ -177,7 +179,8 @@ class _PosteriorReader:
         if (names := record.get("output_names")) is not None:
             names = tuple(typed(record, "output_names", list))
             require(list(map(type, names)) == [str] * len(outputs), "output_names")
-        width = self.encoding.width
+        width, background = self.encoding.width, self.optional_part(Background, record, "background")
+        require(background is None or len(background.rows) <= MAX_BACKGROUND_ROWS, "background")
         return Posterior(
             outputs,
             self.encoding,
@@ -186,7 +189,8 @@ class _PosteriorReader:
             diagnostics=diagnostics,
             output_names=names,
             training_range=self.optional_array(_ADDED_LATER | record, "training_range", 2, width),
-            background=self.optional_part(Background, record, "background"),
+            background=background,
+            sample=self.optional_part(Background, record, "sample"),
         )
 
     def mixture(self, record: Record) -> Mixture:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gpattr import _posterior as parts
-from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
 from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._storage.container import Record, Writer, numbered, require, typed
 from gpattr._storage.kernels import read_kernel, write_kernel
@@ -17,7 +16,7 @@ from gpattr.kernels import Kernel
 #: is a tuple of that type. Text is an array, with a letter for the length of each axis.
 _FIELDS: dict[type, dict[str, Any]] = {
     parts.AffineMap: {"matrix": "KE", "origin": "E", "shift": "K"},
-    parts.Background: {"rows": "ME", "weights": "M", "stands_for": str},
+    parts.Background: {"rows": "ME", "weights": "M", "stands_for": str, "n_rows": int},
     parts.Factor: {"matrix": "RN", "signs": "R", "triangular": bool},
     parts.FourierBasis: {"origin": "K", "frequencies": "MK"},
     parts.KernelBasis: {"kernel": Kernel, "centres": "NK"},
@@ -40,13 +39,11 @@ _FIELDS: dict[type, dict[str, Any]] = {
     },
 }
 #: A file from an earlier release lacks these, and they keep their defaults.
-_ADDED_LATER = "predictions", "factors", "found_nothing"
+_ADDED_LATER = "predictions", "factors", "found_nothing", "n_rows"
 
 #: What a part must satisfy, beyond the types and shapes of its fields.
 _IS_VALID: dict[type, Callable[[Any], Any]] = {
-    parts.Background: lambda b: (
-        len(b.rows) <= MAX_BACKGROUND_ROWS and b.weights.all() and are_shares(b.weights)
-    ),
+    parts.Background: lambda b: b.weights.all() and are_shares(b.weights),
     parts.Factor: lambda f: (
         np.all(abs(f.signs) == 1) and (not f.triangular or len(f.matrix) == len(f.matrix.T))
     ),

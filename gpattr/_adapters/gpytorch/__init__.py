@@ -35,18 +35,19 @@ def convert(model: Any) -> Posterior:
             warn(cache_warning, UserWarning)
     # Inducing points stand in for the training rows, if no model kept those.
     with_rows = [parts for parts in models if parts.keeps_training_rows]
-    rows = np.vstack([batch for parts in with_rows or models for batch in parts.rows])
+    tables = [batch for parts in with_rows or models for batch in parts.rows]
     posterior = Posterior(
         outputs=tuple(outputs),
         encoding=encoding,
-        training_mean=_training_mean(rows, encoding),
+        training_mean=_training_mean(np.vstack(tables), encoding),
         multi_output=len(outputs) > 1,
         output_names=_task_names(models),
     )
     stands_for = TRAINING_TABLE if with_rows else "inducing points"
     # A sparse model's file holds no training rows, so its background must not reveal any.
     is_private = any(parts.is_sparse for parts in with_rows)
-    return for_rows(posterior, encode(rows, encoding), stands_for, is_private=is_private)
+    encoded = (encode(rows, encoding) for rows in tables)
+    return for_rows(posterior, *encoded, stands_for=stands_for, is_private=is_private)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 from gpattr._adapters.sklearn.encoding import EncodedColumns
 from gpattr._adapters.sklearn.estimators import Estimator
 from gpattr._adapters.sklearn.tracing import tabulate
-from gpattr._background import for_population
+from gpattr._background import for_population, with_sample
 from gpattr._background.centres import rows_at_centres, training_rows
 from gpattr._background.inversion import read_back
 from gpattr._posterior import Background, DeferredBackground, Mixture, Posterior
@@ -22,17 +22,24 @@ def with_background(
     # The background is chosen later, and must not keep the user's model alive until then.
     kept = [(tuple(estimator.outputs), estimator.rows) for estimator in found]
 
-    def rows_of(outputs: tuple[Mixture, ...], rows: str | Posterior) -> Background | None:
+    def rows_of(
+        outputs: tuple[Mixture, ...], rows: str | Posterior, is_sample: bool = False
+    ) -> Background | None:
         if isinstance(rows, str):
             if rows != TRAINING_TABLE and posterior.training_mean is None:
                 return None  # Nothing of the table is left, so the user must say what it was.
             return rows_at_centres(replace(posterior, outputs=outputs), rows, scales)
-        own = (training_rows(rows) if len(kept) > 1 else None) or rows.default_background
+        if is_sample:
+            own = rows.training_sample
+        else:
+            own = (training_rows(rows) if len(kept) > 1 else None) or rows.default_background
         return own and read_back(own, outputs[0].components[0].inputs, posterior, scales)
 
     if len(kept) == 1 and isinstance(kept[0][1], Posterior):  # Its rows are chosen already.
-        return replace(posterior, background=DeferredBackground(lambda: rows_of(*kept[0])))
-    return for_population(posterior, lambda: pooled([rows_of(*pair) for pair in kept]))
+        whole = replace(posterior, background=DeferredBackground(lambda: rows_of(*kept[0])))
+    else:
+        whole = for_population(posterior, lambda: pooled([rows_of(*pair) for pair in kept]))
+    return with_sample(whole, lambda: pooled([rows_of(*pair, is_sample=True) for pair in kept]))
 
 
 def _scales(encoded: EncodedColumns) -> Array:

@@ -1,0 +1,1 @@
+"""Variance-based sensitivity of function draws. docs/maths.md describes the method."""

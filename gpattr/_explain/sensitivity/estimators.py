@@ -1,0 +1,179 @@
+"""Unbiased estimators of parts of the game's values. The parts add up to the whole.
+
+With F = g + r, a quadratic form is Q(g) + 2 Q(g, r) + Q(r). `Projection` has the first two.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from gpattr._explain.sensitivity.chaos import Chaos
+from gpattr._explain.sensitivity.game import Game
+from gpattr._inputs.distributions.copula import Copula
+from gpattr._support.types import Array
+
+#: Maps scores (P, L) to the functions' values (P, S).
+Functions: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Study:
+    game: Game
+    copula: Copula
+    functions: Functions
+    chaos: Chaos
+
+    def values(self, scores: Array) -> Array:
+        """(..., L) -> (..., S)."""
+        return self.functions(scores.reshape(-1, scores.shape[-1])).reshape(*scores.shape[:-1], -1)
+
+    def residuals(self, scores: Array) -> Array:
+        flat = scores.reshape(-1, scores.shape[-1])
+        residuals = self.chaos.residuals(self.chaos.terms(flat), self.functions(flat))
+        return residuals.reshape(*scores.shape[:-1], -1)
+
+
+class Estimator(ABC):
+    #: The rows of the game's values that it adds to.
+    rows: slice
+    #: For one sample: the uniform numbers that it takes, and the points at which it reads F.
+    dimension: int
+    n_points: int
+
+    @abstractmethod
+    def mean(self, uniform: Array, rng: np.random.Generator) -> Array:
+        """(rows, S), over the samples that these uniform numbers (n, dimension) make."""
+
+
+class Projection(Estimator):
+    def __init__(self, study: Study) -> None:
+        self._study, self.rows = study, slice(None)
+        self.dimension, self.n_points = len(study.copula.latents), 1
+
+    def mean(self, uniform: Array, rng: np.random.Generator) -> Array:
+        scores, chaos = self._study.copula.scores(uniform), self._study.chaos
+        terms = chaos.terms(scores)
+        residuals = chaos.residuals(terms, self._study.functions(scores))
+        values = chaos.game_with(terms @ residuals / len(scores))
+        values[0] += (residuals**2).mean(axis=0)
+        return values
+
+
+class Design(ABC):
+    """The coalitions at which each sample reads v, and the rows that it makes of those values."""
+
+    rows: slice
+    n_coalitions: int
+    #: The uniform numbers that choose a sample's coalitions.
+    n_keys = 0
+
+    @abstractmethod
+    def coalitions(self, keys: Array) -> np.ndarray:
+        """(n or 1, n_coalitions, players)."""
+
+    @abstractmethod
+    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
+        """From each sample's v(u), (n, n_coalitions, S), and its V, (n, 1, S)."""
+
+
+class Closed(Design):
+    def __init__(self, game: Game) -> None:
+        self._masks, self.rows, self.n_coalitions = game.closed, game.closed_rows, len(game.closed)
+
+    def coalitions(self, keys: Array) -> np.ndarray:
+        return self._masks[None]
+
+    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
+        return values.mean(axis=0)
+
+
+class Totals(Design):
+    def __init__(self, game: Game) -> None:
+        self._masks, self.rows, self.n_coalitions = game.complements, game.total_rows, game.n_players
+
+    def coalitions(self, keys: Array) -> np.ndarray:
+        return self._masks[None]
+
+    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
+        return (variance - values).mean(axis=0)
+
+
+class Walks(Design):
+    """The players join in the order of their keys, and each is credited with its step in v."""
+
+    def __init__(self, game: Game) -> None:
+        self.rows, self.n_keys = game.shapley_rows, game.n_players
+        self.n_coalitions = game.n_players - 1
+
+    def coalitions(self, keys: Array) -> np.ndarray:
+        return _ranks(keys)[:, None] < np.arange(1, self.n_keys)[:, None]
+
+    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
+        steps = np.diff(np.concatenate([0 * variance, values, variance], axis=1), axis=1)
+        return steps[np.arange(len(keys))[:, None], _ranks(keys)].mean(axis=0)
+
+
+class PickFreeze(Estimator):
+    """Q(r). Two points that share X_u alone have E (r - r')²/2 = V - v(u), as Jansen showed."""
+
+    def __init__(self, study: Study, design: Design) -> None:
+        self._study, self._design, self.rows = study, design, design.rows
+        self.dimension = 2 * len(study.copula.latents) + design.n_keys
+        self.n_points = 2 + design.n_coalitions
+
+    def mean(self, uniform: Array, rng: np.random.Generator) -> Array:
+        copula, L = self._study.copula, len(self._study.copula.latents)
+        first, second, keys = np.split(uniform, [L, 2 * L], axis=1)
+        scores, others = copula.scores(first[:, None]), copula.scores(second[:, None])
+        masks = self._design.coalitions(keys)[..., self._study.game.players]
+        points = np.hstack([scores, others, copula.partners(scores, others, masks)])
+        return self._design.mean(*self._game(points, masks, rng), keys)
+
+    def _game(
+        self, points: Array, masks: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """`points` (n, 2 + coalitions, L) are a base, an independent one, and the partners."""
+        residuals = self._study.residuals(points)
+        halves = (residuals[:, 1:] - residuals[:, :1]) ** 2 / 2
+        return halves[:, :1] - halves[:, 1:], halves[:, :1]
+
+
+class Ties(PickFreeze):
+    """The other estimators know a score, where the game knows only the value that it gives.
+
+    So v(u) is less by the variance of E[F | scores] among the scores that give the same values.
+    """
+
+    def __init__(self, study: Study, design: Design) -> None:
+        super().__init__(study, design)
+        self.n_points = 1 + 3 * design.n_coalitions
+
+    def _game(
+        self, points: Array, masks: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        scores, partners = points[:, :1], points[:, 2:]
+        shifts = self._study.copula.shifts(scores, masks, rng)
+        # Where only known scores move, no value changes.
+        samples, coalitions = np.nonzero((shifts * ~masks).any(axis=-1))
+        shifts, partners = shifts[samples, coalitions], partners[samples, coalitions]
+        moved = [scores[samples, 0] + shifts, partners, partners + shifts]
+        found = self._study.values(np.vstack([scores[:, 0], *moved]))
+        base, shifted, partner, shifted_partner = np.split(
+            found, len(scores) + len(samples) * np.arange(3)
+        )
+        values = np.zeros((len(scores), masks.shape[1], found.shape[1]))
+        values[samples, coalitions] = (shifted - base[samples]) * (partner - shifted_partner) / 2
+        return values, np.zeros((len(scores), 1, found.shape[1]))
+
+
+def estimators_for(study: Study) -> list[Estimator]:
+    kinds = [PickFreeze, Ties] if study.copula.is_tied.any() else [PickFreeze]
+    designs = [design(study.game) for design in (Closed, Totals, Walks)]
+    return [Projection(study), *(kind(study, design) for kind in kinds for design in designs)]
+
+
+def _ranks(keys: Array) -> np.ndarray:
+    return np.argsort(np.argsort(keys, axis=1), axis=1)
