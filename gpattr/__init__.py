@@ -17,7 +17,7 @@ from gpattr._models import (
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
 from gpattr._results.check import Check
-from gpattr._results.effect import Effect
+from gpattr._results.effect import Effect, PairEffect
 from gpattr._results.gradients import Gradients
 from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
@@ -61,6 +61,7 @@ __all__ = [
     "Importance",
     "Interactions",
     "NotFittedError",
+    "PairEffect",
     "RandomFeatureGP",
     "RoundingWarning",
     "Sensitivity",

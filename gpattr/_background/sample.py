@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from gpattr._background.choice import MOST_ROWS_READ
+from gpattr._background.probes import Probing
 from gpattr._inputs.distributions.dependence import distribution_of
 from gpattr._inputs.distributions.joint import MOST_INPUTS, SobolSequence
 from gpattr._inputs.distributions.marginals import values_of
-from gpattr._posterior import Background, Encoding
+from gpattr._posterior import Background, Encoding, Posterior
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 
 #: A wide table keeps fewer rows, so that they take at most 8 MB.
 _MOST_VALUES = 2**20
-_MADE_UP_ROWS = 512
+_MADE_UP_ROWS = _EFFECT_ROWS = 512
 #: A made-up row holds no number that fewer training rows than this share.
 _LEAST_SHARED = 5
 
@@ -29,6 +30,15 @@ def sample_for(population: Background, encoding: Encoding, is_private: bool) -> 
             rows = _made_up(_distinct(population), encoding)
         population = Background.of(rows, population.stands_for)
     return _distinct(population).thinned(most)
+
+
+def rows_for_effects(posterior: Posterior) -> Background | None:
+    """An effect costs little for each row, so it takes far more of them than an attribution."""
+    sample = posterior.training_sample
+    if sample is None or len(sample.rows) <= _EFFECT_ROWS:
+        return sample
+    with np.errstate(all="ignore"):
+        return sample.thinned(_EFFECT_ROWS, Probing(posterior).predictions(sample.rows)[:, 0])
 
 
 def _distinct(table: Background) -> Background:

@@ -243,14 +243,7 @@ def _importance(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL POINTS [options]"
     _add_attribution_flags(parser)
     add = _add_summary_flags(parser, with_plot=True)
-    add(
-        "--draws",
-        type=values.count,
-        default=100,
-        metavar="N",
-        help="how many functions to draw from the model for the intervals (default: 100)",
-    )
-    _add_seed(add, "those draws")
+    _add_draws(add, 100)
 
 
 def _average(parser: ArgumentParser) -> None:
@@ -277,10 +270,62 @@ def _effect(parser: ArgumentParser) -> None:
         **_list_of("VALUE"),
         help="the values to try (default: 50 across its range, or each of its categories)",
     )
+    add("--other", metavar="COLUMN", help="a second feature, to vary along with the first")
+    add("--other-grid", **_list_of("VALUE"), help="its values (default: 20 for each number)")
+    add(
+        "--kind",
+        type=str.lower,
+        choices=("partial-dependence", "ale"),
+        default="partial-dependence",
+        help="ale gives accumulated local effects, which stay among the data when features are "
+        "correlated; --grid then lists the edges of bins (default: partial-dependence)",
+    )
     add("--relative", action="store_true", help="subtract the prediction at the baseline")
     _add_explainer_flags(parser.add_argument_group("the other features, and what is predicted"))
     _add_summary_flags(parser, with_plot=True)
     parser.set_defaults(points=None, group=[], method=None)
+
+
+def _sensitivity(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL [options]"
+    _add_model(parser)
+    section = parser.add_argument_group(
+        "how the inputs vary",
+        "Features that are not named vary as in the training table, and together\n"
+        "where they plainly do there. Those that are named vary independently.",
+    )
+    add = section.add_argument
+    add(
+        "--input",
+        **_list_of("NAME=SPEC"),
+        help="SPEC is a range, LOW:HIGH; levels, A,B,C; one fixed value; or normal:MEAN:STD, "
+        "lognormal:MEAN:STD (of the logarithm) or loguniform:LOW:HIGH",
+    )
+    add(
+        "--inputs",
+        type=Path,
+        metavar="TABLE",
+        help="a row for each input, with the columns name, low and high, and if needed "
+        "distribution, mean, std and levels",
+    )
+    add = section.add_mutually_exclusive_group().add_argument
+    add("--correlation", **_list_of("A,B=R"), help="correlate these pairs, and no others")
+    add("--independent", action="store_true", help="let every feature vary independently")
+
+    add = parser.add_argument_group("the indices").add_argument
+    _add_groups(add)
+    add(
+        "--pairs",
+        nargs="*",
+        action="extend",
+        metavar="A,B",
+        help="second-order indices for these pairs, or else for all (default: up to 20 inputs)",
+    )
+    _add_quantity(add)
+    add = _add_summary_flags(parser, with_plot=True)
+    _add_draws(add, 400)
+    unused = "points", "method", "background", "background_weights", "tol"
+    parser.set_defaults(**dict.fromkeys(unused), baseline=[], backend="native", device="cpu")
 
 
 #: Each command's flags, summary and example. The module of its name has its `run`.
@@ -301,6 +346,11 @@ _COMMANDS = {
         "write how much each feature contributes to each row's prediction",
         "houses.gpattr houses.csv --keep id -o attributions.csv",
     ),
+    "sensitivity": (
+        _sensitivity,
+        "share the prediction's variance among the inputs, with intervals",
+        "runs.gpattr --input temperature=300:400 --plot sensitivity.png",
+    ),
     "importance": (
         _importance,
         "rank the features by mean absolute attribution, with intervals",
@@ -313,7 +363,7 @@ _COMMANDS = {
     ),
     "effect": (
         _effect,
-        "show how the prediction changes with one feature, with error bars",
+        "show how the prediction changes with one feature or two, with error bars",
         "houses.gpattr --feature age --plot age.png",
     ),
 }
@@ -351,13 +401,7 @@ def _add_attribution_flags(parser: ArgumentParser) -> None:
         choices=("integrated-gradients", "shapley"),
         help="shapley gives exact SHAP values (default: integrated-gradients)",
     )
-    add(
-        "--group",
-        "--groups",
-        type=values.group,
-        **_list_of("NAME=A,B"),
-        help="report the features A, B and so on as one, under this name",
-    )
+    _add_groups(add)
     _add_drop(add)
     _add_explainer_flags(section)
 
@@ -378,6 +422,23 @@ def _add_explainer_flags(section: Any) -> None:
         metavar="COLUMN",
         help="the background's column of weights, such as counts (default: equal weights)",
     )
+    _add_quantity(add)
+    _add_tolerance(add)
+    add(
+        "--backend",
+        choices=("native", "reference"),
+        default="native",
+        help="compiled code (the default), or plain NumPy, which is slower",
+    )
+    add("--device", type=str.lower, default="cpu", help="cpu (the default), cuda, cuda:1 and so on")
+
+
+def _add_groups(add: Any) -> None:
+    text = "report the features A, B and so on as one, under this name"
+    add("--group", "--groups", type=values.group, **_list_of("NAME=A,B"), help=text)
+
+
+def _add_quantity(add: Any) -> None:
     add(
         "--quantity",
         type=str.lower,
@@ -387,14 +448,12 @@ def _add_explainer_flags(section: Any) -> None:
         "classifier's probability, or the target itself after fit --log-target",
     )
     add("--target-names", **_list_of("NAME"), help="what to call the target in tables and plots")
-    _add_tolerance(add)
-    add(
-        "--backend",
-        choices=("native", "reference"),
-        default="native",
-        help="compiled code (the default), or plain NumPy, which is slower",
-    )
-    add("--device", type=str.lower, default="cpu", help="cpu (the default), cuda, cuda:1 and so on")
+
+
+def _add_draws(add: Any, default: int) -> None:
+    text = f"how many functions to draw from the model for the intervals (default: {default})"
+    add("--draws", type=values.count, default=default, metavar="N", help=text)
+    _add_seed(add, "those draws")
 
 
 def _add_model(parser: ArgumentParser) -> None:

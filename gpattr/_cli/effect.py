@@ -15,16 +15,28 @@ from gpattr._storage import load
 
 def run(args: Namespace) -> None:
     check_summary_outputs(args)
+    if args.other_grid and args.other is None:
+        raise ValueError("--other-grid lists values of a second feature. Name it with --other.")
     posterior = to_posterior(load(args.model))
-    position = select_column(args.feature, posterior.encoding.names, "the model", "--feature")
-    feature = posterior.encoding.features[position]
-    grid = [read_value(feature, text, "--grid") for text in args.grid] or None
+    flags = {"value": ("--feature", args.feature, "--grid", args.grid)}
+    if args.other is not None:
+        flags["other_value"] = "--other", args.other, "--other-grid", args.other_grid
+    positions, grids = [], []
+    for flag, name, grid_flag, texts in flags.values():
+        positions.append(select_column(name, posterior.encoding.names, "the model", flag))
+        feature = posterior.encoding.features[positions[-1]]
+        grids.append([read_value(feature, text, grid_flag) for text in texts] or None)
     result = build_explainer(args, posterior).effect(
-        position, grid, relative=args.relative, progress=args.progress
+        tuple(positions),
+        grids if args.other is not None else grids[0],
+        kind=args.kind.replace("-", "_"),
+        relative=args.relative,
+        progress=args.progress,
     )
     columns = tidy_columns(result, args.interval)
-    if result.is_category:
-        # Levels may be of several types, but a column must have just one.
-        labels = [None if level is None else str(level) for level in columns["value"]]
-        columns["value"] = np.array(labels, dtype=object)
+    for key, position in zip(flags, positions, strict=True):
+        if posterior.encoding.features[position].levels is not None:
+            # Levels may be of several types, but a column must have just one.
+            labels = [None if level is None else str(level) for level in columns[key]]
+            columns[key] = np.array(labels, dtype=object)
     report(args, result, columns)

@@ -73,8 +73,14 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
 
 
 def chosen_pairs(args: Namespace, explainer: Explainer) -> Indices:
-    names, pairs = explainer.feature_names, []
-    for spec in args.interactions:
+    names = explainer.feature_names
+    return read_pairs(pairs_named(args.interactions, names, "--interactions") or None, names)
+
+
+def pairs_named(specs: list[str], names: list[str], flag: str) -> list[list[Any]]:
+    """The positions in each A,B."""
+    pairs = []
+    for spec in specs:
         # A name may hold a comma, so each comma is tried as the one between the two.
         splits = ((spec[: comma.start()], spec[comma.end() :]) for comma in re.finditer(",", spec))
         found = (
@@ -82,10 +88,10 @@ def chosen_pairs(args: Namespace, explainer: Explainer) -> Indices:
         )
         valid = [pair for pair in found if None not in pair]
         if len(valid) != 1:
-            raise ValueError(f"--interactions {spec} must be two of {quoted_list(names)}, as A,B.")
+            raise ValueError(f"{flag} {spec} must be two of {quoted_list(names)}, as A,B.")
         if valid[0] not in pairs:
             pairs.append(valid[0])
-    return read_pairs(pairs or None, names)
+    return pairs
 
 
 def _method(args: Namespace) -> str:

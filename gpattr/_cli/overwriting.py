@@ -15,7 +15,8 @@ from gpattr._storage.container import MAGIC
 _SUMMARY_COLUMNS = {
     "importance": "(output,)?feature,(of_mean|mean,std,low,high,of_mean,prob_first)",
     "average": "feature,(output,)?mean(,std,low,high)?",
-    "effect": "feature,value,(output,)?mean(,std,low,high)?",
+    "effect": "feature,value,(other,other_value,)?(output,)?mean(,std,low,high)?",
+    "sensitivity": "kind,feature,other,(output,)?mean,(std,low,high,)?of_mean",
 }
 _STATISTICS = ("mean", "std", "low", "high", "prob_positive")
 

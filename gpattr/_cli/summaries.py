@@ -1,6 +1,7 @@
 """What the commands that print one small table share."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +15,8 @@ from gpattr._cli.paths import check_outputs
 from gpattr._results.result import Result, message_of
 
 
-def check_summary_outputs(args: Namespace) -> None:
-    check_outputs([args.output, args.plot], input_paths(args))
+def check_summary_outputs(args: Namespace, *inputs: Path | None) -> None:
+    check_outputs([args.output, args.plot], [*input_paths(args), *inputs])
     if args.output and output_format(args.output) == "npy":
         raise ValueError("A .npy file cannot hold the features' names. Write .csv or .parquet.")
     if args.plot:

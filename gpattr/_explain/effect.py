@@ -1,118 +1,105 @@
-"""One feature's partial dependence: choosing its grid, and asking the model."""
+"""Effects: choosing the rule and the table that a grid makes, and asking the model."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpattr._explain.request import Request
-from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
 from gpattr._inputs.cells import numbers_of
+from gpattr._inputs.grids import Column
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Encoding, Moments, Posterior
-from gpattr._posterior.mixing import affine_part
-from gpattr._results.effect import Effect
+from gpattr._posterior import Encoding, Moments
+from gpattr._results.effect import Effect, PairEffect
 from gpattr._results.labels import Labels
-from gpattr._support.errors import Argument, Message
+from gpattr._rules import Batch, LocalEffects, PartialDependence, Rule
+from gpattr._support.checks import refusal
 from gpattr._support.types import Array
 
-_GRID_VALUES = 50
+#: The sizes of the default grids.
+_GRID_VALUES, _PAIR_GRID_VALUES, _BINS = 50, 20, 20
+_MOST_PAIR_VALUES, _MOST_EDGES = 10**6, 1001
 
 
-def read_grid(grid: Any, position: int, name: str, model: Posterior, baseline: Baseline) -> Table:
-    """A table of the one feature."""
-    feature = dataclasses.replace(model.encoding.features[position], name=name)
-    if isinstance(baseline, OwnBaselines):
-        raise ValueError(
-            "An effect has no points, so it cannot take a baseline for each. Pass one baseline, "
-            "or these rows as background=."
-        )
-    if feature.ignored:
-        raise ValueError(f"The model does not read {name!r}, so that feature has no effect.")
-    if grid is None and feature.levels is not None:
-        grid = [feature.gap if level is None else level for level in feature.levels]
-    elif grid is None:
-        grid = np.unique(np.linspace(*_range_of(position, name, model, baseline), _GRID_VALUES))
-    if isinstance(grid, (str, Mapping)) or not isinstance(grid, Iterable):
-        raise ValueError(f"grid must list values of {name!r}, such as [0, 1, 2]; got {grid!r}.")
-    cells: Any = grid if hasattr(grid, "__array__") else np.fromiter(grid, dtype=object)
-    if np.ndim(cells) != 1:
-        raise ValueError(f"grid must be one list of values; got shape {tuple(np.shape(cells))}.")
-    table = Table({name: cells}, Encoding((feature,), named=True), "grid")
-    if not len(table):
-        raise ValueError("grid is empty. List at least one value.")
-    table.keep()
-    table.report_unknown_levels()
-    return table
+class EffectQuestion(NamedTuple):
+    columns: list[Column]
+    #: One for each column.
+    grids: list[Table]
+    rule: Rule
+    #: The points that the rule is given.
+    table: Table
+    relative: bool
 
 
-def _range_of(
-    position: int, name: str, model: Posterior, baseline: Baseline
-) -> tuple[float, float]:
-    """That of the training rows if the model can tell it, and else the background's."""
-    encoding, column = model.encoding, model.encoding.spans[position].start
-    feature = encoding.features[position]
-    if model.training_range is not None:
-        values = model.training_range[:, column]
-    else:
-        values = np.concatenate([_among_centres(c, encoding, column) for c in model.components])
-    values = feature.all_warps[0].inverse(values)
-    if not np.isfinite(values).any():
-        values = numbers_of(baseline.shown.reshape(-1, len(encoding.features))[:, position])
-        # The default background's few rows would give too narrow a range.
-        if baseline.is_default or len(np.unique(values[np.isfinite(values)])) < 2:
-            why = f"The model does not keep the range of {name!r} in its training rows. Pass "
-            raise ValueError(Message(why, Argument("grid="), " with the values to try."))
-    values = values[np.isfinite(values)]
-    return values.min(), values.max()
+def partial_dependence(columns: list[Column], grid: Any, relative: bool) -> EffectQuestion:
+    rule = PartialDependence(columns[0].model.encoding, [c.position for c in columns], relative)
+    if len(columns) == 1:
+        table = columns[0].read_grid(grid, _GRID_VALUES)
+        return EffectQuestion(columns, [table], rule, table, relative)
+    grid = (None, None) if grid is None else grid
+    is_pair = isinstance(grid, (Sequence, np.ndarray)) and len(grid) == 2
+    if not is_pair or any(own is not None and np.isscalar(own) for own in grid):
+        why = "must be two lists, one for each feature, such as ([0, 1, 2], None)"
+        raise refusal("grid", f"{why}. None is the default for its feature.")
+    grids = [c.read_grid(own, _PAIR_GRID_VALUES) for c, own in zip(columns, grid, strict=True)]
+    a, b = (own.values()[:, 0] for own in grids)
+    if len(a) * len(b) > _MOST_PAIR_VALUES:
+        why = f"has {len(a):,} × {len(b):,} values, and the limit is {_MOST_PAIR_VALUES:,} in all."
+        raise refusal("grid", why)
+    encoding = Encoding(tuple(own.encoding.features[0] for own in grids), named=True)
+    cells = dict(zip(encoding.names, [a.repeat(len(b)), np.tile(b, len(a))], strict=True))
+    return EffectQuestion(columns, grids, rule, Table(cells, encoding, "grid"), relative)
 
 
-def _among_centres(component: Component, encoding: Encoding, column: int) -> Array:
-    """An encoded column's values at the centres. It is empty if the input map has lost them."""
-    basis, inputs = component.basis, component.inputs
-    if not len(basis.centres):
-        return np.empty(0)
-    if inputs is None:
-        return basis.centres[:, column]
-    inputs, kept = affine_part(inputs)
-    centres = basis.centres[:, kept]
-    # A missing number is then read as the value that was put in its place.
-    matrix = inputs.matrix.copy()
-    for feature, span in zip(encoding.features, encoding.spans, strict=True):
-        if feature.levels is None and feature.accepts_gaps:
-            matrix[:, span.stop - 1] = 0
-    sizes = np.linalg.norm(matrix, axis=0)
-    matrix, wanted = matrix / np.where(sizes > 0, sizes, 1), np.arange(encoding.width) == column
-    weights = np.linalg.lstsq(matrix.T, wanted, rcond=None)[0]
-    if not np.allclose(weights @ matrix, wanted, atol=1e-8):
-        return np.empty(0)
-    return (centres - inputs(np.zeros(encoding.width))) @ weights / sizes[column]
+def local_effects(columns: list[Column], grid: Any, relative: bool) -> EffectQuestion:
+    """They are always relative."""
+    column, *others = columns
+    if others:
+        raise ValueError("Accumulated local effects are for one feature. Name one at a time.")
+    edges, baseline = column.read_edges(grid, _BINS), column.baseline
+    if len(edges) > _MOST_EDGES:
+        raise refusal("grid", f"has {len(edges):,} edges, and the limit is {_MOST_EDGES:,}.")
+    rule = LocalEffects(
+        column.model.encoding,
+        column.position,
+        (numbers_of(edges.values()[:, 0]), edges.encode()),
+        (column.in_background, baseline.encoded),
+        Batch(baseline.encoded, baseline.encoded[None], baseline.weights).shares,
+    )
+    return EffectQuestion(columns, [edges], rule, edges.take(slice(1)), True)
 
 
-def measure_effect(
-    request: Request, position: int, relative: bool, progress: bool | None
-) -> Effect:
-    """The request's table is the grid."""
-    found = request.all_unmixed(request.uncertainty, progress)
+#: By the name that `kind=` takes.
+KINDS = {"partial_dependence": partial_dependence, "ale": local_effects}
+
+
+def measure_effect(question: EffectQuestion, request: Request, progress: bool | None) -> Effect:
+    def on_grid(values: Array) -> Array:
+        return values.reshape(len(values), *map(len, question.grids))
+
     parts = [
-        Moments(mean[..., 0], None if variance is None else variance[..., 0])
-        for mean, variance in found
+        Moments(on_grid(mean), None if variance is None else on_grid(variance))
+        for mean, variance in request.all_unmixed(request.uncertainty, progress)
     ]
     if not all(values is None or np.isfinite(values).all() for part in parts for values in part):
         raise ValueError("The effect overflows. Look for a value such as 1e300 in grid.")
-    posterior, baseline, grid = request.posterior, request.baseline, request.table
-    assert isinstance(baseline, SharedBaseline)
+    posterior, baseline = request.posterior, question.columns[0].baseline
     labels = Labels.of(posterior, request.rule, baseline, posterior.encoding.names)
-    return Effect(
+    positions = [column.position for column in question.columns]
+    each: dict[str, Any] = {
+        "feature": [column.name for column in question.columns],
+        "grid": [grid.values()[:, 0] for grid in question.grids],
+        "is_category": [labels.is_category[j] for j in positions],
+    }
+    is_pair = len(positions) == 2
+    values = np.atleast_2d(baseline.shown)[:, positions]
+    return (PairEffect if is_pair else Effect)(
         labels,
         parts,
         request.base_value,
-        feature=grid.names[0],
-        grid=grid.values()[:, 0],
-        is_category=labels.is_category[position],
-        relative=relative,
-        baseline_values=np.atleast_2d(baseline.shown)[:, position],
+        **{name: tuple(own) if is_pair else own[0] for name, own in each.items()},
+        relative=question.relative,
+        baseline_values=values if is_pair else values[:, 0],
         background_weights=None if baseline.weights is None else baseline.weights.copy(),
         _has_background=baseline.is_background,
     )

@@ -10,25 +10,28 @@ from gpattr._backends.backend import checked_threads
 from gpattr._backends.cuda.backend import CudaBackend
 from gpattr._backends.cuda.device import checked_device
 from gpattr._backends.executor import base_value_of, no_baseline
+from gpattr._background.sample import rows_for_effects
 from gpattr._explain import joint
 from gpattr._explain.average import measure_average, read_weights
-from gpattr._explain.effect import measure_effect, read_grid
+from gpattr._explain.effect import KINDS, measure_effect
 from gpattr._explain.importance import measure_importance
 from gpattr._explain.quantity import derive, read_quantity
 from gpattr._explain.request import Request
-from gpattr._explain.sensitivity.measure import SensitivityRequest, chosen_pairs
+from gpattr._explain.sensitivity.measure import SensitivityRequest
 from gpattr._explain.stream import PointStream
 from gpattr._inputs.baselines import (
     Baseline,
     OwnBaselines,
     SharedBaseline,
     default_baseline,
+    own_baseline,
     read_background,
     read_baseline,
     require_match,
 )
 from gpattr._inputs.distributions.reading import by_name, read_distribution
 from gpattr._inputs.extrapolation import warn_if_far
+from gpattr._inputs.grids import Column
 from gpattr._inputs.groups import Grouping, groups_as_lists, needs_names, position_of, read_pairs
 from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
@@ -43,7 +46,7 @@ from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
 from gpattr._results.labels import Labels
 from gpattr._results.sensitivity import Sensitivity
-from gpattr._rules import METHODS, Gradient, PartialDependence, Rule, ShapleyInteractions, Value
+from gpattr._rules import METHODS, Gradient, Rule, ShapleyInteractions, Value
 from gpattr._support.checks import (
     checked_flag,
     checked_seed,
@@ -132,7 +135,8 @@ class Explainer(ForOneVersion):
             given = read_background(background, background_weights, exact.encoding)
         elif baseline is not None:
             given = read_baseline(baseline, exact)
-        self._has_background = background is not None
+        self._has_background, self._has_own_baseline = background is not None, given is not None
+        self._effect_rows: tuple[Baseline, Array] | None = None
         if isinstance(given, OwnBaselines):
             given.table.copy_if_small()
 
@@ -309,39 +313,52 @@ class Explainer(ForOneVersion):
 
     def effect(
         self,
-        feature: int | str,
+        feature: int | str | tuple[int | str, ...],
         grid: Any = None,
         *,
+        kind: str = "partial_dependence",
         relative: bool = False,
         baseline: Any = None,
         progress: bool | None = None,
         n_threads: int | None = None,
     ) -> Effect:
-        """Partial dependence: the prediction as one feature varies, with an exact band.
+        """The prediction as one feature varies, or two, with an exact band.
 
-        The other features stay at the baseline, or are averaged over the background.
+        The other features are averaged over the background, or stay at the baseline. Without
+        either, they are averaged over the training rows, or over 512 that stand for them.
 
         Parameters
         ----------
-        feature : name or position
-            Among the model's own features, whatever the groups.
-        grid : list of values, optional
-            The default is a category's levels, or 50 numbers across the training rows' range.
+        feature : name or position, or a pair of them
+            Among the model's own features, whatever the groups. A pair gives a `PairEffect`.
+        grid : list of values, or for a pair two lists, optional
+            The default is a category's levels, or 50 numbers across the training rows' range, and
+            20 in a pair. They follow the quantiles of a skewed feature. For "ale", they are the
+            edges of the bins, and the default makes up to 20 bins with equally many rows.
+        kind : {"partial_dependence", "ale"}
+            "ale" gives the accumulated local effects of one number, which stay among the data
+            when features are correlated. Their mean over the rows is 0.
         relative : bool
             Give the change from the base value. Its band leaves out the doubt about the curve's
             level, and is often far tighter.
         baseline, progress, n_threads
             As in calling the explainer.
         """
+        one_of(kind, "kind", tuple(KINDS))
         posterior, backend = self._on_threads(n_threads)
-        chosen, base_value = self._read_baseline(baseline)
+        chosen, base_value = self._baseline_of_effect(baseline, kind)
         names = chosen.own_names or posterior.encoding.names
-        position = position_of(feature, names, "feature")
-        rule = PartialDependence(posterior.encoding, position, checked_flag(relative, "relative"))
-        table = read_grid(grid, position, names[position], self._model, chosen)
-        uncertainty = self._variance_for(rule)
+        features = feature if isinstance(feature, (tuple, list)) else [feature]
+        positions = [position_of(own, names, "feature") for own in features]
+        if not len(set(positions)) == len(positions) in (1, 2):
+            raise refusal(
+                "feature", f"must be one feature, or two different ones; got {feature!r}."
+            )
+        columns = [Column(self._model, j, names[j], chosen) for j in positions]
+        asked = KINDS[kind](columns, grid, checked_flag(relative, "relative"))
+        rule, table, uncertainty = asked.rule, asked.table, self._variance_for(asked.rule)
         request = Request(posterior, rule, backend, table, chosen, base_value, uncertainty)
-        return measure_effect(request, position, relative, progress)
+        return measure_effect(asked, request, progress)
 
     def average(
         self,
@@ -469,7 +486,8 @@ class Explainer(ForOneVersion):
             That of a Gaussian copula between the features. By default, the features that `inputs`
             names are independent, and the others are joined where their columns plainly are.
         pairs : bool or list of pairs, optional
-            Which get second-order indices. The default is all, with up to 20 inputs.
+            Which get second-order indices. The default is all, with up to 20 inputs. If inputs are
+            dependent, the default's are rough, and those asked for here are as exact as the rest.
         n_draws : int
             How many functions to draw from the posterior.
         random_state : int, Generator or None
@@ -487,18 +505,10 @@ class Explainer(ForOneVersion):
         distribution, assumed = read_distribution(given, correlation, names, self._model, table)
         rule = Value(posterior.encoding, grouping)
         labels = Labels.of(posterior, rule, no_baseline(posterior)[0], names)
-        chosen = chosen_pairs(pairs, labels.feature_names)
         request = SensitivityRequest(
-            posterior, self._model, backend, distribution, assumed, labels, chosen
+            posterior, self._model, backend, distribution, assumed, labels, pairs
         )
         return request.run(n_draws, checked_seed(random_state), progress)
-
-    def _given_background(self) -> Background | None:
-        if not self._has_background:
-            return None
-        given = cast(SharedBaseline, self._read_baseline(None)[0])
-        rows = Background.of(given.encoded, "background")
-        return rows if given.weights is None else dataclasses.replace(rows, weights=given.weights)
 
     def _prepare(self, rule: Rule) -> None:
         for component in self._posterior.components:
@@ -542,6 +552,28 @@ class Explainer(ForOneVersion):
         if self._has_background:
             raise ValueError("This explainer has a background, so it cannot take a baseline too.")
         return self._with_base_value(read_baseline(baseline, self._model), self._model)
+
+    def _baseline_of_effect(self, baseline: Any, kind: str) -> tuple[SharedBaseline, Array]:
+        # For a linear model, the mean gives the partial dependence that all rows would.
+        needs_rows = kind == "ale" or not all(part.is_linear for part in self._model.components)
+        is_default = baseline is None and not self._has_own_baseline and needs_rows
+        if is_default and self._effect_rows is None and (rows := rows_for_effects(self._model)):
+            own = own_baseline(rows, self._model.encoding)
+            self._effect_rows = self._with_base_value(own, self._model)
+        chosen, base_value = (is_default and self._effect_rows) or self._read_baseline(baseline)
+        if isinstance(chosen, OwnBaselines):
+            raise ValueError(
+                "An effect has no points, so it cannot take a baseline for each. Pass one "
+                "baseline, or these rows as background=."
+            )
+        return chosen, base_value
+
+    def _given_background(self) -> Background | None:
+        if not self._has_background:
+            return None
+        given = cast(SharedBaseline, self._read_baseline(None)[0])
+        rows = Background.of(given.encoded, "background")
+        return rows if given.weights is None else dataclasses.replace(rows, weights=given.weights)
 
     def _with_base_value(self, baseline: Baseline, model: Posterior) -> tuple[Baseline, Array]:
         if not baseline.is_default:

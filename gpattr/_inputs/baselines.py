@@ -9,7 +9,7 @@ import numpy as np
 
 from gpattr._inputs.reading import as_mapping
 from gpattr._inputs.table import Table
-from gpattr._posterior import Encoding, Feature, Posterior
+from gpattr._posterior import Background, Encoding, Feature, Posterior
 from gpattr._support.checks import checked_weights, is_missing, is_number
 from gpattr._support.errors import Argument, BaselineWarning, Message, warn
 from gpattr._support.types import Array
@@ -84,11 +84,7 @@ Baseline = SharedBaseline | OwnBaselines
 def default_baseline(posterior: Posterior) -> Baseline:
     """The model's own background, or else its training mean."""
     if (background := posterior.default_background) is not None:
-        rows, weights = background.rows, background.weights
-        cells = np.array([_decoded(row, posterior.encoding) for row in rows])
-        count = "1 row that stands" if len(rows) == 1 else f"{len(rows)} weighted rows that stand"
-        description = f"{count} for the {background.stands_for}"
-        return SharedBaseline(rows, cells, None, weights, description, is_default=True)
+        return own_baseline(background, posterior.encoding)
     mean = read_baseline("mean", posterior)
     # For a linear model, the mean gives what all training rows would.
     if not all(component.is_linear for component in posterior.components):
@@ -99,6 +95,16 @@ def default_baseline(posterior: Posterior) -> Baseline:
         remedy = Argument("background="), ", or ", Argument('baseline="mean"'), " to accept this."
         warn(Message(finding, *remedy), BaselineWarning)
     return mean
+
+
+def own_baseline(background: Background, encoding: Encoding) -> SharedBaseline:
+    """Rows that the model brings itself."""
+    rows, weights = background.rows, background.weights
+    cells = np.array([_decoded(row, encoding) for row in rows])
+    kind = "weighted rows" if len(rows) != background.n_rows else "rows"
+    count = "1 row that stands" if len(rows) == 1 else f"{len(rows)} {kind} that stand"
+    description = f"{count} for the {background.stands_for}"
+    return SharedBaseline(rows, cells, None, weights, description, is_default=True)
 
 
 def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:

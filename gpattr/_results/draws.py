@@ -86,7 +86,7 @@ class Draws(Result):
         return values
 
     def _prob_first(self) -> Array:
-        is_first = self._draws == self._draws.max(axis=-1, keepdims=True)
+        is_first = self._draws == self._draws.max(axis=-1, keepdims=True, initial=-np.inf)
         shares = (is_first / is_first.sum(axis=-1, keepdims=True)).mean(axis=1)
         return self._outputs_last(self._arranged(shares))
 

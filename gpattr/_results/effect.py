@@ -1,4 +1,4 @@
-"""What one feature does to the prediction."""
+"""What one feature, or a pair of them, does to the prediction."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,19 +7,20 @@ import numpy as np
 
 from gpattr._results.estimates import Estimates
 from gpattr._results.result import PrintedTable
-from gpattr._results.text import estimate_cells, value_text
+from gpattr._results.text import estimate_cells, estimate_format, value_text
+from gpattr._rules import LocalEffects
 from gpattr._support.types import Array
 
-_PRINTED_VALUES = 12
+_PRINTED_VALUES, _PRINTED_ACROSS = 12, 5
 
 
 @dataclass(eq=False, repr=False)
 class Effect(Estimates):
-    """The posterior of a feature's partial dependence at G values.
+    """The posterior of a feature's effect at G values.
 
-    That is the prediction with the feature set to each value, and the other features at the
-    baseline, or averaged over the background. `mean` is (G,). Several outputs add a last axis to
-    each array.
+    Partial dependence is the prediction with the feature set to each value, and the other features
+    at the baseline, or averaged over the background. `method` tells it from accumulated local
+    effects. `mean` is (G,). Several outputs add a last axis to each array.
 
     Attributes
     ----------
@@ -30,7 +31,7 @@ class Effect(Estimates):
     is_category : bool
         Whether `grid` holds levels.
     relative : bool
-        Whether `mean` is the change from `base_value`.
+        Whether `mean` is a change, as accumulated local effects always are, and not a prediction.
     baseline_values : (M,) array
         The feature's own value at the baseline, or in each row of the background. A pickle has
         None in place of a background's.
@@ -38,9 +39,9 @@ class Effect(Estimates):
         The share of each of those rows, if the background has weights.
     """
 
-    feature: str
-    grid: np.ndarray
-    is_category: bool
+    feature: Any
+    grid: Any
+    is_category: Any
     relative: bool
     baseline_values: np.ndarray | None
     background_weights: Array | None
@@ -59,14 +60,62 @@ class Effect(Estimates):
         return f"Measured {where_others_are(self)}"
 
     def _table(self) -> PrintedTable:
-        size, title = len(self.grid), f"Partial dependence on {self.feature}"
+        size, link = len(self.grid), "of" if self.method == LocalEffects.method else "on"
+        title = f"{title_of(self)} {link} {self.feature}"
         if size > _PRINTED_VALUES:
             title += f" ({_PRINTED_VALUES} of {size:,} values shown)"
-        shown = np.linspace(0, size - 1, min(size, _PRINTED_VALUES)).round().astype(int)
         cells = estimate_cells(self.mean, self._std_or_none)
-        heading = f"change from {self.base_value:.6g}" if self.relative else "prediction"
-        rows = [[value_text(self.grid[i]), cells[i]] for i in shown]
-        return self._printed([self.feature, heading], rows, title)
+        rows = [[value_text(self.grid[i]), cells[i]] for i in _spread(size, _PRINTED_VALUES)]
+        return self._printed([self.feature, self._heading()], rows, title)
+
+    def _heading(self) -> str:
+        if self.method == LocalEffects.method:
+            return f"change from the {zero_of(self)}"
+        return f"change from {self.base_value:.6g}" if self.relative else "prediction"
+
+
+class PairEffect(Effect):
+    """The posterior of two features' partial dependence, on a grid of G × H values.
+
+    `mean` is (G, H). `feature`, `grid` and `is_category` are pairs, with an entry for each of the
+    two features, and `baseline_values` is (M, 2). The rest is as in `Effect`.
+    """
+
+    def _keys(self) -> dict[str, Any]:
+        (name, other), (grid, other_grid) = np.array(self.feature, dtype=object), self.grid
+        return {"feature": name, "value": grid[:, None], "other": other, "other_value": other_grid}
+
+    def _table(self) -> PrintedTable:
+        (name, other), (grid, other_grid), std = self.feature, self.grid, self._std_or_none
+        down, across = (
+            _spread(len(grid), _PRINTED_VALUES),
+            _spread(len(other_grid), _PRINTED_ACROSS),
+        )
+        number, mean = estimate_format(self.mean, std), self.mean
+        rows = [
+            [
+                value_text(grid[i]),
+                *estimate_cells(mean[i, across], std if std is None else std[i, across], number),
+            ]
+            for i in down
+        ]
+        title = f"{title_of(self)} on {name} (down) and {other} (across): the {self._heading()}"
+        if len(down) * len(across) < mean.size:
+            title += f" at {len(down) * len(across)} of {mean.size:,} settings"
+        return self._printed([name, *map(value_text, other_grid[across])], rows, title)
+
+
+def title_of(effect: Effect) -> str:
+    return effect._labels.title
+
+
+def zero_of(effect: Effect) -> str:
+    """What a relative effect is the change from."""
+    return "average" if effect.method == LocalEffects.method else "base value"
+
+
+def _spread(size: int, most: int) -> np.ndarray:
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def where_others_are(effect: Effect) -> str:

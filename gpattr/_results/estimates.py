@@ -16,7 +16,7 @@ _Self = TypeVar("_Self", bound="Estimates")
 @dataclass(eq=False, repr=False)
 class Estimates(GaussianResult):
     _labels: Labels
-    #: For each output, the means and variances (C, n) under each of its components.
+    #: For each output, the means and variances (C, ...) under each of its components.
     _parts: list[Moments]
     _base_values: Array  # (outputs,)
 
@@ -29,7 +29,7 @@ class Estimates(GaussianResult):
     def mean(self) -> Array:
         """The posterior means."""
         pairs = zip(self._labels.shares, self._parts, strict=True)
-        return self._outputs_last([shares @ part.mean for shares, part in pairs])
+        return self._outputs_last([np.tensordot(shares, part.mean, 1) for shares, part in pairs])
 
     @property
     def variance(self) -> Array:

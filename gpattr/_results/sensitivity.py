@@ -67,14 +67,12 @@ class Sensitivity(Result):
         return self._member("shapley")
 
     @property
-    def pairs(self) -> SensitivityIndices | None:
-        """Second-order indices, (D, D), or None if no pair was chosen.
+    def pairs(self) -> SensitivityIndices:
+        """Second-order indices, (D, D).
 
         Each is what knowing both inputs explains beyond their first-order indices, so it can be
         negative for dependent inputs. The diagonal is 0, and a pair that was not chosen is NaN.
         """
-        if not len(self._pairs):
-            return None
         return PairIndices(*self._part("pairs", 3 * len(self.feature_names), -1), self._pairs)
 
     @property
@@ -105,15 +103,18 @@ class Sensitivity(Result):
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The result as lists, numbers and text, ready for JSON, with a dict for each member."""
         whole, rows = super().to_dict(level), self._statistics(level)
-        members = {kind: getattr(self, kind) for kind in (*_KINDS, "pairs", "variance")}
-        plain = {kind: own and own.to_dict(level) for kind, own in members.items()}
+        plain = {
+            kind: getattr(self, kind).to_dict(level) for kind in (*_KINDS, "pairs", "variance")
+        }
         return {name: value for name, value in whole.items() if name not in rows} | plain
 
     def _member(self, kind: str) -> SensitivityIndices:
         start = _KINDS.index(kind) * len(self.feature_names)
         return SensitivityIndices(*self._part(kind, start, start + len(self.feature_names)))
 
-    def _part(self, kind: str, start: int, stop: int | None) -> tuple[Labels, Array, Array, str, Array]:
+    def _part(
+        self, kind: str, start: int, stop: int | None
+    ) -> tuple[Labels, Array, Array, str, Array]:
         arrays = self._of_mean, self._draws, self._errors
         of_mean, draws, errors = (values[..., start:stop] for values in arrays)
         return self._labels, of_mean, draws, kind, errors
@@ -171,7 +172,7 @@ class Sensitivity(Result):
         pairs = rows["mean"][3 * D : -1]
         if not self.dependent and pairs.max(initial=0) >= _NOTABLE_PAIR:
             pair = feature_list(self._pairs[pairs.argmax()].tolist(), names)
-            notes.insert(0, f"The strongest pair is {pair}: {cell(3 * D + pairs.argmax())}.")
+            notes.insert(0, f"The strongest pair is {pair}: {cell(3 * D + int(pairs.argmax()))}.")
         spaced = [part for note in (*notes, self._labels.notes[0]) if note for part in (" ", note)]
         return PrintedTable(header, lines, caption, Message(*spaced[1:]))
 

@@ -68,12 +68,12 @@ class PairIndices(SensitivityIndices):
 
     def _table(self) -> PrintedTable:
         names = self.feature_names
+        if not len(self._pairs):
+            return PrintedTable(["pair"], [], "No pairs were chosen. Ask for them with pairs=")
         return _as_list(self, [f"{names[i]} and {names[j]}" for i, j in self._pairs])._table()
 
 
 class OutputVariance(SensitivityIndices):
-    _DETAILS = ("kind",)
-
     def _arranged(self, values: Array) -> Array:
         return values[..., 0]
 
@@ -83,7 +83,9 @@ class OutputVariance(SensitivityIndices):
     def _table(self) -> PrintedTable:
         table = _as_list(self, ["variance"])._table()
         header = ["", "mean", *table.header[2:-1]] if self.has_posterior else ["", "value"]
-        return PrintedTable(header, [table.rows[0][: len(header)]], "The variance of the prediction")
+        return PrintedTable(
+            header, [table.rows[0][: len(header)]], "The variance of the prediction"
+        )
 
 
 TITLES = {

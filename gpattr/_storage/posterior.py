@@ -179,7 +179,10 @@ class _PosteriorReader:
         if (names := record.get("output_names")) is not None:
             names = tuple(typed(record, "output_names", list))
             require(list(map(type, names)) == [str] * len(outputs), "output_names")
-        width, background = self.encoding.width, self.optional_part(Background, record, "background")
+        width, background = (
+            self.encoding.width,
+            self.optional_part(Background, record, "background"),
+        )
         require(background is None or len(background.rows) <= MAX_BACKGROUND_ROWS, "background")
         return Posterior(
             outputs,

@@ -15,19 +15,20 @@ from gpattr.plot._text import literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # Vermilion and two blues of the Okabe-Ito palette, which colour-blind readers can tell apart.
 RAISES, LOWERS, SIZE, NEUTRAL = "#D55E00", "#0072B2", "#56B4E9", "#999999"
-COLOUR_MAP = "viridis"
+COLOUR_MAP, DOUBT_MAP = "viridis", "Oranges"
 #: The whole of that palette, with grey last.
 LEVEL_COLOURS = (LOWERS, RAISES, "#009E73", "#CC79A7", "#E69F00", SIZE, "#000000", NEUTRAL)
 
 
-def prepare(ax: Axes | None, height: float = 4.0) -> Axes:
+def prepare(ax: Axes | None, height: float = 4.0, width: float = 7.0) -> Axes:
     """The caller's Axes, or those of a new figure that makes room for its labels."""
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot")
-        ax = pyplot.subplots(figsize=(7.0, height), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     elif not isinstance(ax, import_extra("matplotlib.axes", "plot").Axes):
         raise ValueError(f"ax must be one matplotlib Axes; got {type(ax).__name__}.")
     ax.spines[["top", "right"]].set_visible(False)
@@ -45,10 +46,11 @@ def prepare_rows(ax: Axes | None, labels: list[str]) -> Axes:
     return ax
 
 
-def name_levels(ax: Axes, labels: list[str]) -> None:
-    """At x = 0, 1, ..."""
-    crowded = len(labels) * max(map(len, labels)) > 60
-    ax.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0, **literal(*labels))
+def name_levels(axis: Axis, labels: list[str]) -> None:
+    """At 0, 1, ..."""
+    inches = axis.axes.bbox.width / axis.axes.figure.dpi
+    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 11 * inches
+    axis.set_ticks(range(len(labels)), labels, rotation=90 if crowded else 0, **literal(*labels))
 
 
 def describe(ax: Axes, *, x: str | None = None, y: str | None = None, title: str = "") -> None:

@@ -123,7 +123,7 @@ def dependence(
     else:
         _coloured_dots(ax, x, sample, column, *colouring)
     if categories:
-        _axes.name_levels(ax, categories)
+        _axes.name_levels(ax.xaxis, categories)
     if gaps := int(np.isnan(x).sum()):
         title = "; ".join(filter(None, [title, f"{count(gaps, 'row')} with no value left out"]))
     name = label(sample.feature_names[column], line=60)

@@ -14,7 +14,7 @@ import numpy as np
 from gpattr._backends import Backend
 from gpattr._explain.draws.expansion import Expansion, Series, on_basis
 from gpattr._posterior import Component, Encoding, FourierBasis
-from gpattr._rules import Batch, IntegratedGradients
+from gpattr._rules import Batch, IntegratedGradients, Value
 from gpattr._support.memory import blocks
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
@@ -125,13 +125,13 @@ def _scores(
     trials = trials[: paths[-1] + 1]
     A = backend.of_basis(rule, component, trials)[paths, inputs]
     interpolation = A @ explained.T @ explained
+    centres = Batch(basis.centres, basis.centres[None, :1])
     left = np.empty((n_trials, len(weights)))
 
     def score(part: slice) -> None:
-        waves = FourierBasis(pool.frequencies[part], pool.origin)
-        residual = backend.of_basis(rule, on_basis(component, waves), trials)[paths, inputs]
-        phases = (basis.centres - pool.origin) @ waves.frequencies.T
-        residual -= interpolation @ np.hstack([np.sin(phases), np.cos(phases)])
+        waves = on_basis(component, FourierBasis(pool.frequencies[part], pool.origin))
+        residual = backend.of_basis(rule, waves, trials)[paths, inputs]
+        residual -= interpolation @ backend.of_basis(Value(rule.encoding), waves, centres)[:, 0]
         left[:, part] = (residual**2).reshape(n_trials, 2, -1).sum(axis=1) * weights[part]
 
     with single_threaded_blas(n_workers), Workers(n_workers) as workers:

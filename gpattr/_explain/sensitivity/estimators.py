@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpattr._explain.sensitivity.chaos import Chaos
+from gpattr._explain.sensitivity.designs import Design, designs_for
 from gpattr._explain.sensitivity.game import Game
 from gpattr._inputs.distributions.copula import Copula
 from gpattr._support.types import Array
@@ -58,62 +59,8 @@ class Projection(Estimator):
         terms = chaos.terms(scores)
         residuals = chaos.residuals(terms, self._study.functions(scores))
         values = chaos.game_with(terms @ residuals / len(scores))
-        values[0] += (residuals**2).mean(axis=0)
+        values[-1] += (residuals**2).mean(axis=0)
         return values
-
-
-class Design(ABC):
-    """The coalitions at which each sample reads v, and the rows that it makes of those values."""
-
-    rows: slice
-    n_coalitions: int
-    #: The uniform numbers that choose a sample's coalitions.
-    n_keys = 0
-
-    @abstractmethod
-    def coalitions(self, keys: Array) -> np.ndarray:
-        """(n or 1, n_coalitions, players)."""
-
-    @abstractmethod
-    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
-        """From each sample's v(u), (n, n_coalitions, S), and its V, (n, 1, S)."""
-
-
-class Closed(Design):
-    def __init__(self, game: Game) -> None:
-        self._masks, self.rows, self.n_coalitions = game.closed, game.closed_rows, len(game.closed)
-
-    def coalitions(self, keys: Array) -> np.ndarray:
-        return self._masks[None]
-
-    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
-        return values.mean(axis=0)
-
-
-class Totals(Design):
-    def __init__(self, game: Game) -> None:
-        self._masks, self.rows, self.n_coalitions = game.complements, game.total_rows, game.n_players
-
-    def coalitions(self, keys: Array) -> np.ndarray:
-        return self._masks[None]
-
-    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
-        return (variance - values).mean(axis=0)
-
-
-class Walks(Design):
-    """The players join in the order of their keys, and each is credited with its step in v."""
-
-    def __init__(self, game: Game) -> None:
-        self.rows, self.n_keys = game.shapley_rows, game.n_players
-        self.n_coalitions = game.n_players - 1
-
-    def coalitions(self, keys: Array) -> np.ndarray:
-        return _ranks(keys)[:, None] < np.arange(1, self.n_keys)[:, None]
-
-    def mean(self, values: Array, variance: Array, keys: Array) -> Array:
-        steps = np.diff(np.concatenate([0 * variance, values, variance], axis=1), axis=1)
-        return steps[np.arange(len(keys))[:, None], _ranks(keys)].mean(axis=0)
 
 
 class PickFreeze(Estimator):
@@ -122,7 +69,7 @@ class PickFreeze(Estimator):
     def __init__(self, study: Study, design: Design) -> None:
         self._study, self._design, self.rows = study, design, design.rows
         self.dimension = 2 * len(study.copula.latents) + design.n_keys
-        self.n_points = 2 + design.n_coalitions
+        self.n_points = 2 + len(design.masks)
 
     def mean(self, uniform: Array, rng: np.random.Generator) -> Array:
         copula, L = self._study.copula, len(self._study.copula.latents)
@@ -149,7 +96,7 @@ class Ties(PickFreeze):
 
     def __init__(self, study: Study, design: Design) -> None:
         super().__init__(study, design)
-        self.n_points = 1 + 3 * design.n_coalitions
+        self.n_points = 1 + 3 * len(design.masks)
 
     def _game(
         self, points: Array, masks: np.ndarray, rng: np.random.Generator
@@ -171,9 +118,5 @@ class Ties(PickFreeze):
 
 def estimators_for(study: Study) -> list[Estimator]:
     kinds = [PickFreeze, Ties] if study.copula.is_tied.any() else [PickFreeze]
-    designs = [design(study.game) for design in (Closed, Totals, Walks)]
+    designs = designs_for(study.game)
     return [Projection(study), *(kind(study, design) for kind in kinds for design in designs)]
-
-
-def _ranks(keys: Array) -> np.ndarray:
-    return np.argsort(np.argsort(keys, axis=1), axis=1)

@@ -12,8 +12,8 @@ from gpattr._support.types import Array, Indices
 class Game:
     """A player is a feature or a group, and a coalition u is a mask of the players.
 
-    An array of the game's values has these rows: the variance V; v(u) for each of `closed`;
-    V - v(u) for each of `complements`; and each player's Shapley value.
+    An array of the game's values has these rows: each player's v(i), each one's V - v(all but i),
+    each one's Shapley value, each pair's v(i, j) - v(i) - v(j), and last the variance V.
     """
 
     n_players: int
@@ -23,40 +23,44 @@ class Game:
     pairs: Indices
 
     @cached_property
-    def closed(self) -> np.ndarray:
-        """Each player alone, and then each pair."""
-        alone = np.eye(self.n_players, dtype=bool)
-        return np.vstack([alone, alone[self.pairs].any(axis=1)])
+    def alone(self) -> np.ndarray:
+        return np.eye(self.n_players, dtype=bool)
 
     @cached_property
-    def complements(self) -> np.ndarray:
-        return ~np.eye(self.n_players, dtype=bool)
+    def in_pairs(self) -> np.ndarray:
+        return self.alone[self.pairs[:, 0]] | self.alone[self.pairs[:, 1]]
 
     @property
-    def closed_rows(self) -> slice:
-        return slice(1, 1 + len(self.closed))
-
-    @property
-    def total_rows(self) -> slice:
-        return slice(self.closed_rows.stop, self.closed_rows.stop + self.n_players)
-
-    @property
-    def shapley_rows(self) -> slice:
-        return slice(self.total_rows.stop, self.size)
+    def coalitions(self) -> np.ndarray:
+        """Those that `values` takes."""
+        return np.vstack([self.alone, ~self.alone, self.in_pairs, self.alone.any(axis=0)])
 
     @property
     def size(self) -> int:
-        return 1 + len(self.closed) + 2 * self.n_players
+        return 3 * self.n_players + len(self.pairs) + 1
+
+    @property
+    def rows(self) -> tuple[slice, slice, slice, slice]:
+        """Of the first-order indices, the totals, the Shapley effects and the pairs."""
+        D = self.n_players
+        return slice(0, D), slice(D, 2 * D), slice(2 * D, 3 * D), slice(3 * D, -1)
+
+    def values(self, at_coalitions: Array, shapley: Array) -> Array:
+        D = self.n_players
+        alone, others, pairs, variance = np.split(at_coalitions, [D, 2 * D, -1])
+        pairs = pairs - alone[self.pairs].sum(axis=1)
+        return np.concatenate([alone, variance - others, shapley, pairs, variance])
 
     def indices(self, values: Array) -> Array:
-        """The same rows as shares of the variance, with each pair's own part alone. V stays."""
-        indices = values * _reciprocal(values[:1])
-        indices[0], alone = values[0], indices[1 : 1 + self.n_players]
-        indices[1 + self.n_players : self.closed_rows.stop] -= alone[self.pairs].sum(axis=1)
-        # Their sum is an estimate of V too, and this makes it exactly 1.
-        shapley = values[self.shapley_rows]
-        indices[self.shapley_rows] = shapley * _reciprocal(shapley.sum(axis=0))
+        """The values as shares of the variance, which stays as it is."""
+        indices = np.vstack([values[:-1] * _reciprocal(values[-1]), values[-1]])
+        # The sum of the Shapley values is an estimate of V too, and with it they sum to 1.
+        indices[self.rows[2]] = as_shares(values[self.rows[2]])
         return indices
+
+
+def as_shares(values: Array) -> Array:
+    return values * _reciprocal(values.sum(axis=0))
 
 
 def _reciprocal(variance: Array) -> Array:

@@ -45,8 +45,7 @@ class Hermite:
     def forms(self, coefficients: Array, rng: np.random.Generator) -> "Forms":
         """For S functions with these coefficients, (terms, S)."""
         game, root, d = self._game, self._copula.root, self._d
-        own = game.players[self._copula.dependent]
-        masks = np.vstack([np.ones(game.n_players, dtype=bool), game.closed, game.complements])
+        own, masks = game.players[self._copula.dependent], game.coalitions
         _, firsts, rows = np.unique(masks[:, own], True, True, axis=0)
         projections = root.T @ self._copula.precision(masks[firsts][:, game.players]) @ root
         linear, squares = _shapley_operators(root, own, game.n_players, len(self) > d, rng)
@@ -59,22 +58,24 @@ class Hermite:
             M += M.swapaxes(0, 1).copy()
             operators = [*(np.multiply.outer(P, P) for P in projections), *squares]
             for kernel, operator in zip(kernels, operators, strict=True):
-                image = np.tensordot(operator, M, [(1, 3), (0, 1)])
+                image = np.tensordot(operator, M, ((1, 3), (0, 1)))
                 kernel[d:] = self._norms * (image[i, j] + image[j, i])
-        return Forms(game, kernels, np.r_[rows.ravel(), len(firsts) : len(kernels)])
+        return Forms(game, kernels, rows.ravel())
 
 
 class Forms:
-    """The game's values are quadratic in a function. These are their bilinear forms with g."""
+    """The game's values are quadratic in a function. These are their bilinear forms with g.
+
+    There is a kernel for each distinct coalition, which `rows` picks, and then for each player.
+    """
 
     def __init__(self, game: Game, kernels: Array, rows: np.ndarray) -> None:
         self._game, self._kernels, self._rows = game, kernels, rows
 
     def __call__(self, coefficients: Array) -> Array:
         """(game.size, S), between g and the functions with these coefficients."""
-        values = np.einsum("kts,ts->ks", self._kernels, coefficients)[self._rows]
-        values[self._game.total_rows] = values[0] - values[self._game.total_rows]
-        return values
+        values = np.einsum("kts,ts->ks", self._kernels, coefficients)
+        return self._game.values(values[self._rows], values[-self._game.n_players :])
 
 
 def _shapley_operators(

@@ -9,8 +9,8 @@ from gpattr._backends import Backend
 from gpattr._explain.draws.functions import DrawnFunctions, count_of_draws, warn_if_unresolved
 from gpattr._explain.sensitivity.chaos import Chaos
 from gpattr._explain.sensitivity.estimators import Study
-from gpattr._explain.sensitivity.game import Game
-from gpattr._explain.sensitivity.sampling import POINTS_AT_ONCE, Estimate, estimate
+from gpattr._explain.sensitivity.game import Game, as_shares
+from gpattr._explain.sensitivity.sampling import POINTS_AT_ONCE, Budget, Estimate, estimate
 from gpattr._inputs.distributions.joint import InputDistribution, SobolSequence
 from gpattr._inputs.distributions.reading import Assumptions
 from gpattr._inputs.groups import read_pairs
@@ -31,11 +31,9 @@ _MOST_FOR_PAIRS = 20
 _MOST_PAIRS = 1225
 #: The points to which the chaos expansion is fitted.
 _PILOT_POINTS = 2048
-#: The most work for one output, in units of `_work_for_a_point`. It takes a few minutes.
-_MOST_WORK = 1e11
 
 
-def chosen_pairs(pairs: Any, names: list[str]) -> Indices:
+def _chosen_pairs(pairs: Any, names: list[str]) -> Indices:
     """(pairs, 2), each once and with the lower position first."""
     if pairs is None or isinstance(pairs, (bool, np.bool_)):
         wanted = len(names) <= _MOST_FOR_PAIRS if pairs is None else pairs
@@ -43,7 +41,9 @@ def chosen_pairs(pairs: Any, names: list[str]) -> Indices:
     else:
         chosen = np.unique(np.sort(read_pairs(pairs, names)), axis=0)
     for alone in chosen[chosen[:, 0] == chosen[:, 1], 0][:1]:
-        raise refusal("pairs", f"pairs {names[alone]!r} with itself. That is its first-order index.")
+        raise refusal(
+            "pairs", f"pairs {names[alone]!r} with itself. That is its first-order index."
+        )
     if len(chosen) > _MOST_PAIRS:
         why = f"asks for {len(chosen):,} pairs, and the limit is {_MOST_PAIRS:,}"
         raise refusal("pairs", f"{why}. List those among the features with large total indices.")
@@ -59,31 +59,29 @@ class SensitivityRequest:
     distribution: InputDistribution
     assumptions: Assumptions
     labels: Labels
-    pairs: Indices
+    #: As the user gave them.
+    pairs: Any
 
     def run(self, n_draws: int, rng: np.random.Generator, progress: bool | None) -> Sensitivity:
         players = self.labels.grouping.column_of_feature[self.distribution.owners]
-        game = Game(len(self.labels.feature_names), players, self.pairs)
+        names = self.labels.feature_names
+        game = Game(len(names), players, _chosen_pairs(self.pairs, names))
         rule = Value(self.posterior.encoding)
         n_draws = count_of_draws(n_draws, self.posterior, rule, 2 * _PILOT_POINTS + 64 * game.size)
         with Progress(progress, None) as bar:
             found = [self._estimate(own, game, n_draws, rng, bar) for own in self.posterior.outputs]
-        indices, errors, are_converged = map(np.array, zip(*found, strict=True))
-        if not are_converged.all():
+        indices, errors, are_short = map(np.array, zip(*found, strict=True))
+        if are_short.any():
+            shares = np.c_[errors[:, :-1], errors[:, -1] / indices[:, -1].mean(axis=1)]
             warn(
                 "Sampling stopped at its limit of work, with a standard error of up to "
-                f"{errors[:, 1:].max():.1g} in an index, which the intervals leave out. This "
+                f"{shares[are_short].max():.1g} of the variance. Intervals include that. It "
                 "happens with rough models of dependent features, and with very long tails.",
                 ConvergenceWarning,
             )
-        indices = _within_bounds(indices, game, not len(self.distribution.copula.dependent))
-        D, stop = game.n_players, game.closed_rows.stop
-        order = np.r_[1 : 1 + D, stop : game.size, 1 + D : stop, 0]
-        values = indices[:, order].swapaxes(1, 2)
         labels = replace(self.labels, method="sensitivity", title="Variance-based sensitivity")
-        return Sensitivity(
-            labels, values[:, 0], values[:, 1:], errors[:, order], self.pairs, self.assumptions
-        )
+        of_mean, draws = indices[..., 0], indices[..., 1:].swapaxes(1, 2)
+        return Sensitivity(labels, of_mean, draws, errors, game.pairs, self.assumptions)
 
     def _estimate(
         self, mixture: Mixture, game: Game, n_draws: int, rng: np.random.Generator, bar: Progress
@@ -105,33 +103,35 @@ class SensitivityRequest:
                 raise ValueError("The prediction overflows. Look for a huge range in inputs.")
             return values
 
+        is_independent, is_required = not len(copula.dependent), np.ones(game.size, dtype=bool)
+        # Pairs of dependent inputs would take ten times as long as all the rest.
+        is_required[game.rows[3]] = is_independent or self.pairs is not None
+        budget = Budget(_cost_of_a_point(self.model, n_draws), is_required)
         scores = copula.scores(SobolSequence(len(copula.latents), rng).take(_PILOT_POINTS))
         parts = [scores[rows] for rows in blocks(len(scores), 4, POINTS_AT_ONCE)]
         with single_threaded_blas(n_workers), Workers(n_workers) as workers:
             chaos = Chaos(copula, game, scores, np.vstack(list(workers.map(functions, parts))), rng)
-            most_points = _MOST_WORK / _work_for_a_point(self.model, n_draws)
-            found = estimate(Study(game, copula, functions, chaos), most_points, rng, workers, bar)
+            found = estimate(Study(game, copula, functions, chaos), budget, rng, workers, bar)
         warn_if_unresolved([drawn], "The rest counts as an interaction of all the features.")
-        return found._replace(indices=found.indices[:, drawn.order])
+        return found._replace(
+            indices=_within_bounds(found.indices, game, is_independent)[:, drawn.order]
+        )
 
 
-def _work_for_a_point(model: Posterior, n_draws: int) -> float:
-    """Roughly in nanoseconds. A clock would make the result depend on the machine."""
+def _cost_of_a_point(model: Posterior, n_draws: int) -> float:
     bases = [component.basis for component in model.outputs[0].components]
     kernel_values = sum(basis.size * max(len(basis.terms), 1) for basis in bases)
-    return 2 * kernel_values + 100 * n_draws + 200 * model.encoding.width
+    of_draws = 20 * n_draws + 5000 * len(bases) if n_draws else 0
+    return 2.5 * kernel_values + of_draws + 200 * model.encoding.width
 
 
 def _within_bounds(indices: Array, game: Game, is_independent: bool) -> Array:
     """Sampling error can take an index just past a bound that its true value obeys."""
-    D, pairs = game.n_players, slice(1 + game.n_players, game.closed_rows.stop)
-    bounded = np.clip(indices, 0, 1)
-    bounded[:, 0] = indices[:, 0]
-    sums = bounded[:, game.shapley_rows].sum(axis=1, keepdims=True)
-    bounded[:, game.shapley_rows] /= np.where(sums > 0, sums, 1)
+    first, total, shapley, pairs = game.rows
+    bounded = np.vstack([np.clip(indices[:-1], 0, 1), np.maximum(indices[-1], 0)])
+    bounded[shapley] = as_shares(bounded[shapley])
     if is_independent:
-        first = bounded[:, 1 : 1 + D]
-        np.minimum(first, bounded[:, game.total_rows], out=first)
+        bounded[total] = np.maximum(bounded[first], bounded[total])
     else:
-        bounded[:, pairs] = indices[:, pairs]
+        bounded[pairs] = indices[pairs]
     return bounded

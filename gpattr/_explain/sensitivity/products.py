@@ -63,8 +63,7 @@ class Products:
         game, latents = self._game, self._owners[self._terms]
         players = np.where(latents >= 0, game.players[latents], -1)
         needs = (players[..., None] == np.arange(game.n_players)).any(axis=1).T * 1.0
-        is_known = ~game.closed @ needs == 0
-        return np.vstack([np.ones(len(self)), is_known, needs, needs / needs.sum(axis=0)])
+        return game.values(1.0 * (~game.coalitions @ needs == 0), needs / needs.sum(axis=0))
 
     def _factors(self, scores: Array) -> Array:
         each = zip(self._tables, self._marginals, ndtr(scores.T[self._latents]), strict=True)

@@ -34,7 +34,7 @@ class Copula:
         return cls(latents, dependent, covariance / np.outer(stds, stds))
 
     @cached_property
-    def root(self) -> Array:
+    def root(self) -> np.ndarray:
         """The dependent scores are this times independent ones."""
         return np.linalg.cholesky(self.correlation)
 
@@ -69,7 +69,7 @@ class Copula:
     def shifts(self, scores: Array, masks: np.ndarray, rng: np.random.Generator) -> Array:
         """Changes that draw the known scores again but keep their values. The others follow."""
         own, tied = self.dependent, np.flatnonzero(self.is_tied)
-        low, high = np.moveaxis([self._cell(own[j], scores[..., own[j]]) for j in tied], 0, -1)
+        low, high = np.stack([self._cell(own[j], scores[..., own[j]]) for j in tied], axis=-1)
         precision, is_free = self.precision(masks), masks[..., own[tied]]
         among_tied = precision[..., tied[:, None], tied]
         # Steps along the axes suit narrow cells, and those along the covariance high correlations.
@@ -81,7 +81,9 @@ class Copula:
             pull = _apply(among_tied, direction)
             curvature = np.maximum((direction * pull).sum(axis=-1), 1e-300)
             peak = -(direction * slopes + pull * steps).sum(axis=-1) / curvature
-            lengths = _step_length(direction, low - steps, high - steps, peak, curvature, rng)
+            # One number for all of a point's masks makes their differences far less noisy.
+            uniform = rng.random(scores.shape[:-1])
+            lengths = _step_length(direction, low - steps, high - steps, peak, curvature, uniform)
             steps += lengths[..., None] * direction
         shifts = np.zeros((*steps.shape[:-1], scores.shape[-1]))
         followed = _apply(precision[..., tied], steps) @ self.correlation
@@ -108,12 +110,7 @@ def _inverse_within(matrices: Array, masks: np.ndarray) -> Array:
 
 
 def _step_length(
-    direction: Array,
-    low: Array,
-    high: Array,
-    peak: Array,
-    curvature: Array,
-    rng: np.random.Generator,
+    direction: Array, low: Array, high: Array, peak: Array, curvature: Array, uniform: Array
 ) -> Array:
     """A normal t with this peak and curvature, given that t · direction is from low to high."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -121,6 +118,6 @@ def _step_length(
     shortest, longest = np.fmax.reduce(ends.min(axis=0), -1), np.fmin.reduce(ends.max(axis=0), -1)
     root = np.sqrt(curvature)
     first, last = ndtr((shortest - peak) * root), ndtr((longest - peak) * root)
-    lengths = peak + ndtri(first + (last - first) * rng.random(peak.shape)) / root
+    lengths = peak + ndtri(first + (last - first) * uniform) / root
     lengths = np.clip(lengths, shortest, longest)
     return np.where(np.isfinite(lengths), lengths, 0)

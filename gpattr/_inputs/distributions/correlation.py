@@ -66,7 +66,11 @@ def _of_matrix(given: Any, names: list[str], listed: list[int]) -> Array:
         raise refusal("correlation", f"must have shape {(size, size)}; got {values.shape}.")
     matrix = np.eye(len(names))
     matrix[np.ix_(positions, positions)] = values
-    if not labels and len(listed) == len(names) and (matrix[np.ix_(listed, listed)] != values).any():
+    if (
+        not labels
+        and len(listed) == len(names)
+        and (matrix[np.ix_(listed, listed)] != values).any()
+    ):
         raise refusal(
             "correlation",
             f"has no labels, and inputs are in another order than the model's {names}. Label it "

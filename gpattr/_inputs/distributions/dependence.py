@@ -16,7 +16,7 @@ from gpattr._support.types import Array, Indices
 
 #: Columns are plainly dependent if their correlation is at least this, and independent columns
 #: would show one as clear in fewer than this share of tables.
-_LEAST_CORRELATION, _FALSE_ALARMS = 0.1, 0.001
+_LEAST_CORRELATION, _FALSE_ALARMS = 0.1, 0.002
 #: Terms of Mehler's series. They resolve the correlation of two switches up to 0.99.
 _HERMITE_TERMS = 64
 #: Correlations that were estimated pair by pair may not fit together. This is the least
@@ -96,7 +96,8 @@ class _Search:
         candidates = zip([*self.marginals, *folded], self._cells * 2, strict=True)
         scores = np.hstack([self._scores(*candidate) for candidate in candidates])
         squares = (scores.T @ scores) ** 2 * np.tile(1 - np.eye(D), (2, 2))
-        squares *= self._are_plain(squares, np.ones(2 * D), self._n_rows)
+        # A fold is the stronger claim, so it needs more evidence: that of half the rows.
+        squares *= self._are_plain(squares, np.ones(2 * D), self._n_rows / 2)
         plain, distance = squares.max(axis=1).reshape(2, D)
         for j in numbers:
             if distance[j] > 2 * plain[j]:
@@ -130,10 +131,12 @@ class _Search:
 
     def _are_plain(self, squares: Array, sizes: np.ndarray, n_rows: float) -> np.ndarray:
         """Bartlett's test, for columns whose bases have these sizes."""
-        D, least = len(self.marginals), np.minimum.outer(sizes, sizes)
+        least = np.minimum.outer(sizes, sizes)
         n_spare = np.maximum(n_rows - (np.add.outer(sizes, sizes) + 3) / 2, 0)
         statistic = -n_spare * least * np.log(np.maximum(1 - squares / least, 1e-6))
-        chances = chdtrc(np.outer(sizes, sizes), statistic) * D * (D - 1) / 2
+        # Each pair is tested in five ways: plain, partial, and with one or both folded.
+        n_tests = 5 * len(self.marginals) * (len(self.marginals) - 1) / 2
+        chances = chdtrc(np.outer(sizes, sizes), statistic) * n_tests
         return (chances < _FALSE_ALARMS) & (squares >= _LEAST_CORRELATION**2)
 
 

@@ -21,7 +21,7 @@ class Marginal:
     rows: Array  # (cells, width), encoded
 
     @classmethod
-    def of(cls, rows: Array, masses: Array) -> "Marginal":
+    def of(cls, rows: Array, masses: np.ndarray) -> "Marginal":
         totals = np.cumsum(masses)
         return Marginal(np.r_[0, totals / totals[-1]], rows)
 
