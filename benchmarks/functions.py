@@ -115,7 +115,7 @@ def borehole(X):
     return 2 * np.pi * Tu * (Hu - Hl) / (log * (1 + Tu / Tl) + 2 * L * Tu / (rw**2 * Kw))
 
 
-_BOREHOLE_RANGES = (
+BOREHOLE_RANGES = (
     (0.05, 0.15),
     (100, 50_000),
     (63_070, 115_600),
@@ -129,7 +129,7 @@ _BOREHOLE_RANGES = (
 TUNING = {
     "ishigami": Function(ishigami, uniform(*[(-np.pi, np.pi)] * 3)),
     "friedman": Function(friedman, uniform(*[(0, 1)] * 7)),
-    "borehole": Function(borehole, uniform(*_BOREHOLE_RANGES)),
+    "borehole": Function(borehole, uniform(*BOREHOLE_RANGES)),
     "two-kinks": Function(two_kinks, normal(4)),
     "sobol-g": Function(sobol_g, uniform(*[(0, 1)] * 8)),
     "kink-and-step": Function(kink_and_step, normal(4)),

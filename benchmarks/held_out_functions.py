@@ -47,7 +47,7 @@ def limiting_nutrient(X):
     return supply * -np.expm1(-light) - 0.04 * grazers
 
 
-_WING_RANGES = (
+WING_RANGES = (
     (150, 200),
     (220, 300),
     (6, 10),
@@ -61,7 +61,7 @@ _WING_RANGES = (
 )
 HELD_OUT = {
     "currin": Function(currin, uniform(*[(0, 1)] * 2)),
-    "wing-weight": Function(wing_weight, uniform(*_WING_RANGES)),
+    "wing-weight": Function(wing_weight, uniform(*WING_RANGES)),
     "genz-discontinuous": Function(genz_discontinuous, uniform(*[(0, 1)] * 4)),
     "limiting-nutrient": Function(limiting_nutrient, lambda rng, n: rng.gamma(1.5, size=(n, 6))),
     "otl-circuit": Function(

@@ -5,7 +5,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks import calibration, dirty_tables, fits, real_tables, scoring, tables, truth
+from benchmarks import (
+    calibration,
+    dirty_tables,
+    fits,
+    real_tables,
+    scoring,
+    sensitivity,
+    tables,
+    truth,
+)
 from benchmarks.functions import TUNING, columns
 
 POINTS, BACKGROUND = np.split(np.random.default_rng(0).standard_normal((15, 3)), [12])
@@ -150,3 +159,11 @@ def test_real_tables_divides_by_the_error_of_boosting(capsys, monkeypatch):
         for fit in (fits.one_se, real_tables.boosting)
     )
     assert f"| power-plant | {theirs:.4g} | {ours / theirs:.3f} |" in capsys.readouterr().out
+
+
+def test_the_sensitivity_benchmark_knows_ishigami_and_finds_salib_converging(capsys):
+    exact = [[0.3139, 0.4424, 0], [0.5576, 0.4424, 0.2437]]
+    assert_allclose(sensitivity.truth("ishigami"), exact, atol=3e-4)
+    sensitivity.main(["--functions=ishigami", "--methods=salib", "--salib-runs", "80", "5000"])
+    few, many = (float(line.split("|")[4]) for line in capsys.readouterr().out.splitlines()[4:6])
+    assert many < 0.02 < few

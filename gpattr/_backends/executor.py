@@ -154,7 +154,7 @@ class Executor:
         values = (M + n_kept) * max(map(rule.width, components))
         if uncertainty == "covariance":
             values += (1 + n_kept) * rule.n_columns**2
-        return tiles, values
+        return [*tiles, rule.least_batch], values
 
     @property
     def _sums_to_prediction(self) -> bool:

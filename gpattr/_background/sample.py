@@ -38,7 +38,8 @@ def rows_for_effects(posterior: Posterior) -> Background | None:
     if sample is None or len(sample.rows) <= _EFFECT_ROWS:
         return sample
     with np.errstate(all="ignore"):
-        return sample.thinned(_EFFECT_ROWS, Probing(posterior).predictions(sample.rows)[:, 0])
+        predictions = Probing(posterior).predictions(sample.rows)
+    return sample.thinned(_EFFECT_ROWS, predictions[:, 0])
 
 
 def _distinct(table: Background) -> Background:

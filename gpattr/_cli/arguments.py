@@ -283,7 +283,7 @@ def _effect(parser: ArgumentParser) -> None:
     add("--relative", action="store_true", help="subtract the prediction at the baseline")
     _add_explainer_flags(parser.add_argument_group("the other features, and what is predicted"))
     _add_summary_flags(parser, with_plot=True)
-    parser.set_defaults(points=None, group=[], method=None)
+    parser.set_defaults(points=None, group=[])
 
 
 def _sensitivity(parser: ArgumentParser) -> None:
@@ -324,7 +324,7 @@ def _sensitivity(parser: ArgumentParser) -> None:
     _add_quantity(add)
     add = _add_summary_flags(parser, with_plot=True)
     _add_draws(add, 400)
-    unused = "points", "method", "background", "background_weights", "tol"
+    unused = "points", "background", "background_weights", "tol"
     parser.set_defaults(**dict.fromkeys(unused), baseline=[], backend="native", device="cpu")
 
 

@@ -18,7 +18,7 @@ from gpattr._cli.files.numbers import spells_number
 from gpattr._cli.tables import PointReading, report_notes
 from gpattr._explain.explainer import Explainer
 from gpattr._inputs.groups import read_pairs
-from gpattr._posterior import Encoding, Posterior
+from gpattr._posterior import Encoding, MixingMap, Posterior
 from gpattr._storage import load
 from gpattr._support.types import Indices
 
@@ -57,7 +57,7 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
         background=background,
         background_weights=weights,
         groups=groups,
-        method=_method(args),
+        method=_method(args, posterior),
         quantity=args.quantity,
         output_names=args.target_names or None,
         uncertainty=args.uncertainty,
@@ -94,7 +94,10 @@ def pairs_named(specs: list[str], names: list[str], flag: str) -> list[list[Any]
     return pairs
 
 
-def _method(args: Namespace) -> str:
+def _method(args: Namespace, posterior: Posterior) -> str:
+    if "method" not in args:  # The command needs none, so it takes one that accepts the model.
+        is_mixing = any(isinstance(part.inputs, MixingMap) for part in posterior.components)
+        return "shapley" if is_mixing else "integrated_gradients"
     if args.interactions is None:
         return (args.method or "integrated_gradients").replace("-", "_")
     if args.method not in (None, "shapley") or args.uncertainty == "covariance":

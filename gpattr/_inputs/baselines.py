@@ -101,8 +101,7 @@ def own_baseline(background: Background, encoding: Encoding) -> SharedBaseline:
     """Rows that the model brings itself."""
     rows, weights = background.rows, background.weights
     cells = np.array([_decoded(row, encoding) for row in rows])
-    kind = "weighted rows" if len(rows) != background.n_rows else "rows"
-    count = "1 row that stands" if len(rows) == 1 else f"{len(rows)} {kind} that stand"
+    count = "1 row that stands" if len(rows) == 1 else f"{len(rows)} weighted rows that stand"
     description = f"{count} for the {background.stands_for}"
     return SharedBaseline(rows, cells, None, weights, description, is_default=True)
 

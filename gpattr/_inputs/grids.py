@@ -15,8 +15,9 @@ from gpattr._posterior import Encoding, Posterior
 from gpattr._support.errors import Argument, Message
 from gpattr._support.types import Array
 
-#: A feature is skewed if, below some value, the shares of its rows and of its range differ by this.
-_SKEWED = 1 / 3
+#: A feature is skewed if the middle 90% of its rows span less than this share of its range, or
+#: twice that while the median lies in the outer fifth.
+_NARROW = 0.3
 #: In a grid of quantiles, one repeated value counts for at most this share of the rows.
 _MOST_TIED = 0.05
 
@@ -86,12 +87,14 @@ class Column:
         is_present = ~np.isnan(values)
         values, cells = np.unique(np.r_[low, high, values[is_present].clip(low, high)], False, True)
         masses = np.bincount(cells, np.r_[1e-9, 1e-9, table.weights[is_present]])
-        steps = np.minimum(masses / masses.sum(), _MOST_TIED)
-        places = np.r_[0, np.cumsum(steps[1:] + steps[:-1])]
-        places /= places[-1]
-        if np.abs(places - (values - low) / (high - low)).max() < _SKEWED:
+        masses = masses / masses.sum()
+        first, median, last = values[np.searchsorted(np.cumsum(masses), [0.05, 0.5, 0.95])]
+        is_lopsided = min(median - low, high - median) < (high - low) / 5
+        if last - first >= _NARROW * (1 + is_lopsided) * (high - low):
             return np.unique(even)
-        return np.unique(np.interp(np.linspace(0, 1, count), places, values))
+        steps = np.minimum(masses, _MOST_TIED)
+        places = np.r_[0, np.cumsum(steps[1:] + steps[:-1])]
+        return np.unique(np.interp(np.linspace(0, places[-1], count), places, values))
 
     def _range(self) -> tuple[float, float]:
         """That of the training rows if the model can tell it, and else the background's."""

@@ -19,7 +19,7 @@ class PartialDependence(Rule):
     """
 
     method, title = "partial_dependence", "Partial dependence"
-    needs_speed = False
+    needs_speed, least_batch = False, 512
 
     def __init__(self, encoding: Encoding, features: Sequence[int], relative: bool) -> None:
         super().__init__(encoding)

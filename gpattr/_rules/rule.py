@@ -70,6 +70,8 @@ class Rule(ABC):
     needs_rates: ClassVar[bool] = False
     #: Whether its batches are usually so large that running in NumPy deserves a warning.
     needs_speed: ClassVar[bool] = True
+    #: A power of 2: the fewest points worth a batch, if most of its work is the same for all.
+    least_batch: ClassVar[int] = 1
 
     def __init__(self, encoding: Encoding, grouping: Grouping | None = None) -> None:
         self.encoding = encoding

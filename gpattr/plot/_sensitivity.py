@@ -53,7 +53,7 @@ def sensitivity(
     for position, kind in enumerate(kinds):
         own, (colour, gloss) = getattr(result, kind), _STYLES[kind]
         rows = np.arange(len(top)) + (position + 0.5) * height - 0.4
-        gloss = "that only it explains" if kind == "total" and result.dependent else gloss
+        gloss = "what only it explains" if kind == "total" and result.dependent else gloss
         ax.barh(rows, own.mean[top], height, color=colour, label=f"{HEADINGS[kind]}: {gloss}")
         if result.has_posterior:
             _axes.draw_intervals(ax, rows, *(end[top] for end in own.interval(level)))

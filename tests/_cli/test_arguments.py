@@ -20,6 +20,7 @@ REQUIRED = {
     "importance": ["model", "points"],
     "average": ["model", "points"],
     "effect": ["model", "--feature=x"],
+    "sensitivity": ["model"],
 }
 #: Values for the flags that have no choices and do not take 1.
 VALUES = {
@@ -32,6 +33,7 @@ VALUES = {
 ACCUMULATING = {
     *("drop", "features", "categorical", "keep", "missing", "sheet"),
     *("group", "interactions", "baseline", "grid", "target_names"),
+    *("other_grid", "input", "correlation", "pairs"),
 }
 
 

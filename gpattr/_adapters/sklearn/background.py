@@ -25,15 +25,17 @@ def with_background(
     def rows_of(
         outputs: tuple[Mixture, ...], rows: str | Posterior, is_sample: bool = False
     ) -> Background | None:
+        # Rows that a projection has lost give the right predictions, but not the right spread.
+        nearest = None if is_sample else scales
         if isinstance(rows, str):
             if rows != TRAINING_TABLE and posterior.training_mean is None:
                 return None  # Nothing of the table is left, so the user must say what it was.
-            return rows_at_centres(replace(posterior, outputs=outputs), rows, scales)
+            return rows_at_centres(replace(posterior, outputs=outputs), rows, nearest)
         if is_sample:
             own = rows.training_sample
         else:
             own = (training_rows(rows) if len(kept) > 1 else None) or rows.default_background
-        return own and read_back(own, outputs[0].components[0].inputs, posterior, scales)
+        return own and read_back(own, outputs[0].components[0].inputs, posterior, nearest)
 
     if len(kept) == 1 and isinstance(kept[0][1], Posterior):  # Its rows are chosen already.
         whole = replace(posterior, background=DeferredBackground(lambda: rows_of(*kept[0])))

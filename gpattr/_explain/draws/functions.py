@@ -32,7 +32,8 @@ class _ComponentDraws(NamedTuple):
 
     def answers(self, rule: Rule, backend: Backend, batch: Batch) -> tuple[Array, Array]:
         """For the component's mean (P, G, 1), and for the departures (P, G, draws)."""
-        if isinstance(self.departures, Expansion):
+        # Plain values take one pass. Attributions' means must round as the explainer's own do.
+        if isinstance(self.departures, Expansion) and not rule.has_baseline:
             both = _with_mean(self.departures).answers(rule, backend, batch)
             rule.add_mean_function(self.component, batch, both[..., -1])
             return both[..., -1:], both[..., :-1]

@@ -10,7 +10,7 @@ from gpattr._explain.draws.functions import DrawnFunctions, count_of_draws, warn
 from gpattr._explain.sensitivity.chaos import Chaos
 from gpattr._explain.sensitivity.estimators import Study
 from gpattr._explain.sensitivity.game import Game, as_shares
-from gpattr._explain.sensitivity.sampling import POINTS_AT_ONCE, Budget, Estimate, estimate
+from gpattr._explain.sensitivity.sampling import Budget, Estimate, estimate
 from gpattr._inputs.distributions.joint import InputDistribution, SobolSequence
 from gpattr._inputs.distributions.reading import Assumptions
 from gpattr._inputs.groups import read_pairs
@@ -108,7 +108,7 @@ class SensitivityRequest:
         is_required[game.rows[3]] = is_independent or self.pairs is not None
         budget = Budget(_cost_of_a_point(self.model, n_draws), is_required)
         scores = copula.scores(SobolSequence(len(copula.latents), rng).take(_PILOT_POINTS))
-        parts = [scores[rows] for rows in blocks(len(scores), 4, POINTS_AT_ONCE)]
+        parts = [scores[rows] for rows in blocks(len(scores), 1, budget.points_at_once)]
         with single_threaded_blas(n_workers), Workers(n_workers) as workers:
             chaos = Chaos(copula, game, scores, np.vstack(list(workers.map(functions, parts))), rng)
             found = estimate(Study(game, copula, functions, chaos), budget, rng, workers, bar)
@@ -122,7 +122,7 @@ def _cost_of_a_point(model: Posterior, n_draws: int) -> float:
     bases = [component.basis for component in model.outputs[0].components]
     kernel_values = sum(basis.size * max(len(basis.terms), 1) for basis in bases)
     of_draws = 20 * n_draws + 5000 * len(bases) if n_draws else 0
-    return 2.5 * kernel_values + of_draws + 200 * model.encoding.width
+    return 2.5 * kernel_values + of_draws + 200 * (model.encoding.width + 4)
 
 
 def _within_bounds(indices: Array, game: Game, is_independent: bool) -> Array:

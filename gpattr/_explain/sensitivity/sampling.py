@@ -24,8 +24,8 @@ _MARGIN = 2.5
 _QUICK_WORK, _MOST_WORK = 1.4e9, 6e10
 #: Independent scramblings of each sample, whose spread gives its error.
 _REPLICATES = 8
-#: About this many points are read in one step.
-POINTS_AT_ONCE = 1024
+#: The points of each estimator's first sample, at least.
+_FIRST_POINTS = 1024
 
 
 class Budget(NamedTuple):
@@ -33,6 +33,11 @@ class Budget(NamedTuple):
     cost: float
     #: For each of the game's values, whether it must reach its tolerance even if that is slow.
     is_required: np.ndarray
+
+    @property
+    def points_at_once(self) -> int:
+        """Enough to hide Python's overhead, and few enough for Ctrl-C and for memory."""
+        return int(np.clip(2e7 / self.cost, 256, 2048))
 
 
 class Estimate(NamedTuple):
@@ -55,8 +60,9 @@ class _State(NamedTuple):
 
 
 class _Sample:
-    def __init__(self, estimator: Estimator, rng: np.random.Generator) -> None:
+    def __init__(self, estimator: Estimator, budget: Budget, rng: np.random.Generator) -> None:
         self.estimator, self._rng = estimator, rng
+        self._step = _power_of_two(budget.points_at_once / estimator.n_points)
         self._sequences = [SobolSequence(estimator.dimension, rng) for _ in range(_REPLICATES)]
         self._sums: list[Array | float] = [0.0] * _REPLICATES
         #: Of each replicate.
@@ -73,7 +79,7 @@ class _Sample:
 
     def grow(self, count: int, workers: Workers, bar: Progress) -> None:
         """`count` is a power of 2."""
-        step = min(count, _power_of_two(POINTS_AT_ONCE / 2 / self.estimator.n_points))
+        step = min(count, self._step)
 
         def tasks() -> Iterator[tuple[Array, np.random.Generator]]:
             for sequence in self._sequences * (count // step):
@@ -92,11 +98,10 @@ class _Sample:
 def estimate(
     study: Study, budget: Budget, rng: np.random.Generator, workers: Workers, bar: Progress
 ) -> Estimate:
-    samples = [_Sample(estimator, rng) for estimator in estimators_for(study)]
+    samples = [_Sample(estimator, budget, rng) for estimator in estimators_for(study)]
     fewest = _fewest_samples(study.chaos.unexplained) / _REPLICATES
     for sample in samples:
-        # Fewer points than this would save little time.
-        least = POINTS_AT_ONCE / _REPLICATES / sample.estimator.n_points
+        least = _FIRST_POINTS / _REPLICATES / sample.estimator.n_points
         most = _QUICK_WORK / budget.cost / sample.estimator.n_points
         sample.grow(_power_of_two(max(min(fewest, most), least, 2)), workers, bar)
 
