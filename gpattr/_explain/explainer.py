@@ -37,6 +37,7 @@ from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
 from gpattr._posterior import Background, Posterior
+from gpattr._posterior.background import TRAINING_TABLE
 from gpattr._posterior.compression import compress
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
@@ -501,7 +502,7 @@ class Explainer(ForOneVersion):
         if groups and grouping.group_names:
             raise refusal("inputs", "has groups, and so has the explainer. Keep one of the two.")
         grouping = Grouping.read(groups, names) if groups else grouping
-        table = self._model.training_sample or self._given_background()
+        table = self._population()
         distribution, assumed = read_distribution(given, correlation, names, self._model, table)
         rule = Value(posterior.encoding, grouping)
         labels = Labels.of(posterior, rule, no_baseline(posterior)[0], names)
@@ -568,9 +569,11 @@ class Explainer(ForOneVersion):
             )
         return chosen, base_value
 
-    def _given_background(self) -> Background | None:
-        if not self._has_background:
-            return None
+    def _population(self) -> Background | None:
+        """The training rows. For a model without those, a background is better than stand-ins."""
+        sample = self._model.training_sample
+        if not self._has_background or (sample and sample.stands_for == TRAINING_TABLE):
+            return sample
         given = cast(SharedBaseline, self._read_baseline(None)[0])
         rows = Background.of(given.encoded, "background")
         return rows if given.weights is None else dataclasses.replace(rows, weights=given.weights)

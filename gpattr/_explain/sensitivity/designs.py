@@ -57,7 +57,7 @@ class Walks(Design):
 
 
 class Pairs(Design):
-    """It reads the members alone too, since their errors largely cancel the pair's."""
+    """For dependent inputs. It reads the members alone too, whose errors offset the pair's."""
 
     def __init__(self, game: Game) -> None:
         members, places = np.unique(game.pairs, return_inverse=True)
@@ -67,11 +67,6 @@ class Pairs(Design):
     def mean(self, values: Array, variance: Array, keys: Array) -> Array:
         means = values.mean(axis=0)
         return means[: len(self._members)] - means[self._members].sum(axis=1)
-
-
-def designs_for(game: Game) -> list[Design]:
-    always = [FirstOrder(game), Totals(game), Walks(game)]
-    return [*always, Pairs(game)] if len(game.pairs) else always
 
 
 def _ranks(keys: Array) -> np.ndarray:

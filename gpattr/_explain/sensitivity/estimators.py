@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpattr._explain.sensitivity.chaos import Chaos
-from gpattr._explain.sensitivity.designs import Design, designs_for
+from gpattr._explain.sensitivity.designs import Design, FirstOrder, Pairs, Totals, Walks
 from gpattr._explain.sensitivity.game import Game
 from gpattr._inputs.distributions.copula import Copula
 from gpattr._support.types import Array
@@ -116,7 +116,41 @@ class Ties(PickFreeze):
         return values, np.zeros((len(scores), 1, found.shape[1]))
 
 
+class IndependentPairs(Estimator):
+    """Q(r) for every pair, from two points for each player (Saltelli, 2002).
+
+    The change when i moves from x' to x, times that when j moves from x to x', has the mean
+    v(i, j) - v(i) - v(j).
+    """
+
+    def __init__(self, study: Study) -> None:
+        game, self._study = study.game, study
+        members, places = np.unique(game.pairs, return_inverse=True)
+        self._first, self._second = places.reshape(-1, 2).T
+        self._masks = np.vstack(
+            [np.zeros(len(game.players), bool), members[:, None] == game.players]
+        )
+        self.rows, self.dimension = game.rows[3], 2 * len(game.players)
+        self.n_points = 2 * len(self._masks)
+
+    def mean(self, uniform: Array, rng: np.random.Generator) -> Array:
+        both = self._study.copula.scores(uniform.reshape(len(uniform), 2, 1, -1))
+        residuals = self._study.residuals(np.where(self._masks, both[:, ::-1], both))
+        forth, back = (residuals[:, :, 1:] - residuals[:, :, :1]).transpose(1, 3, 2, 0)
+        products = forth @ back.swapaxes(1, 2) / len(uniform)
+        return (products + products.swapaxes(1, 2))[:, self._first, self._second].T / 2
+
+
 def estimators_for(study: Study) -> list[Estimator]:
-    kinds = [PickFreeze, Ties] if study.copula.is_tied.any() else [PickFreeze]
-    designs = designs_for(study.game)
-    return [Projection(study), *(kind(study, design) for kind in kinds for design in designs)]
+    game, copula = study.game, study.copula
+    designs, pairs = [FirstOrder(game), Totals(game), Walks(game)], []
+    if len(game.pairs) and len(copula.dependent):
+        designs.append(Pairs(game))
+    elif len(game.pairs):
+        pairs.append(IndependentPairs(study))
+    kinds = [PickFreeze, Ties] if copula.is_tied.any() else [PickFreeze]
+    return [
+        Projection(study),
+        *(kind(study, design) for kind in kinds for design in designs),
+        *pairs,
+    ]
