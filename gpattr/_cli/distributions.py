@@ -43,7 +43,9 @@ def read_inputs(args: Namespace, encoding: Encoding) -> dict[int, Any]:
     """By the position of each feature."""
     entries = [_of_flag(spec, encoding) for spec in args.input]
     if args.inputs is not None:
-        entries += _of_table(args.inputs, args, encoding)
+        if not (rows := list(_of_table(args.inputs, args, encoding))):
+            raise ValueError(f"{args.inputs} has no rows. It must have one for each input.")
+        entries += rows
     positions = [position for position, _ in entries]
     for twice in (position for position in positions if positions.count(position) > 1):
         raise ValueError(f"{quoted(encoding.names[twice])} is among the inputs twice. Keep one.")
@@ -113,10 +115,12 @@ def _of_table(path: Path, args: Namespace, encoding: Encoding) -> Iterator[tuple
             raise ValueError(
                 f"{path} has over {MOST_INPUTS} rows. It must have one for each input."
             )
-        position = find_name(cells.get("name", ""), encoding.names, "The model")
+        if "name" not in cells:
+            raise ValueError(f"{where} has no name. Name its feature, or remove the row.")
+        position = find_name(cells["name"], encoding.names, "The model")
         if position is None:
             raise ValueError(
-                f"{where}: the model has no feature {quoted(cells.get('name', ''))}. It has "
+                f"{where}: the model has no feature {quoted(cells['name'])}. It has "
                 f"{quoted_list(encoding.names)}."
             )
         feature, numbers = encoding.features[position], [key for key in _PARAMETERS if key in cells]

@@ -79,6 +79,7 @@ def test_bad_flags_are_refused_with_their_cause(flags, message, model):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("name,low,high\n", "has no rows"),
         ("a,b,c\nage,1,2\n", "columns name, low and high"),
         ("name,low,high\nsize,1,2\n", "row 1 (line 2): the model has no feature 'size'"),
         ("name,low,high\nage,1,\nkind,1,2\n", "needs low and high"),

@@ -45,7 +45,7 @@ def distribution_named(kind: str, bounds: Any, name: str) -> Any:
     """A range, or a frozen distribution of scipy.stats."""
     from scipy import stats  # It would nearly double the time of `import gpattr`.
 
-    match kind, as_floats(bounds, f"The bounds of {name!r}").tolist():
+    match kind, as_floats(bounds, f"The input {name!r}").tolist():
         case "unif", [low, high]:
             return low, high
         case "logunif", [low, high] if 0 < low < high:
