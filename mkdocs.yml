@@ -16,6 +16,7 @@ nav:
   - Explanations:
       - Explaining: docs/explaining.md
       - Shapley values: docs/shapley.md
+      - Sensitivity analysis: docs/sensitivity.md
       - Other questions: docs/questions.md
       - Plots and tables: docs/plots.md
   - Models:

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpattr
+from benchmarks.sensitivity import truth
 from tests.support import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -160,3 +161,11 @@ def test_the_readmes_example_recovers_the_terms_of_its_target():
     X, result = variables["X"], variables["result"]
     terms = np.column_stack([np.sin(X[:, 0]), X[:, 1] ** 2, 0 * X[:, 2]])
     assert np.abs(result.mean - (terms - terms.mean(axis=0))).mean() < 0.05  # half the noise
+
+
+def test_the_simulator_study_holds_the_boreholes_indices():
+    variables = run_page("sensitivity.md")[1]
+    plt.close("all")
+    (low, high), expected = variables["result"].total.interval(), truth("borehole")[1]
+    assert np.all((low - 0.005 < expected) & (expected < high + 0.005))
+    assert variables["measured"].total.mean[0] < 0.2
