@@ -11,12 +11,14 @@ from gpattr._models import (
     BayesianLinearRegression,
     FittedModel,
     GaussianProcess,
+    GaussianProcessClassifier,
     RandomFeatureGP,
     SparseGP,
 )
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
 from gpattr._results.check import Check
+from gpattr._results.class_check import ClassCheck
 from gpattr._results.effect import Effect, PairEffect
 from gpattr._results.gradients import Gradients
 from gpattr._results.importance import Importance
@@ -32,6 +34,7 @@ from gpattr._support.errors import (
     NotFittedError,
     RoundingWarning,
     SlowPathWarning,
+    TargetWarning,
     TooLargeError,
     UncertaintyUnavailableError,
     UnknownLevelWarning,
@@ -51,12 +54,14 @@ __all__ = [
     "BayesianLinearRegression",
     "CalibrationWarning",
     "Check",
+    "ClassCheck",
     "ConvergenceWarning",
     "DeviceError",
     "Effect",
     "Explainer",
     "FittedModel",
     "GaussianProcess",
+    "GaussianProcessClassifier",
     "Gradients",
     "Importance",
     "Interactions",
@@ -68,6 +73,7 @@ __all__ = [
     "SensitivityIndices",
     "SlowPathWarning",
     "SparseGP",
+    "TargetWarning",
     "TooLargeError",
     "UncertaintyUnavailableError",
     "UnknownLevelWarning",

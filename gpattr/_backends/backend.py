@@ -127,7 +127,7 @@ class Backend(ABC):
     def _fill(self, rule: Rule, component: Component, batch: Batch, out: Moments) -> None:
         """Write all but L m."""
         if out.spread is None:
-            out.mean[...] = rule.of_weights(component, batch)
+            out.mean[...] = 0 if component.basis.is_derived else rule.of_weights(component, batch)
             return
         assert component.factor is not None
         tile = self.tile(rule, component, batch.n_baselines, "variance")

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import starmap
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gpattr._backends.backend import Backend
+from gpattr._backends.fillings import Filled, predict_with_gaps
 from gpattr._backends.row_sums import prediction_from_sums
 from gpattr._backends.sharing import fill_batches
 from gpattr._inputs.baselines import Baseline, OwnBaselines, SharedBaseline
@@ -59,23 +61,28 @@ class Executor:
         self, batch: Batch, uncertainty: Uncertainty, mean_out: Array | None = None
     ) -> Iterator[Moments]:
         """Each output's moments. The first output's means may be written into `mean_out`."""
-        unused = iter([mean_out])
-
-        def moments(component: Component) -> Moments:
-            out = next(unused, None)
-            return self.backend.moments(self.rule, component, batch, uncertainty, out)
-
-        return starmap(mixture_moments, self.by_output(moments))
+        return starmap(mixture_moments, self.by_output(self._moments(batch, uncertainty, mean_out)))
 
     def unmixed(self, batch: Batch, uncertainty: Uncertainty) -> Iterator[Moments]:
         """Each output's moments under each of its components, which lie along the first axis."""
-
-        def moments(component: Component) -> Moments:
-            return self.backend.moments(self.rule, component, batch, uncertainty)
-
-        for _, components in self.by_output(moments):
+        for _, components in self.by_output(self._moments(batch, uncertainty)):
             means, spreads = zip(*components, strict=True)
             yield Moments(np.array(means), None if uncertainty == "none" else np.array(spreads))
+
+    def _moments(
+        self, batch: Batch, uncertainty: Uncertainty, mean_out: Array | None = None
+    ) -> Callable[[Component], Moments]:
+        unused, filled = iter([mean_out]), Filled.of(self.posterior, batch)
+
+        def moments(component: Component) -> Moments:
+            if filled:
+                found = self.backend.moments(self.rule, component, filled.batch, uncertainty)
+                return filled.moments(found)
+            return self.backend.moments(
+                self.rule, component, batch, uncertainty, next(unused, None)
+            )
+
+        return moments
 
     def unmixed_batches(self, uncertainty: Uncertainty) -> Iterator[tuple[slice, list[Moments]]]:
         """`unmixed` for the whole table, with the rows of each batch."""
@@ -162,14 +169,17 @@ class Executor:
 
         A derived quantity's come from quadrature, and would lose a tiny probability's digits.
         """
-        mean = self.posterior.outputs[0].components[0].mean
-        return self.rule.is_complete and not isinstance(mean, DerivedMean)
+        means = (mixture.components[0].mean for mixture in self.posterior.outputs)
+        return self.rule.is_complete and not any(isinstance(mean, DerivedMean) for mean in means)
 
     def _predict(self, output: int, batch: Batch, base_value: Any, mean: Array) -> Array:
-        mixture = self.posterior.outputs[output]
+        mixture, predict = (
+            self.posterior.outputs[output],
+            partial(predict_with_gaps, self.posterior, output),
+        )
         if self._sums_to_prediction:
-            return prediction_from_sums(mixture, batch.points, base_value, mean)
-        return mixture.predict(batch.points)
+            return prediction_from_sums(mixture, predict, batch.points, base_value, mean)
+        return predict(batch.points)
 
     def _base_values(self, batch: Batch) -> Any:
         """For each output, one number, or one for each point if each has its own baseline."""

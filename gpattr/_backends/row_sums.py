@@ -1,5 +1,6 @@
 """A prediction as the base value plus its attributions, unless that sum would lose its digits."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ def typical_size(model: Mixture) -> float:
     return _typical_sizes.get(model, None, single_threaded_blas()(model.typical_size))
 
 
-def prediction_from_sums(model: Mixture, points: Array, base_value: Any, mean: Array) -> Array:
+def prediction_from_sums(
+    model: Mixture, predict: Callable[[Array], Array], points: Array, base_value: Any, mean: Array
+) -> Array:
     """`mean` has the attributions (P, G). Where they cancel, the model itself is asked."""
     # Several times faster than sum(axis=1) on short rows.
     prediction = base_value + np.einsum("pi->p", mean)
@@ -36,7 +39,7 @@ def prediction_from_sums(model: Mixture, points: Array, base_value: Any, mean: A
     if not len(rows):
         return prediction
     with single_threaded_blas():
-        direct = model.predict(points[rows])
+        direct = predict(points[rows])
     if (np.abs(prediction[rows] - direct) > 1e-3 * (np.abs(direct) + typical)).any():
         warn(
             "Some attributions are so much larger than their prediction that rounding decides "

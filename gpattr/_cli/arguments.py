@@ -67,7 +67,7 @@ def _demo(parser: ArgumentParser) -> None:
 
 
 def _fit(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s DATA [DATA ...] --target COLUMN -o MODEL [options]"
+    parser.usage = "%(prog)s DATA [DATA ...] --target COLUMN [COLUMN ...] -o MODEL [options]"
     add = parser.add_argument
     add(
         "data",
@@ -76,7 +76,12 @@ def _fit(parser: ArgumentParser) -> None:
         metavar="DATA",
         help=f"the training table, in one file or several: {_TABLE_FORMATS}",
     )
-    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add(
+        "--target",
+        required=True,
+        **_list_of("COLUMN"),
+        help="the column to predict, or several. One of text or of two values gets a classifier",
+    )
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the model file to write")
     _add_force(add)
     add("--drop", **_list_of("COLUMN"), help="columns that are not features, such as identifiers")
@@ -89,8 +94,17 @@ def _fit(parser: ArgumentParser) -> None:
     add(
         "--impute",
         action="store_true",
-        help="fill a feature's missing values with its mean or its commonest category, both now "
-        "and whenever the model is used",
+        help="keep rows with gaps in their features, as by default. With --skip-missing, only "
+        "rows without a target are then left out",
+    )
+    add(
+        "--target-range",
+        type=values.bound,
+        nargs=2,
+        action="append",
+        metavar=("LOW", "HIGH"),
+        help="the target's limits, such as 0 100, or none for an open end. Give it once for all "
+        "targets, or once for each",
     )
     add("--log-target", action="store_true", help="fit the natural logarithm of the target")
     add(
@@ -160,7 +174,7 @@ def _check(parser: ArgumentParser) -> None:
         metavar="TABLE",
         help=f"rows with their targets, in one file or several: {_TABLE_FORMATS}",
     )
-    add("--target", metavar="COLUMN", help="the target, or A,B for several (default: the model's)")
+    add("--target", **_list_of("COLUMN"), help="the target, or several (default: the model's)")
     _add_drop(add)
     add = (
         parser.add_argument_group(
@@ -442,10 +456,11 @@ def _add_quantity(add: Any) -> None:
     add(
         "--quantity",
         type=str.lower,
-        choices=("mean", "std", "probability", "response"),
+        choices=("mean", "std", "probability", "response", "latent"),
         default="mean",
         help="what to explain: the prediction (the default), its standard deviation, a "
-        "classifier's probability, or the target itself after fit --log-target",
+        "classifier's probability, the target itself after fit --log-target, or the function "
+        "before it is held within a --target-range",
     )
     add("--target-names", **_list_of("NAME"), help="what to call the target in tables and plots")
 

@@ -80,7 +80,7 @@ def _read_rows(reader: FeatureReader, limit: int, is_weighted: bool = False) -> 
     matrix = np.empty((0, len(reader.columns)))
     for rows in reader:
         if is_weighted:
-            reader.check_last_column(rows, rows.features[-1] >= 0, "A weight must be 0 or more.")
+            reader.check_column(rows, -1, rows.features[-1] >= 0, "A weight must be 0 or more.")
         matrix = np.concatenate([matrix, rows.matrix()])
         if len(matrix) > limit:
             break

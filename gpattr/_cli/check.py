@@ -17,33 +17,39 @@ from gpattr._cli.files.features import FeatureReader, match_features
 from gpattr._cli.files.names import find_name, quoted_list, select_columns
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable
-from gpattr._cli.files.training import as_table
+from gpattr._cli.files.training import as_table, survey_columns
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.files.written import written_columns
-from gpattr._cli.holdout import POOR_R2
+from gpattr._cli.holdout import POOR_R2, warn_if_guessing
 from gpattr._cli.overlap import find_overlap
 from gpattr._cli.overwriting import _require_own, require_own_plot
 from gpattr._cli.paths import check_outputs, require_distinct
 from gpattr._cli.screening import distinct_rows
 from gpattr._cli.summaries import report
-from gpattr._cli.tables import read_options, report_notes, report_reading, require_rows
+from gpattr._cli.tables import (
+    read_options,
+    report_notes,
+    report_reading,
+    require_rows,
+    with_a_target,
+)
 from gpattr._explain.checking import check
 from gpattr._inputs.table import Table
-from gpattr._models import BayesianLinearRegression, FittedModel
+from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcessClassifier
 from gpattr._models.estimator import Estimator
-from gpattr._posterior import Feature, Posterior
+from gpattr._posterior import Feature, Sigmoid
+from gpattr._results.class_check import ClassCheck
 from gpattr._results.result import tidy_columns
 from gpattr._results.text import count
 from gpattr._storage import load
 from gpattr._support.errors import CalibrationWarning
 from gpattr._support.memory import require_memory
-from gpattr._support.types import Indices
 
 _DEFAULT_FOLDS = 5
 _IF_NEW = "If the rows are new, pass --held-out to test the model as it is."
 _NO_REFIT = (
     "It cannot be cross-validated, because its file does not say how to fit it again. That is so "
-    "after --log-target, --impute or --tol, and for another library's model."
+    "after --log-target or --tol, and for another library's model."
 )
 
 
@@ -51,25 +57,27 @@ def run(args: Namespace) -> None:
     _check_paths(args)
     model = load(args.model)
     posterior, n_features = to_posterior(model), model.n_features_in_
-    columns, numbers = _read(args, posterior)
-    features, y = columns[:n_features], posterior.outputs_last(np.array(columns[n_features:]))
+    *columns, numbers = _read(args, model)
+    features, y = columns[:n_features], np.column_stack(columns[n_features:])
     n_folds, is_used, explanation = _choose_test(args, model, np.stack(features, axis=1))
     rows = np.flatnonzero(is_used)
-    is_linear = isinstance(model, BayesianLinearRegression)
-    if n_folds and not is_linear and vars(model)["noise_variance"] is None:  # As gpattr fit does.
-        rows = distinct_rows(features, y, numbers)
+    counts_all = isinstance(model, (BayesianLinearRegression, GaussianProcessClassifier))
+    if n_folds and not counts_all and vars(model)["noise_variance"] is None:  # As gpattr fit does.
+        rows = distinct_rows(features, columns[n_features:], numbers)
     features = [column[rows] for column in features]
     # Only a table tells a fit which columns are categories.
     X = as_table(posterior.encoding.features, features) if n_folds else np.stack(features, axis=1)
     with threadpool_limits(args.threads), warnings.catch_warnings():
         options = {"progress": args.progress, "n_threads": args.threads}
         # The printed result says the same. Those of the fits start otherwise, and are kept.
-        warnings.filterwarnings("ignore", "The 95% intervals", CalibrationWarning)
+        warnings.filterwarnings("ignore", "The (95% intervals|probabilities)", CalibrationWarning)
         result = check(model, X, y[rows], cv=n_folds, **options)
         table = tidy_columns(result, args.interval) if args.output else {}
         print(explanation)
         report(args, result, {"row": numbers[rows].repeat(result.n_outputs)} | table)
-    if np.min(result.r2) < POOR_R2:
+    if isinstance(result, ClassCheck):
+        warn_if_guessing(result)
+    elif np.min(result.r2) < POOR_R2:
         say(
             "warning: the model predicts unseen rows poorly. Its attributions would describe the "
             "model, and say little about the data."
@@ -79,7 +87,8 @@ def run(args: Namespace) -> None:
 def _check_paths(args: Namespace) -> None:
     def is_own(path: Path) -> bool:
         names = ",".join(written_columns(path, output_format(path)))
-        return bool(re.fullmatch("row,(fold,)?(output,)?y,prediction(,low,high)?", names))
+        pattern = "row,(fold,)?(output,)?y,prediction(,low,high|(,probability_[^,]*)+)?"
+        return bool(re.fullmatch(pattern, names))
 
     check_outputs([args.output, args.plot], [args.model, *args.data])
     require_distinct(args.data)
@@ -91,14 +100,19 @@ def _check_paths(args: Namespace) -> None:
     require_own_plot(args)
 
 
-def _read(args: Namespace, posterior: Posterior) -> tuple[list[NDArray[Any]], Indices]:
-    """The features and then the targets, and each row's number, counting on through the files."""
+def _read(args: Namespace, model: FittedModel) -> list[NDArray[Any]]:
+    """The features, the targets, and each row's number, counting on through the files."""
+    posterior = to_posterior(model)
     encoding, batches, n_read = posterior.encoding, [], 0
-    expected = [*encoding.names, *([args.target] if args.target else posterior.output_names or ())]
+    has_classes, names = isinstance(posterior.link, Sigmoid), posterior.output_names
+    if has_classes:
+        name = getattr(model, "target_name_", None)
+        names = (name,) if name else None
+    expected = [*encoding.names, *(args.target or names or ())]
     for path in args.data:
         file = open_file(path, read_options(args), expected)
         report_notes(file)
-        targets = _find_targets(args, posterior, file)
+        targets = _find_targets(args, names, 1 if has_classes else len(posterior.outputs), file)
         drop = select_columns(args.drop, file.names, path, "--drop")
         inputs = match_features(encoding, file, targets, drop)
         if both := [file.names[j] for j in targets if j in inputs]:
@@ -106,8 +120,11 @@ def _read(args: Namespace, posterior: Posterior) -> tuple[list[NDArray[Any]], In
                 f"{path}: {quoted_list(both)} would be both a feature and the target. Name "
                 "another --target."
             )
-        features = [*encoding.features, *(Feature(file.names[j]) for j in targets)]
-        reader = FeatureReader(file, features, [*inputs, *targets])
+        levels = _classes(model, file, targets[0]) if has_classes else None
+        features = [*encoding.features, *(Feature(file.names[j], levels) for j in targets)]
+        keeps_gaps = posterior.takes_gaps and not args.skip_missing
+        with_gaps = [*inputs * keeps_gaps, *targets * (len(targets) > 1)]
+        reader = FeatureReader(file, features, [*inputs, *targets], with_gaps=with_gaps)
         for rows in reader:
             batches.append([*rows.features, n_read + rows.numbers])
             size = 4 * (n_read + reader.n_read) * (encoding.width + len(targets))
@@ -117,23 +134,32 @@ def _read(args: Namespace, posterior: Posterior) -> tuple[list[NDArray[Any]], In
         n_read += reader.n_read
     if not n_read:
         raise ValueError(f"{args.data[0]} has no rows to check the model on.")
-    *columns, numbers = map(np.concatenate, zip(*batches, strict=True))
-    return columns, numbers
+    columns = list(map(np.concatenate, zip(*batches, strict=True)))
+    return with_a_target(columns, len(encoding.features))
 
 
-def _find_targets(args: Namespace, posterior: Posterior, file: FileTable) -> list[int]:
-    if args.target is not None:
-        targets = select_columns([args.target], file.names, file.path, "--target")
-        if len(targets) != len(posterior.outputs):
-            wanted = count(len(posterior.outputs), "column")
+def _classes(model: FittedModel, file: FileTable, j: int) -> tuple[Any, ...] | None:
+    """The model's own. If its file does not list them, they are whatever the column holds."""
+    if isinstance(model, GaussianProcessClassifier):
+        return tuple(model.classes_.tolist())
+    return survey_columns({file: {j: j}}, [], [j], [], None)[1][0].levels
+
+
+def _find_targets(
+    args: Namespace, names: tuple[str, ...] | None, n_targets: int, file: FileTable
+) -> list[int]:
+    if args.target:
+        targets = select_columns(args.target, file.names, file.path, "--target")
+        if len(targets) != n_targets:
+            wanted = count(n_targets, "column")
             raise ValueError(f"--target takes {wanted} for this model, not {len(targets)}.")
         return targets
-    if posterior.output_names is None:
+    if names is None:
         raise ValueError("The model does not know its target's name. Pass --target COLUMN.")
-    found = [find_name(name, file.names, file.path) for name in posterior.output_names]
+    found = [find_name(name, file.names, file.path) for name in names]
     if None in found:
         raise ValueError(
-            f"{file.path} lacks the model's target {quoted_list(posterior.output_names)}. It has "
+            f"{file.path} lacks the model's target {quoted_list(names)}. It has "
             f"{quoted_list(file.names)}. Pass --target if the column has another name."
         )
     return [j for j in found if j is not None]
@@ -149,7 +175,9 @@ def _choose_test(
         if not isinstance(model, Estimator):
             raise ValueError(f"--cv does not apply to {args.model}. {_NO_REFIT}")
         return args.cv, everything, refitted
-    overlap = find_overlap(posterior, Table(X, posterior.encoding, "The table").encode())
+    overlap = find_overlap(
+        posterior, Table(X, posterior.encoding, "The table", posterior.takes_gaps).encode()
+    )
     n_seen = int(overlap.is_seen.sum())
     if args.held_out:
         if n_seen or overlap.is_training_table:

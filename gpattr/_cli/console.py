@@ -10,6 +10,9 @@ from gpattr._support.errors import Argument, Message
 _FLAGS = {
     "SparseGP": "--model sparse",
     "the default GaussianProcess()": "no --model, --kernel or --draws",
+    "GaussianProcessClassifier": "that column as the only --target, with no flag of a regression",
+    "GaussianProcess": "no --categorical for the target",
+    "target_range": "--target-range",
     "n_inducing": "--inducing",
     "groups=": "--group",
     'method="integrated_gradients"': "--method integrated-gradients",

@@ -25,6 +25,7 @@ from gpattr._cli.streaming import PartitionWriter, output_schema, write_attribut
 from gpattr._cli.tables import (
     PointReading,
     read_options,
+    report_gaps,
     report_reading,
     report_skipped,
     require_rows,
@@ -59,7 +60,8 @@ def run(args: Namespace) -> None:
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
     question = Question(explainer, args.gradient, pairs)
     plot = RowPlot(args, question) if args.plot else None
-    columns = WideColumns(args.row_numbers, args.interval, args.prob_positive)
+    has_gaps = posterior.takes_gaps and not args.skip_missing and reader.finds_gaps()
+    columns = WideColumns(args.row_numbers, args.interval, args.prob_positive, has_gaps)
     if (empty := question.for_no_rows()).uncertainty == "none":
         reason = why_no_variance(empty)
         if args.interval or args.prob_positive:
@@ -129,6 +131,7 @@ def _run_here(
             question, reader, columns, args.output, form, watch=watch, finish=finish
         )
     report_reading(reader)
+    report_gaps(reader)
     say(f"wrote {n_written:,} rows to {args.output}. {_describe(question)}")
     if form == "npy":
         say(f"its columns are {quoted_list(output_schema(question, reader, columns).names)}")
@@ -147,7 +150,7 @@ def _run_on_cluster(
     schema = output_schema(question, reader, columns)
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
-    fingerprint = _fingerprint(args, question)
+    fingerprint = _fingerprint(args, question) | ({"gaps": True} if columns.gaps else {})
 
     def check(targets: list[Path]) -> None:
         require_not_inputs(targets, input_paths(args))

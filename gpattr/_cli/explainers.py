@@ -30,7 +30,7 @@ def input_paths(args: Namespace) -> list[Path | None]:
 def open_points(args: Namespace, reading: PointReading) -> tuple[Posterior, FeatureReader]:
     """Load the model and match the table to it. A model without names takes the table's."""
     posterior = to_posterior(load(args.model))
-    reader = reading.open(args.points, posterior.encoding)
+    reader = reading.open(args.points, posterior.encoding, takes_gaps=posterior.takes_gaps)
     if not posterior.encoding.named and reader.file.named:
         features = [
             feature if j is None else dataclasses.replace(feature, name=reader.file.names[j])

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpattr._cli.imputing import gaps_in
+from gpattr._cli.console import say
+from gpattr._cli.files.training import gaps_in
 from gpattr._inputs.folds import group_equal_rows
+from gpattr._results.class_check import ClassCheck
 
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2
@@ -15,10 +17,20 @@ _MIN_TEST_ROWS = 2
 _MAX_TEST_ROWS = 20_000
 #: Below this R², a model's attributions say little about the world.
 POOR_R2 = 0.3
+#: And so do a classifier's, below this AUC.
+_POOR_AUC = 0.65
+
+
+def warn_if_guessing(report: ClassCheck) -> None:
+    if report.auc < _POOR_AUC:
+        say(
+            f"warning: the model tells unseen rows' classes apart poorly (AUC {report.auc:.2f}). "
+            "Its attributions would describe the model, and say little about the data."
+        )
 
 
 def choose_test_rows(
-    columns: Sequence[NDArray[Any]], share: float, seed: int
+    columns: Sequence[NDArray[Any]], targets: Sequence[NDArray[Any]], share: float, seed: int
 ) -> NDArray[np.bool_] | None:
     """Mark about `share` of the rows; None if there are too few.
 
@@ -33,11 +45,12 @@ def choose_test_rows(
     if n_groups < min(20, n_rows):
         # A design that repeats a few settings cannot spare one, so single trials are held out.
         is_test = rng.permutation(n_rows) < share * n_rows
+    columns = [*columns, *targets]
     for column in columns:
         if gaps_in(column)[~is_test].all():
             is_test &= gaps_in(column)  # Filling a column's gaps needs some of its values.
     for column in (column for column in columns if column.dtype == object):
-        # A model cannot predict an unseen category.
+        # A model cannot predict an unseen category or class.
         levels = group_equal_rows([column])
         is_test &= np.isin(levels, levels[~is_test]) | gaps_in(column)
     return is_test if _MIN_TEST_ROWS <= is_test.sum() <= n_rows - _MIN_TEST_ROWS else None

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.summaries import check_summary_outputs, report
-from gpattr._cli.tables import PointReading, read_options, report_reading, require_rows_to_average
+from gpattr._cli.tables import (
+    PointReading,
+    read_options,
+    report_gaps,
+    report_reading,
+    require_rows_to_average,
+)
 from gpattr._results.importance import Importance
 from gpattr._results.result import tidy_columns
 from gpattr._support.progress import Progress
@@ -26,6 +32,7 @@ def run(args: Namespace) -> None:
         _matrices(reader, args.progress), n_draws=args.draws, random_state=args.seed, progress=False
     )
     report_reading(reader)
+    report_gaps(reader)
     report(args, result, _as_table(result, args.interval))
 
 

@@ -7,17 +7,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpattr._models import BayesianLinearRegression, GaussianProcess, RandomFeatureGP, SparseGP
+from gpattr._models import (
+    BayesianLinearRegression,
+    GaussianProcess,
+    GaussianProcessClassifier,
+    RandomFeatureGP,
+    SparseGP,
+)
 from gpattr.kernels import Kernel, SquaredExponential
 
-Model = GaussianProcess | SparseGP | RandomFeatureGP | BayesianLinearRegression
+Model = (
+    GaussianProcess
+    | GaussianProcessClassifier
+    | SparseGP
+    | RandomFeatureGP
+    | BayesianLinearRegression
+)
 
 #: The flags that each model has no use for.
 _INAPPLICABLE_FLAGS = {
     "exact": ("frequencies", "inducing"),
     "sparse": ("frequencies", "draws"),
-    "random-features": ("inducing",),
-    "linear": ("frequencies", "inducing", "draws", "kernel", "isotropic", "mean"),
+    "random-features": ("inducing", "target_range"),
+    "linear": ("frequencies", "inducing", "draws", "kernel", "isotropic", "mean", "target_range"),
 }
 
 
@@ -26,16 +38,38 @@ def named_model(args: Namespace) -> str | None:
     model = args.model or ("sparse" if args.inducing else "exact")
     for flag in _INAPPLICABLE_FLAGS[model]:
         if getattr(args, flag):
-            raise ValueError(f"--{flag} does not apply to --model {model}. Change one of them.")
+            raise ValueError(
+                f"{_typed(flag)} does not apply to --model {model}. Change one of them."
+            )
+    if args.target_range and args.log_target:
+        raise ValueError("--target-range does not go with --log-target. Leave one out.")
     return model if args.model or args.inducing or args.draws else None
 
 
-def fit_model(args: Namespace, X: pa.Table, y: pa.Table) -> Model:
-    """The model takes the target's name from the one column of `y`."""
-    model = _build_model(args, X)
+def regression_flag(args: Namespace) -> str | None:
+    """One that was given, and that a classifier has no use for."""
+    if args.model in ("linear", "random-features"):
+        return f"--model {args.model}"
+    flags = "log_target", "target_range", "noise_variance", "mean"
+    return next((_typed(flag) for flag in flags if getattr(args, flag)), None)
+
+
+def _typed(flag: str) -> str:
+    return "--" + flag.replace("_", "-")
+
+
+def fit_model(args: Namespace, X: pa.Table, y: pa.Table, are_classes: bool) -> Model:
+    """The model takes the targets' names from the columns of `y`."""
+    model = _build_classifier(args, X) if are_classes else _build_model(args, X)
     if isinstance(model, BayesianLinearRegression):
         return model.fit(X, y)
     return model.fit(X, y, progress=args.progress)
+
+
+def _build_classifier(args: Namespace, X: pa.Table) -> GaussianProcessClassifier:
+    most_rows = max(X.num_rows, 1000) if args.model == "exact" else args.inducing or 1000
+    options = {"n_draws": args.draws or "auto", "n_inducing": most_rows, "random_state": args.seed}
+    return GaussianProcessClassifier(_kernel(args, X.num_columns), **options)
 
 
 def _build_model(args: Namespace, X: pa.Table) -> Model:
@@ -45,6 +79,9 @@ def _build_model(args: Namespace, X: pa.Table) -> Model:
         return BayesianLinearRegression(noise_variance=noise)
     kernel = _kernel(args, X.num_columns)
     shared = {"noise_variance": noise, "mean": args.mean or "constant", "random_state": args.seed}
+    if args.target_range:
+        ranges = tuple(map(tuple, args.target_range))
+        shared["target_range"] = ranges if ranges[1:] else ranges[0]
     if args.model == "exact":
         return GaussianProcess(kernel, n_draws=args.draws or "auto", **shared)
     if args.model == "sparse":

@@ -29,6 +29,13 @@ class Overlap(NamedTuple):
 
 def find_overlap(posterior: Posterior, encoded: Array) -> Overlap:
     is_seen, is_training_table = np.zeros(len(encoded), bool), False
+    has_gap = np.isnan(encoded).any(axis=1)
+    if has_gap.any():
+        # A fit keeps such a row with its gaps filled, so nothing shows whether it has seen it.
+        known = find_overlap(posterior, encoded[~has_gap]) if not has_gap.all() else None
+        is_seen[~has_gap] = known.is_seen if known else False
+        is_new = known is not None and known.is_complete and not is_seen.any()
+        return Overlap(is_seen, is_new, known is not None and known.is_training_table)
     for component in posterior.components:
         if len(centres := np.unique(component.basis.centres, axis=0)):
             is_centre, is_mostly = _match(centres, component.to_inputs(encoded))

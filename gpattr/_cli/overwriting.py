@@ -18,7 +18,7 @@ _SUMMARY_COLUMNS = {
     "effect": "feature,value,(other,other_value,)?(output,)?mean(,std,low,high)?",
     "sensitivity": "kind,feature,other,(output,)?mean,(std,low,high,)?of_mean",
 }
-_STATISTICS = ("mean", "std", "low", "high", "prob_positive")
+_STATISTICS = ("mean", "std", "low", "high", "prob_positive", "is_gap")
 
 
 def require_own_model(args: Namespace, path: Path | None) -> None:

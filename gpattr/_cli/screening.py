@@ -13,7 +13,7 @@ from gpattr._cli.console import say
 from gpattr._cli.counters import Counting, counting
 from gpattr._cli.files.names import quoted, quoted_list
 from gpattr._cli.files.table import FileTable
-from gpattr._cli.files.training import Column
+from gpattr._cli.files.training import Column, gaps_in
 from gpattr._inputs.copies import without_copies
 from gpattr._inputs.folds import group_equal_rows
 from gpattr._models.description import listed
@@ -70,9 +70,9 @@ def require_most_rows(data: object, columns: Mapping[int, Column], named: Collec
     names = [columns[j].feature.name for j in reversed(costly)]
     remedies = [f"Pass {_drop_flag(names)}."]
     if not any(_is_mostly_empty(columns[j]) for j in costly):
-        remedies.append("To fill the gaps instead, pass --impute.")
+        remedies.append("To keep the rows with gaps instead, leave out --skip-missing.")
     if is_enough:
-        remedies.append("To fit just those rows, pass --skip-missing and name the --features.")
+        remedies.append("To fit just those rows, name the --features.")
     raise ValueError(
         f"{data}: with the gaps in column {quoted_list(names)}, only {n_complete:,} of the "
         f"{n_rows:,} rows that have a target are complete. {' '.join(remedies)}"
@@ -82,13 +82,12 @@ def require_most_rows(data: object, columns: Mapping[int, Column], named: Collec
 def require_most_values(
     data: object, columns: Mapping[int, Column], named: Collection[int]
 ) -> None:
-    """Refuse to impute most of a column."""
+    """Refuse a column that is mostly gaps, as one of stray remarks is."""
     names = [c.feature.name for j, c in columns.items() if _is_mostly_empty(c) and j not in named]
     if names:
         raise ValueError(
-            f"{data}: column {quoted_list(names)} is empty in most rows, so --impute would make up "
-            f"most of its values. Pass {_drop_flag(names)}, or to fill it all the same, name it "
-            "among the --features."
+            f"{data}: column {quoted_list(names)} is empty in most rows. Pass "
+            f"{_drop_flag(names)}, or to use it all the same, name it among the --features."
         )
 
 
@@ -108,7 +107,9 @@ def require_no_leak(
     data: object, features: Sequence[Feature], columns: Sequence[NDArray[Any]], y: Array
 ) -> None:
     """Refuse the target in other units, or the repeated measurements whose mean it is."""
-    if len(y) < _MIN_ROWS_FOR_LEAK:
+    is_whole = ~np.any([gaps_in(column) for column in (*columns, y)], axis=0)
+    columns, y = [column[is_whole] for column in columns], y[is_whole]
+    if len(y) < _MIN_ROWS_FOR_LEAK or y.dtype == object or not np.ptp(y):
         return
     close = {
         feature.name: (column - column.mean()) / column.std()
@@ -133,11 +134,15 @@ def require_no_leak(
         )
 
 
-def distinct_rows(features: list[NDArray[Any]], y: NDArray[Any], numbers: Indices) -> Indices:
+def distinct_rows(features: list[NDArray[Any]], targets: list[Array], numbers: Indices) -> Indices:
     """The rows that are no copies, which a GP would take for proof that there is no noise."""
-    if len(np.unique(y)) == len(y):
-        return np.arange(len(y))
-    kept = without_copies(np.column_stack([group_equal_rows([x]) for x in features]), y)
+    if any(len(np.unique(y)) == len(y) for y in targets):
+        return np.arange(len(numbers))
+    X, is_kept = np.column_stack([group_equal_rows([x]) for x in features]), np.zeros(len(numbers))
+    for y in targets:
+        if len(rows := np.flatnonzero(~np.isnan(y))):
+            is_kept[rows[without_copies(X[rows].astype(float), y[rows])]] = 1
+    kept = np.flatnonzero(is_kept)
     if copies := np.delete(numbers, kept).tolist():
         found = f"{len(copies):,} row(s) are exact copies of others, and count only once"
         say(f"note: {found}: {listed(copies)}")

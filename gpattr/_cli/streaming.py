@@ -120,8 +120,8 @@ class PartitionWriter:
     def __call__(
         self, question: Question, source: Path, target: Path, n_threads: int
     ) -> PartitionReport:
-        encoding = to_posterior(question.explainer.model).encoding
-        reader = self.reading.open(source, encoding, self.root)
+        posterior = to_posterior(question.explainer.model)
+        reader = self.reading.open(source, posterior.encoding, self.root, posterior.takes_gaps)
         # The output has the same key=value folders, and a reader would find these columns twice.
         keys = folder_columns(source, self.root)
         reader.keep = [j for j in reader.keep if reader.file.names[j] not in keys]

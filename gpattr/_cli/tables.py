@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, match_features
 from gpattr._cli.files.names import quoted, select_column, select_columns
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import FileTable, ReadOptions
+from gpattr._cli.files.training import gaps_in
 from gpattr._posterior import Encoding, Feature
 
 
@@ -38,7 +41,9 @@ class PointReading:
     #: A flag and the column of weights that it names, which is read after the features.
     weights: tuple[str, str] | None = None
 
-    def open(self, path: Path, encoding: Encoding, root: Path | None = None) -> FeatureReader:
+    def open(
+        self, path: Path, encoding: Encoding, root: Path | None = None, takes_gaps: bool = False
+    ) -> FeatureReader:
         expected = [feature.name for feature in encoding.features if not feature.ignored]
         file = open_file(path, self.options, expected, root)
         report_notes(file)  # A note, such as which sheet is read, may explain an error below.
@@ -49,14 +54,9 @@ class PointReading:
         keep = select_columns(self.keep, file.names, path, "--keep")
         drop = select_columns(self.drop, file.names, path, "--drop")
         columns = match_features(encoding, file, keep + weights, drop)
-        advice = {
-            j: "A model from gpattr fit --impute fills such cells itself, and one from gpattr fit "
-            f"--drop {quoted(file.names[j])} does not need them."
-            for j in columns
-            if j is not None
-        }
+        with_gaps = columns if takes_gaps and not self.options.skip_missing else ()
         features = [*encoding.features, *(Feature(file.names[j]) for j in weights)]
-        return FeatureReader(file, features, [*columns, *weights], keep, advice)
+        return FeatureReader(file, features, [*columns, *weights], keep, with_gaps=with_gaps)
 
 
 def require_rows(reader: FeatureReader, least_share: float) -> None:
@@ -67,7 +67,7 @@ def require_rows(reader: FeatureReader, least_share: float) -> None:
         raise ValueError(
             f"{reader.file.path}: only {n_complete:,} of its {reader.n_read:,} rows are complete, "
             f"and column {quoted(reader.file.names[j])} is empty in {n_gaps:,}. Fill it in, or "
-            f"give a table of just the complete rows. {reader.gap_advice.get(j, '')}".strip()
+            "give a table of just the complete rows."
         )
 
 
@@ -88,6 +88,22 @@ def report_reading(reader: FeatureReader) -> None:
     report_notes(reader.file)
     report_skipped(reader.n_skipped, reader.first_skipped)
     reader.unknown.report(reader.file.path)
+
+
+def with_a_target(columns: list[np.ndarray], n_features: int) -> list[np.ndarray]:
+    """The features, the targets and the row numbers, without the rows that lack every target."""
+    is_lost = np.all([gaps_in(y) for y in columns[n_features:-1]], axis=0)
+    if is_lost.any():
+        report_skipped(is_lost.sum(), f"row {columns[-1][is_lost][0]:,}, which has no target")
+    return [column[~is_lost] for column in columns]
+
+
+def report_gaps(reader: FeatureReader) -> None:
+    if reader.n_with_gaps:
+        say(
+            f"note: {reader.n_with_gaps:,} row(s) have a gap. Their results average over its "
+            "likely values, and the error bars include that doubt."
+        )
 
 
 def report_skipped(n_skipped: int, first: str) -> None:

@@ -32,6 +32,11 @@ fraction = _number(float, lambda x: 0 < x < 1, "a number between 0 and 1")
 share = _number(float, lambda x: 0 <= x < 1, "a number from 0 to below 1")
 
 
+def bound(text: str) -> float | None:
+    accepted = _number(float, lambda x: not math.isnan(x), "a number, or none for an open end")
+    return None if text.lower() == "none" else accepted(text)
+
+
 def separator(text: str) -> str:
     if text not in _SEPARATORS and (len(text) != 1 or text in '"\r\n'):
         raise ArgumentTypeError(f"must be one character, tab, space or wide-space; got {text!r}")

@@ -1,17 +1,19 @@
 """A weighted sum of points' attributions, with the covariance between the points."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gpattr._backends.fillings import Filled
 from gpattr._explain.draws.inducing import InducingDraws
 from gpattr._explain.draws.residual import FREQUENCIES_PER_PASS, Residual
 from gpattr._explain.request import Request
 from gpattr._inputs.baselines import OwnBaselines, require_same_order
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Moments
+from gpattr._posterior import Component, Encoding, Moments
 from gpattr._posterior.moments import check_rounding
 from gpattr._results.average import Average
 from gpattr._rules import Batch
@@ -72,11 +74,36 @@ def measure_average(
     # Rows without weight are how one picks a cohort out of a table.
     kept = np.flatnonzero(weights) if weights.any() else np.zeros(1, np.intp)
     counted = request if len(kept) == len(weights) else request.take(kept)
-    cohort = _Cohort(counted.with_fixed_threads(), weights[kept], rng, progress)
+    complete, shares, of_gaps = _without_gaps(counted, weights[kept])
+    cohort = _Cohort(complete.with_fixed_threads(), shares, rng, progress)
     with cohort.bar, single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
         parts, base_value = cohort.moments(), cohort.base_value()
+    for part, variances in zip(parts, of_gaps, strict=False):
+        part.variances[...] += variances
+        cohort.is_exact = False
     is_mean = bool(np.isclose(weights.sum(), 1))
     return Average(request.labels, parts, base_value, len(weights), cohort.is_exact, is_mean)
+
+
+def _without_gaps(request: Request, weights: Array) -> tuple[Request, Array, list[Array]]:
+    """Each gap's fillings share their row's weight. Each output also gets variances (C, G) to add.
+
+    Those are the rows' own whole variances, which is a little more than their gaps alone add.
+    """
+    if not (filled := request.table.has_gaps and Filled.of(request.posterior, request.batch())):
+        return request, weights, []
+    owners, with_gaps = (
+        np.arange(len(weights)).repeat(filled.counts),
+        np.flatnonzero(filled.counts > 1),
+    )
+    table = Table(filled.batch.points, Encoding.numeric(request.table.encoding.width))
+    complete = replace(request, table=table, baseline=request.baseline.take(owners))
+    own = request.take(with_gaps).all_unmixed("variance") if request.uncertainty != "none" else []
+    return (
+        complete,
+        (weights / filled.counts)[owners],
+        [weights[with_gaps] ** 2 @ part.variances for part in own],
+    )
 
 
 class _Cohort:

@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpattr._adapters import to_posterior
-from gpattr._backends.prediction import predictor
+from gpattr._backends.prediction import predict_quantity, predictor
+from gpattr._explain.class_checking import labels_of_check, probabilities, read_observed
 from gpattr._explain.refitting import Refitter
 from gpattr._inputs.outputs import target_names
 from gpattr._inputs.table import Table
-from gpattr._posterior import Component, Encoding, Moments, Noise, Posterior
+from gpattr._inputs.targets import read_classes, read_targets
+from gpattr._posterior import Bounds, Component, Encoding, Moments, Noise, Posterior, Sigmoid
 from gpattr._posterior.observation import shares_by_member
+from gpattr._posterior.quantities import Clipped
 from gpattr._results.check import Check, HeldOut, Predictive, warn_if_miscalibrated
+from gpattr._results.class_check import ClassCheck, unreliability
 from gpattr._results.labels import Labels
 from gpattr._results.text import count
-from gpattr._support.checks import as_floats, positive_floats
-from gpattr._support.errors import UnsupportedModelError
+from gpattr._support.checks import as_floats, positive_floats, refusal
+from gpattr._support.errors import CalibrationWarning, UnsupportedModelError, warn
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Indices
 
@@ -44,24 +48,26 @@ def check(
     noise_variance: Any = None,
     progress: bool | None = None,
     n_threads: int | None = None,
-) -> Check:
+) -> Any:
     """R², RMS error and the coverage of 95% intervals, on rows that the model has not seen.
+
+    A classifier gets a `ClassCheck` instead, with its log loss, its AUC and its reliability.
 
     With `cv`, no spare rows are needed: each row is predicted by a copy of the model that was
     fitted without it. The model itself is never changed.
 
-    A `CalibrationWarning` says when the coverage is far from 95%. A classifier is refused, and a
-    model of log(y) is checked in the units of y.
+    A `CalibrationWarning` says when the coverage is far from 95%, or when probabilities do not come
+    true. A model of log(y) is checked in the units of y.
 
     Parameters
     ----------
     model
-        Any regression model that `Explainer` takes. With `cv`, it is an estimator from gpattr or
+        Any model that `Explainer` takes. With `cv`, it is an estimator from gpattr or
         scikit-learn, or a pipeline, and need not be fitted.
     X : (P, D) array or table
         Rows that the model was not fitted to. With `cv`, all the rows that you have.
     y : (P,) array, or (P, outputs)
-        Their observed targets.
+        Their observed targets or classes. With several targets, a row may lack some.
     cv : int, splitter or iterable of (train, test) positions, optional
         A number of folds, such as 5. They are shuffled in the same way at every call, and rows
         with equal features share one. A scikit-learn splitter, or your own splits, must test
@@ -72,8 +78,20 @@ def check(
     progress, n_threads
         As in calling an `Explainer`.
     """
-    if cv is None:
-        report = _test(model, X, y, noise_variance, progress, n_threads)
+    posterior = to_posterior(model) if cv is None else None
+    if isinstance(posterior.link, Sigmoid) if posterior else hasattr(model, "predict_proba"):
+        if noise_variance is not None:
+            raise refusal("noise_variance", "is for a regression model. Leave it out for classes.")
+        classes = (
+            _test_classes(model, posterior, X, y)
+            if posterior
+            else _cross_validate_classes(Refitter(model, X), y, cv, progress)
+        )
+        if finding := unreliability(classes):
+            warn(finding, CalibrationWarning)
+        return classes
+    if posterior:
+        report = _test(model, posterior, X, y, noise_variance, progress, n_threads)
     else:
         report = _cross_validate(Refitter(model, X), y, cv, noise_variance, progress, n_threads)
     warn_if_miscalibrated(report)
@@ -81,13 +99,18 @@ def check(
 
 
 def _test(
-    model: Any, X: Any, y: Any, noise_variance: Any, progress: bool | None, n_threads: int | None
+    model: Any,
+    posterior: Posterior,
+    X: Any,
+    y: Any,
+    noise_variance: Any,
+    progress: bool | None,
+    n_threads: int | None,
 ) -> Check:
-    posterior = to_posterior(model)
-    table = Table(X, posterior.encoding)
+    table = Table(X, posterior.encoding, "X", posterior.takes_gaps)
     _require_regression(posterior, y)
     shape = (len(table), *posterior.output_shape)
-    y = _like_targets(as_floats(y, "y"), "y", shape)
+    y = _like_targets(_observed(y), "y", shape)
     if not len(table):
         raise ValueError("X has no rows. A check needs at least one.")
     given = None if noise_variance is None else _read_noise(noise_variance, shape)
@@ -108,7 +131,7 @@ def _cross_validate(
     if refitter.fitted:
         _require_regression(refitter.fitted, y)
         names = refitter.fitted.output_names or names
-    y = as_floats(y, "y")
+    y = _observed(y)
     shape = (refitter.n_rows, *(y.shape[1:2] if y.shape[1:] != (1,) else ()))
     y = _like_targets(y, "y", shape)
     noise = None if noise_variance is None else _read_noise(noise_variance, shape)
@@ -117,35 +140,64 @@ def _cross_validate(
     for split, posterior in refitter.fits(y, cv, progress):
         _require_regression(posterior, y)
         rows = split[1]
-        encoded, is_unknown = _with_average_levels(refitter.take(), posterior.encoding)
-        plain = replace(posterior, encoding=Encoding.numeric(encoded.shape[1]))
-        table = Table(encoded[rows], plain.encoding)
+        table, is_unknown = _with_average_levels(refitter.take(), posterior, rows)
         given, extra = None if noise is None else noise[rows], refitter.extra_noise(split)
-        fold[rows], n_unknown = len(folds), n_unknown + int(is_unknown[rows].sum())
-        folds.append(_predict(None, plain, table, rows, given, extra, False, n_threads))
+        fold[rows], n_unknown = len(folds), n_unknown + int(is_unknown.sum())
+        folds.append(_predict(None, posterior, table, rows, given, extra, False, n_threads))
     # A search over models may choose one without intervals in just some folds.
     labels = next((f.labels for f in folds if f.labels.why_no_variance), folds[0].labels)
-    note = (
-        f"For {count(n_unknown, 'row')}, the fit had not seen the level of a category, and took "
-        "the average level."
-    )
-    notes = [note if n_unknown else ""] * len(labels.shares)
+    notes = [_note_on_levels(n_unknown)] * len(labels.shares)
     labels = replace(labels, method="cross_validated", output_names=names, notes=notes)
     return _report(labels, y, folds, fold)
 
 
-def _with_average_levels(X: Any, encoding: Encoding) -> tuple[Array, np.ndarray]:
-    """X encoded, and which rows have a level that the model refuses. They get an even blend."""
+def _test_classes(model: Any, posterior: Posterior, X: Any, y: Any) -> ClassCheck:
+    if not len(table := Table(X, posterior.encoding, "X", posterior.takes_gaps)):
+        raise ValueError("X has no rows. A check needs at least one.")
+    observed = read_observed(model, posterior, y, len(table))
+    table.report_unknown_levels()
+    labels = labels_of_check(posterior, table, "held_out")
+    return ClassCheck(labels, *observed, probabilities(posterior, table))
+
+
+def _cross_validate_classes(
+    refitter: Refitter, y: Any, cv: Any, progress: bool | None
+) -> ClassCheck:
+    classes, codes = read_classes(y, refitter.n_rows)
+    found, fold, n_unknown = np.zeros((len(codes), len(classes))), np.zeros_like(codes), 0
+    for k, ((fitted, rows), posterior) in enumerate(refitter.fits(classes[codes], cv, progress)):
+        table, is_unknown = _with_average_levels(refitter.take(), posterior, rows)
+        # A class that a fit never saw keeps a probability of 0.
+        found[np.ix_(rows, np.unique(codes[fitted]))] = probabilities(posterior, table)
+        fold[rows], n_unknown = k, n_unknown + int(is_unknown.sum())
+    labels = labels_of_check(posterior, table, "cross_validated", _note_on_levels(n_unknown))
+    return ClassCheck(labels, classes, codes, found, fold)
+
+
+def _note_on_levels(n_unknown: int) -> str:
+    which = f"For {count(n_unknown, 'row')}, the fit had not seen the level of a category"
+    return f"{which}, and took the average level." if n_unknown else ""
+
+
+def _observed(y: Any) -> Array:
+    is_several = np.ndim(y) == 2 and np.shape(y)[1] > 1
+    return read_targets(y, len(y)) if is_several else as_floats(y, "y")
+
+
+def _with_average_levels(X: Any, posterior: Posterior, rows: Indices) -> tuple[Table, np.ndarray]:
+    """These rows encoded, and which have a level that the model refuses. They get an even blend."""
+    encoding = posterior.encoding
     accepting = [replace(f, accepts_gaps=True) if f.levels else f for f in encoding.features]
     wider = replace(encoding, features=tuple(accepting))
-    encoded = Table(X, wider).encode()
+    encoded = Table(X, wider, "X", posterior.takes_gaps).encode()[rows]
     is_unknown, added = np.zeros(len(encoded), bool), []
     for feature, span in zip(encoding.features, wider.spans, strict=True):
         if feature.levels and not (feature.accepts_gaps or feature.ignored):
             added.append(other := span.stop - 1)
             encoded[:, span.start : other] += encoded[:, [other]] / len(feature.levels)
             is_unknown |= encoded[:, other] > 0
-    return np.delete(encoded, added, axis=1), is_unknown
+    plain = Encoding.numeric(encoding.width)
+    return Table(np.delete(encoded, added, axis=1), plain, "X", posterior.takes_gaps), is_unknown
 
 
 def _predict(
@@ -169,19 +221,24 @@ def _predict(
         n_threads = executor.backend.n_workers(executor.rule, posterior.components)
     executor.backend = executor.backend.with_threads(n_threads)
     predictions, predictives = [], []
+    if isinstance(posterior.link, Bounds):
+        bounded = predict_quantity(posterior, table, Clipped.of_model(posterior))
     for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):
         mixture, means, variances = posterior.outputs[k], found.mean[..., 0], None
         if not why:
             pairs = zip(mixture.components, means, strict=True)
             own = [_noise_at(component, noises[component], F, extra) for component, F in pairs]
             variances = found.variances[..., 0] + (own if given is None else given[:, k])
-        predictions.append(_prediction_of_y(posterior, k, means))
+        if isinstance(link := posterior.link_of(k), Bounds):
+            predictions.append(bounded[:, k])
+        else:
+            predictions.append(_prediction_of_y(posterior, k, means))
         moments = Moments(means, variances)
-        predictives.append(Predictive(rows, mixture.shares, moments, posterior.link))
+        predictives.append(Predictive(rows, mixture.shares, moments, link))
 
     is_average = given is None and any(noise and noise.is_average for noise in noises.values())
     notes = [_AVERAGE_NOISE if is_average and not why else ""] * len(predictives)
-    labels = Labels.of(posterior, executor.rule, executor.baseline, table.names)
+    labels = Labels.of(posterior, executor.rule, executor.baseline, posterior.encoding.names)
     labels = replace(labels, method="held_out", units="y", why_no_variance=why, notes=notes)
     return _Predicted(labels, np.column_stack(predictions), predictives)
 
@@ -208,7 +265,7 @@ def _require_regression(posterior: Posterior, y: Any) -> None:
     ):
         raise UnsupportedModelError(
             f"The model gives {link.units}, and gpattr does not know how that relates to y. "
-            "check takes a regression model."
+            "check takes a regression model, or a classifier with probabilities."
         )
 
 
@@ -216,7 +273,7 @@ def _prediction_of_y(posterior: Posterior, output: int, means: Array) -> Array:
     """From the components' means (C, P). A list of models predicts the average of theirs."""
     own = shares_by_member(posterior.outputs[output].shares, posterior.members_of(output))
     totals = own.sum(axis=1)
-    return totals @ posterior.link.undo(own @ means / totals[:, None])
+    return totals @ posterior.link_of(output).undo(own @ means / totals[:, None])
 
 
 def _like_targets(values: Array, name: str, shape: tuple[int, ...]) -> Array:

@@ -13,6 +13,7 @@ from gpattr._backends.executor import base_value_of, no_baseline
 from gpattr._background.sample import rows_for_effects
 from gpattr._explain import joint
 from gpattr._explain.average import measure_average, read_weights
+from gpattr._explain.drawn_quantity import ModelDraws
 from gpattr._explain.effect import KINDS, measure_effect
 from gpattr._explain.importance import measure_importance
 from gpattr._explain.quantity import derive, read_quantity
@@ -83,9 +84,10 @@ class Explainer(ForOneVersion):
         the others. For a model without names, they are the names of the table's columns.
     method : {"integrated_gradients", "shapley"}
         "shapley" gives shap's interventional values, exactly. A group or a category is one player.
-    quantity : {"mean", "std", "probability", "response"} or a BoTorch acquisition function
+    quantity : {"mean", "std", "probability", "response", "latent"} or an acquisition function
         What is explained: the posterior mean or std, a classifier's probability, y for a model of
-        log(y), or an analytic acquisition's value. Only the mean has error bars.
+        log(y), or the value of an analytic acquisition of BoTorch's. For a model with a
+        `target_range`, "mean" keeps to that range, and "latent" is the function before it.
     output_names : str or list of str, optional
         What to call the target, or each output, in place of any names that the model knows.
     uncertainty : {"auto", "none", "variance", "covariance"}
@@ -133,7 +135,7 @@ class Explainer(ForOneVersion):
 
         given: Baseline | None = None
         if background is not None:
-            given = read_background(background, background_weights, exact.encoding)
+            given = read_background(background, background_weights, exact)
         elif baseline is not None:
             given = read_baseline(baseline, exact)
         self._has_background, self._has_own_baseline = background is not None, given is not None
@@ -164,8 +166,9 @@ class Explainer(ForOneVersion):
         spare_tol = self._tol if all(new is old for new, old in pairs) else None
         kind = BACKENDS[backend] if device == "cpu" else partial(CudaBackend, device=device)
         self._backend, self._device = kind(n_threads, spare_tol), device
+        self._draws = ModelDraws(self._model, self._backend)
         #: What the rules are applied to.
-        self._posterior = derive(self._model, self._quantity, self._backend)
+        self._posterior = derive(self._draws, self._quantity, self._backend)
         if uncertainty not in ("auto", "none"):
             self._require_variance()
         self._asked = cast(Uncertainty, "variance" if uncertainty == "auto" else uncertainty)
@@ -305,7 +308,7 @@ class Explainer(ForOneVersion):
         The arguments are as in calling the explainer.
         """
         posterior, backend = self._on_threads(n_threads)
-        table, rule = Table(backend.adopt(X), posterior.encoding), self._gradient
+        table, rule = self._table(X), self._gradient
         uncertainty = self._uncertainty_for(rule)
         request = Request(posterior, rule, backend, table, *no_baseline(posterior), uncertainty)
         result = gradients_from(request, request.run(out, progress)[0])
@@ -542,7 +545,7 @@ class Explainer(ForOneVersion):
         if n_threads is None:
             return self._posterior, self._backend
         backend = self._backend.with_threads(n_threads)
-        return derive(self._model, self._quantity, backend), backend
+        return derive(self._draws, self._quantity, backend), backend
 
     def _read_baseline(self, baseline: Any) -> tuple[Baseline, Array]:
         """That of one call, and its base value."""
@@ -583,8 +586,11 @@ class Explainer(ForOneVersion):
             warn_if_far(baseline, model)
         return baseline, base_value_of(baseline, self._posterior)
 
+    def _table(self, X: Any) -> Table:
+        return Table(self._backend.adopt(X), self._model.encoding, "X", self._model.takes_gaps)
+
     def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
-        table = Table(self._backend.adopt(X), self._posterior.encoding)
+        table = self._table(X)
         chosen, base_value = self._read_baseline(baseline)
         require_match(chosen, table)
         posterior, backend = self._on_threads(n_threads)

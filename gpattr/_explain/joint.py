@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from gpattr._backends.executor import Executor
+from gpattr._backends.fillings import Filled
 from gpattr._posterior import Component, Moments, mixture_moments
 from gpattr._rules import Batch
 from gpattr._support.errors import overflow_error
@@ -48,12 +49,15 @@ def samples(
 
 def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[Batch, Progress]:
     """All the points as one batch, and a bar that counts their pairs."""
-    P, components = len(executor.table), executor.posterior.components
+    executor.table.check()
+    filled = executor.table.has_gaps and Filled.of(executor.posterior, executor.batch())
+    P, components = len(filled.batch if filled else executor.table), executor.posterior.components
     size, n_outputs = P * executor.rule.n_columns, len(executor.posterior.outputs)
     rank = max(component.basis.size for component in components)
     require_memory(
         size * ((n_outputs + 3) * size + rank + (n_outputs + 2) * n_samples),
-        f"The joint posterior of {P:,} points",
+        f"The joint posterior of {P:,} points"
+        + (", counting those tried for gaps," if filled else ""),
         'Use fewer points, or uncertainty="covariance" for each point on its own.',
     )
     executor.table.report_unknown_levels()
@@ -64,13 +68,16 @@ def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[B
 
 def _gaussian(executor: Executor, batch: Batch, bar: Progress, component: Component) -> Moments:
     """The mean (P·G,) and the covariance (P·G, P·G)."""
-    rule, backend = executor.rule, executor.backend
+    rule, backend, filled = executor.rule, executor.backend, Filled.of(executor.posterior, batch)
+    batch = filled.batch if filled else batch
     with np.errstate(over="ignore", invalid="ignore"):
-        mean = backend.moments(rule, component, batch, "none").mean.ravel()
+        mean = backend.moments(rule, component, batch, "none").mean
         joint = backend.joint_covariance(rule, component, batch, bar)
     if not np.isfinite(joint).all():
         raise overflow_error()
-    return Moments(mean, joint)
+    if filled:
+        mean, joint = filled.mean(mean), filled.covariance(mean, joint.reshape(mean.shape * 2))
+    return Moments(mean.ravel(), joint.reshape(mean.size, mean.size))
 
 
 def _root(covariance: Array) -> Array:

@@ -1,8 +1,9 @@
 """A function of the posterior, such as its std, as a model of its own.
 
-That model has a mean function and nothing else, so every rule serves it, without error bars.
+That model has a mean function, so every rule serves it. Any error bars come from its basis.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,13 @@ import numpy as np
 
 from gpattr._adapters import is_acquisition, to_quantity
 from gpattr._backends import Backend
+from gpattr._explain.drawn_quantity import N_DRAWS, DrawnQuantity, ModelDraws
 from gpattr._posterior import (
+    Bounds,
     Component,
     DerivedMean,
     Encoding,
+    Factor,
     KernelBasis,
     Logarithm,
     Mixture,
@@ -21,9 +25,9 @@ from gpattr._posterior import (
     Sigmoid,
 )
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.marginals import BasisSlopes, evaluate
-from gpattr._posterior.observation import UnknownLink
-from gpattr._posterior.quantities import Probability, Quantity, Response, Std
+from gpattr._posterior.marginals import Bases, evaluate
+from gpattr._posterior.observation import Observation, UnknownLink
+from gpattr._posterior.quantities import Clipped, Probability, Quantity, Response, Std
 from gpattr._rules import Batch, Gradient, Value
 from gpattr._support.errors import Argument, Message, UnsupportedModelError
 from gpattr._support.memory import blocks
@@ -33,7 +37,7 @@ from gpattr._support.workers import Workers
 from gpattr.kernels import Constant
 from gpattr.kernels._protocol import has_one_peak
 
-QUANTITIES = ("mean", "std", "probability", "response")
+QUANTITIES = ("mean", "std", "probability", "response", "latent")
 #: Rows in a block. Each block reads the whole covariance factor once.
 _ROWS = 192
 #: The longest first panel among the data, in length scales.
@@ -49,7 +53,9 @@ def read_quantity(quantity: Any, posterior: Posterior) -> Quantity | None:
             f"quantity must be one of {QUANTITIES}, or an analytic BoTorch acquisition function "
             f"such as LogExpectedImprovement(model, best_f); got {quantity!r}."
         )
-    elif quantity == "mean":
+    elif quantity in ("mean", "response") and isinstance(posterior.link, Bounds):
+        found, name = Clipped.of_model(posterior), "A bounded target"
+    elif quantity in ("mean", "latent"):
         return None
     else:
         name = Argument(f'quantity="{quantity}"')
@@ -80,30 +86,46 @@ def _refusal(name: str, why: str) -> UnsupportedModelError:
     return UnsupportedModelError(Message(name, f" is not supported for this model: {why}"))
 
 
-def derive(posterior: Posterior, quantity: Quantity | None, backend: Backend) -> Posterior:
+def derive(draws: ModelDraws, quantity: Quantity | None, backend: Backend) -> Posterior:
     """The model whose prediction is the quantity."""
+    posterior = draws.posterior
     if quantity is None:
         return posterior
-    slopes = _BasisSlopes(posterior, backend)
-    empty = KernelBasis(Constant(0.0), np.zeros((0, posterior.encoding.width)))
+    bases, width = _NativeBases(posterior, backend), posterior.encoding.width
     why = f"the quantity explained ({quantity.units}) is not random, so it has no error bars"
     is_scalar = quantity.joins_outputs and posterior.multi_output
-    means = (
-        _QuantityMean(quantity, posterior, output, slopes, backend)
-        for output in range(1 if is_scalar else len(posterior.outputs))
-    )
-    components = (Component(empty, np.zeros(0), mean=mean, why_no_factor=why) for mean in means)
-    return Posterior(
-        tuple(map(Mixture.of, components)),
-        posterior.encoding,
-        posterior.training_mean,
-        posterior.multi_output and not is_scalar,
+
+    def mixture(output: int) -> Mixture:
+        link, own = (
+            UnknownLink(quantity.units, limits=quantity.limits(output)),
+            posterior.outputs[output],
+        )
+        if quantity.is_plain(output):
+            return replace(own, components=tuple(c.observed(link=link) for c in own.components))
+        mean = _QuantityMean(quantity, posterior, output, bases, backend)
+        empty = KernelBasis(Constant(0.0), np.zeros((0, width)))
+        part = Component(
+            empty, np.zeros(0), mean=mean, observation=Observation(link=link), why_no_factor=why
+        )
+        if (each := quantity.of_one_function) is None:
+            return Mixture.of(part)
+        if reason := draws.value.why_no_variance(*posterior.components):
+            return Mixture.of(replace(part, why_no_factor=reason))
+        basis = DrawnQuantity(np.zeros(width), draws, each, output, backend)
+        factor = Factor(np.eye(N_DRAWS), np.ones(N_DRAWS), triangular=True)
+        return Mixture.of(replace(part, basis=basis, weights=np.zeros(N_DRAWS), factor=factor))
+
+    return replace(
+        posterior,
+        outputs=tuple(map(mixture, range(1 if is_scalar else len(posterior.outputs)))),
+        multi_output=posterior.multi_output and not is_scalar,
         output_names=None if is_scalar else posterior.output_names,
-    ).with_link(UnknownLink(quantity.units))
+        diagnostics=posterior.diagnostics if quantity.of_one_function else None,
+    )
 
 
-class _BasisSlopes:
-    """`BasisSlopes`, from the backend's own loops for gradients."""
+class _NativeBases:
+    """`Bases`, from the backend's own loops."""
 
     def __init__(self, posterior: Posterior, backend: Backend) -> None:
         self._backend = backend.with_threads(1)
@@ -114,7 +136,11 @@ class _BasisSlopes:
         for rule, latent in self._latents.values():
             backend.prepare(rule, latent)
 
-    def __call__(self, component: Component, Z: Array, weights: Array) -> Array:
+    def values(self, component: Component, Z: Array) -> Array:
+        rule, latent = self._latents[component]
+        return self._backend.of_basis(Value(rule.encoding), latent, Batch(Z, Z[None, :1]))[:, 0]
+
+    def slopes(self, component: Component, Z: Array, weights: Array) -> Array:
         rule, latent = self._latents[component]
         slopes = np.empty((*Z.shape, weights.shape[2]))
         for rows in blocks(len(Z), Z.shape[1] * latent.basis.size, 2**17):
@@ -129,11 +155,12 @@ class _QuantityMean(DerivedMean):
         quantity: Quantity,
         posterior: Posterior,
         output: int,
-        slopes: BasisSlopes,
+        bases: Bases,
         backend: Backend,
     ) -> None:
-        self._evaluate = partial(evaluate, quantity, posterior, output)
-        self._components, self._slopes, self._backend = posterior.components, slopes, backend
+        self._evaluate = partial(evaluate, quantity, posterior, output, bases=bases)
+        self._components, self._backend = posterior.components, backend
+        self.has_error_bars = quantity.of_one_function is not None
         self.has_many_kinks = any(
             len(leaf._active_dims(part.basis.n_inputs)) == 1 and getattr(leaf, "nu", 0) == 1.5
             for part in self._components
@@ -142,16 +169,16 @@ class _QuantityMean(DerivedMean):
         )
 
     def __call__(self, X: Array) -> Array:
-        return np.concatenate([X[:0, 0], *(part.value for part in self._in_blocks(X, None))])
+        return np.concatenate([X[:0, 0], *(part.value for part in self._in_blocks(X, False))])
 
     def slope_at(self, X: Array) -> Array:
-        return np.concatenate([X[:0], *(part.slope for part in self._in_blocks(X, self._slopes))])
+        return np.concatenate([X[:0], *(part.slope for part in self._in_blocks(X, True))])
 
-    def _in_blocks(self, X: Array, slopes: BasisSlopes | None) -> list[Dual]:
+    def _in_blocks(self, X: Array, with_slopes: bool) -> list[Dual]:
         def run(rows: slice) -> Dual:
             # Callers look for overflow in the result, where they can name its row.
             with np.errstate(all="ignore"):
-                return self._evaluate(X[rows], slopes)
+                return self._evaluate(X[rows], with_slopes=with_slopes)
 
         parts = list(blocks(len(X), 1, _ROWS))
         n_threads = max(1, min(self._backend.n_threads, len(parts)))

@@ -15,7 +15,7 @@ from gpattr._adapters.libraries import class_names
 from gpattr._inputs.folds import Split, splits_of
 from gpattr._inputs.reading import open_table, require_matrix
 from gpattr._inputs.table import Table
-from gpattr._inputs.training import training_data
+from gpattr._inputs.training import training_table
 from gpattr._models.estimator import Estimator
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._posterior import Posterior
@@ -80,7 +80,7 @@ class Refitter:
     def fits(self, y: Array, cv: Any, progress: bool | None) -> Iterator[tuple[Split, Posterior]]:
         """A fit for each split. What several of them warn of is said once, at the end."""
         if isinstance(self._model, Estimator):
-            training_data(self.take(), y)  # Names a bad cell by its row in the whole table.
+            training_table(self.take())  # Names a bad cell by its row in the whole table.
         splits = splits_of(cv, self.take(), y, self._features)
         given: dict[tuple[type[Warning], str], dict[int, Any]] = defaultdict(dict)
         with Progress(progress, len(splits), "fits") as bar:

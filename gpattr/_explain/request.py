@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpattr._backends.executor import Executor
+from gpattr._backends.fillings import predict_with_gaps
 from gpattr._explain.buffers import result_arrays
 from gpattr._inputs.groups import Grouping
 from gpattr._results.labels import Labels
@@ -57,5 +58,7 @@ class Request(Executor):
         self.table.require_unedited()
         values = np.empty((len(self.table), len(self.posterior.outputs)))
         for rows in blocks(len(values), self.posterior.encoding.width):
-            values[rows] = self.posterior.predict(self.table.encode(rows))
+            points = self.table.encode(rows)
+            for output, column in enumerate(values.T):
+                column[rows] = predict_with_gaps(self.posterior, output, points)
         return values

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpattr._backends.executor import Executor
+from gpattr._backends.fillings import Filled
 from gpattr._explain.draws.functions import DrawnFunctions, count_of_draws, warn_if_unresolved
 from gpattr._explain.draws.waves import LONGEST_PATH
 from gpattr._explain.stream import PointStream
@@ -86,10 +87,13 @@ def average_over_points(
 def _sum_batch(
     statistic: Statistic, executor: Executor, drawn: list[DrawnFunctions], batch: Batch
 ) -> _Sums:
-    terms, n_too_long = [], []
+    terms, n_too_long, filled = [], [], Filled.of(executor.posterior, batch)
     with single_threaded_blas(0), np.errstate(over="ignore", invalid="ignore"):
         for functions in drawn:
-            answers = functions.answers(executor.rule, executor.backend, batch)
+            answers = functions.answers(
+                executor.rule, executor.backend, filled.batch if filled else batch
+            )
+            answers = filled.one_for_each_draw(answers) if filled else answers
             terms.append(statistic(answers).sum(axis=0).T[functions.order])
             n_too_long += functions.count_too_long(batch)
     return _Sums(len(batch), np.array(terms), n_too_long)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._inputs.gaps import imputer_of
 from gpattr._inputs.reading import as_mapping
 from gpattr._inputs.table import Table
 from gpattr._posterior import Background, Encoding, Feature, Posterior
@@ -137,7 +138,7 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
     return OwnBaselines(table)
 
 
-def read_background(background: Any, weights: Any, encoding: Encoding) -> SharedBaseline:
+def read_background(background: Any, weights: Any, posterior: Posterior) -> SharedBaseline:
     kind = type(background)
     if kind.__name__ == "DenseData" and kind.__module__.partition(".")[0] == "shap":
         if weights is not None:
@@ -145,7 +146,7 @@ def read_background(background: Any, weights: Any, encoding: Encoding) -> Shared
                 "The result of shap.kmeans has its own weights. Leave out background_weights."
             )
         background, weights = _rows_of_kmeans(background), background.weights
-    table = Table(background, encoding, "background")
+    table = Table(background, posterior.encoding, "background", posterior.takes_gaps)
     if not 1 <= len(table) <= MAX_BACKGROUND_ROWS:
         raise ValueError(
             f"background has {len(table):,} rows, and must have from 1 to "
@@ -153,6 +154,8 @@ def read_background(background: Any, weights: Any, encoding: Encoding) -> Shared
         )
     table.report_unknown_levels()
     encoded, cells = table.encode().copy(), table.values()
+    if table.has_gaps:
+        encoded = imputer_of(posterior).completed(encoded, np.random.default_rng(0))
     if weights is None:
         description = _rows(len(table), "background")
         return SharedBaseline(encoded, cells, table.own_names, None, description)

@@ -66,7 +66,9 @@ def numbers_of(cells: np.ndarray) -> Array:
     return numbers
 
 
-def fill_levels(feature: Feature, levels: Levels, cells: np.ndarray, encoded_out: Array) -> None:
+def fill_levels(
+    feature: Feature, levels: Levels, cells: np.ndarray, encoded_out: Array, takes_gaps: bool
+) -> None:
     """Mark each cell's level in an array of zeros. A mapping gives the shares of a blend."""
     codes = level_codes(feature, levels, cells)
     known = np.flatnonzero(codes != UNKNOWN)
@@ -74,6 +76,8 @@ def fill_levels(feature: Feature, levels: Levels, cells: np.ndarray, encoded_out
     for position in np.flatnonzero(codes == UNKNOWN).tolist():
         if isinstance(cell := cells[position], Mapping):
             encoded_out[position] = _blend(feature, levels, cell, position)
+        elif takes_gaps and is_missing(cell):
+            encoded_out[position] = np.nan
         elif feature.gap_marker == "none" and is_number(cell) and is_missing(cell):
             remedy = "The pipeline was fitted with None for a missing value, not NaN. Pass None."
             raise BadCell(position, "NaN", remedy)

@@ -1,6 +1,6 @@
 """The names of a model's outputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,11 +21,12 @@ def with_output_names(posterior: Posterior, given: Any) -> Posterior:
     return replace(posterior, output_names=names)
 
 
-def target_names(y: Any, features: list[str]) -> tuple[str] | None:
-    """The name of a Series, or of a table's one column, as a posterior's `output_names`.
+def target_names(y: Any, features: list[str]) -> tuple[str, ...] | None:
+    """The name of a Series, or those of a table's columns, as a posterior's `output_names`.
 
     A y that was computed from a feature inherits that feature's name, which would mislead.
     """
-    names = list(getattr(y, "column_names", getattr(y, "columns", [getattr(y, "name", None)])))
-    is_name = len(names) == 1 and isinstance(names[0], str) and names[0] not in ("", *features)
-    return (str(names[0]),) if is_name else None
+    columns = y.keys() if isinstance(y, Mapping) else [getattr(y, "name", None)]
+    names = list(getattr(y, "column_names", getattr(y, "columns", columns)))
+    are_names = all(isinstance(name, str) and name not in ("", *features) for name in names)
+    return tuple(map(str, names)) if are_names else None

@@ -44,9 +44,14 @@ class Table:
     _checksums: Checksums | None = None
     #: Whether `keep` has copied or checksummed the rows, and whether an edit has been found.
     _kept = _edited = False
+    #: Whether `encode` has met such a value.
+    has_gaps = False
 
-    def __init__(self, X: Any, encoding: Encoding, name: str = "X") -> None:
-        self.encoding, self.name = encoding, name
+    def __init__(
+        self, X: Any, encoding: Encoding, name: str = "X", takes_gaps: bool = False
+    ) -> None:
+        """With `takes_gaps`, a missing value that has no encoded column becomes NaN."""
+        self.encoding, self.name, self.takes_gaps = encoding, name, takes_gaps
         self._matrix, columns, self.index = open_table(X, name)
         #: The features' names: the model's or, where it has none, the table's.
         self.names = encoding.names
@@ -235,10 +240,12 @@ class Table:
                 if feature.levels is None:
                     self._fill_numbers(position, rows, own)
                 else:
-                    fill_levels(feature, self._levels[position], self._cells(position, rows), own)
+                    cells, levels = self._cells(position, rows), self._levels[position]
+                    fill_levels(feature, levels, cells, own, self.takes_gaps)
             except BadCell as bad:
                 row = row_numbers[bad.position]
                 raise self._error(bad.found, position, row, bad.remedy, bad.kind) from None
+        self.has_gaps |= self.takes_gaps and bool(np.isnan(encoded).any())
         return encoded
 
     @cached_property
@@ -287,10 +294,8 @@ class Table:
     def _fill_numbers(self, position: int, rows: slice, encoded_out: Array) -> None:
         numbers = numbers_of(self._cells(position, rows))
         feature = self.encoding.features[position]
-        missing = np.zeros(len(numbers), dtype=bool)
-        if feature.accepts_gaps:
-            encoded_out[:, -1] = missing = np.isnan(numbers)
-            numbers[missing] = 0
+        missing = np.isnan(numbers) & (feature.accepts_gaps or self.takes_gaps)
+        numbers[missing] = 0
         if not np.isfinite(numbers).all():
             is_bad = np.isnan if np.isnan(numbers).any() else np.isinf
             what = "a missing value (NaN)" if is_bad is np.isnan else "an infinite value"
@@ -304,6 +309,10 @@ class Table:
                 remedy = f"The model's transform of it ({warp}) has no value there."
                 row = range(self._length)[rows][outside[0]]
                 raise self._error(f"{numbers[outside[0]]:g}", position, row, remedy)
+        if feature.accepts_gaps:
+            encoded_out[:, -1] = missing
+        else:
+            encoded_out[missing] = np.nan
 
     def rates(self, rows: slice) -> Array:
         """(p, E): each encoded column's slope in its feature. It is NaN where there is none."""

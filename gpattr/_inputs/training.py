@@ -10,13 +10,13 @@ from gpattr._inputs.cells import labels_of
 from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
 from gpattr._inputs.table import Table
 from gpattr._posterior import Encoding, Feature
-from gpattr._support.checks import as_floats, is_number
+from gpattr._support.checks import is_number
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 
 
-def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
-    """Check a training set. A data frame's text columns become categories."""
+def training_table(X: Any) -> tuple[Encoding, Array]:
+    """The encoded rows, with NaN in gaps. A data frame's text columns become categories."""
     matrix, columns, _ = open_table(X, "X")
     if matrix is not None:
         require_matrix(matrix, "X")
@@ -25,23 +25,22 @@ def training_data(X: Any, y: Any) -> tuple[Encoding, Array, Array]:
         named = all(isinstance(name, str) for name in columns)
         names = list(columns) if named else encoding.names
         encoding = Encoding(tuple(map(_feature_of, names, columns.values())), named)
-    table = Table(X, encoding) if encoding.features else None
-    # The odd wording of the next three errors is what scikit-learn's estimator checks look for.
+    table = Table(X, encoding, takes_gaps=True) if encoding.features else None
+    # The odd wording of the next two errors is what scikit-learn's estimator checks look for.
     if table is None or not len(table):
         shape = (0, len(columns)) if matrix is None else matrix.shape
         found = f"{shape[1]} feature(s) (shape={shape}) while a minimum of 1 is required"
         raise ValueError(f"X is empty: it has {'no rows' if shape[1] else found}.")
-    if y is None:
-        raise ValueError("A fit requires y to be passed, but the target y is None.")
-    if any(getattr(getattr(part, "dtype", None), "kind", "") == "c" for part in (matrix, y)):
+    if getattr(getattr(matrix, "dtype", None), "kind", "") == "c":
         raise ValueError("Complex data not supported: X and y must hold real numbers.")
-    target = as_floats(y, "y")
-    if target.shape not in ((len(table),), (len(table), 1)):
-        raise ValueError(
-            f"y must hold one number for each of X's {len(table)} rows; got shape {target.shape}."
-        )
     require_memory(len(table) * encoding.width, "The training table", "Use fewer rows.")
-    return encoding, table.encode(), target.reshape(-1)
+    # Sums round differently in another layout, and a fit should not depend on the user's.
+    encoded = np.ascontiguousarray(table.encode())
+    for empty in np.flatnonzero(np.isnan(encoded[0])):
+        if np.isnan(encoded[:, empty]).all():
+            name = encoding.names[encoding.owners[empty]]
+            raise ValueError(f"X's column {name!r} has no values: all are missing (NaN). Drop it.")
+    return encoding, encoded
 
 
 def _feature_of(name: str, column: Column) -> Feature:

@@ -8,8 +8,11 @@ from typing import Any, cast
 import numpy as np
 
 from gpattr._inputs.outputs import target_names
-from gpattr._inputs.training import training_data
+from gpattr._inputs.targets import read_ranges, read_targets, sides_of
+from gpattr._inputs.training import training_table
+from gpattr._models.targets import Target
 from gpattr._posterior import Encoding
+from gpattr._posterior.observation import IDENTITY
 from gpattr._support.checks import positive_floats
 from gpattr._support.errors import warn
 from gpattr._support.types import Array, Indices
@@ -30,24 +33,45 @@ def checked_noise(value: Any, n_rows: int, *, allow_zero: bool) -> float | Array
     return noise if noise.ndim else float(noise)
 
 
-def checked_data(X: Any, y: Any) -> tuple[Encoding, Array, Array, tuple[str] | None]:
-    """The encoding, the encoded X, y as a vector, and the name of y if it has one."""
-    encoding, X, target = training_data(X, y)
-    if isinstance(y, np.ndarray) and y.ndim == 2 and "sklearn" in sys.modules:
+def checked_table(X: Any) -> tuple[Encoding, Array]:
+    encoding, X = training_table(X)
+    sizes = np.maximum(np.fmax.reduce(X), -np.fmin.reduce(X))
+    for name, size in zip(input_names(encoding), sizes, strict=True):
+        _require_ordinary_size(size, f"X's column {name!r}")
+    return encoding, X
+
+
+def checked_targets(y: Any, encoding: Encoding, n_rows: int, target_range: Any) -> list[Target]:
+    Y, targets = read_targets(y, n_rows), []
+    warn_if_column(y)
+    names = target_names(y, encoding.names) or [None] * Y.shape[1]
+    labels = [
+        name or (f"y's column {k}" if len(names) > 1 else "y") for k, name in enumerate(names)
+    ]
+    ranges = read_ranges(target_range, labels)
+    for column, name, label, bounds in zip(Y.T, names, labels, ranges, strict=True):
+        rows = np.flatnonzero(~np.isnan(column))
+        _require_ordinary_size(np.abs(values := column[rows]).max(), label if names[1:] else "y")
+        sides = None if bounds is None else sides_of(values, bounds, label, rows)
+        targets.append(Target(rows, values, name, bounds or IDENTITY, sides))
+    return targets
+
+
+def warn_if_column(y: Any) -> None:
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and "sklearn" in sys.modules:
         from gpattr._models.sklearn_errors import DataConversionWarning
 
         found = "A column-vector y was passed when a 1d array was expected. It is read as one."
         warn(found, DataConversionWarning)
-    # Beyond these limits, a square times the bounds of a fit would not fit in a float64.
-    sizes = np.append(np.maximum(X.max(axis=0), -X.min(axis=0)), np.abs(target).max())
-    places = [*(f"X's column {name!r}" for name in input_names(encoding)), "y"]
-    for place, size in zip(places, sizes, strict=True):
-        if size and not 1e-100 <= size <= 1e100:
-            raise ValueError(
-                f"{place} is too {'large' if size > 1 else 'small'} to fit: its largest value is "
-                f"{size:.3g}, and the limits are 1e-100 and 1e100. Rescale it."
-            )
-    return encoding, X, target, target_names(y, encoding.names)
+
+
+def _require_ordinary_size(size: float, place: str) -> None:
+    """Beyond these limits, a square times the bounds of a fit would not fit in a float64."""
+    if size and not 1e-100 <= size <= 1e100:
+        raise ValueError(
+            f"{place} is too {'large' if size > 1 else 'small'} to fit: its largest value is "
+            f"{size:.3g}, and the limits are 1e-100 and 1e100. Rescale it."
+        )
 
 
 def input_names(encoding: Encoding) -> list[str]:

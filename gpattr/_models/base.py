@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._backends.prediction import predict
+from gpattr._backends.prediction import covariance, predict, predict_quantity
 from gpattr._inputs.table import Table, WidthError
-from gpattr._posterior import Posterior
+from gpattr._posterior import Bounds, Posterior
+from gpattr._posterior.quantities import Clipped
 from gpattr._support.errors import NotFittedError, UncertaintyUnavailableError
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
@@ -49,6 +50,9 @@ class FittedModel:
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The posterior mean of the latent function F, which leaves out observation noise.
 
+        With a `target_range`, it is that of F held within the range. For a row with gaps, it is an
+        average over the values that they might have had.
+
         Parameters
         ----------
         X : (P, D) array or table
@@ -67,24 +71,35 @@ class FittedModel:
         lacking = [part.why_no_factor for part in posterior.components if part.factor is None]
         if (return_std or return_cov) and lacking:
             raise UncertaintyUnavailableError(f"There is no variance: {lacking[0]}.")
-        try:
-            table = Table(X, posterior.encoding)
-        except WidthError as error:
-            # scikit-learn's estimator checks look for these words.
-            usual = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
-            raise ValueError(f"{error} (X has {error.found} features, but {usual}.)") from None
-        outputs = posterior.outputs
-        size = len(table) * len(outputs) * (2 if return_std else 1)
-        require_memory(size, f"Predicting {len(table):,} points", "Pass fewer rows at a time.")
-        table.report_unknown_levels()
-        mean = np.empty((len(table), len(outputs)))
+        is_bounded = isinstance(posterior.link, Bounds)
+        if return_cov and is_bounded:
+            raise UncertaintyUnavailableError("A bounded target has a std, but no covariance.")
+        table = self._table_of(X, 2 if return_std else 1)
+        mean = np.empty((len(table), len(posterior.outputs)))
         std = np.empty_like(mean) if return_std else mean
-        predict(posterior, table, mean, std if return_std else None)
+        if is_bounded:
+            mean = predict_quantity(
+                posterior, table, Clipped.of_model(posterior), std if return_std else None
+            )
+        else:
+            predict(posterior, table, mean, std if return_std else None)
 
         def shaped(values: Array) -> Array:
             return values if posterior.multi_output else values[..., 0]
 
         if return_cov:
-            covariance = np.stack([output.covariance(table.encode()) for output in outputs], -1)
-            return shaped(mean), shaped(covariance)
+            return shaped(mean), shaped(covariance(posterior, table))
         return (shaped(mean), shaped(std)) if return_std else shaped(mean)
+
+    def _table_of(self, X: Any, values_per_output: int) -> Table:
+        posterior = self._fitted()
+        try:
+            table = Table(X, posterior.encoding, "X", posterior.takes_gaps)
+        except WidthError as error:
+            # scikit-learn's estimator checks look for these words.
+            usual = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise ValueError(f"{error} (X has {error.found} features, but {usual}.)") from None
+        size = len(table) * len(posterior.outputs) * values_per_output
+        require_memory(size, f"Predicting {len(table):,} points", "Pass fewer rows at a time.")
+        table.report_unknown_levels()
+        return table

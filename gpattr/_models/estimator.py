@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gpattr._inputs.targets import read_targets
 from gpattr._models.base import FittedModel
-from gpattr._support.checks import as_floats, checked_weights
+from gpattr._support.checks import checked_weights
+from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import Combination
 
@@ -23,6 +25,11 @@ class Estimator(FittedModel):
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+    def _keep(self, fitted: dict[str, Any]) -> None:
+        """One step drops the earlier fit and stores this one, so that Ctrl-C cannot mix the two."""
+        arguments = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = arguments | fitted
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name. `deep` is for scikit-learn, and has no effect."""
@@ -51,25 +58,31 @@ class Estimator(FittedModel):
         Parameters
         ----------
         X : (P, D) array or table
-        y : (P,) array
+        y : (P,) array, or (P, K)
+            Several targets get the mean of their scores, each on the rows that have it.
         sample_weight : (P,) array, optional
             How much each row counts. By default they count equally.
         """
-        predicted, actual = np.asarray(self.predict(X)), as_floats(y, "y")
-        if len(predicted) == 0 or actual.shape not in (predicted.shape, (len(predicted), 1)):
+        predicted = np.asarray(self.predict(X))
+        weights = self._score_weights(sample_weight, y, len(predicted))
+        predicted, actual = predicted.reshape(len(weights), -1), read_targets(y, len(weights))
+        if actual.shape != predicted.shape:
+            raise ValueError(
+                f"y has {actual.shape[1]} target(s), and the model {predicted.shape[1]}."
+            )
+        return float(
+            np.mean([_r2(*pair, weights) for pair in zip(actual.T, predicted.T, strict=True)])
+        )
+
+    @staticmethod
+    def _score_weights(sample_weight: Any, y: Any, n_rows: int) -> Array:
+        if not n_rows or np.shape(y)[:1] != (n_rows,):
             raise ValueError(
                 f"y must have one value for each row of X, and at least one; got shape "
-                f"{actual.shape} for {len(predicted)} rows."
+                f"{np.shape(y)} for {n_rows} rows."
             )
-        actual, weights = actual.ravel(), None
-        if sample_weight is not None:
-            weights = checked_weights(sample_weight, "sample_weight", len(actual))
-        error = np.average((actual - predicted) ** 2, weights=weights)
-        spread = np.average((actual - np.average(actual, weights=weights)) ** 2, weights=weights)
-        varies = np.ptp(actual if weights is None else actual[weights > 0]) > 0
-        if not varies:  # As in scikit-learn, a constant y scores 1 if it is met exactly, or else 0.
-            return float(error == 0)
-        return float(1 - error / spread)
+        given = np.ones(n_rows) if sample_weight is None else sample_weight
+        return checked_weights(given, "sample_weight", n_rows)
 
     def get_metadata_routing(self) -> Any:
         """What scikit-learn may pass to `score`, when its metadata routing is on."""
@@ -101,9 +114,23 @@ class Estimator(FittedModel):
 
     def __sklearn_tags__(self) -> Any:
         # Only scikit-learn calls this, so it is loaded already.
-        from sklearn.utils import RegressorTags, Tags, TargetTags
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
 
-        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+        targets, inputs = TargetTags(required=True, multi_output=True), InputTags(allow_nan=True)
+        return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=inputs)
+
+
+def _r2(actual: Array, predicted: Array, weights: Array) -> float:
+    counts = ~np.isnan(actual) & (weights > 0)
+    actual, predicted, weights = actual[counts], predicted[counts], weights[counts]
+    error = np.average((actual - predicted) ** 2, weights=weights)
+    if not np.ptp(
+        actual
+    ):  # As in scikit-learn, a constant y scores 1 if it is met exactly, or else 0.
+        return float(error == 0)
+    return float(
+        1 - error / np.average((actual - np.average(actual, weights=weights)) ** 2, weights=weights)
+    )
 
 
 def _replaced(whole: Any, path: list[str], value: Any, key: str) -> Any:

@@ -14,6 +14,9 @@ from gpattr._models.fitting.likelihood import blas_threads_for, solve
 from gpattr._models.problem import Problem
 from gpattr._posterior import Component, Factor, KernelBasis, Observation
 from gpattr._posterior.diagnostics import MOST_ROWS_FOR_DRAWS
+from gpattr._support.checks import positive_int
+from gpattr._support.errors import Argument, Message
+from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 
@@ -26,7 +29,39 @@ _GIVEN_KERNEL_DRAWS = {150: 16, 400: 8}
 def automatic_draws(problem: Problem) -> int:
     taper = _GIVEN_KERNEL_DRAWS if problem.is_kernel_given else _DEFAULT_DRAWS
     counts = [count for most, count in taper.items() if len(problem.X) <= most]
-    return counts[0] if counts and problem.optimize else 1
+    return counts[0] if counts and problem.optimize and not problem.target.is_pilot else 1
+
+
+def exact_size(problem: Problem) -> int:
+    """The numbers that an exact fit holds at once."""
+    n = len(problem.X)
+    return n * (n + n // 8) * (3 if problem.sides is not None and problem.sides.any() else 1)
+
+
+def fit_exactly(
+    problem: Problem, given: Any, rng: np.random.Generator, progress: bool | None
+) -> dict[str, Any]:
+    """`given` is the argument `n_draws`."""
+    is_automatic = isinstance(given, str) and given == "auto"
+    n_draws = 0 if is_automatic else positive_int(given, 'n_draws, unless it is "auto",')
+    if n_draws > 1 and not problem.optimize:
+        raise ValueError("n_draws draws hyperparameters, and optimize=False fixes them. Drop one.")
+    n, why = (
+        len(problem.X),
+        ", whose size does not grow with the rows, or fit a sample of them.",
+    )
+    remedy = Message("Use ", Argument("SparseGP"), why)
+    require_memory(exact_size(problem), f"An exact GP on {n:,} rows", remedy)
+    problem = problem.with_default_fit()
+    if is_automatic or problem.takes_default_fit:
+        problem = problem.without_copies()
+    n_draws = 1 if problem.target.is_pilot else n_draws or automatic_draws(problem)
+    if n_draws > 1:
+        remedy = Message("Lower ", Argument("n_draws"), ".")
+        require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
+    if problem.takes_default_fit:
+        return fit_by_default(problem, n_draws, rng, progress)
+    return fit_once(problem) if n_draws == 1 else fit_with_draws(problem, n_draws, rng, progress)
 
 
 def fit_once(problem: Problem) -> dict[str, Any]:
@@ -100,6 +135,8 @@ def _condition(problem: Problem, kernel: Kernel, noise: float | Array) -> tuple[
         Factor.of_exact_gp(solution.L),
         has_prior=True,
         mean=problem.trend.fitted(solution.coefficients),
-        observation=Observation(problem.new_noise(noise), row_noise=problem.data.row_noise(noise)),
+        observation=Observation(
+            problem.new_noise(noise), row_noise=solution.gaussian.total_noise(noise)
+        ),
     )
     return component, solution.log_likelihood

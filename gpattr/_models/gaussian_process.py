@@ -4,12 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpattr._models.exact import automatic_draws, fit_by_default, fit_once, fit_with_draws
+from gpattr._models.exact import fit_exactly
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.problem import Problem
-from gpattr._support.checks import positive_int
-from gpattr._support.errors import Argument, Message
-from gpattr._support.memory import require_memory
 from gpattr._support.types import Seed
 from gpattr.kernels import Kernel
 
@@ -37,6 +34,10 @@ class GaussianProcess(KernelEstimator):
         Above 1, the model is a mixture over this many posterior draws of the hyperparameters,
         and its error bars include their uncertainty. "auto" takes 16 on a small table, and fewer
         as the rows grow. With a `kernel`, 1 gives one maximum-likelihood fit to all rows.
+    target_range : (low, high), optional
+        Predictions and explanations then stay between these bounds, and a y at one of them counts
+        as "at least" or "at most" that. Either may be None. Several targets may have a list or a
+        dict of ranges.
     random_state : int, Generator or RandomState, optional
         Seeds those draws.
 
@@ -56,10 +57,13 @@ class GaussianProcess(KernelEstimator):
     copied_rows_, discounted_rows_ : arrays of positions
         The rows that were left out as copies of others, and as gross errors. A model that was
         given both `kernel` and `n_draws` takes every row, and lacks these.
+    gaps_ : (D,) array
+        If X had gaps, how many each feature had.
     """
 
-    # Pickles from the first release lack this argument.
+    # Pickles from the first release lack these arguments.
     n_draws: int | Literal["auto"] = 1
+    target_range: Any = None
 
     def __init__(
         self,
@@ -69,6 +73,7 @@ class GaussianProcess(KernelEstimator):
         mean: Any = "constant",
         optimize: bool = True,
         n_draws: int | Literal["auto"] = "auto",
+        target_range: Any = None,
         random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
@@ -76,32 +81,10 @@ class GaussianProcess(KernelEstimator):
         self.mean = mean
         self.optimize = optimize
         self.n_draws = n_draws
+        self.target_range = target_range
         self.random_state = random_state
 
     def _fit(
         self, problem: Problem, rng: np.random.Generator, progress: bool | None
     ) -> dict[str, Any]:
-        is_automatic = isinstance(self.n_draws, str) and self.n_draws == "auto"
-        n_draws = 0 if is_automatic else positive_int(self.n_draws, 'n_draws, unless it is "auto",')
-        if n_draws > 1 and not problem.optimize:
-            raise ValueError(
-                "n_draws draws hyperparameters, and optimize=False fixes them. Drop one."
-            )
-        n, why = (
-            len(problem.X),
-            ", whose size does not grow with the rows, or fit a sample of them.",
-        )
-        remedy = Message("Use ", Argument("SparseGP"), why)
-        require_memory(n * (n + n // 8), f"An exact GP on {n:,} rows", remedy)
-        problem = problem.with_default_fit()
-        if is_automatic or problem.takes_default_fit:
-            problem = problem.without_copies()
-        n_draws = n_draws or automatic_draws(problem)
-        if n_draws > 1:
-            remedy = Message("Lower ", Argument("n_draws"), ".")
-            require_memory((n_draws + 2) * n * n, f"{n_draws:,} draws on {n:,} rows", remedy)
-        if problem.takes_default_fit:
-            return fit_by_default(problem, n_draws, rng, progress)
-        return (
-            fit_once(problem) if n_draws == 1 else fit_with_draws(problem, n_draws, rng, progress)
-        )
+        return fit_exactly(problem, self.n_draws, rng, progress)

@@ -1,21 +1,32 @@
 """Linear regression with a Gaussian prior on the coefficients."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.optimize import minimize_scalar
 
-from gpattr._background import for_rows
 from gpattr._inputs.training import column_ranges
-from gpattr._models.arguments import checked_data, checked_noise
+from gpattr._models.arguments import checked_noise, checked_table, checked_targets
 from gpattr._models.estimator import Estimator
 from gpattr._models.fitting.likelihood import blas_threads_for
+from gpattr._models.gap_noise import rows_for_the_noise, with_noise
 from gpattr._models.linear_defaults import LeastSquares
 from gpattr._models.linear_prior import prior_mean_of, prior_root_of
+from gpattr._models.targets import Attributes, Target, fit_targets
 from gpattr._models.trend import column_means
-from gpattr._posterior import Component, Factor, LinearBasis, Mixture, Noise, Observation, Posterior
+from gpattr._posterior import (
+    Component,
+    Encoding,
+    Factor,
+    LinearBasis,
+    Mixture,
+    Noise,
+    Observation,
+    Posterior,
+)
 from gpattr._support.checks import checked_flag
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.memory import blocks, require_memory
@@ -72,15 +83,36 @@ class BayesianLinearRegression(Estimator):
         Parameters
         ----------
         X : (N, D) array or table
-            A table's text columns become categories.
-        y : (N,) array
-            The target. A column of shape (N, 1) is read as (N,).
+            A table's text columns become categories. A row with gaps counts for less.
+        y : (N,) array, or (N, K) array or table
+            As in `GaussianProcess.fit`.
         """
-        centred = checked_flag(self.fit_intercept, "fit_intercept")
-        encoding, X, y, names = checked_data(X, y)
-        n, width = X.shape
+        encoding, X = checked_table(X)
+        targets, width = checked_targets(y, encoding, len(X), None), encoding.width
         require_memory(12 * width**2, f"A linear model of {width:,} columns", "Use fewer columns.")
-        noise = checked_noise(self.noise_variance, n, allow_zero=False)
+        self._keep(fit_targets(self._fit_target, encoding, X, targets))
+        return self
+
+    def _fit_target(self, encoding: Encoding, table: Array, target: Target) -> Attributes:
+        noise, rows = checked_noise(self.noise_variance, len(table), allow_zero=False), target.rows
+        noise = noise[rows] if isinstance(noise, np.ndarray) else noise
+        X, y, extra = (
+            table if len(rows) == len(table) else table[rows],
+            target.y,
+            target.extra_noise,
+        )
+        fit = partial(self._fit, encoding, None if target.name is None else (target.name,))
+        if extra is None:
+            return fit(X, y, noise)
+        if noise is None:
+            least = rows_for_the_noise(extra)
+            noise = fit(X[least], y[least], None)["noise_variance_"]
+        return with_noise(fit(X, y, noise + extra), noise)
+
+    def _fit(
+        self, encoding: Encoding, names: tuple[str] | None, X: Array, y: Array, noise: Any
+    ) -> Attributes:
+        centred, (n, width) = checked_flag(self.fit_intercept, "fit_intercept"), X.shape
         if noise is None and centred and n == 1:
             raise ValueError(
                 "X has 1 sample, which is too few to estimate both the intercept and the noise. "
@@ -123,23 +155,14 @@ class BayesianLinearRegression(Estimator):
             Factor(factor, np.ones(width + 1)),
             observation=Observation(Noise.of(noise)),
         )
-        posterior = Posterior(
-            (Mixture.of(component),),
-            encoding,
-            column_means(X),
-            output_names=names,
-            training_range=ranges,
-        )
-        # One step, so that an error or Ctrl-C leaves the earlier fit whole.
-        vars(self).update(
-            coef_=coef,
-            coef_covariance_=covariance,
-            intercept_=float(level - origin @ coef),
-            noise_variance_=noise,
-            log_marginal_likelihood_=float(log_likelihood),
-            _posterior=for_rows(posterior, X, is_private=True),
-        )
-        return self
+        return {
+            "coef_": coef,
+            "coef_covariance_": covariance,
+            "intercept_": float(level - origin @ coef),
+            "noise_variance_": noise,
+            "log_marginal_likelihood_": float(log_likelihood),
+            "_posterior": Posterior((Mixture.of(component),), encoding, None, output_names=names),
+        }
 
 
 @dataclass(frozen=True)

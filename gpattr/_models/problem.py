@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._background import for_rows
 from gpattr._inputs.copies import without_copies, without_rounded_copies
-from gpattr._inputs.training import column_ranges
-from gpattr._models.arguments import bound_kernel, checked_data, checked_noise, reusable_kernel
+from gpattr._models.arguments import bound_kernel, reusable_kernel
+from gpattr._models.fitting.data import Data, new_sites
 from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_settings
-from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.search import Search
+from gpattr._models.targets import Target
 from gpattr._models.trend import Trend, column_means
 from gpattr._posterior import Component, Encoding, Mixture, Noise, Posterior, Warp
 from gpattr._posterior.diagnostics import (
@@ -40,11 +39,13 @@ class Problem:
     noise: float | Array | None
     mean: Any
     optimize: bool
-    output_names: tuple[str] | None
-    #: The whole table, and its mean, which stay when X loses some rows. `rows` are those in X.
+    #: As it was given. `y` and `rows` below are of those rows that are still in X.
+    target: Target
+    #: The whole table, which stays when X loses some rows. `rows` are those in X.
     table: Array
-    table_mean: Array
     rows: Indices
+    sides: Array | None
+    extra_noise: Array | None
     #: How the noise varies with the prediction, with a mean of 1, and so its factor for each row.
     profile: Noise = EVEN_NOISE
     noise_factors: Array | None = None
@@ -55,16 +56,16 @@ class Problem:
     copies: Indices | None = None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, *, allow_zero_noise: bool) -> "Problem":
-        optimize = checked_flag(model.optimize, "optimize")
-        encoding, X, y, names = checked_data(X, y)
-        # Sums round differently in another layout, and the fit should not depend on the user's.
-        X = np.ascontiguousarray(X)
-        noise = checked_noise(model.noise_variance, len(X), allow_zero=allow_zero_noise)
-        kernel = bound_kernel(model.kernel, encoding, X)
-        is_given = model.kernel is not None
-        whole = X, column_means(X), np.arange(len(X))
-        return cls(encoding, X, y, kernel, is_given, noise, model.mean, optimize, names, *whole)
+    def of(
+        cls, model: Any, encoding: Encoding, table: Array, target: Target, noise: Any
+    ) -> "Problem":
+        """`noise` has been checked against the table."""
+        optimize, rows = checked_flag(model.optimize, "optimize"), target.rows
+        X = table if len(rows) == len(table) else table[rows]
+        noise = noise[rows] if isinstance(noise, np.ndarray) else noise
+        settings = bound_kernel(model.kernel, encoding, X), model.kernel is not None, noise
+        problem = cls(encoding, X, target.y, *settings, model.mean, optimize, target, table, rows)
+        return replace(problem, sides=target.sides, extra_noise=target.extra_noise)
 
     def with_default_fit(self) -> "Problem":
         """Unless it has a kernel. Otherwise `kernel` is a squared exponential, scaled from X."""
@@ -77,38 +78,38 @@ class Problem:
     @cached_property
     def data(self) -> Data:
         target = self.y - self.trend.known(self.X)
-        return Data(self.X, target, self.trend.columns(self.X), self.noise_factors)
+        noises = self.noise_factors, self.extra_noise
+        return Data(self.X, target, self.trend.columns(self.X), *noises, new_sites(self.sides))
 
     def take(self, rows: Indices) -> "Problem":
-        noise = self.noise[rows] if isinstance(self.noise, np.ndarray) else self.noise
-        factors = None if self.noise_factors is None else self.noise_factors[rows]
-        taken = {"X": self.X[rows], "y": self.y[rows], "rows": self.rows[rows]}
-        return replace(self, noise=noise, noise_factors=factors, **taken)  # type: ignore[arg-type]
+        names = "X", "y", "rows", "noise", "noise_factors", "sides", "extra_noise"
+        arrays = {name: own for name in names if isinstance(own := getattr(self, name), np.ndarray)}
+        taken: dict[str, Any] = {name: own[rows] for name, own in arrays.items()}
+        return replace(self, **taken)
 
     def without_copies(self) -> "Problem":
         """Where the noise is fitted, copies of a row would drive it to zero."""
         if not self.optimize or isinstance(self.noise, np.ndarray):
             return replace(self, copies=self.rows[:0])
-        distinct = self.take(without_copies(self.X, self.y))
+        # Censored rows agree by their nature, and say nothing of the noise by that.
+        y, measured = self.y, np.flatnonzero(self.data.sides == 0)
+        kept = measured[without_copies(self.X[measured], y[measured])]
         if self.takes_default_fit:
-            distinct = distinct.take(without_rounded_copies(distinct.X, distinct.y))
+            kept = kept[without_rounded_copies(self.X[kept], y[kept])]
+        distinct = self.take(np.union1d(kept, np.flatnonzero(self.data.sides)))
         return replace(distinct, copies=np.setdiff1d(self.rows, distinct.rows))
 
     def warped(self, warps: dict[int, Warp]) -> "Problem":
         """With these columns, which hold numbers, read through these warps."""
         if not warps:
             return self
-        features, table, mean = (
-            list(self.encoding.features),
-            self.table.copy(),
-            self.table_mean.copy(),
-        )
+        features, table = list(self.encoding.features), self.table.copy()
         for column, warp in warps.items():
             owner = self.encoding.owners[column]
             features[owner] = replace(features[owner], warps=(warp,))
-            table[:, column], mean[column] = warp(table[:, column]), warp(mean[column])
+            table[:, column] = warp(table[:, column])
         encoding = replace(self.encoding, features=tuple(features))
-        return replace(self, encoding=encoding, X=table[self.rows], table=table, table_mean=mean)
+        return replace(self, encoding=encoding, X=table[self.rows], table=table)
 
     def flattened(self) -> "Problem":
         """With a constant target, and rows that say nothing more.
@@ -148,22 +149,18 @@ class Problem:
         is_large = len(self.X) > MOST_ROWS_FOR_DRAWS
         collinear = collinear_features(rows, owners)
         diagnostics = Diagnostics(idle, collinear, has_draws, is_large, bool(found_nothing))
+        names = None if self.target.name is None else (self.target.name,)
+        # `fit_targets` adds the summaries of the table.
         posterior = Posterior(
-            (Mixture.of(*components),),
-            self.encoding,
-            self.table_mean,
-            diagnostics=diagnostics,
-            output_names=self.output_names,
-            training_range=column_ranges(self.table),
+            (Mixture.of(*components),), self.encoding, None, False, diagnostics, names
         )
-        keeps_rows = len(components[0].basis.centres) > 0
         left_out = {}
         if self.copies is not None:
-            discounted = np.setdiff1d(np.arange(len(self.table)), np.r_[self.rows, self.copies])
+            discounted = np.setdiff1d(self.target.rows, np.r_[self.rows, self.copies])
             left_out = {"copied_rows_": self.copies, "discounted_rows_": discounted}
         return left_out | {
             "kernel_": reusable_kernel(kernel, self.encoding),
             "noise_variance_": noise,
             "log_marginal_likelihood_": float(log_likelihood),
-            "_posterior": for_rows(posterior, self.table, is_private=not keeps_rows),
+            "_posterior": posterior,
         }

@@ -1,9 +1,11 @@
 """A Gaussian process approximated by sines and cosines of random frequencies."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gpattr._models.gap_noise import rows_for_the_noise, with_noise
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._models.plain_features import fit_plain
 from gpattr._models.problem import Problem
@@ -87,6 +89,8 @@ class RandomFeatureGP(KernelEstimator):
         n_draws = None if n_draws is None else positive_int(n_draws, "n_draws")
         # A kernel without a spectrum is refused here, before the time is spent to fit it.
         problem.kernel._frequencies(1, problem.X.shape[1], np.random.default_rng(0))
+        if problem.extra_noise is not None:
+            return self._fit_with_gaps(problem, rng, progress)
         if n_draws == 1 or (count and n_draws):
             fit = fit_plain(problem, count or _PLAIN_COUNT, n_draws, rng, progress)
         else:
@@ -94,3 +98,16 @@ class RandomFeatureGP(KernelEstimator):
             fit = fit_weighted(problem, counts, n_draws or _DRAWS, rng, progress)
         attributes = problem.attributes(fit.kernel, fit.noise, fit.log_likelihood, *fit.components)
         return attributes | {"frequencies_": fit.frequencies}
+
+    def _fit_with_gaps(
+        self, problem: Problem, rng: np.random.Generator, progress: bool | None
+    ) -> dict[str, Any]:
+        """These likelihoods cannot fit a noise beside a known one, so they are given the sum."""
+        plain, noise = replace(problem, extra_noise=None), problem.noise
+        if problem.target.is_pilot:
+            return self._fit(plain, rng, progress)
+        if not isinstance(noise, np.ndarray):
+            least = plain.take(rows_for_the_noise(problem.data.total_noise(0.0)))
+            noise = self._fit(least, rng, progress)["noise_variance_"]
+        fitted = self._fit(replace(plain, noise=problem.data.total_noise(noise)), rng, progress)
+        return with_noise(fitted, noise)

@@ -13,9 +13,11 @@ from gpattr._backends.native.gram import RadialSum
 from gpattr._models.arguments import verify_derivatives
 from gpattr._models.default.choice import choose
 from gpattr._models.default.trial import likelihood_of_noise
-from gpattr._models.exact import automatic_draws, fit_by_default, fit_once
+from gpattr._models.exact import automatic_draws, exact_size, fit_by_default, fit_once
+from gpattr._models.fitting.censoring import Patience, propagate
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.hyperparameters import subset_optima, warn_if_unconverged
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.hyperparameters import best_optimum, subset_optima, warn_if_unconverged
 from gpattr._models.fitting.pivots import draw_pivots
 from gpattr._models.fitting.search import Search
 from gpattr._models.fitting.selection import choose_inducing_points
@@ -45,6 +47,8 @@ _PASSES = 12
 _SEARCHED_ROWS = 2000
 #: A bound this far above the log likelihood of pure noise shows a signal.
 _LEAST_GAIN = 2.0
+#: For the sites of censored rows. Each round is two passes over the rows.
+_PATIENCE = Patience(0.02, 12)
 
 
 class SparseGP(KernelEstimator):
@@ -56,7 +60,7 @@ class SparseGP(KernelEstimator):
 
     Parameters
     ----------
-    kernel, noise_variance, mean, optimize
+    kernel, noise_variance, mean, optimize, target_range
         As in `GaussianProcess`.
     n_inducing : int
         M, the most rows to use as inducing points. Fitting N rows takes N·M² time. With M of N
@@ -78,6 +82,9 @@ class SparseGP(KernelEstimator):
         After the default fit only, as in `GaussianProcess`.
     """
 
+    # Pickles from earlier releases lack this argument.
+    target_range: Any = None
+
     def __init__(
         self,
         kernel: Kernel | None = None,
@@ -86,6 +93,7 @@ class SparseGP(KernelEstimator):
         noise_variance: Any = None,
         mean: Any = "constant",
         optimize: bool = True,
+        target_range: Any = None,
         random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
@@ -93,6 +101,7 @@ class SparseGP(KernelEstimator):
         self.noise_variance = noise_variance
         self.mean = mean
         self.optimize = optimize
+        self.target_range = target_range
         self.random_state = random_state
 
     def _fit(
@@ -101,15 +110,15 @@ class SparseGP(KernelEstimator):
         count = positive_int(self.n_inducing, "n_inducing")
         n = len(problem.X)
         remedy = Message("Lower ", Argument("n_inducing"), ".")
-        size = n * (n + n // 8) if count >= n else 24 * count**2
+        size = exact_size(problem) if count >= n else 24 * count**2
         require_memory(size, f"A model of {min(count, n):,} inducing points", remedy)
         problem = problem.with_default_fit()
         if not problem.takes_default_fit:
-            attributes = fit_by_likelihood(problem, count, rng, progress)
+            attributes = fit_given_kernel(problem, count, rng, progress)
         elif len((problem := problem.without_copies()).X) <= count:
             attributes = fit_by_default(problem, automatic_draws(problem), rng, progress)
         else:
-            attributes = _fit_by_default(problem, count, rng, progress)
+            attributes = fit_sparsely_by_default(problem, count, rng, progress)
         return attributes | {"inducing_points_": _centres_of(attributes["_posterior"])}
 
 
@@ -121,7 +130,7 @@ def _centres_of(posterior: Posterior) -> Array:
     return centres
 
 
-def _fit_by_default(
+def fit_sparsely_by_default(
     given: Problem, count: int, rng: np.random.Generator, progress: bool | None
 ) -> dict[str, Any]:
     """The bound would favour too smooth a kernel, so the hyperparameters are an exact GP's."""
@@ -136,6 +145,23 @@ def _fit_by_default(
     if isinstance(given.noise, np.ndarray):
         noise = given.noise  # The model reports the user's zeros.
     return problem.attributes(kernel, noise, value, component, found_nothing=is_flat)
+
+
+def fit_given_kernel(
+    problem: Problem, count: int, rng: np.random.Generator, progress: bool | None
+) -> dict[str, Any]:
+    """The bound takes neither censored rows nor extra noise, so an exact GP searches for those."""
+    if count >= len(problem.X) or (problem.data.sites is None and problem.extra_noise is None):
+        return fit_by_likelihood(problem, count, rng, progress)
+    kernel, noise = problem.unfitted_settings()
+    if problem.optimize:
+        rows = np.sort(np.random.default_rng(0).permutation(len(problem.X))[:_SEARCHED_ROWS])
+        search = problem.search()
+        optimum = best_optimum(search.take(rows))
+        kernel, noise = search.settings(optimum.position)
+    with _in_chunks(count, Progress(progress, None, "rows")) as chunks:
+        component, value = _condition(problem, kernel, noise, count, rng, chunks)
+    return problem.attributes(kernel, noise, value, component)
 
 
 def fit_by_likelihood(
@@ -199,17 +225,38 @@ def _condition(
 ) -> tuple[Component, float]:
     """Choose the inducing points, and condition through them. Returns the bound too."""
     data = problem.data
-    own = noise if data.noise_factors is None else data.row_noise(noise)
+    own = noise if data.noise_factors is data.extra_noise is None else data.total_noise(noise)
+    data = data._replace(noise_factors=None, extra_noise=None)
     quick = RadialSum.of(kernel, data.X.shape[1]) or kernel
-    usual = 0.0
+
+    def with_missed(Z: Array, usual: float) -> float | Array:
+        """A few rows that are missed by far more would otherwise bend the fit to all the others."""
+        if not (problem.takes_default_fit or data.sites is not None):
+            return own
+        return own + np.maximum(usual, missed_variances(quick, data.X, Z, chunks))
+
+    def bound_through(Z: Array, noises: float | Array) -> tuple[SparseBound, Data, float]:
+        def condition(rows: Data) -> tuple[SparseBound, Array, Array]:
+            bound = SparseBound(Z, chunks, quick, rows.total_noise(noises), rows)
+            return bound, *bound.held_out(rows, chunks)
+
+        if data.sites is None:
+            return SparseBound(Z, chunks, quick, noises, data), data, 0.0
+        return propagate(data, data.row_noise(noises), condition, _PATIENCE)
+
+    usual, gaussian, noises = 0.0, data, own
     if problem.takes_default_fit:
         # These hyperparameters are an exact GP's. What the points miss of it acts as more noise.
         usual = max(draw_pivots(quick, 1.0, data.X, count, rng, chunks)[1] / len(data.X), 0)
-    Z, _ = choose_inducing_points(quick, own + usual, data, count, rng, chunks, _NEGLIGIBLE_TRACE)
-    if problem.takes_default_fit:
-        # A few rows that are missed by far more would otherwise bend the fit to all the others.
-        own = own + np.maximum(usual, missed_variances(quick, data.X, Z, chunks))
-    bound = SparseBound(Z, chunks, quick, own, data)
+    if data.sites is not None:
+        # A few points give sites that are good enough to choose the others by.
+        few = draw_pivots(quick, own, data.X, min(count, _COARSE_COUNT), rng, chunks)[0]
+        gaussian = bound_through(few, with_missed(few, usual))[1]
+        noises = gaussian.total_noise(own)
+    Z, _ = choose_inducing_points(
+        quick, noises + usual, gaussian, count, rng, chunks, _NEGLIGIBLE_TRACE
+    )
+    bound, _, rest = bound_through(Z, with_missed(Z, usual))
     component = Component(
         KernelBasis(kernel, Z),
         bound.weights,
@@ -218,7 +265,7 @@ def _condition(
         mean=problem.trend.fitted(bound.model.coefficients),
         observation=Observation(problem.new_noise(noise)),
     )
-    return component, bound.value
+    return component, bound.value + rest
 
 
 def _with_some_noise(problem: Problem, count: int) -> Problem:

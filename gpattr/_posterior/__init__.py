@@ -9,6 +9,14 @@ from gpattr._posterior.encoding import AffineMap, Encoding, Feature
 from gpattr._posterior.means import CustomMean, DerivedMean, LinearMean, Mean
 from gpattr._posterior.mixing import InputMap, MixingMap
 from gpattr._posterior.moments import Moments, mixture_moments
-from gpattr._posterior.observation import Link, Logarithm, Member, Noise, Observation, Sigmoid
+from gpattr._posterior.observation import (
+    Bounds,
+    Link,
+    Logarithm,
+    Member,
+    Noise,
+    Observation,
+    Sigmoid,
+)
 from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior
 from gpattr._posterior.warps import Warp

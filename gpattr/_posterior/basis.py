@@ -26,6 +26,8 @@ class Basis(COrdered, ABC):
 
     #: Whether every function is linear in the inputs, so that its slopes are the same everywhere.
     is_linear: ClassVar[bool] = False
+    #: Whether its functions are made from those of another model, and have weights of 0.
+    is_derived: ClassVar[bool] = False
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached properties stay out of a pickle.
@@ -48,6 +50,15 @@ class Basis(COrdered, ABC):
     @abstractmethod
     def slopes(self, X: Array) -> Array:
         """∂φ_n/∂x_k at (P, K) rows, (P, K, N)."""
+
+    @property
+    def sources(self) -> list[Any]:
+        """The components that a derived basis is made from."""
+        return []
+
+    def integrated(self, rule: Any, batch: Any) -> Array:
+        """A derived basis's A, for a rule that follows paths."""
+        raise NotImplementedError
 
     # Unlike plain properties, these four can be replaced by a subclass's fields.
     @cached_property

@@ -1,6 +1,6 @@
 """Signs that one fit's error bars are too narrow: features switched off, and collinear ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,22 @@ class Diagnostics:
     is_large: bool = False
     #: Whether the target looked like pure noise, so that the model is flat.
     found_nothing: bool = False
+    #: For a model of several targets, the positions of those that did.
+    flat_outputs: tuple[int, ...] = ()
+
+    @classmethod
+    def of_outputs(cls, each: "list[Diagnostics | None]") -> "Diagnostics | None":
+        """A feature is idle only if it is for every target."""
+        found = [own for own in each if own is not None]
+        if len(found) < 2:
+            return each[0]
+        idle = tuple(j for j in found[0].idle if all(j in own.idle for own in found))
+        flat = tuple(k for k, own in enumerate(found) if own.found_nothing)
+        return replace(found[0], idle=idle, found_nothing=False, flat_outputs=flat)
+
+    def for_output(self, output: int) -> "Diagnostics":
+        is_flat = self.found_nothing or output in self.flat_outputs
+        return replace(self, found_nothing=is_flat, flat_outputs=())
 
 
 def idle_features(

@@ -1,6 +1,6 @@
 """A model's own mean and variance at each point, with their slopes, and a quantity of those."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -10,9 +10,15 @@ from gpattr._posterior.quantities import Marginals, Quantity
 from gpattr._support.types import Array
 from gpattr.kernels._protocol import Pairs
 
-#: For a component, its inputs Z (P, K) and S sets of weights for each point (P, N, S): the slopes
-#: of each set's sum of basis functions, (P, K, S).
-BasisSlopes = Callable[[Component, Array, Array], Array]
+
+class Bases(Protocol):
+    """A backend's way to read a component's basis at its inputs Z, (P, K)."""
+
+    def values(self, component: Component, Z: Array) -> Array:
+        """(P, N)."""
+
+    def slopes(self, component: Component, Z: Array, weights: Array) -> Array:
+        """For S sets of weights at each point (P, N, S), the slopes of each sum, (P, K, S)."""
 
 
 def evaluate(
@@ -20,13 +26,14 @@ def evaluate(
     posterior: Posterior,
     output: int,
     encoded: Array,
-    basis_slopes: BasisSlopes | None = None,
+    bases: Bases | None = None,
+    with_slopes: bool = False,
 ) -> Dual:
-    """The quantity at (P, E) encoded rows. Its slopes in those need `basis_slopes`."""
+    """The quantity at (P, E) encoded rows. Slopes need `bases`, and else have no columns."""
     marginals = {}
     for k in quantity.reads(output, len(posterior.outputs)):
         mixture = posterior.outputs[k]
-        parts = (_moments(c, encoded, quantity, basis_slopes) for c in mixture.components)
+        parts = (_moments(c, encoded, quantity, bases, with_slopes) for c in mixture.components)
         values, slopes = map(np.array, zip(*parts, strict=True))
         mean, variance = (Dual(values[..., j], slopes[..., j]) for j in range(2))
         marginals[k] = Marginals(mixture.shares, mean, variance.at_least(0))
@@ -34,7 +41,7 @@ def evaluate(
 
 
 def _moments(
-    component: Component, encoded: Array, quantity: Quantity, basis_slopes: BasisSlopes | None
+    component: Component, encoded: Array, quantity: Quantity, bases: Bases | None, with_slopes: bool
 ) -> tuple[Array, Array]:
     """F's mean and variance (P, 2), and their slopes (P, E or 0, 2).
 
@@ -42,7 +49,7 @@ def _moments(
     """
     prior = component.prior if quantity.needs_variance else None
     Z = component.to_inputs(encoded)
-    phi = component.basis(Z)
+    phi = bases.values(component, Z) if bases else component.basis(Z)
     values, beta = np.zeros((len(Z), 2)), None
     values[:, 0] = component.mean(Z) + phi @ component.weights
     if quantity.needs_variance:
@@ -50,16 +57,16 @@ def _moments(
         assert factor is not None and nugget is not None
         V = phi @ factor.matrix.T
         values[:, 1] = V**2 @ factor.signs + (0 if prior is None else prior._diagonal(Z)) + nugget
-        beta = (V * factor.signs) @ factor.matrix if basis_slopes else None
+        beta = (V * factor.signs) @ factor.matrix if with_slopes else None
     scales = np.array([component.scale, component.scale**2])
     values = values * scales + [component.shift, 0]
-    if basis_slopes is None:
+    if not (bases and with_slopes):
         return values, np.empty((len(Z), 0, 2))
 
     weights = np.empty((*phi.shape, 2))
     weights[..., 0] = component.weights
     weights[..., 1] = 0 if beta is None else 2 * beta
-    slopes = basis_slopes(component, Z, weights)
+    slopes = bases.slopes(component, Z, weights)
     slopes[..., 0] += component.mean.slope_at(Z)
     if prior is not None and not prior._stationary:
         slopes[..., 1] += 2 * prior._jet(Pairs.of(Z, Z), 1).dx

@@ -88,6 +88,7 @@ class DerivedMean(Mean):
 
     #: Whether those slopes have a kink wherever a feature passes its value in a training row.
     has_many_kinks: bool = False
+    has_error_bars: bool = False
 
     @abstractmethod
     def may_hide_peak(self, middles: Array, steps: Array) -> np.ndarray:

@@ -55,6 +55,21 @@ class Logarithm(Link):
 
 
 @dataclass(frozen=True)
+class Bounds(Link):
+    """y is F where that lies between the bounds, and else the nearer bound."""
+
+    low: float = -np.inf
+    high: float = np.inf
+
+    @property
+    def units(self) -> str:
+        return "unbounded y"
+
+    def undo(self, F: Array) -> Array:
+        return np.clip(F, self.low, self.high)
+
+
+@dataclass(frozen=True)
 class Sigmoid(Link):
     """A class's probability given F is Σ weights · Φ(rates · F). The default is the probit."""
 
@@ -92,6 +107,8 @@ class UnknownLink(Link):
     #: What to tell someone who asks for a probability or for y, if there is more to say.
     probability_advice: str = ""
     response_advice: str = ""
+    #: The least and the most that F can be.
+    limits: tuple[float, float] = (-np.inf, np.inf)
     is_regression = False
 
     @property
@@ -126,11 +143,17 @@ MARGIN = UnknownLink(
 )
 
 
+def bounds_of(link: Link) -> tuple[float, float]:
+    return (link.low, link.high) if isinstance(link, Bounds) else (-np.inf, np.inf)
+
+
 def common_link(links: Iterable[Link]) -> Link:
     """The link of a model whose outputs or components have these."""
     distinct = list(dict.fromkeys(links))
     if len(distinct) == 1:
         return distinct[0]
+    if all(type(link) in (Link, Bounds) for link in distinct):
+        return Bounds()  # Each output has its own.
     return UnknownLink(
         " or ".join(dict.fromkeys(link.units for link in distinct)),
         may_be_identity=all(link.may_be_identity for link in distinct),

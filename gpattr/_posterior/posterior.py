@@ -104,7 +104,9 @@ class Component(COrdered):
         mean = np.empty(len(encoded))
         for rows in blocks(len(encoded), self.basis.size):
             Z = self.to_inputs(encoded[rows])
-            mean[rows] = self.mean(Z) + self.basis(Z) @ self.weights
+            mean[rows] = self.mean(Z) + (
+                0 if self.basis.is_derived else self.basis(Z) @ self.weights
+            )
         return self.shift + self.scale * mean
 
     def typical_size(self) -> float:
@@ -190,6 +192,8 @@ class Posterior(COrdered):
     background: Background | DeferredBackground | None = None
     #: Read it as `training_sample`.
     sample: Background | DeferredBackground | None = None
+    #: Whether a row may lack values, which are then drawn from what the sample makes likely.
+    takes_gaps: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle gets the rows that were chosen, and not those they were chosen from.
@@ -209,6 +213,10 @@ class Posterior(COrdered):
     @cached_property
     def link(self) -> Link:
         return common_link(component.observation.link for component in self.components)
+
+    def link_of(self, output: int) -> Link:
+        """Several targets may each have their own bounds."""
+        return common_link(part.observation.link for part in self.outputs[output].components)
 
     def with_link(self, link: Link) -> "Posterior":
         return self.with_each(lambda component: component.observed(link=link))
@@ -250,7 +258,11 @@ class Posterior(COrdered):
     def for_output(self, output: int) -> "Posterior":
         names = self.output_names and (self.output_names[output],)
         return replace(
-            self, outputs=(self.outputs[output],), multi_output=False, output_names=names
+            self,
+            outputs=(self.outputs[output],),
+            multi_output=False,
+            output_names=names,
+            diagnostics=self.diagnostics and self.diagnostics.for_output(output),
         )
 
     def outputs_last(self, values: Array) -> Array:

@@ -1,8 +1,8 @@
-"""Functions of the posterior's mean and variance at a point. They are not random."""
+"""Functions of the posterior's mean and variance at a point."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Literal, NamedTuple
@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.observation import Logarithm, Member, Sigmoid, shares_by_member
+from gpattr._posterior.observation import Logarithm, Member, Sigmoid, bounds_of, shares_by_member
+from gpattr._posterior.posterior import Posterior
 from gpattr._support.types import Array
 
 
@@ -35,6 +36,19 @@ class Quantity(ABC):
         """The model's outputs that this output of the quantity depends on."""
         return [output]
 
+    @property
+    def of_one_function(self) -> "Quantity | None":
+        """What this summarises of each possible F, if anything. That gives it error bars."""
+        return None
+
+    def limits(self, output: int) -> tuple[float, float]:
+        """The least and the most that it can be."""
+        return -np.inf, np.inf
+
+    def is_plain(self, output: int) -> bool:
+        """Whether for this output it is just the mean."""
+        return False
+
     @abstractmethod
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
         """The quantity (P,) for one output, from the marginals of those that it `reads`."""
@@ -57,6 +71,13 @@ class Probability(Quantity):
 
     def reads(self, output: int, n_outputs: int) -> Sequence[int]:
         return range(n_outputs) if self.link.is_normalised else [output]
+
+    @property
+    def of_one_function(self) -> Quantity:
+        return self
+
+    def limits(self, output: int) -> tuple[float, float]:
+        return 0.0, 1.0
 
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
         each = {k: self._probability(*own[1:]) for k, own in marginals.items()}
@@ -84,6 +105,13 @@ class Response(Quantity):
     def needs_variance(self) -> bool:  # type: ignore[override]
         return any(member.predicts_mean for own in self.members for member in own)
 
+    @property
+    def of_one_function(self) -> Quantity:
+        return replace(self, members=[(Member(1),)] * len(self.members))
+
+    def limits(self, output: int) -> tuple[float, float]:
+        return self.logarithm.floor, np.inf
+
     def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
         shares, mean, variance = marginals[output]
         members, rate = self.members[output], np.log(self.logarithm.base)
@@ -95,6 +123,57 @@ class Response(Quantity):
 
         parts = map(part_of, members, shares_by_member(shares, members))
         return reduce(add, parts) + self.logarithm.floor
+
+
+@dataclass(frozen=True)
+class Clipped(Quantity):
+    """The mean of F once it is held between each output's bounds."""
+
+    bounds: Sequence[tuple[float, float]]
+    units = "y"
+
+    @classmethod
+    def of_model(cls, posterior: Posterior) -> "Clipped":
+        return cls([bounds_of(posterior.link_of(k)) for k in range(len(posterior.outputs))])
+
+    @property
+    def of_one_function(self) -> Quantity:
+        return self
+
+    def limits(self, output: int) -> tuple[float, float]:
+        return self.bounds[output]
+
+    def is_plain(self, output: int) -> bool:
+        return not np.isfinite(self.bounds[output]).any()
+
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        shares, mean, variance = marginals[output]
+        (low, high), std = self.bounds[output], variance.sqrt()
+        value, in_mean, in_std = np.clip(mean.value, low, high), np.ones(mean.value.shape), 0.0
+        for sign, bound in (1, low), (-1, high):
+            u = _in_stds(sign * (bound - mean.value), std.value)
+            value += sign * std.value * (np.exp(_log_density(u)) - np.abs(u) * ndtr(-np.abs(u)))
+            in_mean, in_std = in_mean - ndtr(u), in_std + sign * np.exp(_log_density(u))
+        found = (mean.through(value, in_mean) + std.through(0 * value, in_std)).average(shares)
+        return Dual(np.clip(found.value, low, high), found.slope)
+
+    def variance(self, marginals: dict[int, Marginals], output: int) -> Array:
+        """About the mean that `of` gives."""
+        shares, mean, variance = marginals[output]
+        centre, std = self.of(marginals, output).value, np.sqrt(variance.value)
+        a, b = (_in_stds(bound - mean.value, std) for bound in self.bounds[output])
+        gap, (at_a, at_b) = mean.value - centre, np.exp(_log_density(np.array([a, b])))
+        squares = (gap**2 + std**2) * (ndtr(b) - ndtr(a)) + 2 * gap * std * (at_a - at_b)
+        squares += std**2 * (a * at_a - b * at_b)
+        for bound, beyond in zip(self.bounds[output], (ndtr(a), ndtr(-b)), strict=True):
+            squares += (bound - centre) ** 2 * beyond if np.isfinite(bound) else 0
+        return np.maximum(shares @ squares, 0)
+
+
+def _in_stds(gap: Array, std: Array) -> Array:
+    """Beyond 40, a normal tail is 0 in double precision."""
+    with np.errstate(over="ignore"):
+        return np.clip(gap / np.maximum(std, 1e-300), -40, 40)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from gpattr._posterior import Link, Moments
+from gpattr._posterior import Bounds, Link, Moments
 from gpattr._results import distribution
+from gpattr._results.class_check import rows_tested
 from gpattr._results.labels import Labels, named_units
 from gpattr._results.result import PrintedTable, Result, position_of_output
-from gpattr._results.text import count
 from gpattr._support.checks import probability
 from gpattr._support.errors import CalibrationWarning, UncertaintyUnavailableError, warn
 from gpattr._support.types import Array, Indices
@@ -77,13 +77,15 @@ class Check(Result):
     @property
     def rmse(self) -> Any:
         """The root mean square error, in the units of y."""
-        return _number(np.sqrt(np.mean((self.y - self.prediction) ** 2, axis=0)))
+        return _number(np.sqrt(np.nanmean((self.y - self.prediction) ** 2, axis=0)))
 
     @property
     def r2(self) -> Any:
         """The share of the variance of y that is predicted. It is NaN if y is constant."""
         y = self.y
-        return _number(1 - self.rmse**2 / np.where(np.ptp(y, axis=0) > 0, y.var(axis=0), np.nan))
+        return _number(
+            1 - self.rmse**2 / np.where(np.nanmax(y, 0) > np.nanmin(y, 0), np.nanvar(y, 0), np.nan)
+        )
 
     @cached_property
     def coverage(self) -> Any:
@@ -110,7 +112,7 @@ class Check(Result):
     def coverage_at(self, level: float) -> Any:
         """`coverage`, for intervals of another level."""
         low, high = self.interval(level)
-        return _number(np.mean((low <= self.y) & (self.y <= high), axis=0))
+        return _number(np.mean((low <= self.y) & (self.y <= high), axis=0, where=~np.isnan(self.y)))
 
     def _for_output(self, position: int) -> "Check":
         return Check(self._labels.for_output(position), [self._outputs[position]], self._fold)
@@ -146,8 +148,7 @@ class Check(Result):
 
 def rows_of(report: Check) -> str:
     """How many were tested, and how."""
-    how = "" if report.fold is None else f", cross-validated in {report.fold.max() + 1:,} folds"
-    return count(len(report.y), "row") + how
+    return rows_tested(len(report.y), report.fold)
 
 
 def target_of(report: Check, output: int | str) -> str:
@@ -158,12 +159,15 @@ def target_of(report: Check, output: int | str) -> str:
 
 def miscalibration(report: Check) -> str:
     """A sentence or two if any output's coverage is far from 95%, else nothing."""
-    n, findings = len(report.y), []
+    counts, findings = np.ravel((~np.isnan(report.y)).sum(axis=0)), []
     wide = "wide, or the model has seen these rows" if report.fold is None else "wide"
     for k, share in enumerate([] if report.why_no_coverage else np.ravel(report.coverage)):
+        n = int(counts[k])
         inside, which = round(share * n), f" of output {k}" if report.multi_output else ""
         is_narrow = share < _FAIR[0] and bdtr(inside, n, 0.95) < _CHANCE
-        is_wide = share > _FAIR[1] and bdtrc(inside - 1, n, 0.95) < _CHANCE
+        # An interval that ends at a bound holds every value at that bound.
+        is_open = not isinstance(report._outputs[k].predictives[0].link, Bounds)
+        is_wide = is_open and share > _FAIR[1] and bdtrc(inside - 1, n, 0.95) < _CHANCE
         if is_narrow or is_wide:
             findings.append(
                 f"The 95% intervals{which} hold {share:.1%} of {n:,} rows, so its error bars are "

@@ -53,6 +53,18 @@ class Effect(Estimates):
         values = None if self._has_background else self.baseline_values
         return super().__getstate__() | {"baseline_values": values}
 
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The ends of the central posterior intervals, within any bounds of the prediction."""
+        limits = self._outputs_last(np.array(self._labels.limits))
+        if self.relative:
+            limits = (
+                [-np.inf, np.inf]
+                if self.method == LocalEffects.method
+                else limits - self.base_value
+            )
+        low, high = np.clip(super().interval(level), *limits)
+        return low, high
+
     def _keys(self) -> dict[str, Any]:
         return {"feature": np.array(self.feature, dtype=object), "value": self.grid}
 

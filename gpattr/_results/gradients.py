@@ -81,7 +81,9 @@ def _cells(head: Gradients, feature: int) -> list[str]:
 def gradients_from(source: ResultSource, arrays: dict[str, Array]) -> Gradients:
     """The result, with NaN in place of the rule's zeros where there is no slope."""
     table, encoding = source.table, source.table.encoding
-    for rows in () if encoding.is_plain else blocks(len(table), encoding.width):
+    for rows in (
+        () if encoding.is_plain and not table.has_gaps else blocks(len(table), encoding.width)
+    ):
         rates = table.rates(rows)
         lacks = np.column_stack([np.isnan(rates[:, span]).any(axis=1) for span in encoding.spans])
         for name, array in arrays.items():

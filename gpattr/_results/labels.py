@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.groups import Grouping
 from gpattr._posterior import Posterior
@@ -31,6 +33,9 @@ class Labels:
     #: For each output: the shares of its mixture, and the line under its table.
     shares: list[Array]
     notes: Notes | list[str]
+    #: For each output, the least and the most that its prediction can be.
+    limits: list[tuple[float, float]]
+    takes_gaps: bool
 
     @classmethod
     def of(cls, posterior: Posterior, rule: Rule, baseline: Baseline, names: list[str]) -> "Labels":
@@ -48,6 +53,11 @@ class Labels:
             output_names=posterior.output_names,
             shares=[mixture.shares for mixture in posterior.outputs],
             notes=Notes(posterior, names, rule.grouping.members, rule.follows_paths),
+            limits=[
+                getattr(own.components[0].observation.link, "limits", (-np.inf, np.inf))
+                for own in posterior.outputs
+            ],
+            takes_gaps=posterior.takes_gaps,
         )
 
     def for_output(self, output: int) -> "Labels":
@@ -55,7 +65,12 @@ class Labels:
         names = self.output_names and self.output_names[own]
         notes = self.notes[own] if isinstance(self.notes, list) else self.notes.for_output(output)
         return replace(
-            self, multi_output=False, output_names=names, shares=self.shares[own], notes=notes
+            self,
+            multi_output=False,
+            output_names=names,
+            shares=self.shares[own],
+            notes=notes,
+            limits=self.limits[own],
         )
 
 

@@ -30,7 +30,7 @@ class Notes:
 
     def __getitem__(self, output: int) -> str:
         diagnostics = self.posterior.diagnostics
-        if diagnostics and diagnostics.found_nothing:
+        if diagnostics and diagnostics.for_output(output).found_nothing:
             return "Note: the fit found nothing but noise, so the model is flat."
         note = note_on(self.posterior, output, self.names, self.groups)
         features = self.posterior.encoding.features

@@ -12,10 +12,11 @@ from gpattr._posterior import Moments
 from gpattr._results import distribution
 from gpattr._results.gaussians import Summary
 from gpattr._results.labels import Labels
-from gpattr._results.result import attrs_of
-from gpattr._results.rows import RowResult, selection
+from gpattr._results.notes import feature_list
+from gpattr._results.result import PrintedTable, attrs_of
+from gpattr._results.rows import PRINTED_ROWS, RowResult, selection
 from gpattr._results.source import ResultSource, StoredSource
-from gpattr._support.checks import as_floats, one_of, probability
+from gpattr._support.checks import as_floats, is_missing, one_of, probability
 from gpattr._support.errors import import_extra
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array, Uncertainty
@@ -106,6 +107,28 @@ class Pointwise(RowResult):
         values[:, [len(members) > 1 for members in self.group_members]] = np.nan
         return values
 
+    @property
+    def gaps(self) -> np.ndarray:
+        """(P, D): True where a value was missing, so the answer averages over likely ones."""
+        if not self._labels.takes_gaps:
+            return np.zeros((len(self), len(self.feature_names)), dtype=bool)
+        data = self.data
+        lacks = np.isnan(data) if data.dtype != object else np.vectorize(is_missing, [bool])(data)
+        return np.column_stack([lacks[:, own].any(axis=1) for own in self.group_members])
+
+    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+        """As for any result. If any value was missing, `gaps` is among the keys."""
+        gaps = self.gaps
+        return super().to_dict(level) | ({"gaps": gaps.tolist()} if gaps.any() else {})
+
+    def _tables(self) -> Iterator[tuple[PrintedTable, list[str]]]:
+        lacking = np.flatnonzero(self[:PRINTED_ROWS].gaps.any(axis=0)).tolist()
+        for table, captions in super()._tables():
+            if lacking:
+                names = feature_list(lacking, self.feature_names)
+                captions.append(f"Where {names} had no value, this averages over the likely ones")
+            yield table, captions
+
     def __len__(self) -> int:
         return len(self._source.table)
 
@@ -151,7 +174,8 @@ class Pointwise(RowResult):
         """A tidy pandas table: a row for each point, feature and output, under the point's label.
 
         The columns are feature, output (if the model has several), value and mean. If there are
-        variances, std follows, with low and high, the ends of `interval(level)`.
+        variances, std follows, with low and high, the ends of `interval(level)`. If any value was
+        missing, is_gap marks it.
 
         With `wide`, such as "mean" or "std", it holds that statistic alone, in a row for each
         point and a column for each feature and output.
@@ -160,6 +184,8 @@ class Pointwise(RowResult):
             frame = super().to_frame(level)
             cells = self.feature_values.repeat(self.n_outputs)
             frame.insert(frame.columns.get_loc("mean"), "value", cells)
+            if (gaps := self.gaps).any():
+                frame["is_gap"] = gaps.repeat(self.n_outputs)
             return frame
         pandas, ends = import_extra("pandas", "pandas"), ("low", "high")
         one_of(wide, "wide", ("mean", "std", *ends))

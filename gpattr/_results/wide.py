@@ -16,6 +16,7 @@ class WideColumns:
     row_numbers: bool = False
     interval: float | None = None
     prob_positive: bool = False
+    gaps: bool = False
 
     def of(self, result: Attributions | Gradients) -> Iterator[tuple[str, Array]]:
         for output in range(result.n_outputs):
@@ -27,6 +28,8 @@ class WideColumns:
                 statistics["low"], statistics["high"] = one.interval(self.interval)
             if self.prob_positive:
                 statistics["prob_positive"] = one.prob_positive()
+            if self.gaps:
+                statistics["is_gap"] = one.gaps.astype(float)
             names = one.feature_names
             for j, name in enumerate(names):
                 for statistic, values in statistics.items():

@@ -10,7 +10,7 @@ import numpy as np
 from gpattr._inputs.groups import Grouping
 from gpattr._posterior import Component, Encoding, Moments
 from gpattr._support.memory import blocks
-from gpattr._support.types import Array
+from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
 
 
@@ -28,7 +28,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice | Indices) -> "Batch":
         is_shared = len(self.baselines) != len(self)
         baselines = self.baselines if is_shared else self.baselines[rows]
         rates = None if self.rates is None else self.rates[rows]
@@ -124,6 +124,8 @@ class Rule(ABC):
         for component in components:
             if component.factor is None:
                 return component.why_no_factor
+            if reason := self.why_no_variance(*component.basis.sources):
+                return reason
             for leaf in component.prior._leaves() if component.prior is not None else ():
                 if reason := leaf._why_indefinite or self.why_no_prior(leaf):
                     return reason

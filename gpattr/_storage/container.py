@@ -20,7 +20,7 @@ from gpattr._support.types import Array
 Record: TypeAlias = dict[str, Any]
 
 #: The newest version of the format. A file gets the lowest one that can hold its model.
-VERSION = 3
+VERSION = 4
 MAX_HEADER_BYTES = 2**26
 MAX_ARRAY_BYTES = 2**36
 

@@ -43,7 +43,7 @@ def read_encoding(record: Record) -> Encoding:
 def _write_feature(feature: Feature) -> Record:
     record: Record = {
         "name": feature.name,
-        "levels": None if feature.levels is None else _write_level(feature.levels, feature.name),
+        "levels": None if feature.levels is None else write_level(feature.levels, feature.name),
         "accepts_gaps": bool(feature.accepts_gaps),
         "ignored": bool(feature.ignored),
     }
@@ -57,7 +57,7 @@ def _write_feature(feature: Feature) -> Record:
 def _read_feature(record: Record) -> Feature:
     feature = Feature(
         typed(record, "name", str),
-        None if record["levels"] is None else _read_level(typed(record, "levels", list)),
+        None if record["levels"] is None else read_level(typed(record, "levels", list)),
         accepts_gaps=typed(record, "accepts_gaps", bool),
         ignored=typed(record, "ignored", bool),
         gap_marker=record.get("gap_marker", "any"),
@@ -69,7 +69,7 @@ def _read_feature(record: Record) -> Feature:
     return feature
 
 
-def _write_level(level: Any, column: str) -> Any:
+def write_level(level: Any, column: str) -> Any:
     plain = level.item() if isinstance(level, np.generic) else level
     if isinstance(level, (np.datetime64, np.timedelta64)) and isinstance(plain, int):
         plain = level  # Nanoseconds, which must not pass for a number.
@@ -78,11 +78,11 @@ def _write_level(level: Any, column: str) -> Any:
     if isinstance(plain, float) and math.isfinite(plain):
         return plain
     if isinstance(plain, tuple):
-        return [_write_level(part, column) for part in plain]
+        return [write_level(part, column) for part in plain]
     # What pandas.cut makes. If there is one, pandas has been imported.
     interval = getattr(sys.modules.get("pandas"), "Interval", ())
     if isinstance(plain, interval) and is_number(plain.left):
-        return {"interval": _write_level((plain.left, plain.right, plain.closed), column)}
+        return {"interval": write_level((plain.left, plain.right, plain.closed), column)}
     for tag, (kind, to_text, from_text) in _TAGGED.items():
         # A cell must still find its level after loading; nanoseconds, for one, would be lost.
         if isinstance(plain, kind) and plain in {from_text(to_text(plain))}:
@@ -94,12 +94,12 @@ def _write_level(level: Any, column: str) -> Any:
     )
 
 
-def _read_level(stored: Any) -> Any:
+def read_level(stored: Any) -> Any:
     if isinstance(stored, list):
-        return tuple(map(_read_level, stored))
+        return tuple(map(read_level, stored))
     if not isinstance(stored, dict):
         return stored
     ((tag, value),) = stored.items()
     if tag == "interval":
-        return import_extra("pandas", "pandas").Interval(*_read_level(value))
+        return import_extra("pandas", "pandas").Interval(*read_level(value))
     return _TAGGED[tag][2](value)

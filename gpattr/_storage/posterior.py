@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
+from gpattr._inputs.targets import read_bounds
 from gpattr._posterior import (
     AffineMap,
     Background,
     Basis,
+    Bounds,
     Component,
     Factor,
     FourierBasis,
@@ -34,6 +36,7 @@ from gpattr._posterior import (
 )
 from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.mixing import Stage
+from gpattr._posterior.observation import IDENTITY
 from gpattr._posterior.stored_links import link_named, stored_name
 from gpattr._storage.container import Record, Writer, numbered, require, typed
 from gpattr._storage.encoding import read_encoding, write_encoding
@@ -44,7 +47,7 @@ from gpattr._support.types import Array
 
 _BASES = {"kernel": KernelBasis, "fourier": FourierBasis, "linear": LinearBasis}
 #: What these entries mean in a file from a release that did not write them.
-_ADDED_LATER = {"training_range": None, "nugget": 0.0, "predicts_mean": False}
+_ADDED_LATER = {"training_range": None, "nugget": 0.0, "predicts_mean": False, "takes_gaps": False}
 
 
 def write_posterior(posterior: Posterior, writer: Writer) -> Record:
@@ -58,6 +61,8 @@ def read_posterior(record: Record, arrays: list[Array]) -> Posterior:
 
 def _lowest_version(posterior: Posterior) -> int:
     """A reader of version 1 would pass over warps and stages, and give wrong numbers."""
+    if isinstance(posterior.link, Bounds):
+        return 4
     warps = [warp for feature in posterior.encoding.features for warp in feature.warps]
     if any(kind == "float32" for warp in warps for kind, _ in warp.steps):
         return 3
@@ -85,7 +90,8 @@ class _PosteriorWriter:
         link = posterior.link
         return {
             **write_encoding(posterior.encoding),
-            "units": stored_name(link),
+            "units": stored_name(IDENTITY if isinstance(link, Bounds) else link),
+            "takes_gaps": posterior.takes_gaps,
             "logarithm": self.part(link) if isinstance(link, Logarithm) else None,
             "doubts": self.part(posterior.diagnostics),
             "link": self.part(link) if isinstance(link, Sigmoid) else None,
@@ -107,8 +113,12 @@ class _PosteriorWriter:
         }
 
     def component(self, component: Component) -> Record:
-        observation = component.observation
-        return {
+        observation, bounds = component.observation, {}
+        if isinstance(link := observation.link, Bounds):
+            bounds = {
+                "bounds": [end if np.isfinite(end) else None for end in (link.low, link.high)]
+            }
+        return bounds | {
             "basis": self.shared("bases", component.basis, self.basis),
             "weights": self.array(component.weights),
             "factor": self.shared("factors", component.factor, self.part),
@@ -194,6 +204,7 @@ class _PosteriorReader:
             training_range=self.optional_array(_ADDED_LATER | record, "training_range", 2, width),
             background=background,
             sample=self.optional_part(Background, record, "sample"),
+            takes_gaps=typed(_ADDED_LATER | record, "takes_gaps", bool),
         )
 
     def mixture(self, record: Record) -> Mixture:
@@ -233,7 +244,8 @@ class _PosteriorReader:
             noise = Noise.of(row_noise)
         nugget = None if record["nugget"] == "varies" else typed(record, "nugget", float)
         require(nugget is None or nugget >= 0, "nugget")
-        return Observation(noise, row_noise, nugget, self.link)
+        bounds = read_bounds(typed(record, "bounds", list)) if "bounds" in record else None
+        return Observation(noise, row_noise, nugget, bounds or self.link)
 
     def basis(self, record: Record) -> Basis:
         basis = read_part(_BASES[record["kind"]], record, self.arrays)

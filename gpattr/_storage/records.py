@@ -36,10 +36,11 @@ _FIELDS: dict[type, dict[str, Any]] = {
         "has_draws": bool,
         "is_large": bool,
         "found_nothing": bool,
+        "flat_outputs": [int],
     },
 }
 #: A file from an earlier release lacks these, and they keep their defaults.
-_ADDED_LATER = "predictions", "factors", "found_nothing", "n_rows"
+_ADDED_LATER = "predictions", "factors", "found_nothing", "flat_outputs", "n_rows"
 
 #: What a part must satisfy, beyond the types and shapes of its fields.
 _IS_VALID: dict[type, Callable[[Any], Any]] = {

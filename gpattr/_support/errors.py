@@ -38,6 +38,10 @@ class CalibrationWarning(UserWarning):
     """A model's error bars are far from the size of its errors."""
 
 
+class TargetWarning(UserWarning):
+    """The target looks like classes, or as if it had a bound, and was fitted as a plain number."""
+
+
 class SlowPathWarning(UserWarning):
     """The work runs far slower than on the vectorised, threaded path."""
 

@@ -27,7 +27,8 @@ from gpattr import (
     RandomFeatureGP,
 )
 from gpattr._models.fitting import likelihood
-from gpattr._models.fitting.likelihood import Data, Likelihood, blas_threads_for
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import Likelihood, blas_threads_for
 from gpattr._support import linalg, threads
 from gpattr.kernels import (
     Custom,

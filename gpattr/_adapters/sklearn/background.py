@@ -41,6 +41,12 @@ def with_background(
         whole = replace(posterior, background=DeferredBackground(lambda: rows_of(*kept[0])))
     else:
         whole = for_population(posterior, lambda: pooled([rows_of(*pair) for pair in kept]))
+    # A step that fills gaps leaves none for the last, and the others pass them on.
+    takes_gaps = all(isinstance(rows, Posterior) and rows.takes_gaps for _, rows in kept)
+    whole = replace(
+        whole,
+        takes_gaps=takes_gaps and not any(f.accepts_gaps for f in posterior.encoding.features),
+    )
     return with_sample(whole, lambda: pooled([rows_of(*pair, is_sample=True) for pair in kept]))
 
 

@@ -59,6 +59,8 @@ class NativeBackend(Backend):
         return self.n_threads if is_safe and not why_one_thread() else 1
 
     def _driver(self, rule: Rule, component: Component) -> Driver | None:
+        if component.basis.is_derived:  # Its own model runs natively.
+            return None
         kind = _DRIVERS.get(rule.method)
         driver = kind(rule, component, self._models) if kind else None
 

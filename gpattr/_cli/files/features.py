@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,7 +86,7 @@ def match_features(
 class FeatureReader:
     """Iterates over a table's `Rows`, and counts those that it skips and unknown levels.
 
-    `gap_advice` has, for some columns, one more sentence on what to do about a missing value.
+    In the columns `with_gaps`, a missing value is passed on as NaN or None.
     """
 
     def __init__(
@@ -95,11 +95,12 @@ class FeatureReader:
         features: Sequence[Feature],
         columns: Sequence[int | None],
         keep: Sequence[int] = (),
-        gap_advice: Mapping[int, str] | None = None,
+        with_gaps: Collection[int | None] = (),
     ) -> None:
-        self.file, self.keep = file, keep
+        self.file, self.keep, self._with_gaps = file, keep, with_gaps
+        #: The rows so far that were passed on with a missing value.
+        self.n_with_gaps = 0
         self._features, self.columns = features, columns
-        self.gap_advice = gap_advice or {}
         self.n_read = self.n_skipped = 0
         #: For each column, the rows that were skipped for a missing value in it.
         self.n_gaps: Counter[int] = Counter()
@@ -114,14 +115,19 @@ class FeatureReader:
             self.n_read += len(batch)
             yield self._convert(batch)
 
-    def check_last_column(self, rows: Rows, is_valid: NDArray[np.bool_], remedy: str) -> None:
-        """Refuse the first of the `rows` just read whose last value is not valid."""
+    def finds_gaps(self) -> bool:
+        """Whether any row will come with a missing value. It reads ahead, up to the first."""
+        scout = FeatureReader(self.file, self._features, self.columns, with_gaps=self._with_gaps)
+        return any(scout.n_with_gaps for _ in scout)
+
+    def check_column(self, rows: Rows, k: int, is_valid: NDArray[np.bool_], remedy: str) -> None:
+        """Refuse the first of the `rows` just read whose value of feature `k` is not valid."""
         if len(bad := np.flatnonzero(~is_valid)):
-            batch, j = self._latest, self.columns[-1]
+            batch, j = self._latest, self.columns[k]
             assert j is not None
             row = batch.numbers.searchsorted(rows.numbers[bad[0]] - batch.offset)
             where = self._where(batch, int(row), j)
-            raise ValueError(f"{where} is {rows.features[-1][bad[0]]:g}. {remedy}")
+            raise ValueError(f"{where} is {rows.features[k][bad[0]]:g}. {remedy}")
 
     def _convert(self, batch: FileBatch) -> Rows:
         values, gaps = [], {}
@@ -135,6 +141,8 @@ class FeatureReader:
         kept = [batch.columns[j] for j in self.keep]
         numbers = batch.offset + batch.numbers
         gaps = {j: rows for j, rows in gaps.items() if len(rows)}
+        if passed := [gaps.pop(j) for j in list(gaps) if j in self._with_gaps]:
+            self.n_with_gaps += len(np.unique(np.concatenate(passed)))
         if gaps:
             complete = self._complete_rows(gaps, batch)
             values, numbers = [column[complete] for column in values], numbers[complete]
@@ -150,7 +158,7 @@ class FeatureReader:
             shown = f" ({quoted(cell)})" if cell else ""
             raise ValueError(
                 f"{where} has a missing value{shown}. Fill it in, or pass --skip-missing to leave "
-                f"such rows out. {self.gap_advice.get(j, '')}".strip()
+                "such rows out."
             )
         skipped = np.unique(np.concatenate(list(gaps.values())))
         self.n_skipped += len(skipped)

@@ -39,9 +39,11 @@ class Column:
 class _ColumnCounts:
     """What one column holds, over all files. `is_categorical` is whether the user has said so."""
 
-    def __init__(self, file: FileTable, position: int, is_categorical: bool) -> None:
+    def __init__(
+        self, file: FileTable, position: int, is_categorical: bool, is_target: bool
+    ) -> None:
         self.path, self.name = file.path, file.names[position]
-        self.is_categorical = is_categorical
+        self.is_categorical, self._is_target = is_categorical, is_target
         self.n_numbers = self.n_words = 0
         self.first_word_error = ""
         #: Which cells of each batch are missing if it holds numbers, and if it holds categories.
@@ -85,7 +87,8 @@ class _ColumnCounts:
 
     def column(self, has_target: NDArray[np.bool_]) -> Column | None:
         """None for an empty column."""
-        if self.is_categorical or self.n_words:
+        # A word among a target's numbers is refused, with its row, when it is read.
+        if self.is_categorical or (self.n_words and not (self._is_target and self.n_numbers)):
             levels = self._levels(len(has_target))
             gaps = np.concatenate(self.label_gaps)[has_target]
             return Column(Feature(self.name, levels), gaps, []) if levels else None
@@ -131,26 +134,29 @@ class _ColumnCounts:
 
     def _refusal(self, cause: str, remedy: str, path: Path | str = "") -> ValueError:
         name = quoted(self.name)
+        dropping = "" if self._is_target else f"--drop {name} to leave it out, or "
         return ValueError(
-            f"{path or self.path}: column {name} {cause}. {remedy}, or pass --drop {name} to "
-            f"leave it out, or --categorical {name} to take each value as a category."
+            f"{path or self.path}: column {name} {cause}. {remedy}, or pass {dropping}"
+            f"--categorical {name} to take each value as a category."
         )
 
 
 def survey_columns(
     files: Mapping[FileTable, Mapping[int, int]],
     columns: Sequence[int],
-    target: int,
+    targets: Sequence[int],
     categorical: Sequence[int],
     check_size: Callable[[int], None] | None,
-) -> dict[int, Column]:
-    """Each of the first file's `columns` that is not empty in all files.
+) -> tuple[dict[int, Column], list[Feature]]:
+    """Each of the first file's `columns` that is not empty in all files, and the `targets`.
 
-    `files` says where each file has those and the `target`. `check_size` gets the rows so far.
+    `files` says where each file has them. `check_size` gets the rows so far.
     """
     first = next(iter(files))
-    n_rows, targets = 0, []
-    counted = {j: _ColumnCounts(first, j, j in categorical) for j in columns}
+    n_rows = 0
+    counted = {
+        j: _ColumnCounts(first, j, j in categorical, j in targets) for j in (*columns, *targets)
+    }
     for file, positions in files.items():
         for batch in file.batches(list(positions.values())):
             n_rows += len(batch)
@@ -158,25 +164,29 @@ def survey_columns(
                 check_size(n_rows)
             for j, counts in counted.items():
                 counts.add(batch, positions[j], file)
-            cells = batch.columns[positions[target]]
-            y, words = to_numbers(cells, file.style, file.options.missing)
-            targets.append(~np.isnan(y))
-            targets[-1][words] = True  # These are refused, with their row, when they are read.
     if not n_rows:
         raise ValueError(f"{first.path} has no rows of data.")
-    has_target = np.concatenate(targets)
-    if not has_target.any():
-        raise ValueError(
-            f"{first.path}: the target {quoted(first.names[target])} is empty in every row. "
-            "Fill it in, or name another --target."
-        )
+    features, has_target = [], np.zeros(n_rows, bool)
+    for j in targets:
+        if not (target := counted.pop(j).column(np.ones(n_rows, bool))):
+            raise ValueError(
+                f"{first.path}: the target {quoted(first.names[j])} is empty in every row. "
+                "Fill it in, or name another --target."
+            )
+        features.append(target.feature)
+        has_target |= ~target.gaps
     found = {}
     for j, counts in counted.items():
         if column := counts.column(has_target):
             found[j] = column
         else:
             first.notes.append(f"column {quoted(counts.name)} is empty, and is left out")
-    return found
+    return found, features
+
+
+def gaps_in(column: np.ndarray) -> NDArray[np.bool_]:
+    """A missing number is NaN, and a missing level is None."""
+    return np.not_equal(column, column) if column.dtype != object else column == np.array(None)
 
 
 def as_table(features: Sequence[Feature], columns: Sequence[np.ndarray]) -> pa.Table:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from gpattr._posterior import Feature
@@ -46,6 +48,14 @@ class Marginal:
         """(P, latents) -> (P, width), or one row if it is constant."""
         return self.rows[self.cells_of(uniform[:, 0])] if self.latents else self.rows
 
+    def uniform_of(self, rows: Array) -> Array:
+        """(P, latents): the middle of the cell whose value is nearest to each encoded row."""
+        return middles(self.edges)[self._tree.query(rows)[1], None]
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.rows)
+
 
 @dataclass(frozen=True, eq=False)
 class Continuous(Marginal):
@@ -73,6 +83,12 @@ class Folded(Marginal):
     def at(self, uniform: Array) -> Array:
         distance, side = uniform.T
         return self.rows[self.cells_of((1 + np.where(side > 0.5, distance, -distance)) / 2)]
+
+    def uniform_of(self, rows: Array) -> Array:
+        signed = 2 * super().uniform_of(rows) - 1
+        return np.hstack(
+            [np.maximum(np.abs(signed), self.masses.min() / 2), 0.25 + (signed > 0) / 2]
+        )
 
 
 def middles(edges: Array) -> Array:

@@ -65,7 +65,7 @@ def _choose(
     if n_draws > 1 and searched.value > -np.inf:
         positions, r_hat = _draw(searched, n_draws, rng)
     can_be_flat = problem.mean == "constant" and trial.row_noise is None and n >= _FEWEST_FOR_FLAT
-    is_noise = can_be_flat and searched.looks_like_noise()
+    is_noise = can_be_flat and trial.data.sites is None and searched.looks_like_noise()
     detail = searched.share_of_detail(bool(positions))
     draws = [table.settings(position, detail) for position in positions]
     chosen = table.problem_of(trial, searched.noise_shortfall())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from gpattr._models.fitting.likelihood import Data
+from gpattr._models.fitting.data import Data
 from gpattr._support.types import Array
 
 #: With fewer rows than this, none is judged.

@@ -12,9 +12,9 @@ import numpy as np
 from gpattr._backends.native.gram import FINER_COPIES, SCALE_RATIO, RadialSum
 from gpattr._backends.native.packed_basis import pack_leaf
 from gpattr._models.fitting.coordinates import Coordinates
+from gpattr._models.fitting.data import Data
 from gpattr._models.fitting.density import HyperparameterPosterior
 from gpattr._models.fitting.hyperparameters import NOISE_FLOOR
-from gpattr._models.fitting.likelihood import Data
 from gpattr._models.fitting.search import Search
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel, Matern, SquaredExponential

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import solve_triangular
 
-from gpattr._models.fitting.likelihood import Data, solve
+from gpattr._models.fitting.censoring import typical_errors
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import solve
 from gpattr._posterior import Noise
 from gpattr._posterior.observation import EVEN_NOISE
 from gpattr._support.linalg import invert_lower
@@ -26,7 +28,10 @@ _LEAST_FACTOR = 1e-3
 
 
 class Residuals(NamedTuple):
-    """For each row: its target less the prediction from other rows, and the variance of f there."""
+    """For each row: its target less the prediction from other rows, and the variance of f there.
+
+    That variance includes any extra noise.
+    """
 
     errors: Array
     variances: Array
@@ -37,7 +42,7 @@ def held_out_residuals(
 ) -> Residuals:
     """Each kept row is left out in turn. The rest are predicted from all the kept ones."""
     kept, others = data.take(np.flatnonzero(is_kept)), data.take(np.flatnonzero(~is_kept))
-    L, coefficients, alpha, _ = solve(kernel, noise, kept)
+    L, coefficients, alpha, _, gaussian = solve(kernel, noise, kept)
     errors, variances = np.empty((2, len(is_kept)))
     K = kernel._gram(others.X, kept.X)
     errors[~is_kept] = others.target - others.H @ coefficients - K @ alpha
@@ -45,9 +50,12 @@ def held_out_residuals(
     variances[~is_kept] = kernel._diagonal(others.X) - np.sum(white**2, axis=0)
     R = invert_lower(L)
     precisions = np.einsum("mn,mn->n", R, R)
-    errors[is_kept] = alpha / precisions
-    variances[is_kept] = 1 / precisions - kept.row_noise(noise)
-    return Residuals(errors, np.maximum(variances, 0))
+    errors[is_kept] = alpha / precisions - (gaussian.target - kept.target)
+    variances[is_kept] = 1 / precisions - gaussian.total_noise(noise)
+    variances = np.maximum(variances, 0) + data.total_noise(0.0)
+    if data.sites is not None:
+        errors = typical_errors(errors, np.sqrt(variances + data.row_noise(noise)), data.sides)
+    return Residuals(errors, variances)
 
 
 def noise_profile(predictions: Array, residuals: Residuals, noise: float) -> Noise:

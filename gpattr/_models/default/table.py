@@ -9,7 +9,8 @@ from gpattr._models.default.bends import bends
 from gpattr._models.default.kernel import DefaultKernel
 from gpattr._models.default.scales import column_spreads, rounded, unskewing_warp
 from gpattr._models.default.trial import Trial
-from gpattr._models.fitting.likelihood import Data, least_squares
+from gpattr._models.fitting.data import Data, new_sites
+from gpattr._models.fitting.likelihood import least_squares
 from gpattr._models.problem import Problem
 from gpattr._posterior import Noise, Warp
 from gpattr._support.progress import Progress
@@ -31,7 +32,7 @@ class StandardTable:
 
     def __init__(self, problem: Problem, progress: Progress) -> None:
         self._problem, self._progress = problem, progress
-        encoding, (X, target, H, _) = problem.encoding, problem.data
+        encoding, (X, target, H, _, extra, _) = problem.encoding, problem.data
         self._kernel = DefaultKernel(encoding.owners)
         self._centre, self._spreads = np.median(X, axis=0), column_spreads(X, encoding)
         #: The target's spread is that of what the mean leaves, unless that is only rounding.
@@ -39,10 +40,16 @@ class StandardTable:
         self._level = float(np.median(target)) if H.shape[1] else 0.0
         size = robust_spread(left) if H.shape[1] else np.hypot(robust_spread(left), np.median(left))
         self._spread = max(size, 1e-6 * robust_spread(problem.y))
+        if problem.data.sides.all():  # Thresholds have no scale, but the noise of classes is 1.
+            self._spread = 1.0
 
         Z, scaled = self._columns(X, {}), rounded((target - self._level) / self._spread)
-        self._order = np.lexsort([scaled, *Z.T])[np.random.default_rng(0).permutation(len(X))]
-        self._data = Data(Z, scaled, rounded(H)).take(self._order)
+        self._order = np.lexsort([problem.data.sides, scaled, *Z.T])[
+            np.random.default_rng(0).permutation(len(X))
+        ]
+        extra = None if extra is None else extra / self._spread**2
+        self._data = Data(Z, scaled, rounded(H), None, extra, new_sites(problem.sides))
+        self._data = self._data.take(self._order)
         self._row_noise = None
         if isinstance(problem.noise, np.ndarray):
             self._row_noise = problem.noise[self._order] / self._spread**2

@@ -12,9 +12,10 @@ from scipy.linalg import LinAlgError
 from gpattr._models.default.gross_errors import gross_errors, has_many_ties, suspects
 from gpattr._models.default.kernel import DefaultKernel
 from gpattr._models.default.residuals import Residuals, held_out_residuals, noise_profile
+from gpattr._models.fitting.data import Data
 from gpattr._models.fitting.density import HyperparameterPosterior, Peak
 from gpattr._models.fitting.hyperparameters import NOISE_FLOOR
-from gpattr._models.fitting.likelihood import Data, least_squares, solve
+from gpattr._models.fitting.likelihood import least_squares, solve
 from gpattr._posterior import Noise
 from gpattr._posterior.observation import EVEN_NOISE
 from gpattr._support.memory import blocks
@@ -221,7 +222,7 @@ class Trial:
         noise, (errors, variances) = self.residuals()
         predictions, kept = data.target - errors, Residuals(errors[is_kept], variances[is_kept])
         profile = EVEN_NOISE
-        if self.may_be_uneven and not has_many_ties(data.target):
+        if self.may_be_uneven and data.sites is None and not has_many_ties(data.target):
             profile = noise_profile(predictions[is_kept], kept, noise)
         factors = profile.at(predictions)
         trial = replace(self, data=data._replace(noise_factors=factors), profile=profile)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.coordinates import Coordinates, per_feature_entries
-from gpattr._models.fitting.likelihood import Data
+from gpattr._models.fitting.data import Data
 from gpattr._models.fitting.low_rank import LowRank
 from gpattr._models.fitting.search import Search
 from gpattr._posterior import FourierBasis

@@ -10,7 +10,8 @@ import numpy as np
 
 from gpattr._models.fitting.ascent import Optimum
 from gpattr._models.fitting.coordinates import Coordinates, per_feature_entries
-from gpattr._models.fitting.likelihood import Data, least_squares, n_workers_for
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import least_squares, n_workers_for
 from gpattr._models.fitting.search import Search
 from gpattr._support.errors import ConvergenceWarning, warn
 from gpattr._support.types import Array, Indices
@@ -150,6 +151,8 @@ def _data_range(kernel: Kernel, data: Data) -> Range:
     """Starts and bounds for the kernel's parameters, then for the noise."""
     residual = data.target - data.H @ least_squares(data.H, data.target)
     total, signal = float(np.mean(data.target**2)), float(np.mean(residual**2))
+    if data.sides.all():  # Thresholds have no scale, but the noise of classes is 1.
+        signal = 1.0
     # Where the mean accounts for all of y, only rounding is left, and that is no scale.
     signal = max(signal, 1e-12 * total) or 1.0
     spread = max(float(residual.var()), 1e-8 * signal)

@@ -9,10 +9,12 @@ import numpy as np
 from scipy.linalg import LinAlgError, solve_triangular
 
 from gpattr._backends.native.gram import RadialSum, lower_gram
-from gpattr._support.linalg import cholesky, inverse_from_cholesky
+from gpattr._models.fitting.censoring import Patience, propagate
+from gpattr._models.fitting.data import Data
+from gpattr._support.linalg import cholesky, inverse_from_cholesky, invert_lower
 from gpattr._support.memory import blocks
 from gpattr._support.threads import blas_thread_count, single_threaded_blas
-from gpattr._support.types import Array, Indices
+from gpattr._support.types import Array
 from gpattr._support.workers import Workers
 from gpattr.kernels import Custom, Kernel
 from gpattr.kernels._protocol import Sum
@@ -31,28 +33,13 @@ _SMALLEST_PIVOT = 16 * np.finfo(np.float64).eps
 _Result = TypeVar("_Result")
 
 
-class Data(NamedTuple):
-    """target = H·coefficients + f(X) + noise."""
-
-    X: Array  # (N, K)
-    target: Array  # (N,), y less the known part of the mean
-    H: Array  # (N, q)
-    #: (N,), each row's noise variance as a multiple of the model's. None stands for all 1.
-    noise_factors: Array | None = None
-
-    def take(self, rows: Indices) -> "Data":
-        factors = None if self.noise_factors is None else self.noise_factors[rows]
-        return Data(self.X[rows], self.target[rows], self.H[rows], factors)
-
-    def row_noise(self, noise: float | Array) -> Array:
-        return noise * (np.ones(len(self.X)) if self.noise_factors is None else self.noise_factors)
-
-
 class Solution(NamedTuple):
     L: Array  # (N, N), with L Lᵀ = G = K + diag(noise)
     coefficients: Array  # (q,)
     alpha: Array  # (N,), G⁻¹ (target - H·coefficients)
     log_likelihood: float
+    #: The rows that were conditioned on. Sites stand for any that were censored.
+    gaussian: Data
 
 
 def blas_threads_for(size: int) -> AbstractContextManager[None]:
@@ -72,11 +59,27 @@ def checked_cholesky(G: Array) -> Array:
 
 def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
     """Condition on the data, with the mean's coefficients by generalised least squares."""
-    X, n = data.X, len(data.X)
     # An overflow leaves a pivot that is not finite, and that is refused.
     with np.errstate(over="ignore", invalid="ignore"):
-        G = _lower_gram(kernel, X)
-        G.flat[:: n + 1] += data.row_noise(noise)
+        K = _lower_gram(kernel, data.X)
+    if data.sites is None:
+        return _solved(K, noise, data)
+
+    def condition(gaussian: Data) -> tuple[Solution, Array, Array]:
+        solution = _solved(K.copy(), noise, gaussian)
+        R = invert_lower(solution.L.copy())
+        variances = 1 / np.einsum("mn,mn->n", R, R)
+        return solution, solution.alpha * variances, variances
+
+    solution, _, rest = propagate(data, data.total_noise(noise), condition, Patience())
+    return solution._replace(log_likelihood=solution.log_likelihood + rest)
+
+
+def _solved(G: Array, noise: float | Array, data: Data) -> Solution:
+    """It overwrites the Gram matrix G."""
+    n = len(G)
+    with np.errstate(over="ignore", invalid="ignore"):
+        G.flat[:: n + 1] += data.total_noise(noise)
         L = checked_cholesky(G)
     # Threads gain little on N² work, and NumPy's would go on spinning while SciPy's factorise.
     with np.errstate(over="ignore", invalid="ignore"), single_threaded_blas():
@@ -86,7 +89,7 @@ def solve(kernel: Kernel, noise: float | Array, data: Data) -> Solution:
         residual = white[:, -1] - white[:, :-1] @ coefficients
         alpha = solve_triangular(L, residual, lower=True, trans="T", check_finite=False)
         log_density = -0.5 * (residual @ residual + n * np.log(2 * np.pi))
-    return Solution(L, coefficients, alpha, float(log_density - np.log(L.diagonal()).sum()))
+    return Solution(L, coefficients, alpha, float(log_density - np.log(L.diagonal()).sum()), data)
 
 
 class Likelihood:
@@ -96,7 +99,7 @@ class Likelihood:
     """
 
     def __init__(self, kernel: Kernel, noise: float | Array, data: Data) -> None:
-        self._L, _, self._alpha, self.value = solve(kernel, noise, data)
+        self._L, _, self._alpha, self.value, _ = solve(kernel, noise, data)
         self._kernel, self._X = kernel, data.X
         self._fitted_noise = data.row_noise(0.0 if isinstance(noise, np.ndarray) else noise)
 

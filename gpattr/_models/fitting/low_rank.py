@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.likelihood import Data, checked_cholesky, least_squares
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import checked_cholesky, least_squares
 from gpattr._support.linalg import inverse_from_cholesky
 from gpattr._support.types import Array
 

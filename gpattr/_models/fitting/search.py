@@ -11,7 +11,8 @@ from scipy.linalg import LinAlgError
 
 from gpattr._models.fitting.ascent import Optimum, climb
 from gpattr._models.fitting.coordinates import Coordinates
-from gpattr._models.fitting.likelihood import Data, Likelihood, blas_threads_for
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import Likelihood, blas_threads_for
 from gpattr._models.fitting.trust_region import FisherScoring, Quadratic
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel

@@ -8,7 +8,8 @@ and g left on their diagonals, twice its gain is b²/p - log(p/k) + g/k: fit, co
 import numpy as np
 
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.likelihood import Data, least_squares
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import least_squares
 from gpattr._models.fitting.pivots import draw_pivots, weighted_sample
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel

@@ -1,9 +1,10 @@
 """Titsias's collapsed bound on the marginal likelihood. docs/maths.md derives its gradient."""
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from gpattr._models.fitting.chunks import Chunks
-from gpattr._models.fitting.likelihood import Data
+from gpattr._models.fitting.data import Data
 from gpattr._models.fitting.low_rank import LowRank
 from gpattr._posterior import Factor
 from gpattr._support.linalg import cholesky, invert_lower, lower_root
@@ -64,6 +65,22 @@ class SparseBound:
         values = np.maximum(values, 0)
         root = lower_root((vectors * np.sqrt(values / (1 + values))).T)
         return Factor(root @ self._inverse_root, -np.ones(len(root)), triangular=True)
+
+    def held_out(self, data: Data, chunks: Chunks) -> tuple[Array, Array]:
+        """Each row's error if it were left out, and the variance of that error."""
+        model, weights = self.model, self.weights
+        whitening = solve_triangular(model.L, self._inverse_root, lower=True).T
+
+        def of_chunk(rows: slice) -> Array:
+            K, variances = self._kernel._gram(data.X[rows], self._Z), model.noise_std[rows] ** 2
+            errors = data.target[rows] - data.H[rows] @ model.coefficients - K @ weights
+            A = K @ whitening
+            # One less the row's leverage
+            rest = np.maximum(1 - np.einsum("nm,nm->n", A, A) / variances, 1e-12)
+            return np.array([errors, variances]) / rest
+
+        errors, variances = np.hstack(list(chunks.map(of_chunk, len(data.X), len(self._Z))))
+        return errors, variances
 
     def gradient(self) -> Array:
         """As `Likelihood.gradient`: weights on K_xz, on K's diagonal and on K_zz."""

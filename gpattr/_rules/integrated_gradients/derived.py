@@ -27,6 +27,10 @@ _WORST_MISS = 1e-4
 #: Resolving a kink at every training row would take ten times the nodes, so such a model is
 #: allowed this many times the error. That leaves about five digits.
 _WITH_MANY_KINKS = 1e5
+#: Beside error bars, three digits are enough, and then most paths take one panel.
+_WITH_ERROR_BARS = 1e3
+#: For three digits, a first panel may be this many times as long.
+_LONGER = 8
 
 
 def derived_gradients(mean: DerivedMean, b: Array, x: Array) -> Array:
@@ -40,7 +44,7 @@ def derived_gradients(mean: DerivedMean, b: Array, x: Array) -> Array:
         attributions[several] = _integrated(mean, b[several], step[several])
     miss = np.abs(attributions.sum(axis=1) - (after - before))
     size = np.abs(attributions).sum(axis=1) + 1e-6 * (np.abs(before) + np.abs(after))
-    if (miss > _WORST_MISS * size + 1e-290).any():
+    if (miss > _WORST_MISS * max(_leeway(mean) / _WITH_MANY_KINKS, 1) * size + 1e-290).any():
         warn(
             "Rounding in the model's variance is so large that some attributions miss the change "
             f"in the quantity by {np.max(miss / (size + 1e-290)):.0e} of their size. This happens "
@@ -53,8 +57,14 @@ def derived_gradients(mean: DerivedMean, b: Array, x: Array) -> Array:
     return attributions / np.where(step != 0, step, 1)
 
 
+def _leeway(mean: DerivedMean) -> float:
+    if not mean.has_many_kinks:
+        return 1.0
+    return _WITH_MANY_KINKS * (_WITH_ERROR_BARS if mean.has_error_bars else 1)
+
+
 def _integrated(mean: DerivedMean, b: Array, step: Array) -> Array:
-    leeway = _WITH_MANY_KINKS if mean.has_many_kinks else 1.0
+    leeway = _leeway(mean)
 
     def places(which: Indices, t: Array) -> Array:
         return (b[which, None] + t[..., None] * step[which, None]).reshape(-1, b.shape[1])
@@ -85,9 +95,10 @@ def _first_edges(mean: DerivedMean, b: Array, step: Array) -> Array:
     """Halve each path until no peak can lie unseen between a panel's nodes."""
     which, left, width = np.arange(len(b)), np.zeros(len(b)), 1.0
     owners, places = [which, which], [left, left + 1]
+    stretch = _LONGER if mean.has_many_kinks and mean.has_error_bars else 1
     while len(which) and width > 1e-12:
         middles = b[which] + (left + width / 2)[:, None] * step[which]
-        split = mean.may_hide_peak(middles, width * step[which])
+        split = mean.may_hide_peak(middles, width / stretch * step[which])
         split &= (np.bincount(which[split], minlength=len(b)) <= MAX_PANELS // 16)[which]
         which, left, width = which[split], left[split], width / 2
         owners.append(which)

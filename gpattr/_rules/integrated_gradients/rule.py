@@ -34,6 +34,8 @@ class IntegratedGradients(SlopeRule):
 
     def of_basis(self, component: Component, batch: Batch) -> Array:
         basis, M = component.basis, batch.n_baselines
+        if basis.is_derived:
+            return basis.integrated(self, batch)
         paths = self.paths(component, batch)
         A = np.zeros((len(batch), self.n_columns, basis.size))
         size = self.values_in_A(component, M)

@@ -47,6 +47,8 @@ def summands_of(component: Component, owners: Players) -> Summands:
         require_few_players(len(everyone), MOST_PLAYERS, "a quantity other than the mean")
     else:
         require_few_players(len(everyone), MOST_PLAYERS_OF_A_MEAN, "your own mean function")
+    if basis.is_derived:
+        return Summands([enumerated(basis, basis.size)], mean=mean)
     if isinstance(basis, FourierBasis):
         return Summands([WaveGame(everyone, owners, basis)], mean=mean)
     if basis.is_linear:

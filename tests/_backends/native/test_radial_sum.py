@@ -7,7 +7,8 @@ from scipy.stats import multivariate_normal
 
 from gpattr._backends.native import gram
 from gpattr._models.default.kernel import DefaultKernel
-from gpattr._models.fitting.likelihood import Data, Likelihood
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import Likelihood
 from tests.support.numerics import NATIVE_ROUTES, assert_within, smooth_data
 
 pytestmark = pytest.mark.parametrize("isa", NATIVE_ROUTES)

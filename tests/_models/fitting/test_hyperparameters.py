@@ -13,7 +13,8 @@ from sklearn.gaussian_process import kernels as sk
 from benchmarks.problems import training_data
 from gpattr import ConvergenceWarning, GaussianProcess
 from gpattr._models.fitting import ascent
-from gpattr._models.fitting.likelihood import Data, Likelihood, solve
+from gpattr._models.fitting.data import Data
+from gpattr._models.fitting.likelihood import Likelihood, solve
 from gpattr.kernels import (
     Custom,
     Linear,
