@@ -100,7 +100,7 @@ def test_several_outputs_work(table):
 
 
 def test_nothing_runs_until_asked_and_a_bad_value_is_located(numeric_model, X, model, table):
-    X[23, 1] = table.loc[23, "age"] = np.nan
+    X[23, 1] = table.loc[23, "age"] = np.inf
     array = gpattr.dask.explain(gpattr.Explainer(numeric_model), da.from_array(X, (10, 3)))
     frame = gpattr.dask.explain(gpattr.Explainer(model), dd.from_pandas(table, chunksize=10))
     with pytest.raises(ValueError, match=r"block 2.*column 1 \(row 3"):

@@ -12,7 +12,7 @@ from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.names import quoted
 from gpattr._cli.tables import PointReading, read_options, report_notes, report_reading
 from gpattr._inputs.baselines import MAX_BACKGROUND_ROWS
-from gpattr._posterior import Encoding
+from gpattr._posterior import Encoding, Posterior
 from gpattr._support.types import Array
 
 
@@ -27,7 +27,7 @@ def read_baseline(path: Path, args: Namespace, encoding: Encoding) -> NDArray[An
 
 
 def read_background(
-    args: Namespace, encoding: Encoding
+    args: Namespace, posterior: Posterior
 ) -> tuple[NDArray[Any] | None, Array | None]:
     """Its rows and their weights. Each is None if its flag was not given."""
     path, is_weighted = args.background, args.background_weights is not None
@@ -37,7 +37,7 @@ def read_background(
                 "--background-weights names a column of the background. Pass --background too."
             )
         return None, None
-    reader = _open(path, args, encoding, args.background_weights)
+    reader = _open(path, args, posterior.encoding, args.background_weights, posterior.takes_gaps)
     rows = _read_rows(reader, MAX_BACKGROUND_ROWS, is_weighted)
     if not 1 <= len(rows) <= MAX_BACKGROUND_ROWS:
         raise ValueError(
@@ -54,16 +54,20 @@ def read_background(
 
 
 def _open(
-    path: Path, args: Namespace, encoding: Encoding, weights: str | None = None
+    path: Path,
+    args: Namespace,
+    encoding: Encoding,
+    weights: str | None = None,
+    takes_gaps: bool = False,
 ) -> FeatureReader:
     """A reader of the features, and then of the weights if their column is named."""
     # These three flags describe POINTS alone.
     options = dataclasses.replace(read_options(args), header=None, names=(), sheet=None)
     if weights is None:
-        return PointReading(options).open(path, encoding)
+        return PointReading(options).open(path, encoding, takes_gaps=takes_gaps)
     # Dropping the column keeps it from being counted where features match in order.
     reading = PointReading(options, drop=[weights], weights=("--background-weights", weights))
-    reader = reading.open(path, encoding)
+    reader = reading.open(path, encoding, takes_gaps=takes_gaps)
     *columns, column = reader.columns
     for feature, j in zip(encoding.features, columns, strict=True):
         if j == column and not feature.ignored:

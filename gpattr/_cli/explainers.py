@@ -50,7 +50,7 @@ def build_explainer(args: Namespace, posterior: Posterior) -> Explainer:
     }
     if len(groups) < len(args.group):
         raise ValueError("--group: two groups have one name. Give each its own.")
-    background, weights = read_background(args, encoding)
+    background, weights = read_background(args, posterior)
     explainer = Explainer(
         posterior,
         _baseline(args, encoding),

@@ -69,6 +69,9 @@ class GaussianProcessClassifier(KernelEstimator):
         """(P, classes): each class's probability, averaged over the doubt about F."""
         posterior = self._fitted()
         assert isinstance(posterior.link, Sigmoid)
+        if isinstance(X, np.ndarray) and X.ndim == 1 < self.n_features_in_ and not X.dtype.names:
+            # scikit-learn's estimator checks look for these words.
+            raise ValueError("X must be a table. Reshape your data with X[None] for one row.")
         found = predict_quantity(posterior, self._table_of(X, 2), Probability(posterior.link))
         return found if posterior.multi_output else np.hstack([1 - found, found])
 

@@ -44,8 +44,8 @@ class Problem:
     #: The whole table, which stays when X loses some rows. `rows` are those in X.
     table: Array
     rows: Indices
-    sides: Array | None
-    extra_noise: Array | None
+    sides: Array | None = None
+    extra_noise: Array | None = None
     #: How the noise varies with the prediction, with a mean of 1, and so its factor for each row.
     profile: Noise = EVEN_NOISE
     noise_factors: Array | None = None

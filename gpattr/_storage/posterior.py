@@ -240,7 +240,8 @@ class _PosteriorReader:
     def observation(self, record: Record, n_centres: int) -> Observation:
         row_noise = self.optional_array(record, "noise", n_centres)
         noise = self.optional_part(Noise, record, "observation_noise")
-        if noise is None and row_noise is not None and n_centres:  # Version 1 kept only these.
+        # Version 1 kept only the rows' noise. A classifier's stands in for its classes.
+        if noise is None and row_noise is not None and n_centres and self.link.is_regression:
             noise = Noise.of(row_noise)
         nugget = None if record["nugget"] == "varies" else typed(record, "nugget", float)
         require(nugget is None or nugget >= 0, "nugget")

@@ -63,7 +63,7 @@ def test_the_first_bad_row_is_named(most_copied, monkeypatch):
     points[[7000, 8999], 1] = 1e300
     with pytest.raises(ValueError, match="row 7000 of X overflow"):
         explainer(points)
-    points[[4000, 8000], 2] = np.nan
+    points[[4000, 8000], 2] = np.inf
     with pytest.raises(ValueError, match=r"column 2 \(row 4000, and 1 more\)"):
         explainer(points)
 

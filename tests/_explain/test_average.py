@@ -119,7 +119,7 @@ def test_bad_weights_and_rows_are_named():
         (X, [1, np.nan, 2], "weights has a missing value"),
         (X, pd.Series([1.0, 2, 3], [2, 1, 0]), "labels in another order"),
         (X[:0], None, "X has no rows"),
-        (X.assign(f0=[1, 2, np.nan]), [0, 1, 1], r"column 'f0' \(row 2\)"),
+        (X.assign(f0=[1, 2, np.inf]), [0, 1, 1], r"column 'f0' \(row 2\)"),
     ):
         with pytest.raises(ValueError, match=message):
             explainer.average(rows, weights)

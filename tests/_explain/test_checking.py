@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn import metrics
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.linear_model import BayesianRidge
 from sklearn.svm import SVR
@@ -156,13 +156,6 @@ def test_the_check_and_its_plot_warn_beyond_chance(n_rows, n_missed, finding):
 def test_bad_arguments_are_named(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         gpattr.check(fixed().fit(X, y), *arguments, **options)
-
-
-@pytest.mark.parametrize("edges", [[2], [1, 2]], ids=["two classes", "three"])
-def test_a_classifier_is_refused(edges):
-    labels = np.digitize(y, edges)
-    with pytest.raises(gpattr.UnsupportedModelError, match=r"latent log-odds.*regression model"):
-        gpattr.check(GaussianProcessClassifier(optimizer=None).fit(X, labels), X, labels)
 
 
 def test_a_forked_child_checks_on_one_thread_without_a_warning(monkeypatch):

@@ -222,7 +222,7 @@ def test_a_bad_cv_is_refused(cv, message):
 
 def test_bad_rows_are_named_as_in_the_whole_table():
     holed = X.copy()
-    holed[57, 1] = np.nan
+    holed[57, 1] = np.inf
     with pytest.raises(ValueError, match="row 57"):
         gpattr.check(fixed(), holed, y, cv=2)
     with pytest.raises(ValueError, match=r"y must have shape \(60,\)"):

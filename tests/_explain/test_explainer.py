@@ -170,7 +170,7 @@ def test_out_never_overwrites_an_input(tmp_path):
 
 def test_a_bad_last_row_leaves_out_untouched():
     points, out = np.tile(X, (100, 1)), np.zeros((4000, 3))
-    points[-1] = np.nan
+    points[-1] = np.inf
     with pytest.raises(ValueError, match="row 3999"):
         gpattr.explain(fit(), points, out=out)
     assert not out.any()

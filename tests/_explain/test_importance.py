@@ -422,7 +422,7 @@ def named(names):
         (np.empty((0, 2)), {}, "X has no rows"),
         (iter([]), {}, "X has no rows"),
         (rows(3, 3), {}, "X has 3 columns"),
-        (iter([rows(2), [[0, 1], [np.nan, 1]]]), {}, r"batch 1 .* column 0 \(row 1\)"),
+        (iter([rows(2), [[0, 1], [np.inf, 1]]]), {}, r"batch 1 .* column 0 \(row 1\)"),
         (iter([named(["a", "b"]), named(["b", "a"])]), {}, "different columns"),
         (iter([rows(2), rows(2)]), {"baseline": rows(2)}, "one table"),
         (rows(3), {"baseline": rows(2)}, "baseline has 2 rows"),

@@ -130,6 +130,6 @@ def test_what_cannot_be_done_is_refused(method):
     with pytest.raises(gpattr.UncertaintyUnavailableError, match=r"Mat[eé]rn"):
         getattr(gpattr.Explainer(fixed_gp(Matern(nu=0.5), X, Y)), method)(POINTS)
     with pytest.raises(ValueError, match="row 1"):
-        getattr(gpattr.Explainer(SE), method)([[0, 0], [np.nan, 0]])
+        getattr(gpattr.Explainer(SE), method)([[0, 0], [np.inf, 0]])
     with pytest.raises(ValueError, match="too far"):
         getattr(gpattr.Explainer(SE), method)([[0, 1], [1e300, 0]])

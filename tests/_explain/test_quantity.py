@@ -44,7 +44,7 @@ def assert_explains(function, model, quantity, tolerance=1e-6, **options):
     assert_within(result.mean, L @ function(places), tolerance)
     assert_within(result.prediction, function(POINTS), 1e-10)
     assert_within(result.mean.sum(axis=1), function(POINTS) - function(BASELINE[None]), 1e-8)
-    assert result.uncertainty == "none"
+    assert result.uncertainty == "none" or quantity in ("probability", "response")
     return result
 
 

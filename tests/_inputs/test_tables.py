@@ -2,6 +2,7 @@
 
 import decimal
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import gpattr
+from gpattr._adapters import to_posterior
 from tests.support.interface import NAMES, X, Y, fit, frame, mixed_frame
 
 WHOLE = np.round(3 * X[:9])
@@ -128,11 +130,19 @@ def mixed_explainer():
 
 @each_library
 @pytest.mark.parametrize("column", ["a", "kind", "n", "on"])
-def test_a_null_is_named_by_row_and_column(convert, column, mixed_explainer):
+def test_a_null_is_a_gap_or_is_named_by_row_and_column(convert, column, mixed_explainer):
     table = mixed_frame().convert_dtypes()
     table.loc[17, column] = None
+    result = mixed_explainer(convert(table))
+    assert np.argwhere(result.gaps).tolist() == [[17, result.feature_names.index(column)]]
+    assert np.isfinite(result.std).all()
     with pytest.raises(ValueError, match=rf"X has a missing value.* column '{column}' \(row 17\)"):
-        mixed_explainer(convert(table))
+        gpattr.explain(refusing_gaps(mixed_explainer.model), convert(table))
+
+
+def refusing_gaps(model):
+    """As another library's model does."""
+    return gpattr.FittedModel(replace(to_posterior(model), takes_gaps=False))
 
 
 def spoilt(cell, rows=(2,), dtype=float):
@@ -169,7 +179,7 @@ def spoilt(cell, rows=(2,), dtype=float):
 )
 def test_bad_points_are_refused_with_their_place(points, message):
     with pytest.raises(ValueError, match=message):
-        gpattr.explain(fit(frame()), points)
+        gpattr.explain(refusing_gaps(fit(frame())), points)
 
 
 @pytest.mark.parametrize("cell", ["barn", ["flat"]])
@@ -186,7 +196,7 @@ def test_an_unknown_level_is_refused_with_the_known_ones(cell):
         ([*map(str, range(39)), "?"], r"'\?' in column 'b' \(row 39\)"),
         ([*range(39), "7"], r"'7' in column 'b' \(row 39\)"),
         ([f"{i},5" for i in range(40)], "looks numeric"),
-        ([None] * 40, "missing value"),
+        ([None] * 40, "'b' has no values"),
         ([[1]] * 40, "one number or label"),
         (pd.date_range("2020", periods=40), "needs a number"),
     ],

@@ -210,13 +210,13 @@ def spoilt(array, place, value):
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
-        (spoilt(X, (4, 1), np.nan), y, r"X has a missing value.*row 4"),
+        (spoilt(X, (slice(None), 1), np.nan), y, r"column 1 has no values"),
         (spoilt(X, (4, 1), np.inf), y, r"X has an infinite value.*row 4"),
         (spoilt(X, (4, 1), "many"), y, r"X .*'many'.*row 4"),
         (X, spoilt(y, 9, np.nan), r"y has a missing value.*row 9"),
         (X, spoilt(y, 9, "high"), r"y .*'high'.*row 9"),
         (X, y[1:], "y must hold one number for each"),
-        (X, X, "y must hold one number for each"),
+        (X, X[:, :, None], "y must hold one number for each"),
         (X[None], y, "X .*shape"),
         (X[:0], y[:0], "X is empty"),
         (X, 1e200 * y, "y is too large"),

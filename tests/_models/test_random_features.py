@@ -13,9 +13,11 @@ from scipy.stats import multivariate_normal
 import gpattr
 from gpattr import ConvergenceWarning, GaussianProcess, RandomFeatureGP
 from gpattr._models import plain_features
+from gpattr._models.arguments import checked_table
 from gpattr._models.fitting.chunks import Chunks
 from gpattr._models.fitting.feature_likelihood import Features, feature_search, without_factor
 from gpattr._models.problem import Problem
+from gpattr._models.targets import Target
 from gpattr._support.progress import Progress
 from gpattr.kernels import Linear, Matern, Periodic, RationalQuadratic, SquaredExponential
 from tests.support.regression import by_likelihood
@@ -163,6 +165,7 @@ def test_rows_that_are_listed_twice_do_not_drive_the_noise_to_zero(n_draws):
 
 
 @both_fits
+@pytest.mark.filterwarnings("ignore::gpattr.TargetWarning")
 def test_true_replicates_and_categories_are_used(n_draws):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"site": ["north", "south"] * 100})
@@ -207,7 +210,9 @@ def test_one_draw_warns_when_it_is_further_from_the_exact_gp_than_its_error_bars
     ids=repr,
 )
 def test_the_gradient_is_that_of_the_features_likelihood(kernel):
-    search = Problem.of(fixed(kernel, optimize=True), X, y, allow_zero_noise=False).search()
+    model = fixed(kernel, optimize=True)
+    target = Target(np.arange(len(y)), y)
+    search = Problem.of(model, *checked_table(X), target, model.noise_variance).search()
     with Chunks(20, Progress(False, None)) as chunks:
         features = Features(10, X.mean(axis=0), np.random.default_rng(0), chunks)
         own = feature_search(search, search.starts[0], features, 2)

@@ -16,7 +16,8 @@ from tests.support.numerics import (
     smooth_data,
 )
 
-pytestmark = allow_far_baselines
+# Each fit is to a unit vector, which looks like two classes.
+pytestmark = [allow_far_baselines, pytest.mark.filterwarnings("ignore::gpattr.TargetWarning")]
 
 X, _ = smooth_data(12, 2)
 BASELINES, POINT = np.array([[-0.5, 0.4], [0.2, -0.9]]), np.array([[1.0, 1.3]])

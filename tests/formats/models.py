@@ -161,11 +161,29 @@ def rounded_in_float32():
 
 
 MODELS = {make.__name__: make for make in (exact, random_features, linear, sparse, means_only)}
+
+
 #: For each version of the format, the models that need it.
+def bounded_pair():
+    """Two targets, of which one has a range, on a table with a gap."""
+    X, y = training_table()
+    X.loc[3, "age"] = np.nan
+    targets = pd.DataFrame({"share": y.clip(-1, 1), "rest": y + X["höhe"]})
+    options = {"noise_variance": 0.05, "optimize": False, "target_range": {"share": (-1, 1)}}
+    return gpattr.GaussianProcess(k.SquaredExponential(1.5), **options).fit(X, targets)
+
+
+def three_classes():
+    X, y = training_table()
+    model = gpattr.GaussianProcessClassifier(k.SquaredExponential(1.5, 4.0), optimize=False)
+    return model.fit(X, np.array(["low", "mid", "top"])[np.digitize(y, [-0.3, 0.7])])
+
+
 BY_VERSION = {
     1: MODELS,
     2: {"warped": warped, "mixed": mixed},
     3: {"rounded_in_float32": rounded_in_float32},
+    4: {"bounded_pair": bounded_pair, "three_classes": three_classes},
 }
 
 

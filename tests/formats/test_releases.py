@@ -44,7 +44,8 @@ def test_a_pickle_of_a_converted_model_keeps_its_link_and_its_noise(file):
     model = opened(file)
     for question, expected in json.loads(file.with_suffix(".json").read_text()).items():
         found = converted.answer(model, question)
-        assert found.keys() == expected.keys(), question
+        # A function of F may have gained error bars since.
+        assert found.keys() - {"variance"} <= expected.keys() <= found.keys(), question
         for name, value in expected.items():
             if isinstance(value, str):
                 assert found[name] == value, question

@@ -172,9 +172,17 @@ def test_a_row_at_fault_on_the_gpu_is_named(cupy):
     points[4, 0] = 1e300
     with pytest.raises(ValueError, match="row 4 of X overflow"):
         on_gpu()(cupy.asarray(points))
-    points[6, 1] = np.nan
-    with pytest.raises(ValueError, match=r"missing value \(NaN\) in column 1 \(row 6\)"):
+    points[6, 1] = np.inf
+    with pytest.raises(ValueError, match=r"infinite value in column 1 \(row 6\)"):
         on_gpu()(cupy.asarray(points))
+
+
+def test_a_gap_on_the_gpu_gets_the_answer_that_it_gets_on_the_host(cupy):
+    points = POINTS.copy()
+    points[6, 1] = np.nan
+    found = gpattr.explain(MODEL, cupy.asarray(points), device="cuda")
+    assert_same_posterior(found, gpattr.explain(MODEL, points), 1e-10)
+    assert np.argwhere(found.gaps).tolist() == [[6, 1]]
 
 
 def test_a_wrong_array_on_the_gpu_is_refused(cupy):

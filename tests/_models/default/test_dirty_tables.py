@@ -59,6 +59,7 @@ def test_a_large_table_loses_its_gross_errors_and_keeps_a_rare_level():
     ],
     ids=["rare step", "mostly zero", "steep edge", "one event", "counts"],
 )
+@pytest.mark.filterwarnings("ignore::gpattr.TargetWarning")
 def test_rare_but_true_values_are_kept(y):
     assert not len(fit(X[: len(y)], y).discounted_rows_)
 
