@@ -9,7 +9,6 @@ from gpattr._cli.summaries import check_summary_outputs, report
 from gpattr._cli.tables import (
     PointReading,
     read_options,
-    report_gaps,
     report_reading,
     require_rows_to_average,
 )
@@ -31,7 +30,6 @@ def run(args: Namespace) -> None:
         require_memory(4 * n_cells, "The table", "Average a sample of its rows.")
     require_rows_to_average(reader)
     report_reading(reader)
-    report_gaps(reader)
     table = np.concatenate(parts)
     X, row_weights = (table, None) if weights is None else (table[:, :-1], table[:, -1])
     result = explainer.average(X, row_weights, random_state=args.seed, progress=args.progress)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,12 @@ from gpattr._cli.streaming import PartitionWriter, output_schema, write_attribut
 from gpattr._cli.tables import (
     PointReading,
     read_options,
-    report_gaps,
     report_reading,
     report_skipped,
     require_rows,
 )
 from gpattr._inputs.levels import UnknownLevels
+from gpattr._posterior import Encoding
 from gpattr._posterior.observation import IDENTITY
 from gpattr._results.labels import method_title, named_units
 from gpattr._results.result import why_no_variance
@@ -60,7 +61,7 @@ def run(args: Namespace) -> None:
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
     question = Question(explainer, args.gradient, pairs)
     plot = RowPlot(args, question) if args.plot else None
-    has_gaps = posterior.takes_gaps and not args.skip_missing and reader.finds_gaps()
+    has_gaps = posterior.takes_gaps and _finds_gaps(args, reading, reader, posterior.encoding)
     columns = WideColumns(args.row_numbers, args.interval, args.prob_positive, has_gaps)
     if (empty := question.for_no_rows()).uncertainty == "none":
         reason = why_no_variance(empty)
@@ -77,6 +78,22 @@ def run(args: Namespace) -> None:
         _run_on_cluster(args, question, reader, reading, columns)
     if args.save_model is not None:
         save(explainer.model, args.save_model)
+
+
+def _finds_gaps(
+    args: Namespace, reading: PointReading, reader: FeatureReader, encoding: Encoding
+) -> bool:
+    """The output's columns must be known before its first row is written."""
+    if args.skip_missing:
+        return False
+    if args.scheduler is None or not isinstance(reader.file, ParquetTable):
+        return reader.finds_gaps()
+    root = Path(os.path.abspath(args.points))
+    for part in parquet_parts(root):
+        with suppress(ValueError):  # A worker reports it, and the other partitions are still done.
+            if reading.open(part, encoding, root, takes_gaps=True).finds_gaps():
+                return True
+    return False
 
 
 def _check_flags(args: Namespace) -> None:
@@ -131,7 +148,6 @@ def _run_here(
             question, reader, columns, args.output, form, watch=watch, finish=finish
         )
     report_reading(reader)
-    report_gaps(reader)
     say(f"wrote {n_written:,} rows to {args.output}. {_describe(question)}")
     if form == "npy":
         say(f"its columns are {quoted_list(output_schema(question, reader, columns).names)}")

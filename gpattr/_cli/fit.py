@@ -50,7 +50,7 @@ def run(args: Namespace) -> None:
     is_test = None
     if args.holdout:
         targets = list(table.targets.values())
-        is_test = choose_test_rows(table.columns, targets, args.holdout, args.seed)
+        is_test = choose_test_rows(table.columns, args.holdout, args.seed, targets)
 
     with (
         threadpool_limits(args.threads),

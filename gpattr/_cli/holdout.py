@@ -30,7 +30,7 @@ def warn_if_guessing(report: ClassCheck) -> None:
 
 
 def choose_test_rows(
-    columns: Sequence[NDArray[Any]], targets: Sequence[NDArray[Any]], share: float, seed: int
+    columns: Sequence[NDArray[Any]], share: float, seed: int, targets: Sequence[NDArray[Any]] = ()
 ) -> NDArray[np.bool_] | None:
     """Mark about `share` of the rows; None if there are too few.
 

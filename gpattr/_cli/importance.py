@@ -13,7 +13,6 @@ from gpattr._cli.summaries import check_summary_outputs, report
 from gpattr._cli.tables import (
     PointReading,
     read_options,
-    report_gaps,
     report_reading,
     require_rows_to_average,
 )
@@ -32,7 +31,6 @@ def run(args: Namespace) -> None:
         _matrices(reader, args.progress), n_draws=args.draws, random_state=args.seed, progress=False
     )
     report_reading(reader)
-    report_gaps(reader)
     report(args, result, _as_table(result, args.interval))
 
 

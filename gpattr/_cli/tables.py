@@ -84,9 +84,12 @@ def report_notes(*files: FileTable) -> None:
 
 
 def report_reading(reader: FeatureReader) -> None:
-    """After the last row, report the rows that were left out and the unknown levels."""
+    """After the last row, report rows left out, rows with gaps, and unknown levels."""
     report_notes(reader.file)
     report_skipped(reader.n_skipped, reader.first_skipped)
+    if reader.n_with_gaps:
+        found = f"{reader.n_with_gaps:,} row(s) have a gap, and are kept"
+        say(f"note: {found}. The first: {reader.first_gap} has a missing value")
     reader.unknown.report(reader.file.path)
 
 
@@ -96,14 +99,6 @@ def with_a_target(columns: list[np.ndarray], n_features: int) -> list[np.ndarray
     if is_lost.any():
         report_skipped(is_lost.sum(), f"row {columns[-1][is_lost][0]:,}, which has no target")
     return [column[~is_lost] for column in columns]
-
-
-def report_gaps(reader: FeatureReader) -> None:
-    if reader.n_with_gaps:
-        say(
-            f"note: {reader.n_with_gaps:,} row(s) have a gap. Their results average over its "
-            "likely values, and the error bars include that doubt."
-        )
 
 
 def report_skipped(n_skipped: int, first: str) -> None:

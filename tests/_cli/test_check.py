@@ -78,7 +78,7 @@ def test_copies_count_once_as_they_do_in_a_fit(fitted, model, table):
     assert "5 row(s) are exact copies" in outcome.err and len(found) == 60
 
 
-@pytest.mark.parametrize("flag", ["--log-target", "--impute", "--tol=0.1"])
+@pytest.mark.parametrize("flag", ["--log-target", "--tol=0.1"])
 def test_a_model_that_cannot_be_refitted_is_never_scored_on_its_own_rows(flag, table, tmp_path):
     csv, model = tmp_path / "dear.csv", tmp_path / "model"
     table.assign(price=table["price"] + 2000).to_csv(csv, index=False)

@@ -79,7 +79,7 @@ def test_a_bad_row_keeps_the_other_partitions_and_the_earlier_output(client, dat
     explainer, out = gpattr.Explainer(model), dataset.with_name("out")
     run(client, dataset, explainer)
     earlier = (out / "part.0.parquet").read_bytes()
-    table[:10].assign(age=np.nan).to_parquet(dataset / "part.0.parquet")
+    table[:10].assign(age=np.inf).to_parquet(dataset / "part.0.parquet")
     (out / "part.7.parquet").unlink()
     with pytest.raises(ValueError, match=r"(?s)part\.0\.parquet: .*'age'.*1 of 2 partitions"):
         run(client, dataset, explainer)

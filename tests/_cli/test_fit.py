@@ -138,8 +138,8 @@ def test_an_empty_column_is_left_out(fit, csv, table):
     ("flags", "cause"),
     [
         ("--target cost", "no column 'cost'. Its columns are 'id', 'floor area'"),
-        ("--target kind", "row 1 (line 2), column 'kind'"),
-        ("--target 2-3", "one column"),
+        ("--target kind --log-target", "'kind' holds classes, and --log-target needs numbers"),
+        ("--target 3-4", "'kind' holds classes, so it needs a model of its own"),
         ("--frequencies 5", "does not apply to --model exact"),
         ("--model sparse --draws 2", "does not apply to --model sparse"),
         ("--drop 2-4", "no column left"),

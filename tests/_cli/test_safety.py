@@ -27,7 +27,7 @@ def earlier(request, tmp_path):
 def test_a_bad_row_near_the_end_keeps_the_earlier_file(model, csv, earlier, monkeypatch):
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 200)
     with csv.open("a") as stream:
-        stream.write("0060,?,1,flat,0\n")
+        stream.write("0060,large,1,flat,0\n")
     assert "row 61" in refusal("explain", model, csv, "-o", earlier, "--force")
     assert earlier.read_bytes() == EARLIER and set(csv.parent.iterdir()) == {model, csv, earlier}
 

@@ -175,13 +175,12 @@ def test_rows_without_a_target_count_against_no_column():
 
 def test_a_column_that_costs_many_rows_is_named_whichever_gap_comes_first():
     save(price=gapped([0]), u=gapped(range(50, 80)))
-    for said in refusal(*FIT), succeeds(*FIT, "--skip-missing").err:
-        assert "'u' is empty in 30 of the 79 rows" in said and "--drop 'u'" in said
+    said = succeeds(*FIT, "--skip-missing").err
+    assert "'u' is empty in 30 of the 79 rows" in said and "--drop 'u'" in said
 
 
 def test_a_few_complete_rows_are_explained_but_do_not_stand_for_the_table(model, tmp_path):
     save(age=gapped(range(50)))
-    assert "--drop 'age'" in refusal("explain", model, "in.csv", "-o", "out.csv")
     assert len(explained(model, "in.csv", "--skip-missing")) == 30
     for name in "importance", "average":
         line = refusal(name, model, "in.csv", "--skip-missing")

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpattr
-from tests.support.command import refusal, succeeds, without
+from tests.support.command import complaint, refusal, succeeds, without
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_files_in_any_layout_give_the_model_of_their_rows_together(table, flags)
 def test_a_fault_names_its_own_file(change, cause, table, flags):
     table[:30].to_csv("a.csv", index=False)
     change(table[30:]).to_csv("b.csv", index=False)
-    assert cause in refusal("fit", "a.csv", "b.csv", *flags)
+    assert cause in complaint("fit", "a.csv", "b.csv", *flags)
 
 
 def test_the_files_are_checked_together(table, flags):

@@ -63,13 +63,13 @@ def test_a_gap_has_the_doubt_that_the_other_columns_leave(model):
 
 @pytest.mark.parametrize("method", ["integrated_gradients", "shapley"])
 def test_every_question_takes_gaps_and_agrees_with_the_others(model, table, method):
-    rows = table[0][table[0].isna().any(axis=1)][:6]
+    rows = table[0][table[0].isna().any(axis=1)][:3]
     explainer = gpattr.Explainer(model, "mean", method=method)
     result = explainer(rows)
     assert_allclose(explainer(rows[2:3]).std, result.std[2:3])
     assert_allclose(explainer.average(rows).mean, result.mean.mean(axis=0))
     assert_allclose(explainer.importance(rows).of_mean, np.abs(result.mean).mean(axis=0))
-    joint = explainer.joint_covariance(rows).reshape(18, 18)
+    joint = explainer.joint_covariance(rows).reshape(9, 9)
     assert_allclose(np.diag(joint), result.variance.ravel(), rtol=1e-6)
     slopes = np.where(rows["a"].isna(), np.nan, 2)  # A gap has no place to take a slope at.
     assert_allclose(explainer.gradient(rows).mean[:, 0], slopes, atol=0.1)

@@ -56,6 +56,13 @@ def refusal(*arguments):
     return line
 
 
+def complaint(*arguments):
+    """The error, or else the note that names the first gap."""
+    outcome = command(*arguments)
+    assert outcome.code == 1 or "have a gap, and are kept" in outcome.err, outcome
+    return outcome.err
+
+
 def explained(model, points, *flags):
     target = model.parent / "explained.parquet"
     succeeds("explain", model, points, "-o", target, *flags)

@@ -98,8 +98,8 @@ class FeatureReader:
         with_gaps: Collection[int | None] = (),
     ) -> None:
         self.file, self.keep, self._with_gaps = file, keep, with_gaps
-        #: The rows so far that were passed on with a missing value.
-        self.n_with_gaps = 0
+        #: The rows so far that were passed on with a missing value, and where the first is.
+        self.n_with_gaps, self.first_gap = 0, ""
         self._features, self.columns = features, columns
         self.n_read = self.n_skipped = 0
         #: For each column, the rows that were skipped for a missing value in it.
@@ -141,8 +141,10 @@ class FeatureReader:
         kept = [batch.columns[j] for j in self.keep]
         numbers = batch.offset + batch.numbers
         gaps = {j: rows for j, rows in gaps.items() if len(rows)}
-        if passed := [gaps.pop(j) for j in list(gaps) if j in self._with_gaps]:
-            self.n_with_gaps += len(np.unique(np.concatenate(passed)))
+        if passed := {j: gaps.pop(j) for j in list(gaps) if j in self._with_gaps}:
+            self.n_with_gaps += len(np.unique(np.concatenate(list(passed.values()))))
+            row, j = min((rows[0], j) for j, rows in passed.items())
+            self.first_gap = self.first_gap or self._where(batch, row, j)
         if gaps:
             complete = self._complete_rows(gaps, batch)
             values, numbers = [column[complete] for column in values], numbers[complete]

@@ -20,7 +20,15 @@ from gpattr._cli.files.features import FeatureReader
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import ReadOptions
 from gpattr._posterior import Feature
-from tests.support.command import FEATURES, assert_holds, explained, houses, refusal, succeeds
+from tests.support.command import (
+    FEATURES,
+    assert_holds,
+    complaint,
+    explained,
+    houses,
+    refusal,
+    succeeds,
+)
 
 TABLE = houses()
 CLEAN = TABLE.to_csv(index=False)
@@ -130,9 +138,6 @@ def with_cell(column, value, row=40):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (with_cell("age", "?"), r"row 41 \(line 42\), column 'age' has a missing.*--skip-missing"),
-        (with_cell("age", ""), r"row 41 \(line 42\), column 'age' has a missing value"),
-        (with_cell("kind", "NA"), r"row 41 \(line 42\), column 'kind' has a missing value"),
         (with_cell("age", "inf"), "column 'age' is infinite"),
         (with_cell("age", "about 7"), "column 'age' has 'about 7', which is not a number"),
         (with_cell("age", "7,5"), "column 'age' has '7,5'.*--decimal ,"),
@@ -229,9 +234,17 @@ def test_an_archive_is_to_be_unpacked(name, model, csv, tmp_path):
     assert "Unpack it" in refusal("explain", model, csv.rename(tmp_path / name), "-o", csv)
 
 
+@pytest.mark.parametrize(("column", "mark"), [("age", "?"), ("age", ""), ("kind", "NA")])
+def test_a_gap_is_kept_and_named_by_both_commands(column, mark, model, csv):
+    csv.write_text(with_cell(column, mark), encoding="utf-8")
+    fit = ["fit", csv, "--target", "price", "--drop", "id", "--model", "linear", "-o", model]
+    for arguments in fit, ["explain", model, csv, "-o", csv.with_stem("out")]:
+        assert f"row 41 (line 42), column '{column}' has a missing" in succeeds(*arguments).err
+
+
 def test_a_null_in_parquet_is_named(model, tmp_path):
     TABLE.assign(age=TABLE.age.where(TABLE.index != 3)).to_parquet(path := tmp_path / "in.parquet")
-    assert "row 4, column 'age'" in refusal("explain", model, path, "-o", tmp_path / "out.csv")
+    assert "row 4, column 'age'" in complaint("explain", model, path, "-o", tmp_path / "out.csv")
 
 
 @pytest.mark.parametrize("name", ["in.parquet", "in.npy", "in.xlsx", "in.csv.gz", "in.csv.xz"])

@@ -12,7 +12,7 @@ import gpattr
 from gpattr._cli.files import text
 from gpattr._cli.files.opening import open_file
 from gpattr._cli.files.table import ReadOptions
-from tests.support.command import assert_holds, explained, refusal, succeeds
+from tests.support.command import assert_holds, complaint, explained, refusal, succeeds
 from tests.support.interface import X, fit
 
 
@@ -64,7 +64,7 @@ def test_a_second_header_is_no_row(explain, line, model, tmp_path):
 @pytest.mark.parametrize("line", ["6,low,low", "x,<0.5,<0.5", "x,,", "x,lost,lost"])
 def test_a_damaged_first_row_is_no_second_header(explain, line):
     content = f"id,a,b\n{line}\n7,1,2\n8,3,4\n9,5,6\n"
-    assert "row 1 (line 2), column 'a'" in refusal(*explain(content, "--missing", "lost"))
+    assert "row 1 (line 2), column 'a'" in complaint(*explain(content, "--missing", "lost"))
 
 
 def test_a_short_row_of_errors_is_no_comment(explain):
@@ -78,7 +78,7 @@ def test_empty_rows_are_counted_and_keep_their_numbers(explain, header, tmp_path
     assert f"skipped 4 empty row(s), the first on line {1 + bool(header)}" in said
     rows = pd.read_csv(io.StringIO(content), header=0 if header else None).dropna()
     assert list(pd.read_csv(tmp_path / "out.csv")["row"]) == list(rows.index + 1) == [2, 5, 6]
-    assert "row 8 (line" in refusal(*explain(content + "7,?\n"))
+    assert "row 8 (line" in complaint(*explain(content + "7,?\n"))
 
 
 def test_the_plotted_row_is_the_one_of_that_number(model, tmp_path):

@@ -14,6 +14,7 @@ from tests.support.command import (
     FEATURES,
     assert_holds,
     command,
+    complaint,
     explained,
     houses,
     refusal,
@@ -84,7 +85,7 @@ def test_kept_cells_read_as_they_show(path, model):
 @pytest.mark.parametrize("cell", [None, "#DIV/0!", "=1+1", "old"])
 def test_a_bad_cell_is_named_by_the_sheets_own_row(cell, path, model):
     saved(path, s=[[], ["Houses"], *ROWS[:41], ["x", 90, cell, "flat", 1], *ROWS[41:]])
-    line = refusal("explain", model, path, "-o", path.with_suffix(".csv"))
+    line = complaint("explain", model, path, "-o", path.with_suffix(".csv"))
     assert "row 41 (line 44), column 'age'" in line
 
 
@@ -130,11 +131,11 @@ def test_a_fault_in_stacked_sheets_names_its_sheet(path, model):
     saved(path, a=ROWS, gap=[*ROWS[:3], ["x", 90, None, "flat", 1]], narrow=narrow)
     fit = ["fit", path, "--target", "price", "--drop", "id", "-o", model]
     for start in fit, ["average", model, path]:
-        line = refusal(*start, "--sheet", "a", "--sheet", "gap")
+        line = complaint(*start, "--sheet", "a", "--sheet", "gap")
         assert "(sheet 'gap'): row 3 (line 4), column 'age'" in line
-        line = refusal(*start, "--sheet", "a", "--sheet", "narrow")
+        line = complaint(*start, "--sheet", "a", "--sheet", "narrow")
         assert "(sheet 'narrow') lacks the column 'age'" in line
-        assert "would count twice" in refusal(*start, "--sheet", "a", "--sheet", "A")
+        assert "would count twice" in complaint(*start, "--sheet", "a", "--sheet", "A")
 
 
 def saved_as_ods(path, **sheets):
@@ -192,7 +193,7 @@ def test_a_row_of_errors_is_a_row_of_missing_values(save, name, cell, model, csv
     rows = [ROWS[0], errors, *ROWS[1:4], [], errors, *ROWS[4:7], errors, errors]
     save(path, s=rows, other=[["note"], *[errors] * 20])
     explain = ["explain", model, path, "-o", tmp_path / "out.csv"]
-    assert "row 1 (line 2), column 'floor area' has a missing value" in refusal(*explain)
+    assert "row 1 (line 2), column 'floor area' has a missing value" in complaint(*explain)
     said = succeeds(*explain, "--skip-missing").err
     assert "skipped 4 row(s) with a missing value" in said and "skipped 1 empty row(s)" in said
     fit = ["fit", "--target", "price", "--drop", "id", "--model", "linear", "--impute", "-o", model]
@@ -213,4 +214,4 @@ def test_each_of_several_sheets_has_its_own_errors(save, name, model, tmp_path):
 def test_where_errors_cannot_be_seen_no_row_is_taken_for_empty(path, model, monkeypatch):
     monkeypatch.setattr(workbook, "rows_with_errors", lambda *_: {})  # As for .xls and .xlsb.
     saved(path, s=[[], *ROWS[:3], ["#N/A"] * 5])
-    assert "row 3 (line 5)" in refusal("explain", model, path, "-o", path.with_suffix(".csv"))
+    assert "row 3 (line 5)" in complaint("explain", model, path, "-o", path.with_suffix(".csv"))

@@ -1,13 +1,14 @@
-"""``gpattr fit --impute`` and ``--log-target``, against fits to tables prepared beforehand."""
+"""``gpattr fit`` with gaps and with ``--log-target``, against fits in Python."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import gpattr
+from gpattr._adapters import to_posterior
 from gpattr._cli.holdout import choose_test_rows
 from tests.support.command import FEATURES, QUICK, assert_holds, explained, refusal, succeeds
 from tests.support.regression import by_likelihood
@@ -35,11 +36,6 @@ def positive(table, csv):
     return positive
 
 
-def filled(table, training):
-    means = training[FEATURES[:2]].mean()
-    return table.fillna({**means, "kind": training["kind"].mode()[0]})[FEATURES]
-
-
 def printed_rmse(outcome):
     return float(re.search(r"RMSE ([\d.]+),", outcome.out)[1])
 
@@ -54,49 +50,38 @@ def printed_rmse(outcome):
         "--model linear",
     ],
 )
-def test_the_saved_model_is_that_of_the_filled_table_and_fills_new_gaps_alike(
-    flags, fit, gappy, csv, tmp_path
-):
-    flags, plain, points = ["--holdout", 0, *flags.split()], tmp_path / "plain", tmp_path / "p.csv"
-    printed = succeeds(*fit, "--impute", *flags).out
-    assert "Filled 18 missing cell(s) in 16 row(s): floor area (12), kind (6)" in printed
+def test_every_model_takes_gaps_and_the_output_marks_them(flags, fit, gappy, csv, tmp_path):
+    printed = succeeds(*fit, "--holdout", 0, *flags.split()).out
+    assert "The gaps were 12 in 'floor area', 6 in 'kind'." in printed
     assert "on 60 rows" in printed and "kind (3 categories)" in printed
-    filled(gappy, gappy).assign(id=0, price=gappy["price"]).to_csv(csv, index=False)
-    succeeds(*fit[:-1], plain, *flags)
-    new = gappy[:12].assign(age=gappy["age"].where(gappy.index % 3 != 1))
-    new.to_csv(points, index=False)
-    for method in "integrated_gradients", "shapley":
-        expected = gpattr.explain(gpattr.load(plain), filled(new, gappy), method=method)
-        assert_holds(explained(fit[-1], points, "--method", method), expected)
+    gappy[:12].to_csv(csv, index=False)
+    found = explained(fit[-1], csv, "--baseline", "mean")
+    assert_holds(found, gpattr.explain(gpattr.load(fit[-1]), gappy[:12], "mean"))
+    assert_allclose(found.filter(like="_is_gap"), gappy[FEATURES][:12].isna())
+    assert not len(explained(fit[-1], csv, "--skip-missing").filter(like="_is_gap").columns)
 
 
-def test_a_background_a_grid_and_slopes_see_the_filled_values(fit, gappy, csv, tmp_path):
-    succeeds(*fit, *QUICK, "--impute", "--holdout", 0)
-    X = filled(gappy, gappy)
-    plain = by_likelihood().fit(X, gappy["price"])
-    assert_holds(
-        explained(fit[-1], csv, "--background", csv), gpattr.explain(plain, X, background=X)
-    )
-    succeeds("effect", fit[-1], "--feature", "floor area", "-o", out := tmp_path / "out.parquet")
-    found, expected = pd.read_parquet(out), gpattr.Explainer(plain).effect("floor area")
-    assert_allclose(found["value"], np.linspace(*gappy["floor area"].agg(["min", "max"]), 50))
-    assert_allclose(found["mean"], expected.mean, rtol=0, atol=1e-9)
-    slopes = explained(fit[-1], csv, "--gradient")["age_mean"]
-    assert_allclose(slopes, gpattr.Explainer(plain).gradient(X).mean[:, 1], rtol=0, atol=1e-9)
+def test_the_fit_is_that_of_python_and_every_command_takes_its_table(fit, gappy, csv):
+    succeeds(*fit, *QUICK)
+    plain = by_likelihood().fit(gappy[FEATURES], gappy["price"])
+    expected = gpattr.explain(plain, gappy, background=gappy)
+    assert_holds(explained(fit[-1], csv, "--background", csv), expected)
+    for name in "importance", "average":
+        assert re.search("60 (points|rows)", succeeds(name, fit[-1], csv).out)
+    assert "60 rows, cross-validated" in succeeds("check", fit[-1], csv).out
 
 
-def test_the_trial_takes_its_fills_from_its_own_training_rows(fit, gappy):
-    columns = [gappy[name].to_numpy(float) for name in FEATURES[:2]]
-    is_test = choose_test_rows([*columns, gappy["kind"].to_numpy(object, na_value=None)], 0.2, 0)
-    seen, unseen = gappy[~is_test], gappy[is_test]
+def test_a_model_of_another_library_names_the_gap(model, fitted, gappy, csv):
+    gpattr.save(gpattr.FittedModel(replace(to_posterior(fitted), takes_gaps=False)), model)
+    assert "row 1 (line 2), column 'floor area' has a missing" in refusal("average", model, csv)
 
-    def rmse(source):
-        trial = by_likelihood().fit(filled(seen, source), seen["price"])
-        return np.sqrt(np.mean((trial.predict(filled(unseen, source)) - unseen["price"]) ** 2))
 
-    # Four digits are printed.
-    assert printed_rmse(succeeds(*fit, *QUICK, "--impute")) == pytest.approx(rmse(seen), rel=5e-4)
-    assert rmse(gappy) != pytest.approx(rmse(seen), rel=1e-3)
+def test_rows_without_a_target_are_left_out_only_on_request(fit, gappy, csv):
+    gappy.assign(price=gappy["price"].where(gappy.index != 3)).to_csv(csv, index=False)
+    assert "row 4 (line 5), column 'price'" in refusal(*fit)
+    assert "on 43 rows" in succeeds(*fit, "--skip-missing", "--model", "linear").out
+    outcome = succeeds(*fit, "--impute", "--skip-missing", "--model", "linear")
+    assert "on 59 rows" in outcome.out and "skipped 1 row" in outcome.err
 
 
 def test_the_only_value_of_a_column_is_never_held_out():
@@ -108,16 +93,6 @@ def test_gaps_do_not_make_a_constant_column_vary(fit, table, csv):
     table.assign(age=np.where(table.index % 9, 0.1, np.nan)).to_csv(csv, index=False)
     succeeds(*fit, "--impute", "--model", "linear")
     assert np.abs(explained(fit[-1], csv)["age_std"]).max() < 1e-12
-
-
-def test_a_missing_feature_points_to_impute_and_a_missing_target_does_not(fit, gappy, csv, model):
-    assert "pass --impute" in refusal(*fit)
-    assert "gpattr fit --impute" in refusal("average", model, csv)
-    gappy.assign(price=gappy["price"].where(gappy.index != 3)).to_csv(csv, index=False)
-    line = refusal(*fit, "--impute")
-    assert "row 4 (line 5), column 'price'" in line and "--impute" not in line
-    outcome = succeeds(*fit, "--impute", "--skip-missing", "--model", "linear")
-    assert "on 59 rows" in outcome.out and "skipped 1 row" in outcome.err
 
 
 def test_a_column_with_values_only_in_skipped_rows_is_refused(fit, table, csv):
@@ -169,16 +144,15 @@ def test_both_flags_outlast_compression(fit, gappy, csv):
     gappy["price"] = np.exp(gappy["price"] / 300)
     gappy.to_csv(csv, index=False)
     succeeds(*fit, *QUICK, "--impute", "--log-target", "--holdout", 0, "--tol", 1e-3)
-    X = filled(gappy, gappy)
+    X = gappy[FEATURES]
     mean, std = by_likelihood().fit(X, np.log(gappy["price"])).predict(X, return_std=True)
-    found = explained(fit[-1], csv, "--quantity", "response")["prediction"]
-    assert np.all(np.abs(np.log(found) - mean) <= 1e-3 * std)
+    assert np.all(np.abs(explained(fit[-1], csv)["prediction"] - mean) <= 1e-3 * std)
+    assert gpattr.Explainer(gpattr.load(fit[-1]), quantity="response")(X[:1]).units == "y"
 
 
 def test_a_category_may_be_missing_in_every_held_out_row(fit, table, csv):
     table.assign(kind=["flat", "house"] + [None] * 58).to_csv(csv, index=False)
     flags = ["--impute", "--model", "linear", "--categorical", "kind"]
     assert "held-out rows" in succeeds(*fit, *flags).out
-    # Of levels that tie, the first in sorted order fills the gaps.
     kind = explained(fit[-1], csv)["kind_mean"]
-    assert_allclose(kind[2:], kind[0], rtol=0, atol=1e-9)
+    assert np.all((min(kind[:2]) < kind[2:]) & (kind[2:] < max(kind[:2])))
