@@ -21,6 +21,7 @@ nav:
       - Plots and tables: docs/plots.md
   - Models:
       - gpattr's own models: docs/models.md
+      - Classes, bounds and gaps: docs/targets.md
       - Kernels and means: docs/kernels.md
       - scikit-learn: docs/scikit-learn.md
       - GPyTorch and BoTorch: docs/gpytorch.md

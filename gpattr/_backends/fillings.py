@@ -18,14 +18,14 @@ class Filled(NamedTuple):
     counts: Indices
 
     @classmethod
-    def of(cls, posterior: Posterior, batch: Batch) -> "Filled | None":
-        """None if there are no gaps."""
+    def of(cls, posterior: Posterior, batch: Batch, count: int = N_FILLINGS) -> "Filled | None":
+        """None if there are no gaps. The first 2ⁿ fillings of a row are evenly spread too."""
         if not (posterior.takes_gaps and np.isnan(batch.points).any()):
             return None
         has_gap = np.isnan(batch.points).any(axis=1)
-        counts = np.where(has_gap, N_FILLINGS, 1)
+        counts = np.where(has_gap, count, 1)
         filled = batch[np.repeat(np.arange(len(batch)), counts)]
-        fillings = imputer_of(posterior).fillings(batch.points[has_gap])
+        fillings = imputer_of(posterior).fillings(batch.points[has_gap])[:, :count]
         filled.points[has_gap.repeat(counts)] = fillings.reshape(-1, fillings.shape[2])
         return cls(filled, counts)
 
@@ -46,11 +46,11 @@ class Filled(NamedTuple):
         between = gaps**2 if found.spread.ndim == 2 else gaps[:, :, None] * gaps[:, None]
         return Moments(mean, self.mean(found.spread + between))
 
-    def covariance(self, mean: Array, joint: Array) -> Array:
-        """From the fillings' means (Q, G) and covariance (Q, G, Q, G). Gaps are independent."""
-        each, rows = np.arange(len(mean)), np.arange(len(self.counts))
+    def covariance(self, joint: Array, own: Array) -> Array:
+        """From the fillings' (Q, G, Q, G) and each row's own (P, G, G). Gaps are independent."""
+        rows = np.arange(len(self.counts))
         contracted = self.mean(self.mean(joint).transpose(2, 3, 0, 1))
-        contracted[rows, :, rows] = self.moments(Moments(mean, joint[each, :, each])).spread
+        contracted[rows, :, rows] = own
         return contracted
 
     def one_for_each_draw(self, answers: Array) -> Array:

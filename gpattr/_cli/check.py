@@ -42,7 +42,7 @@ from gpattr._results.class_check import ClassCheck
 from gpattr._results.result import tidy_columns
 from gpattr._results.text import count
 from gpattr._storage import load
-from gpattr._support.errors import CalibrationWarning
+from gpattr._support.errors import CalibrationWarning, TargetWarning
 from gpattr._support.memory import require_memory
 
 _DEFAULT_FOLDS = 5
@@ -71,6 +71,7 @@ def run(args: Namespace) -> None:
         options = {"progress": args.progress, "n_threads": args.threads}
         # The printed result says the same. Those of the fits start otherwise, and are kept.
         warnings.filterwarnings("ignore", "The (95% intervals|probabilities)", CalibrationWarning)
+        warnings.simplefilter("ignore", TargetWarning)  # The fit has said it.
         result = check(model, X, y[rows], cv=n_folds, **options)
         table = tidy_columns(result, args.interval) if args.output else {}
         print(explanation)

@@ -79,7 +79,9 @@ def run(args: Namespace) -> None:
     if args.log_target:
         print(f"Attributions will be in log({name}), or with --quantity response in {name}.")
     if table.has_classes:
-        print("Attributions will be in probits, or with --quantity probability in probability.")
+        print(
+            "Attributions will be of a latent score. For the chance, pass --quantity probability."
+        )
     if args.tol is not None:
         print(f"With --tol {args.tol:g} the model has rank {explainer.rank:,}.")
     print(f"Saved {printable(args.output)}")
@@ -121,10 +123,8 @@ def _print_fit(args: Namespace, table: FitTable, estimator: FittedModel) -> None
         sentences = describe(estimator, posterior, table.numbers)
     else:
         sentences = describe_table(estimator, posterior)
-    sentences += [
-        note_on(posterior, k, posterior.encoding.names) for k in range(len(posterior.outputs))
-    ]
-    for sentence in filter(None, sentences):
+    notes = [note_on(posterior, k, posterior.encoding.names) for k in range(len(posterior.outputs))]
+    for sentence in filter(None, sentences + list(dict.fromkeys(notes))):
         print(printable(with_flags(sentence)))
 
 

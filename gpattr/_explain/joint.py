@@ -15,6 +15,9 @@ from gpattr._support.memory import require_memory
 from gpattr._support.progress import Progress
 from gpattr._support.types import Array
 
+#: Between two rows, a few of their fillings are enough, and the cost grows with the square.
+_FILLINGS = 4
+
 
 def covariance(executor: Executor, progress: bool | None = False) -> Array:
     P, G, posterior = len(executor.table), executor.rule.n_columns, executor.posterior
@@ -50,7 +53,7 @@ def samples(
 def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[Batch, Progress]:
     """All the points as one batch, and a bar that counts their pairs."""
     executor.table.check()
-    filled = executor.table.has_gaps and Filled.of(executor.posterior, executor.batch())
+    filled = executor.table.has_gaps and Filled.of(executor.posterior, executor.batch(), _FILLINGS)
     P, components = len(filled.batch if filled else executor.table), executor.posterior.components
     size, n_outputs = P * executor.rule.n_columns, len(executor.posterior.outputs)
     rank = max(component.basis.size for component in components)
@@ -69,14 +72,18 @@ def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[B
 def _gaussian(executor: Executor, batch: Batch, bar: Progress, component: Component) -> Moments:
     """The mean (P·G,) and the covariance (P·G, P·G)."""
     rule, backend, filled = executor.rule, executor.backend, Filled.of(executor.posterior, batch)
-    batch = filled.batch if filled else batch
     with np.errstate(over="ignore", invalid="ignore"):
-        mean = backend.moments(rule, component, batch, "none").mean
-        joint = backend.joint_covariance(rule, component, batch, bar)
+        if filled and (few := Filled.of(executor.posterior, batch, _FILLINGS)):
+            mean, own = filled.moments(backend.moments(rule, component, filled.batch, "covariance"))
+            joint = backend.joint_covariance(rule, component, few.batch, bar)
+            joint = few.covariance(
+                joint.reshape((len(few.batch), -1, len(few.batch), mean.shape[1])), cast(Array, own)
+            )
+        else:
+            mean = backend.moments(rule, component, batch, "none").mean
+            joint = backend.joint_covariance(rule, component, batch, bar)
     if not np.isfinite(joint).all():
         raise overflow_error()
-    if filled:
-        mean, joint = filled.mean(mean), filled.covariance(mean, joint.reshape(mean.shape * 2))
     return Moments(mean.ravel(), joint.reshape(mean.size, mean.size))
 
 

@@ -104,6 +104,11 @@ class Attributions(Pointwise):
         return self._printed(["feature", *inputs, *headings], rows, title)
 
 
+def limits_of(result: Attributions) -> tuple[float, float]:
+    """The least and the greatest prediction that its first output can have."""
+    return result._labels.limits[0]
+
+
 def typical_baseline(point: Attributions) -> list[Typical] | None:
     """Each input's value in the baseline of a result for one point, if the result knows it."""
     return typical_values(point._source.baseline, point._labels.is_category)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpattr._results.attributions import Attributions, interval_of_sum, typical_baseline
+from gpattr._results.attributions import Attributions, interval_of_sum, limits_of, typical_baseline
 from gpattr._results.baseline import Typical
 from gpattr._results.text import number_format, split_largest, value_text
 from gpattr._support.checks import positive_int, probability
@@ -88,6 +88,7 @@ def waterfall(
     change = f"Total change {_signed(value_text(terms.mean.sum(), 3))}"
     low, high = _interval_of_sum(terms.point, range(len(terms.point.feature_names)), level)
     if not np.isnan(low):
+        low, high = np.clip([low, high], *(np.array(limits_of(terms.point)) - totals[0]))
         ink = ax.xaxis.label.get_color()
         ax.plot(totals[0] + np.array([low, high]), [n_steps + 1] * 2, "|-", color=ink, lw=1, ms=7)
         texts = map(number_format(np.array([low, high]), 3), (terms.mean.sum(), low, high))

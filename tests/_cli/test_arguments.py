@@ -33,7 +33,7 @@ VALUES = {
 ACCUMULATING = {
     *("drop", "features", "categorical", "keep", "missing", "sheet"),
     *("group", "interactions", "baseline", "grid", "target_names"),
-    *("other_grid", "input", "correlation", "pairs"),
+    *("other_grid", "input", "correlation", "pairs", "target", "target_range"),
 }
 
 
@@ -43,7 +43,8 @@ def test_every_flag_accumulates_or_refuses_a_repeat_in_any_spelling(name, capsys
     for action in parser._subparsers._group_actions[0].choices[name]._actions:
         for flag in action.option_strings:
             value = action.choices[-1] if action.choices else VALUES.get(flag, "1")
-            spellings[action.dest].append([flag] if action.nargs == 0 else [flag, value])
+            n_values = action.nargs if isinstance(action.nargs, int) else 1
+            spellings[action.dest].append([flag, *[value] * n_values])
     del spellings["help"]
     for setting, uses in spellings.items():
         start = [name, *without(f"--{setting}", REQUIRED[name])]

@@ -23,6 +23,8 @@ from gpattr.kernels._protocol import Sum
 _N_JOINT = 2
 #: The most that w can be. It is that of a function with steps. Anything rougher is noise.
 _ROUGHEST = 0.25
+#: Classes hardly tell a large function from a huge one, so the prior of log s and log a is narrower.
+_SPREADS_FOR_CLASSES = 0.4, 0.6
 
 
 class DefaultKernel:
@@ -59,7 +61,11 @@ class DefaultKernel:
         search = Search(self._native, row_noise, data, low, high, coordinates, centre, centre, [])
         ceilings = high.copy()
         ceilings[self._w] = np.log(_ROUGHEST)
-        return HyperparameterPosterior(search, self._covariance, ceilings)
+        spreads = np.ones(self._size)
+        if data.sides.all():
+            spreads[self._s], spreads[self._a] = _SPREADS_FOR_CLASSES
+        covariance = self._covariance * np.outer(spreads, spreads)
+        return HyperparameterPosterior(search, covariance, ceilings)
 
     def written_out(self, position: Array, column_scales: Array, variance: float) -> Kernel:
         """The kernel at a position, for columns of these scales and a target of this variance."""
