@@ -23,7 +23,7 @@ from gpattr.kernels._protocol import Sum
 _N_JOINT = 2
 #: The most that w can be. It is that of a function with steps. Anything rougher is noise.
 _ROUGHEST = 0.25
-#: Classes hardly tell a large function from a huge one, so the prior of log s and log a is narrower.
+#: Classes hardly tell a large function from a huge one, so log s and log a get a narrower prior.
 _SPREADS_FOR_CLASSES = 0.4, 0.6
 
 
