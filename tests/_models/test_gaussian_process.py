@@ -210,7 +210,7 @@ def spoilt(array, place, value):
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
-        (spoilt(X, (slice(None), 1), np.nan), y, r"column 1 has no values"),
+        (spoilt(X, (slice(None), 1), np.nan), y, r"column 'x1' has no values"),
         (spoilt(X, (4, 1), np.inf), y, r"X has an infinite value.*row 4"),
         (spoilt(X, (4, 1), "many"), y, r"X .*'many'.*row 4"),
         (X, spoilt(y, 9, np.nan), r"y has a missing value.*row 9"),

@@ -30,7 +30,8 @@ class Case:
         self._kernel, self.width = DefaultKernel(np.array(owners)), len(owners)
         # Near 0, the finer scales are as large as the first, and cannot hide in a tolerance.
         self.position = np.random.default_rng(0).normal(0.3, 0.6, len(self._kernel.starts[0]))
-        self.native = self._kernel.posterior(None, None).search.kernel._with_parameters(
+        one_row = Data(np.zeros((1, len(owners))), np.zeros(1), np.ones((1, 1)))
+        self.native = self._kernel.posterior(one_row, None).search.kernel._with_parameters(
             np.exp(self.position[:-1])
         )
 

@@ -82,15 +82,19 @@ def test_the_model_can_end_a_pipeline():
     assert_allclose(gpattr.explain(pipeline, TABLE[:4]).prediction, pipeline.predict(TABLE[:4]))
 
 
-def test_the_command_names_a_discounted_row_and_fills_a_warped_gap(tmp_path):
+def test_the_command_names_a_discounted_row_and_takes_a_warped_gap(tmp_path):
     table = TABLE.assign(y=Y, dose=TABLE.dose.mask(TABLE.index == 0))
     table.to_csv(source := tmp_path / "runs.csv", index=False)
     output = tmp_path / "model.gpattr"
-    flags = "--target=y", "--impute", "--draws=1", "--holdout=0"
+    flags = "--target=y", "--draws=1", "--holdout=0"
     printed = succeeds("fit", source, *flags, "-o", output).out
     assert "long tail of 'dose'" in printed and "predict: 10." in printed
-    filled = table[:1].assign(dose=table.dose.mean())
-    assert_allclose(*map(gpattr.load(output).predict, (table[:1], filled)))
+    model, each = gpattr.load(output), table[1:].assign(**table.drop(columns="dose").iloc[0])
+    mean, std = model.predict(table[:1], return_std=True)
+    # The dose is independent of the rest, so any other row's is as likely.
+    assert_allclose(
+        [mean[0], std[0]], [model.predict(each).mean(), model.predict(each).std()], 0.15
+    )
 
 
 def test_the_std_of_a_model_with_kinks_matches_small_steps_along_the_path():
