@@ -87,7 +87,8 @@ def run(args: Namespace) -> None:
 
 def _check_paths(args: Namespace) -> None:
     def is_own(path: Path) -> bool:
-        names = ",".join(written_columns(path, output_format(path)))
+        columns = written_columns(path, output_format(path))
+        names = ",".join(name.replace(",", "") for name in columns)  # A class may have a comma.
         pattern = "row,(fold,)?(output,)?y,prediction(,low,high|(,probability_[^,]*)+)?"
         return bool(re.fullmatch(pattern, names))
 

@@ -48,6 +48,14 @@ def without_copies(X: Array, y: Array) -> Indices:
     return np.union1d(first, everything[is_mixed])
 
 
+def without_copied_classes(X: Array, classes: Array) -> Indices:
+    """The rows to fit. Classes often agree by chance, so repeats are copies only if all agree."""
+    n_settings = len(np.unique(X, axis=0))
+    if n_settings == len(X) or len(np.unique(np.c_[X, classes], axis=0)) > n_settings:
+        return np.arange(len(X))
+    return without_copies(X, classes)
+
+
 def without_rounded_copies(X: Array, y: Array) -> Indices:
     """The rows to fit, less those that were entered a second time with other rounding.
 

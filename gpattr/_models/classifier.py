@@ -42,7 +42,7 @@ class GaussianProcessClassifier(KernelEstimator):
         In sorted order, which is that of the columns of `predict_proba`.
     target_name_ : str or None
         The name of y's column, if it had one.
-    kernel_, log_marginal_likelihood_, kernel_draws_, gaps_
+    kernel_, log_marginal_likelihood_, kernel_draws_, copied_rows_, gaps_
         As in `GaussianProcess`. With over two classes, all but the last are lists.
     """
 
@@ -121,5 +121,5 @@ class GaussianProcessClassifier(KernelEstimator):
             fit = fit_sparsely_by_default if problem.takes_default_fit else fit_given_kernel
             fitted = fit(problem, count, rng, progress)
         posterior = fitted["_posterior"].with_each(lambda part: part.observed(noise=None))
-        kept = "kernel_", "log_marginal_likelihood_", "kernel_draws_"
+        kept = "kernel_", "log_marginal_likelihood_", "kernel_draws_", "copied_rows_"
         return {name: fitted[name] for name in kept if name in fitted} | {"_posterior": posterior}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.copies import without_copies, without_rounded_copies
+from gpattr._inputs.copies import without_copied_classes, without_copies, without_rounded_copies
 from gpattr._models.arguments import bound_kernel, reusable_kernel
 from gpattr._models.fitting.data import Data, new_sites
 from gpattr._models.fitting.hyperparameters import prepare_search, unfitted_settings
@@ -89,14 +89,18 @@ class Problem:
 
     def without_copies(self) -> "Problem":
         """Where the noise is fitted, copies of a row would drive it to zero."""
-        if not self.optimize or isinstance(self.noise, np.ndarray):
+        sides = self.data.sides
+        if not self.optimize or (isinstance(self.noise, np.ndarray) and not sides.all()):
             return replace(self, copies=self.rows[:0])
+        if sides.all():
+            distinct = self.take(without_copied_classes(self.X, sides))
+            return replace(distinct, copies=np.setdiff1d(self.rows, distinct.rows))
         # Censored rows agree by their nature, and say nothing of the noise by that.
-        y, measured = self.y, np.flatnonzero(self.data.sides == 0)
+        y, measured = self.y, np.flatnonzero(sides == 0)
         kept = measured[without_copies(self.X[measured], y[measured])]
         if self.takes_default_fit:
             kept = kept[without_rounded_copies(self.X[kept], y[kept])]
-        distinct = self.take(np.union1d(kept, np.flatnonzero(self.data.sides)))
+        distinct = self.take(np.union1d(kept, np.flatnonzero(sides)))
         return replace(distinct, copies=np.setdiff1d(self.rows, distinct.rows))
 
     def warped(self, warps: dict[int, Warp]) -> "Problem":

@@ -47,7 +47,14 @@ _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = 
     "gaussian_process_classifier": (
         GaussianProcessClassifier,
         ("kernel", "optimize", "n_draws", "n_inducing", "random_state"),
-        ("classes_", "target_name_", "log_marginal_likelihood_", "kernel_", "kernel_draws_"),
+        (
+            "classes_",
+            "target_name_",
+            "log_marginal_likelihood_",
+            "kernel_",
+            "kernel_draws_",
+            "copied_rows_",
+        ),
     ),
     "random_feature_gp": (
         RandomFeatureGP,
@@ -65,7 +72,7 @@ _KINDS: dict[str, tuple[type[FittedModel], tuple[str, ...], tuple[str, ...]]] = 
 _OPTIONAL: dict[type, tuple[str, ...]] = {
     GaussianProcess: ("n_draws", "random_state", "target_range", *_OF_DRAWS, *_ROW_LISTS),
     SparseGP: ("target_range", *_OF_DRAWS, *_ROW_LISTS),
-    GaussianProcessClassifier: ("kernel_draws_",),
+    GaussianProcessClassifier: ("kernel_draws_", "copied_rows_"),
 }
 _NAMES = {kind: name for name, (kind, _, _) in _KINDS.items()}
 

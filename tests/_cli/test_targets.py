@@ -15,7 +15,7 @@ def fit(csv, tmp_path):
     return ["fit", csv, "--features", *FEATURES, *QUICK, "-o", tmp_path / "new.gpattr"]
 
 
-@pytest.mark.parametrize("classes", [["no", "yes"], [0, 1], [1.5, 2.5], ["a", "b", "c"]], ids=str)
+@pytest.mark.parametrize("classes", [["no", "yes"], [0, 1], [1.5, 2.5], ["a", "b,", "c"]], ids=str)
 def test_text_or_two_values_get_a_classifier_that_check_scores(classes, fit, csv, tmp_path):
     table = houses(120)
     table["sold"] = np.array(classes)[pd.qcut(table["price"], len(classes), labels=False)]

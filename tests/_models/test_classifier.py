@@ -56,6 +56,16 @@ def test_the_default_fit_beats_boosting_and_nears_the_truth(seed):
     assert loss < 1.2 * log_loss(observed, ndtr(latent(points)))
 
 
+def test_copies_count_once_and_replicates_count_in_full():
+    (X, y), rows = yes_or_no(40), np.r_[:40, :15]
+    plain, copied = (GaussianProcessClassifier().fit(X[own], y[own]) for own in (rows[:40], rows))
+    assert copied.copied_rows_.tolist() == list(range(40, 55))
+    assert_allclose(copied.predict_proba(X), plain.predict_proba(X), atol=0.05)
+    sites, hits = {"site": ["north", "south"] * 100}, np.tile([1, 0] * 9 + [0, 0], 10)
+    chances = GaussianProcessClassifier().fit(sites, hits).predict_proba(sites)[:2, 1]
+    assert_allclose(chances, [0.9, 0], atol=0.04)
+
+
 def test_three_classes_have_probabilities_that_sum_to_one_and_survive_storage(tmp_path):
     X = pd.DataFrame(yes_or_no(90)[0], columns=list("abc"))
     y = pd.cut(X["a"], [-9, -0.5, 0.5, 9], labels=["low", "mid", "top"]).rename("grade")
