@@ -10,11 +10,12 @@ from gpattr._backends.fillings import Filled
 from gpattr._backends.native.backend import NativeBackend
 from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.table import Table
-from gpattr._posterior import Mixture, Moments, Posterior
+from gpattr._posterior import Mixture, Moments, Posterior, Sigmoid
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.quantities import Clipped, Marginals, Quantity
+from gpattr._posterior.quantities import Clipped, Marginals, Probability, Quantity
 from gpattr._rules import Batch, Value
 from gpattr._support.cache import Cache
+from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.memory import BLOCK_VALUES, blocks
 from gpattr._support.types import Array, Uncertainty
 from gpattr._support.workers import Workers
@@ -69,6 +70,16 @@ def predict_quantity(
 
     _in_batches(predictor(posterior, table, "variance"), fill)
     return values
+
+
+def predict_classes(posterior: Posterior, table: Table) -> Array:
+    """Each class's probability, (P, classes)."""
+    if not isinstance(link := posterior.link, Sigmoid):
+        raise UnsupportedModelError(f"This model has no probabilities: {link.why_no_probability}")
+    if posterior.multi_output and not link.is_normalised:
+        raise UnsupportedModelError("The model has several yes/no outputs. Check each on its own.")
+    found = predict_quantity(posterior, table, Probability(link))
+    return found if posterior.multi_output else np.hstack([1 - found, found])
 
 
 def marginals_of(mixture: Mixture, moments: Moments) -> Marginals:

@@ -20,7 +20,7 @@ from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import as_table, survey_columns
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.files.written import written_columns
-from gpattr._cli.holdout import POOR_R2, warn_if_guessing
+from gpattr._cli.holdout import warn_if_poor
 from gpattr._cli.overlap import find_overlap
 from gpattr._cli.overwriting import _require_own, require_own_plot
 from gpattr._cli.paths import check_outputs, require_distinct
@@ -38,7 +38,6 @@ from gpattr._inputs.table import Table
 from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcessClassifier
 from gpattr._models.estimator import Estimator
 from gpattr._posterior import Feature, Sigmoid
-from gpattr._results.class_check import ClassCheck
 from gpattr._results.result import tidy_columns
 from gpattr._results.text import count
 from gpattr._storage import load
@@ -76,13 +75,7 @@ def run(args: Namespace) -> None:
         table = tidy_columns(result, args.interval) if args.output else {}
         print(explanation)
         report(args, result, {"row": numbers[rows].repeat(result.n_outputs)} | table)
-    if isinstance(result, ClassCheck):
-        warn_if_guessing(result)
-    elif np.min(result.r2) < POOR_R2:
-        say(
-            "warning: the model predicts unseen rows poorly. Its attributions would describe the "
-            "model, and say little about the data."
-        )
+    warn_if_poor(result)
 
 
 def _check_paths(args: Namespace) -> None:

@@ -14,7 +14,7 @@ from gpattr._cli.console import say, with_flags
 from gpattr._cli.files.opening import open_tables
 from gpattr._cli.files.training import as_table
 from gpattr._cli.fit_table import FitTable, read_fit_table
-from gpattr._cli.holdout import POOR_R2, choose_test_rows, warn_if_guessing
+from gpattr._cli.holdout import choose_test_rows, warn_if_poor
 from gpattr._cli.models import fit_model, named_model
 from gpattr._cli.overwriting import require_own_model
 from gpattr._cli.paths import check_outputs, require_distinct
@@ -134,7 +134,7 @@ def _print_class_trial(report: ClassCheck) -> None:
         f"{report.log_loss:.3f}, against {report.log_loss_of_guessing:.3f} for guessing, and AUC "
         f"{report.auc:.3f}."
     )
-    warn_if_guessing(report)
+    warn_if_poor(report)
     if finding := unreliability(report):
         say(f"warning: {finding} Run gpattr check, which tests every row.")
 
@@ -148,11 +148,7 @@ def _print_trial(report: Check, args: Namespace, target: str, is_named: bool) ->
     )
     if args.log_target:
         print(f"R² and RMSE are for {target} in its own units, not for its logarithm.")
-    if report.r2 < POOR_R2:
-        say(
-            f"warning: the model predicts unseen rows poorly (R² {report.r2:.2f}). Its "
-            "attributions would describe the model, and say little about the data."
-        )
+    warn_if_poor(report)
     if finding := miscalibration(report):
         remedy = "Run gpattr check, which tests every row."
         if not _is_default_fit(args):

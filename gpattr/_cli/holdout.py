@@ -9,23 +9,26 @@ from numpy.typing import NDArray
 from gpattr._cli.console import say
 from gpattr._cli.files.training import gaps_in
 from gpattr._inputs.folds import group_equal_rows
-from gpattr._results.class_check import ClassCheck
+from gpattr._results.check import POOR_R2, Check
+from gpattr._results.class_check import POOR_AUC, ClassCheck
 
 #: Fewer rows than this say nothing about a model.
 _MIN_TEST_ROWS = 2
 #: More rows than this would take longer without changing the printed scores.
 _MAX_TEST_ROWS = 20_000
-#: Below this R², a model's attributions say little about the world.
-POOR_R2 = 0.3
-#: And so do a classifier's, below this AUC.
-_POOR_AUC = 0.65
 
 
-def warn_if_guessing(report: ClassCheck) -> None:
-    if report.auc < _POOR_AUC:
+def warn_if_poor(report: Check | ClassCheck) -> None:
+    if isinstance(report, ClassCheck):
+        is_poor = report.auc < POOR_AUC
+        finding = f"tells unseen rows' classes apart poorly (AUC {report.auc:.2f})"
+    else:
+        is_poor = np.min(report.r2) < POOR_R2
+        finding = f"predicts unseen rows poorly (R² {np.min(report.r2):.2f})"
+    if is_poor:
         say(
-            f"warning: the model tells unseen rows' classes apart poorly (AUC {report.auc:.2f}). "
-            "Its attributions would describe the model, and say little about the data."
+            f"warning: the model {finding}. Its attributions would describe the model, and say "
+            "little about the data."
         )
 
 

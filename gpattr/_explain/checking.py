@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpattr._adapters import to_posterior
-from gpattr._backends.prediction import predict_quantity, predictor
-from gpattr._explain.class_checking import labels_of_check, probabilities, read_observed
+from gpattr._backends.prediction import predict_classes, predict_quantity, predictor
+from gpattr._explain.class_checking import labels_of_check, read_observed
 from gpattr._explain.refitting import Refitter
 from gpattr._inputs.outputs import target_names
 from gpattr._inputs.table import Table
@@ -157,7 +157,7 @@ def _test_classes(model: Any, posterior: Posterior, X: Any, y: Any) -> ClassChec
     observed = read_observed(model, posterior, y, len(table))
     table.report_unknown_levels()
     labels = labels_of_check(posterior, table, "held_out")
-    return ClassCheck(labels, *observed, probabilities(posterior, table))
+    return ClassCheck(labels, *observed, predict_classes(posterior, table))
 
 
 def _cross_validate_classes(
@@ -168,7 +168,7 @@ def _cross_validate_classes(
     for k, ((fitted, rows), posterior) in enumerate(refitter.fits(classes[codes], cv, progress)):
         table, is_unknown = _with_average_levels(refitter.take(), posterior, rows)
         # A class that a fit never saw keeps a probability of 0.
-        found[np.ix_(rows, np.unique(codes[fitted]))] = probabilities(posterior, table)
+        found[np.ix_(rows, np.unique(codes[fitted]))] = predict_classes(posterior, table)
         fold[rows], n_unknown = k, n_unknown + int(is_unknown.sum())
     labels = labels_of_check(posterior, table, "cross_validated", _note_on_levels(n_unknown))
     return ClassCheck(labels, classes, codes, found, fold)

@@ -5,26 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._backends.prediction import predict_quantity, predictor
+from gpattr._backends.prediction import predictor
 from gpattr._inputs.cells import labels_of
 from gpattr._inputs.table import Table
 from gpattr._inputs.targets import one_column
-from gpattr._posterior import Posterior, Sigmoid
-from gpattr._posterior.quantities import Probability
+from gpattr._posterior import Posterior
 from gpattr._results.labels import Labels
 from gpattr._support.checks import is_number
-from gpattr._support.errors import UnsupportedModelError
-from gpattr._support.types import Array, Indices
-
-
-def probabilities(posterior: Posterior, table: Table) -> Array:
-    """(P, classes)."""
-    if not isinstance(link := posterior.link, Sigmoid):
-        raise UnsupportedModelError(f"This model has no probabilities: {link.why_no_probability}")
-    if posterior.multi_output and not link.is_normalised:
-        raise UnsupportedModelError("The model has several yes/no outputs. Check each on its own.")
-    found = predict_quantity(posterior, table, Probability(link))
-    return found if posterior.multi_output else np.hstack([1 - found, found])
+from gpattr._support.types import Indices
 
 
 def read_observed(

@@ -1,7 +1,7 @@
 """The attribution GP between points: its covariance, and draws from it."""
 
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -19,12 +19,19 @@ from gpattr._support.types import Array
 _FILLINGS = 4
 
 
+class _Points(NamedTuple):
+    batch: Batch
+    #: If it has gaps: all their fillings, for each row's own moments, and a few, for pairs of rows.
+    filled: Filled | None
+    few: Filled | None
+
+
 def covariance(executor: Executor, progress: bool | None = False) -> Array:
     P, G, posterior = len(executor.table), executor.rule.n_columns, executor.posterior
-    batch, bar = _start(executor, 0, progress)
+    points, bar = _start(executor, 0, progress)
     joint = np.empty((len(posterior.outputs), P * G, P * G))
     with bar:
-        outputs = executor.by_output(partial(_gaussian, executor, batch, bar))
+        outputs = executor.by_output(partial(_gaussian, executor, points, bar))
         for own, (shares, gaussians) in zip(joint, outputs, strict=True):
             own[...] = mixture_moments(shares, gaussians).spread
     return posterior.outputs_last(joint.reshape(len(joint), P, G, P, G))
@@ -34,10 +41,10 @@ def samples(
     executor: Executor, count: int, rng: np.random.Generator, progress: bool | None
 ) -> Array:
     P, G, posterior = len(executor.table), executor.rule.n_columns, executor.posterior
-    batch, bar = _start(executor, count, progress)
+    points, bar = _start(executor, count, progress)
 
     def draw(component: Component, n_draws: int) -> Array:
-        mean, joint = _gaussian(executor, batch, bar, component)
+        mean, joint = _gaussian(executor, points, bar, component)
         root = _root(cast(Array, joint))
         return mean + rng.standard_normal((n_draws, len(root))) @ root
 
@@ -50,30 +57,32 @@ def samples(
     return posterior.outputs_last(draws.reshape(len(draws), count, P, G))
 
 
-def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[Batch, Progress]:
+def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[_Points, Progress]:
     """All the points as one batch, and a bar that counts their pairs."""
     executor.table.check()
-    filled = executor.table.has_gaps and Filled.of(executor.posterior, executor.batch(), _FILLINGS)
-    P, components = len(filled.batch if filled else executor.table), executor.posterior.components
+    has_gaps = executor.table.has_gaps
+    few = Filled.of(executor.posterior, executor.batch(), _FILLINGS) if has_gaps else None
+    P, components = len(few.batch if few else executor.table), executor.posterior.components
     size, n_outputs = P * executor.rule.n_columns, len(executor.posterior.outputs)
     rank = max(component.basis.size for component in components)
     require_memory(
         size * ((n_outputs + 3) * size + rank + (n_outputs + 2) * n_samples),
         f"The joint posterior of {P:,} points"
-        + (", counting those tried for gaps," if filled else ""),
+        + (", counting those tried for gaps," if few else ""),
         'Use fewer points, or uncertainty="covariance" for each point on its own.',
     )
     executor.table.report_unknown_levels()
     batch = executor.batch()
     executor.backend.warn_if_pairs_are_slow(executor.rule, components, batch)
-    return batch, Progress(progress, len(components) * P * (P + 1) // 2, "pairs")
+    points = _Points(batch, Filled.of(executor.posterior, batch), few)
+    return points, Progress(progress, len(components) * P * (P + 1) // 2, "pairs")
 
 
-def _gaussian(executor: Executor, batch: Batch, bar: Progress, component: Component) -> Moments:
+def _gaussian(executor: Executor, points: _Points, bar: Progress, component: Component) -> Moments:
     """The mean (P·G,) and the covariance (P·G, P·G)."""
-    rule, backend, filled = executor.rule, executor.backend, Filled.of(executor.posterior, batch)
+    rule, backend, (batch, filled, few) = executor.rule, executor.backend, points
     with np.errstate(over="ignore", invalid="ignore"):
-        if filled and (few := Filled.of(executor.posterior, batch, _FILLINGS)):
+        if filled and few:
             mean, own = filled.moments(backend.moments(rule, component, filled.batch, "covariance"))
             joint = backend.joint_covariance(rule, component, few.batch, bar)
             joint = few.covariance(

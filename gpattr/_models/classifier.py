@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpattr._backends.prediction import predict_quantity
+from gpattr._backends.prediction import predict_classes
 from gpattr._inputs.outputs import target_names
 from gpattr._inputs.targets import read_classes
 from gpattr._models.arguments import warn_if_column
@@ -14,7 +14,6 @@ from gpattr._models.problem import Problem
 from gpattr._models.sparse import fit_given_kernel, fit_sparsely_by_default
 from gpattr._models.targets import Attributes, Target
 from gpattr._posterior import Encoding, Sigmoid
-from gpattr._posterior.quantities import Probability
 from gpattr._support.checks import positive_int, refusal
 from gpattr._support.errors import Argument, Message
 from gpattr._support.memory import require_memory
@@ -68,12 +67,10 @@ class GaussianProcessClassifier(KernelEstimator):
     def predict_proba(self, X: Any) -> Array:
         """(P, classes): each class's probability, averaged over the doubt about F."""
         posterior = self._fitted()
-        assert isinstance(posterior.link, Sigmoid)
         if isinstance(X, np.ndarray) and X.ndim == 1 < self.n_features_in_ and not X.dtype.names:
             # scikit-learn's estimator checks look for these words.
             raise ValueError("X must be a table. Reshape your data with X[None] for one row.")
-        found = predict_quantity(posterior, self._table_of(X, 2), Probability(posterior.link))
-        return found if posterior.multi_output else np.hstack([1 - found, found])
+        return predict_classes(posterior, self._table_of(X, 2))
 
     def predict(self, X: Any) -> Any:  # type: ignore[override]
         """(P,): the most probable class of each row."""

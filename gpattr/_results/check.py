@@ -19,6 +19,8 @@ from gpattr._support.types import Array, Indices
 
 #: Coverage outside this range is far from 95%, unless chance explains it with this probability.
 _FAIR, _CHANCE = (0.90, 0.99), 0.01
+#: Below this R², a model's attributions say little about the world.
+POOR_R2 = 0.3
 
 
 class Predictive(NamedTuple):

@@ -18,6 +18,8 @@ _LEAST_PROBABILITY = 1e-15
 _MOST_BINS, _ROWS_PER_BIN = 10, 15
 #: Probabilities are off if they miss the bins by this on average, and chance this seldom would.
 _FAIR, _CHANCE = 0.05, 0.002
+#: Below this AUC, a classifier's attributions say little about the world.
+POOR_AUC = 0.65
 
 
 class Reliability(NamedTuple):
