@@ -11,9 +11,10 @@ from gpattr._inputs.groups import Grouping
 from gpattr._results.baseline import Typical, typical_values
 from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
+from gpattr._results.rounding import estimate_cells, total_format
 from gpattr._results.rows import PRINTED_ROWS
 from gpattr._results.source import ResultSource
-from gpattr._results.text import count, estimate_cells, estimate_format, split_largest, value_text
+from gpattr._results.text import count, split_largest, value_text
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
 
@@ -126,11 +127,9 @@ def attribution_rows(
 ) -> list[list[str]]:
     """The printed rows for attributions (P, D): the largest after their `labels`, then totals."""
     top, rest = split_largest(np.abs(mean).sum(axis=0), _PRINTED_FEATURES)
-    number = estimate_format(mean, std)
-    rows = [
-        labels[i] + estimate_cells(mean[:, i], None if std is None else std[:, i], number)
-        for i in np.sort(top)
-    ]
+    cells = estimate_cells(mean, std)
+    rows = [[*labels[i], *cells[:, i]] for i in np.sort(top)]
+    number = total_format(mean, std) if mean.size else str
     totals = {f"{len(rest)} other features": mean[:, rest].sum(axis=1)} if len(rest) else {}
     totals |= {"base value": base_value, "prediction": prediction}
     blanks = [""] * (len(labels[0]) - 1)

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpattr._results.labels import Labels, named_units
 from gpattr._results.result import PrintedTable, Result
-from gpattr._results.text import number_format, split_largest
+from gpattr._results.rounding import interval_formats
+from gpattr._results.text import split_largest
 from gpattr._support.checks import probability
 from gpattr._support.errors import UncertaintyUnavailableError
 from gpattr._support.types import Array
@@ -114,14 +115,18 @@ class Draws(Result):
             self._title(named_units(self.units, self.output_names)),
         )
         sizes = columns.get("mean", self.of_mean)
-        number, note = number_format(sizes), ""
-        cells = {"without uncertainty": [number(value) for value in self.of_mean]}
+        formats, note = interval_formats(sizes, columns.get("low"), columns.get("high")), ""
+
+        def texts(values: Array) -> list[str]:
+            return [number(value) for number, value in zip(formats, values, strict=True)]
+
+        cells = {"without uncertainty": texts(self.of_mean)}
         if self.has_posterior:
             caption, note = f"{caption}, from {len(self.draws):,} draws", self._labels.notes[0]
-            ends = zip(columns["low"], columns["high"], strict=True)
+            ends = zip(texts(columns["low"]), texts(columns["high"]), strict=True)
             cells = {
-                self._NAME: [number(value) for value in sizes],
-                "95% interval": [f"{number(low)} to {number(high)}" for low, high in ends],
+                self._NAME: texts(sizes),
+                "95% interval": [f"{low} to {high}" for low, high in ends],
                 **cells,
                 "P(first)": [f"{share:.2f}" for share in columns["prob_first"]],
             }

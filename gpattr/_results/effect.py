@@ -7,7 +7,8 @@ import numpy as np
 
 from gpattr._results.estimates import Estimates
 from gpattr._results.result import PrintedTable
-from gpattr._results.text import estimate_cells, estimate_format, value_text
+from gpattr._results.rounding import estimate_cells, total_format
+from gpattr._results.text import distinct_texts
 from gpattr._rules import LocalEffects
 from gpattr._support.types import Array
 
@@ -76,14 +77,16 @@ class Effect(Estimates):
         title = f"{title_of(self)} {link} {self.feature}"
         if size > _PRINTED_VALUES:
             title += f" ({_PRINTED_VALUES} of {size:,} values shown)"
-        cells = estimate_cells(self.mean, self._std_or_none)
-        rows = [[value_text(self.grid[i]), cells[i]] for i in _spread(size, _PRINTED_VALUES)]
+        shown, cells = _spread(size, _PRINTED_VALUES), estimate_cells(self.mean, self._std_or_none)
+        rows = list(map(list, zip(distinct_texts(self.grid[shown]), cells[shown], strict=True)))
         return self._printed([self.feature, self._heading()], rows, title)
 
     def _heading(self) -> str:
         if self.method == LocalEffects.method:
             return f"change from the {zero_of(self)}"
-        return f"change from {self.base_value:.6g}" if self.relative else "prediction"
+        if not self.relative:
+            return "prediction"
+        return f"change from {total_format(self.mean, self._std_or_none)(float(self.base_value))}"
 
 
 class PairEffect(Effect):
@@ -103,18 +106,13 @@ class PairEffect(Effect):
             _spread(len(grid), _PRINTED_VALUES),
             _spread(len(other_grid), _PRINTED_ACROSS),
         )
-        number, mean = estimate_format(self.mean, std), self.mean
-        rows = [
-            [
-                value_text(grid[i]),
-                *estimate_cells(mean[i, across], std if std is None else std[i, across], number),
-            ]
-            for i in down
-        ]
+        mean, shown = self.mean, np.ix_(down, across)
+        cells = estimate_cells(mean[shown], None if std is None else std[shown])
+        rows = [[text, *own] for text, own in zip(distinct_texts(grid[down]), cells, strict=True)]
         title = f"{title_of(self)} on {name} (down) and {other} (across): the {self._heading()}"
         if len(down) * len(across) < mean.size:
             title += f" at {len(down) * len(across)} of {mean.size:,} settings"
-        return self._printed([name, *map(value_text, other_grid[across])], rows, title)
+        return self._printed([name, *distinct_texts(other_grid[across])], rows, title)
 
 
 def title_of(effect: Effect) -> str:

@@ -9,9 +9,10 @@ from gpattr._results.gaussians import Summary
 from gpattr._results.notes import feature_list
 from gpattr._results.pointwise import Pointwise
 from gpattr._results.result import PrintedTable
+from gpattr._results.rounding import estimate_cells
 from gpattr._results.rows import PRINTED_ROWS
 from gpattr._results.source import ResultSource
-from gpattr._results.text import estimate_cells, value_text
+from gpattr._results.text import value_text
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
 

@@ -8,8 +8,9 @@ import numpy as np
 from gpattr._results.attributions import Attributions
 from gpattr._results.gaussians import Summary
 from gpattr._results.result import PrintedTable
+from gpattr._results.rounding import estimate_cells
 from gpattr._results.rows import PRINTED_ROWS, RowResult
-from gpattr._results.text import estimate_cells, estimate_format, split_largest
+from gpattr._results.text import split_largest
 from gpattr._support.types import Array, Indices, Uncertainty
 
 _PRINTED_PAIRS = 12
@@ -95,10 +96,9 @@ class Interactions(RowResult):
         how_many, headings = self._rows_shown()
         top, rest = split_largest(np.abs(head.mean).sum(axis=0), _PRINTED_PAIRS)
         means, stds = head.mean[:, top], None if self.uncertainty == "none" else head.std[:, top]
-        number, rows = estimate_format(means, stds), []
+        cells, rows = estimate_cells(means, stds), []
         for k, (i, j) in enumerate(self._pairs[top]):
-            cells = estimate_cells(means[:, k], None if stds is None else stds[:, k], number)
-            rows.append([names[i], "(alone)" if i == j else names[j], *cells])
+            rows.append([names[i], "(alone)" if i == j else names[j], *cells[:, k]])
         if len(rest):
             rows.append([f"{len(rest):,} smaller entries"])
         title = f"Shapley interactions of {how_many}"

@@ -11,8 +11,9 @@ from gpattr._results.draws import interval_of_draws
 from gpattr._results.labels import Labels, named_units
 from gpattr._results.notes import feature_list
 from gpattr._results.result import PrintedTable, Result
+from gpattr._results.rounding import interval_cells
 from gpattr._results.sensitivity_indices import OutputVariance, PairIndices, SensitivityIndices
-from gpattr._results.text import number_format, split_largest
+from gpattr._results.text import split_largest
 from gpattr._support.errors import Message
 from gpattr._support.types import Array, Indices
 
@@ -149,22 +150,22 @@ class Sensitivity(Result):
     def _table(self) -> PrintedTable:
         D, names, rows = len(self.feature_names), self.feature_names, self._statistics(0.95)
 
-        def cell(row: int, number: Any = "{:.3f}".format) -> str:
-            ends = [number(rows[end][row]) for end in ("low", "high") if end in rows]
-            return number(rows["mean"][row]) + (" ({} to {})".format(*ends) if ends else "")
+        def cells_of(part: slice) -> list[str]:
+            columns = (rows[key][part] if key in rows else None for key in ("mean", "low", "high"))
+            return interval_cells(*columns)
 
+        cells, (variance,) = cells_of(slice(-1)), cells_of(slice(-1, None))
         kinds = leading_kinds(self)
         starts = [_KINDS.index(kind) * D for kind in kinds]
         top, rest = split_largest(ranking_of(self).mean, _PRINTED_FEATURES)
         header = ["feature", *(HEADINGS[kind] for kind in kinds)]
-        lines = [[names[i], *(cell(start + i) for start in starts)] for i in top]
+        lines = [[names[i], *(cells[start + i] for start in starts)] for i in top]
         if self._assumptions.given:
             header, inputs = [*header, "input"], self.inputs
             lines = [[*line, inputs[i]] for line, i in zip(lines, top, strict=True)]
         if len(rest):
             lines.append([f"{len(rest)} smaller features"])
 
-        variance = cell(-1, number_format(rows["mean"][-1:]))
         caption = f"Shares of the variance of {named_units(self.units, self.output_names)}"
         caption += f", which is {variance}"
         caption += ": means and 95% intervals" if self.has_posterior else ": values only"
@@ -172,7 +173,7 @@ class Sensitivity(Result):
         pairs = rows["mean"][3 * D : -1]
         if not self.dependent and pairs.max(initial=0) >= _NOTABLE_PAIR:
             pair = feature_list(self._pairs[pairs.argmax()].tolist(), names)
-            notes.insert(0, f"The strongest pair is {pair}: {cell(3 * D + int(pairs.argmax()))}.")
+            notes.insert(0, f"The strongest pair is {pair}: {cells[3 * D + int(pairs.argmax())]}.")
         spaced = [part for note in (*notes, self._labels.notes[0]) if note for part in (" ", note)]
         return PrintedTable(header, lines, caption, Message(*spaced[1:]))
 

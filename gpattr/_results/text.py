@@ -1,10 +1,9 @@
 """Numbers, names and tables as text, for a terminal and for a notebook."""
 
 import html
-import math
 import numbers
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,15 +24,6 @@ def split_largest(sizes: Array, lines: int) -> tuple[Indices, Indices]:
     return order[:kept], order[kept:]
 
 
-def number_format(values: Array, digits: int = 4) -> Callable[[float], str]:
-    """A format with one count of decimals, which gives the largest of `values` `digits` digits."""
-    largest = float(np.abs(values).max(initial=0)) or 1.0
-    if not 1e-3 <= largest < 1e7:
-        return lambda value: f"{value:.{digits}g}"
-    decimals = max(0, digits - 1 - math.floor(math.log10(largest)))
-    return lambda value: f"{round(value, decimals) + 0.0:.{decimals}f}"
-
-
 def value_text(cell: Any, digits: int = 6) -> str:
     """A feature's value. A baseline's category may be a dict of its levels' shares."""
     if isinstance(cell, dict):
@@ -46,22 +36,21 @@ def value_text(cell: Any, digits: int = 6) -> str:
     return shorten(printable(cell), 20)
 
 
+def distinct_texts(cells: Any, digits: int = 6) -> list[str]:
+    """`value_text` for each of a grid's values, with more digits or letters if two look alike."""
+    n_different = len(set(map(repr, cells)))
+    for more in range(digits, 18):
+        if len(set(texts := [value_text(cell, more) for cell in cells])) == n_different:
+            return texts
+    # Long levels lose their middles, where they may differ. A table keeps 40 letters.
+    for texts in list(map(printable, cells)), list(map(repr, cells)):
+        if len({shorten(text, 40) for text in texts}) == n_different:
+            return texts
+    return [f"{k}: {value_text(cell)}" for k, cell in enumerate(cells, 1)]
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def estimate_cells(
-    mean: Array, std: Array | None, number: Callable[[float], str] | None = None
-) -> list[str]:
-    """Each as "mean ± std", by default in a format that suits the largest."""
-    number = number or estimate_format(mean, std)
-    if std is None:
-        return list(map(number, mean))
-    return [f"{number(m)} ± {number(s)}" for m, s in zip(mean, std, strict=True)]
-
-
-def estimate_format(mean: Array, std: Array | None) -> Callable[[float], str]:
-    return number_format(mean if std is None else np.maximum(np.abs(mean), std))
 
 
 def printable(text: Any) -> str:

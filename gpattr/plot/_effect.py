@@ -8,7 +8,7 @@ import numpy as np
 
 from gpattr._inputs.cells import numbers_of
 from gpattr._results.effect import Effect, PairEffect, title_of, where_others_are, zero_of
-from gpattr._results.text import printable, value_text
+from gpattr._results.text import distinct_texts, printable
 from gpattr._support.checks import probability
 from gpattr._support.types import Array
 from gpattr.plot import _axes
@@ -126,7 +126,7 @@ def _places(axis: Any, grid: np.ndarray, is_category: bool) -> tuple[Array, np.n
     if not is_category:
         order = np.argsort(values := numbers_of(grid))
         return values[order], order
-    _axes.name_levels(axis, [label(value_text(cell), line=24) for cell in grid])
+    _axes.name_levels(axis, [label(text, line=24) for text in distinct_texts(grid)])
     return np.arange(float(len(grid))), np.arange(len(grid))
 
 

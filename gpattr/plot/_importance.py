@@ -8,7 +8,8 @@ import numpy as np
 
 from gpattr._results.draws import interval_of_draws
 from gpattr._results.importance import Importance
-from gpattr._results.text import number_format, split_largest
+from gpattr._results.rounding import interval_formats
+from gpattr._results.text import split_largest
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
 from gpattr.plot._selection import fold, one_output, rest_label
@@ -48,10 +49,12 @@ def importance(
     names = [label(result.feature_names[i]) for i in top] + rest_label(top, rest)
     ax, note = _axes.prepare_rows(ax, names), ""
     bars = ax.barh(rows, lengths, 0.62, color=_axes.SIZE)
+    low = high = None
     if result.has_posterior:
         # Sums within each draw keep the correlation between the folded features.
         of_mean, draws = fold(result.of_mean, top, rest), fold(result.draws, top, rest)
-        _axes.draw_intervals(ax, rows, *interval_of_draws(draws, level))
+        low, high = interval_of_draws(draws, level)
+        _axes.draw_intervals(ax, rows, low, high)
         (marks,) = ax.plot(of_mean, rows, "D", color=_axes.RAISES, mec="white", ms=6, zorder=3)
         ax.legend(
             [bars, marks],
@@ -64,6 +67,7 @@ def importance(
             borderaxespad=0,
         )
         note = _axes.interval_note(level)
-    _axes.write_beside(ax, list(map(number_format(lengths, 3), lengths)))
+    formats = interval_formats(lengths, low, high, 3)
+    _axes.write_beside(ax, [number(size) for number, size in zip(formats, lengths, strict=True)])
     _axes.describe(ax, x=_axes.with_origin(f"Mean |attribution| ({units}){note}", result))
     return ax

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpattr._results.interactions import Interactions, entries_of
-from gpattr._results.text import number_format
+from gpattr._results.rounding import estimate_formats
 from gpattr._support.checks import positive_int, probability
 from gpattr.plot import _axes
 from gpattr.plot._selection import one_output, one_row, sample_rows
@@ -57,15 +57,19 @@ def interactions(
 
     is_one = len(entries) == 1
     values = entries.mean[0] if is_one else np.abs(entries.mean).mean(axis=0)
-    number, note = number_format(values, 3), ""
-    texts, is_clear = [number(value) for value in values], np.ones(len(values), dtype=bool)
+    stds = None if entries.uncertainty == "none" else entries.std
+    # The rows' errors are correlated, so averaging over them cannot be relied on to shrink these.
+    formats, note = estimate_formats(values, None if stds is None else stds.mean(axis=0), 3), ""
+    texts = [number(value) for number, value in zip(formats, values, strict=True)]
+    is_clear = np.ones(len(values), dtype=bool)
     if entries.uncertainty != "none":
         low, high = entries.interval(level)
         shares, interval = ((low > 0) | (high < 0)).mean(axis=0), f"{100 * level:.4g}% interval"
         below = [f"{share:.0%}" for share in shares]
         note = f", and the share of rows whose {interval} leaves out 0"
         if is_one:
-            below, is_clear = [f"± {number(std)}" for std in entries.std[0]], shares > 0
+            below = [f"± {f(std)}" for f, std in zip(formats, entries.std[0], strict=True)]
+            is_clear = shares > 0
             note = f" ± std, coloured where the {interval} leaves out 0"
         texts = [f"{text}\n{more}" for text, more in zip(texts, below, strict=True)]
 

@@ -11,7 +11,7 @@ from gpattr._inputs.groups import position_of
 from gpattr._results.attributions import Attributions
 from gpattr._results.gradients import Gradients
 from gpattr._results.pointwise import Pointwise, is_category
-from gpattr._results.text import count, split_largest, value_text
+from gpattr._results.text import count, distinct_texts, split_largest
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
@@ -141,7 +141,7 @@ def _coloured_dots(
     codes, levels = as_codes(cells)
     if not levels and is_category(sample, by):
         found = np.unique(codes)
-        codes, levels = np.searchsorted(found, codes).astype(float), list(map(value_text, found))
+        codes, levels = np.searchsorted(found, codes).astype(float), distinct_texts(found)
     if not levels:
         _dots(ax, x, y, codes)
         name = label(name, line=45)

@@ -10,7 +10,8 @@ import numpy as np
 
 from gpattr._results.attributions import Attributions, interval_of_sum, limits_of, typical_baseline
 from gpattr._results.baseline import Typical
-from gpattr._results.text import number_format, split_largest, value_text
+from gpattr._results.rounding import interval_formats, number_format
+from gpattr._results.text import split_largest, value_text
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.errors import UncertaintyUnavailableError
 from gpattr._support.types import Array, Indices
@@ -87,17 +88,18 @@ def waterfall(
     ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color=ax.xaxis.label.get_color(), ms=5)
     change = f"Total change {_signed(value_text(terms.mean.sum(), 3))}"
     low, high = _interval_of_sum(terms.point, range(len(terms.point.feature_names)), level)
+    # A small probability would be 0.00 among the steps' decimals.
+    values = terms.base_value, terms.point.prediction[0]
+    sizes = np.minimum(np.abs(terms.mean).max(), [10 * abs(value) or np.inf for value in values])
+    formats = [number_format(size, 3) for size in sizes]
     if not np.isnan(low):
         low, high = np.clip([low, high], *(np.array(limits_of(terms.point)) - totals[0]))
         ink = ax.xaxis.label.get_color()
         ax.plot(totals[0] + np.array([low, high]), [n_steps + 1] * 2, "|-", color=ink, lw=1, ms=7)
-        texts = map(number_format(np.array([low, high]), 3), (terms.mean.sum(), low, high))
+        formats = interval_formats(terms.mean.sum(), low, high, 3) * 2
+        texts = map(formats[0], (terms.mean.sum(), low, high))
         change = "Total change {}, interval {} to {}".format(*map(_signed, texts))
-    # A small probability would be 0.00 among the steps' decimals.
-    start, end = (
-        number_format(np.minimum(np.abs(terms.mean).max(), 10 * abs(value) or np.inf), 3)(value)
-        for value in (terms.base_value, terms.point.prediction[0])
-    )
+    start, end = (number(value) for number, value in zip(formats, values, strict=True))
     _axes.write_beside(ax, [start, *terms.signed_means(), end])
     text = f"Prediction ({terms.units}){terms.note}\n{change.replace('-', '−')}"
     _axes.describe(ax, x=_axes.with_origin(text, result), title=terms.title)
@@ -154,7 +156,9 @@ class _Terms:
             _axes.draw_intervals(ax, rows, *(starts + self.interval))
 
     def signed_means(self) -> list[str]:
-        return list(map(_signed, map(number_format(self.mean, 3), self.mean)))
+        ends = (None, None) if self.interval is None else self.interval
+        formats = interval_formats(self.mean, ends[0], ends[1], 3)
+        return [_signed(number(value)) for number, value in zip(formats, self.mean, strict=True)]
 
 
 def _interval_of_sum(point: Attributions, columns: Sequence[int], level: float) -> Array:

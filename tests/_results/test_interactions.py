@@ -96,7 +96,7 @@ def test_the_plot_of_one_point_colours_only_clear_pairs(explainer):
     result = explainer.interactions([[0.0, 0.0, 0.0], [1.0, 1.0, 1.0]])
     ax = gpattr.plot.interactions(result, 1)
     mean, std = result.mean[1, 0, 1], result.std[1, 0, 1]
-    assert cells(ax)[0, 1] == cells(ax)[1, 0] == f"{mean:.3f}\n± {std:.3f}"
+    assert cells(ax)[0, 1] == cells(ax)[1, 0] == f"{mean:.4f}\n± {std:.4f}"
     strengths = {
         (round(p.get_center()[0]), round(p.get_center()[1])): p.get_alpha() for p in ax.patches
     }

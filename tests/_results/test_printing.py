@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import gpattr
-from gpattr._results.text import display_width, html_table, number_format, shorten, text_table
+from gpattr._results.rounding import number_format
+from gpattr._results.text import display_width, html_table, shorten, text_table
 from tests.support.results import linear_case, two_outputs
 
 
@@ -24,9 +25,9 @@ def test_one_row_shows_baseline_value_attribution_and_both_predictions():
     assert table["age"][:2] == ["1", "3"]
     printed = [float(number) for number in table["age"][2].split(" ± ")]
     expected = [2 * case.weights[0], 2 * np.sqrt(case.covariance[0, 0])]
-    assert printed == pytest.approx(expected, abs=1e-3)  # the last printed digit
-    assert float(*table["base value"]) == pytest.approx(case.weights @ [1, 0.5], abs=1e-3)
-    assert float(*table["prediction"]) == pytest.approx(case.weights @ [3, -1.5], abs=1e-3)
+    assert printed == [round(value, 2) for value in expected]  # The std is 0.56.
+    assert float(*table["base value"]) == round(case.weights @ [1, 0.5], 2)
+    assert float(*table["prediction"]) == round(case.weights @ [3, -1.5], 2)
 
 
 def test_a_large_result_prints_short_and_still_adds_up():
