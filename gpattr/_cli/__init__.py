@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import warnings
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -22,8 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success, 1 for a problem with a file or a value, and 2 for wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    argv = list(sys.argv[1:] if argv is None else argv)
     try:
-        args = build_parser().parse_args(sys.argv[1:] if argv is None else argv)
+        args = build_parser().parse_args(argv, Namespace(argv=argv))
     except SystemExit as stop:
         return int(stop.code or 0)
     try:

@@ -74,7 +74,8 @@ def _fit(parser: ArgumentParser) -> None:
         type=Path,
         nargs="+",
         metavar="DATA",
-        help=f"the training table, in one file or several: {_TABLE_FORMATS}",
+        help=f"the training table, in one file or several, or the inputs in one and the outputs in "
+        f"another: {_TABLE_FORMATS}",
     )
     add(
         "--target",
@@ -88,9 +89,14 @@ def _fit(parser: ArgumentParser) -> None:
     add(
         "--features",
         **_list_of("COLUMN"),
-        help="use only these columns (default: all but the target and any row counter)",
+        help="use only these columns (default: all but the target, identifiers and free text)",
     )
     add("--categorical", **_list_of("COLUMN"), help="columns whose values are codes for categories")
+    add(
+        "--merge-spellings",
+        action="store_true",
+        help="take categories that differ only in letter case or punctuation for one",
+    )
     add(
         "--impute",
         action="store_true",
@@ -190,6 +196,25 @@ def _check(parser: ArgumentParser) -> None:
     _add_summary_flags(parser, with_plot=True, written="each row's prediction")
 
 
+def _predict(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL TABLE [-o OUT] [options]"
+    _add_model(parser)
+    add = parser.add_argument
+    add("points", type=Path, metavar="TABLE", help=f"the rows to predict: {_TABLE_FORMATS}")
+    _add_drop(add)
+    add = parser.add_argument_group(
+        "the output",
+        "It has the columns prediction and std; low and high, between which one new\n"
+        "measurement should fall; and mean_low and mean_high, which leave out the noise.",
+    ).add_argument
+    text = "the .csv, .tsv, .xlsx or .parquet file to write (default: print the first rows)"
+    add("-o", "--output", type=Path, metavar="OUT", help=text)
+    _add_force(add)
+    _add_kept_columns(add)
+    text = "the level of the intervals (default: 0.95)"
+    add("--interval", type=values.fraction, default=0.95, metavar="LEVEL", help=text)
+
+
 def _explain(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL POINTS -o OUT [options]"
     _add_attribution_flags(parser)
@@ -203,11 +228,10 @@ def _explain(parser: ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="OUT",
-        help="the .csv, .tsv, .parquet or .npy file to write; with --scheduler, a folder",
+        help="the .csv, .tsv, .xlsx, .parquet or .npy file to write; with --scheduler, a folder",
     )
     _add_force(add)
-    add("--keep", **_list_of("COLUMN"), help="columns to copy from POINTS, such as identifiers")
-    add("--row-numbers", action="store_true", help="add a column 'row', which counts from 1")
+    _add_kept_columns(add)
     add(
         "--uncertainty",
         choices=("auto", "none", "variance", "covariance"),
@@ -355,6 +379,11 @@ _COMMANDS = {
         "test a model's predictions and error bars, on new rows or by cross-validation",
         "houses.gpattr houses.csv --plot check.png",
     ),
+    "predict": (
+        _predict,
+        "predict each row of a table, with intervals",
+        "houses.gpattr new-houses.csv --keep id -o predictions.xlsx",
+    ),
     "explain": (
         _explain,
         "write how much each feature contributes to each row's prediction",
@@ -386,7 +415,7 @@ _COMMANDS = {
 def _add_summary_flags(parser: ArgumentParser, with_plot: bool, written: str = "it") -> Any:
     """For a command that prints a table. Returns the function that adds flags to this section."""
     add = parser.add_argument_group("the output", "A table is printed.").add_argument
-    text = f"also write {written} as .csv, .tsv or .parquet"
+    text = f"also write {written} as .csv, .tsv, .xlsx or .parquet"
     add("-o", "--output", type=Path, metavar="OUT", help=text)
     if with_plot:
         add("--plot", type=Path, metavar="FILE", help="also draw it as .png, .svg or .pdf")
@@ -480,6 +509,11 @@ def _add_drop(add: Any) -> None:
     add("--drop", **_list_of("COLUMN"), help=text)
 
 
+def _add_kept_columns(add: Any) -> None:
+    add("--keep", **_list_of("COLUMN"), help="columns to copy from the rows, such as identifiers")
+    add("--row-numbers", action="store_true", help="add a column 'row', which counts from 1")
+
+
 def _add_force(add: Any) -> None:
     add("--force", action="store_true", help="overwrite a file that this command did not write")
 
@@ -527,6 +561,12 @@ def _add_reading_flags(parser: ArgumentParser) -> None:
         action="append",
         metavar="NAME",
         help="the sheet of a workbook. Repeat it to join several (default: the first)",
+    )
+    add(
+        "--skip-lines",
+        type=values.line,
+        **_list_of("LINE"),
+        help="lines of a text, or rows of a sheet, to leave out. FILE:LINE is for one file alone",
     )
     add("--no-totals", action="store_true", help="read a last row that starts with Total as data")
     add = section.add_mutually_exclusive_group().add_argument

@@ -61,8 +61,9 @@ def _open(
     takes_gaps: bool = False,
 ) -> FeatureReader:
     """A reader of the features, and then of the weights if their column is named."""
-    # These three flags describe POINTS alone.
+    # These flags describe POINTS alone.
     options = dataclasses.replace(read_options(args), header=None, names=(), sheet=None)
+    options = dataclasses.replace(options, skip_lines=tuple(x for x in options.skip_lines if x[0]))
     if weights is None:
         return PointReading(options).open(path, encoding, takes_gaps=takes_gaps)
     # Dropping the column keeps it from being counted where features match in order.

@@ -11,38 +11,26 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from gpattr._adapters import to_posterior
+from gpattr._cli.check_table import read_with_targets
 from gpattr._cli.console import say
 from gpattr._cli.figures import import_plot
-from gpattr._cli.files.features import FeatureReader, match_features
-from gpattr._cli.files.names import find_name, quoted_list, select_columns
-from gpattr._cli.files.opening import open_file
-from gpattr._cli.files.table import FileTable
-from gpattr._cli.files.training import as_table, survey_columns
-from gpattr._cli.files.writers import output_format
+from gpattr._cli.files.training import as_table
+from gpattr._cli.files.writers import output_format, require_named_columns
 from gpattr._cli.files.written import written_columns
 from gpattr._cli.holdout import warn_if_poor
-from gpattr._cli.overlap import find_overlap
 from gpattr._cli.overwriting import _require_own, require_own_plot
 from gpattr._cli.paths import check_outputs, require_distinct
 from gpattr._cli.screening import distinct_rows
 from gpattr._cli.summaries import report
-from gpattr._cli.tables import (
-    read_options,
-    report_notes,
-    report_reading,
-    require_rows,
-    with_a_target,
-)
 from gpattr._explain.checking import check
+from gpattr._explain.overlap import find_overlap
 from gpattr._inputs.table import Table
 from gpattr._models import BayesianLinearRegression, FittedModel, GaussianProcessClassifier
 from gpattr._models.estimator import Estimator
-from gpattr._posterior import Feature, Sigmoid
 from gpattr._results.result import tidy_columns
 from gpattr._results.text import count
 from gpattr._storage import load
 from gpattr._support.errors import CalibrationWarning, TargetWarning
-from gpattr._support.memory import require_memory
 
 _DEFAULT_FOLDS = 5
 _IF_NEW = "If the rows are new, pass --held-out to test the model as it is."
@@ -56,7 +44,7 @@ def run(args: Namespace) -> None:
     _check_paths(args)
     model = load(args.model)
     posterior, n_features = to_posterior(model), model.n_features_in_
-    *columns, numbers = _read(args, model)
+    *columns, numbers = read_with_targets(args, model)
     features, y = columns[:n_features], np.column_stack(columns[n_features:])
     n_folds, is_used, explanation = _choose_test(args, model, np.stack(features, axis=1))
     rows = np.flatnonzero(is_used)
@@ -87,77 +75,11 @@ def _check_paths(args: Namespace) -> None:
 
     check_outputs([args.output, args.plot], [args.model, *args.data])
     require_distinct(args.data)
-    if args.output and output_format(args.output) == "npy":
-        raise ValueError("A .npy file cannot hold the columns' names. Write .csv or .parquet.")
+    require_named_columns(args.output)
     if args.plot:
         import_plot(args.plot)
     _require_own(args, args.output, "a table as gpattr check writes it", is_own)
     require_own_plot(args)
-
-
-def _read(args: Namespace, model: FittedModel) -> list[NDArray[Any]]:
-    """The features, the targets, and each row's number, counting on through the files."""
-    posterior = to_posterior(model)
-    encoding, batches, n_read = posterior.encoding, [], 0
-    has_classes, names = isinstance(posterior.link, Sigmoid), posterior.output_names
-    if has_classes:
-        name = getattr(model, "target_name_", None)
-        names = (name,) if name else None
-    expected = [*encoding.names, *(args.target or names or ())]
-    for path in args.data:
-        file = open_file(path, read_options(args), expected)
-        report_notes(file)
-        targets = _find_targets(args, names, 1 if has_classes else len(posterior.outputs), file)
-        drop = select_columns(args.drop, file.names, path, "--drop")
-        inputs = match_features(encoding, file, targets, drop)
-        if both := [file.names[j] for j in targets if j in inputs]:
-            raise ValueError(
-                f"{path}: {quoted_list(both)} would be both a feature and the target. Name "
-                "another --target."
-            )
-        levels = _classes(model, file, targets[0]) if has_classes else None
-        features = [*encoding.features, *(Feature(file.names[j], levels) for j in targets)]
-        keeps_gaps = posterior.takes_gaps and not args.skip_missing
-        with_gaps = [*inputs * keeps_gaps, *targets * (len(targets) > 1)]
-        reader = FeatureReader(file, features, [*inputs, *targets], with_gaps=with_gaps)
-        for rows in reader:
-            batches.append([*rows.features, n_read + rows.numbers])
-            size = 4 * (n_read + reader.n_read) * (encoding.width + len(targets))
-            require_memory(size, "The table", "Check a sample of its rows.")
-        require_rows(reader, least_share=0)
-        report_reading(reader)
-        n_read += reader.n_read
-    if not n_read:
-        raise ValueError(f"{args.data[0]} has no rows to check the model on.")
-    columns = list(map(np.concatenate, zip(*batches, strict=True)))
-    return with_a_target(columns, len(encoding.features))
-
-
-def _classes(model: FittedModel, file: FileTable, j: int) -> tuple[Any, ...] | None:
-    """The model's own. If its file does not list them, they are whatever the column holds."""
-    if isinstance(model, GaussianProcessClassifier):
-        return tuple(model.classes_.tolist())
-    return survey_columns({file: {j: j}}, [], [j], [], None)[1][0].levels
-
-
-def _find_targets(
-    args: Namespace, names: tuple[str, ...] | None, n_targets: int, file: FileTable
-) -> list[int]:
-    if args.target:
-        targets = select_columns(args.target, file.names, file.path, "--target")
-        if len(targets) != n_targets:
-            wanted = count(n_targets, "column")
-            raise ValueError(f"--target takes {wanted} for this model, not {len(targets)}.")
-        return targets
-    if names is None:
-        raise ValueError("The model does not know its target's name. Pass --target COLUMN.")
-    found = [find_name(name, file.names, file.path) for name in names]
-    if None in found:
-        raise ValueError(
-            f"{file.path} lacks the model's target {quoted_list(names)}. It has "
-            f"{quoted_list(file.names)}. Pass --target if the column has another name."
-        )
-    return [j for j in found if j is not None]
 
 
 def _choose_test(

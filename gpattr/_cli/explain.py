@@ -41,7 +41,7 @@ from gpattr._support.progress import Progress
 
 #: A cluster run may be continued with other values of these. Every other flag must stay the same.
 _MAY_CHANGE = (
-    *("points", "output", "scheduler", "save_model", "force"),
+    *("points", "output", "scheduler", "save_model", "force", "argv"),
     *("threads", "device", "progress", "target_names"),
 )
 

@@ -11,14 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from gpattr._adapters import to_posterior
 from gpattr._cli.console import say, with_flags
-from gpattr._cli.files.opening import open_tables
 from gpattr._cli.files.training import as_table
 from gpattr._cli.fit_table import FitTable, read_fit_table
 from gpattr._cli.holdout import choose_test_rows, warn_if_poor
 from gpattr._cli.models import fit_model, named_model
 from gpattr._cli.overwriting import require_own_model
-from gpattr._cli.paths import check_outputs, require_distinct
-from gpattr._cli.tables import read_options, report_notes
+from gpattr._cli.paths import check_outputs
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
@@ -37,11 +35,7 @@ def run(args: Namespace) -> None:
     args.model = named_model(args)
     check_outputs([args.output], args.data)
     require_own_model(args, args.output)
-    require_distinct(args.data)
-    options = read_options(args)
-    files = [file for path in args.data for file in open_tables(path, options, args.target)]
-    report_notes(*files)
-    table = read_fit_table(files, args)
+    table = read_fit_table(args)
     if args.model is None and not table.has_classes:
         args.model = "exact" if len(table.numbers) <= args.max_rows else "sparse"
         if args.model == "sparse":

@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from gpattr._cli import screening
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, Rows
+from gpattr._cli.files.joining import joined_if_apart
 from gpattr._cli.files.names import find_name, normalise, quoted, quoted_list, select_columns
+from gpattr._cli.files.opening import open_tables
 from gpattr._cli.files.stacking import match_columns
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import gaps_in, survey_columns
 from gpattr._cli.models import regression_flag
-from gpattr._cli.tables import report_notes, report_reading, with_a_target
+from gpattr._cli.paths import require_distinct
+from gpattr._cli.problems import naming_every_problem
+from gpattr._cli.tables import read_options, report_notes, report_reading, with_a_target
 from gpattr._inputs.targets import read_bounds
 from gpattr._models.target_advice import has_two_classes
 from gpattr._posterior import Feature
@@ -31,6 +35,11 @@ class FitTable(NamedTuple):
     targets: dict[str, NDArray[Any]]
     #: Each row's number in all files.
     numbers: Indices
+    #: By name: the units that the file gives, and why each other column is no feature.
+    units: dict[str, str]
+    left_out: dict[str, str]
+    #: The rows that were left out for a missing value.
+    n_skipped: int
 
     @property
     def has_classes(self) -> bool:
@@ -38,11 +47,22 @@ class FitTable(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> "FitTable":
         targets = {name: y[rows] for name, y in self.targets.items()}
-        return FitTable(self.features, [x[rows] for x in self.columns], targets, self.numbers[rows])
+        columns = [x[rows] for x in self.columns]
+        return self._replace(columns=columns, targets=targets, numbers=self.numbers[rows])
 
 
-def read_fit_table(files: list[FileTable], args: Namespace) -> FitTable:
+def read_fit_table(args: Namespace) -> FitTable:
+    """If the table has problems, the error names them all, and a command that gets past them."""
+    require_distinct(args.data)
+    return naming_every_problem(_read_and_screen, args)
+
+
+def _read_and_screen(args: Namespace) -> FitTable:
+    options = read_options(args)
+    files = [file for path in args.data for file in open_tables(path, options, args.target)]
+    report_notes(*files)
     parts = "files" if len(files) == len(args.data) else "sheets"
+    files = joined_if_apart(files, args.target)
     data = files[0].path if len(files) == 1 else f"The table of {len(files):,} {parts}"
     table = _read(files, args, data)
     if (n_rows := len(table.numbers)) < 2:
@@ -68,7 +88,7 @@ def read_fit_table(files: list[FileTable], args: Namespace) -> FitTable:
 
 def _read(files: list[FileTable], args: Namespace, data: object) -> FitTable:
     first = files[0]
-    targets, inputs, categorical = _choose_columns(first, args)
+    targets, inputs, categorical, left_out = _choose_columns(first, args)
     remedy = "leave it out with --drop"
     positions = {file: match_columns(first, file, [*inputs, *targets], remedy) for file in files}
     known = {normalise(name) for name in first.names}
@@ -91,12 +111,17 @@ def _read(files: list[FileTable], args: Namespace, data: object) -> FitTable:
 
     # The first pass finds each column's type, and the second reads the values. Skipped rows do not
     # count towards the size, and only the second pass knows them.
-    found, outcomes = survey_columns(
-        positions, inputs, targets, categorical, None if args.skip_missing else check_size
+    named = inputs if args.features else categorical
+    sizing = None if args.skip_missing else check_size
+    found, outcomes, unused = survey_columns(
+        positions, inputs, targets, categorical, sizing, named, args.merge_spellings
     )
     _require_fitting_flags(args, outcomes)
-    named = inputs if args.features else categorical
-    found = screening.without_counters(first, found, named)
+    for j, why in unused.items():
+        advice = "" if why == "is empty" else ". If it is a feature, name it in --categorical"
+        first.notes.append(f"column {quoted(first.names[j])} {why}, and is left out{advice}")
+    left_out |= unused | dict.fromkeys(screening.counters(first, found, named), "counts the rows")
+    found = {j: column for j, column in found.items() if j not in left_out}
     report_notes(*files)
     if not found:
         raise ValueError(f"{data} has no column left to predict the target from.")
@@ -123,7 +148,10 @@ def _read(files: list[FileTable], args: Namespace, data: object) -> FitTable:
         list(map(np.concatenate, zip(*batches, strict=True))), n_features
     )
     by_name = {y.name: cells for y, cells in zip(outcomes, columns[n_features:], strict=True)}
-    return FitTable(features, columns[:n_features], by_name, numbers)
+    units = {first.names[j]: unit for j, unit in first.units.items() if j not in left_out}
+    reasons = {first.names[j] or f"column {j + 1}": left_out[j] for j in sorted(left_out)}
+    n_skipped = n_read - len(numbers)
+    return FitTable(features, columns[:n_features], by_name, numbers, units, reasons, n_skipped)
 
 
 def _require_fitting_flags(args: Namespace, targets: list[Feature]) -> None:
@@ -145,19 +173,25 @@ def _check_targets(args: Namespace, reader: FeatureReader, rows: Rows, first: in
             reader.check_column(rows, first + k, ~is_outside, f"{why} Correct one of them.")
 
 
-def _choose_columns(file: FileTable, args: Namespace) -> tuple[list[int], list[int], list[int]]:
-    """The targets, the features, and those of them that the user calls categories."""
+def _choose_columns(
+    file: FileTable, args: Namespace
+) -> tuple[list[int], list[int], list[int], dict[int, str]]:
+    """The targets, the features, those that the user calls categories, and why others are out."""
     names, path = file.names, file.path
     targets = select_columns(args.target, names, path, "--target")
     if len(args.target_range or [0]) not in (1, len(targets)):
         raise ValueError(f"Give --target-range once, or once for each of {len(targets)} target(s).")
     categorical = select_columns(args.categorical, names, path, "--categorical")
-    left_out = {*targets, *select_columns(args.drop, names, path, "--drop")}
+    dropped = select_columns(args.drop, names, path, "--drop")
     chosen = select_columns(args.features, names, path, "--features") or range(len(names))
-    inputs = [j for j in chosen if j not in left_out and names[j]]
-    for j in chosen:
-        if not names[j] and j not in left_out and any(names[j:]):
-            file.notes.append(f"column {j + 1} has no name, and is left out")
+    left_out = {j: "is not among --features" for j in range(len(names)) if j not in chosen}
+    left_out |= dict.fromkeys(dropped, "is named in --drop")
+    unusable = {j: "has no name" for j in chosen if not names[j] and any(names[j:])}
+    for j, why in (unusable if args.features else file.not_features | unusable).items():
+        if j not in left_out and j not in targets:
+            left_out[j], name = why, quoted(names[j]) if names[j] else j + 1
+            file.notes.append(f"column {name} {why}, and is left out")
+    inputs = [j for j in chosen if j not in left_out and j not in targets and names[j]]
     for j in (*inputs, *targets):
         find_name(names[j], names, path)  # Refuses two columns of one name.
-    return targets, inputs, categorical
+    return targets, inputs, categorical, {j: left_out[j] for j in left_out if j not in targets}

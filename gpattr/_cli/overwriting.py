@@ -2,7 +2,7 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 
@@ -44,18 +44,34 @@ def require_own_summary(args: Namespace) -> None:
 
 def require_own_attributions(args: Namespace, path: Path, form: str, inputs: Iterable[str]) -> None:
     """`inputs` are the columns of POINTS, which --keep may have copied. A user added any other."""
-    # Apostrophes are ignored, since one is written before a name that looks like a formula.
-    passed = {"row", *(name.replace("'", "") or "index" for name in inputs)}
 
     def is_attributions(path: Path) -> bool:
         if form == "npy":
             return is_written_npy(path)
-        names = [name.replace("'", "") for name in written_columns(path, form)]
-        n_passed = next((j for j, name in enumerate(names) if name not in passed), len(names))
-        return any(_are_wide_columns(names[start:]) for start in range(n_passed + 1))
+        return any(map(_are_wide_columns, _after_kept(path, form, inputs)))
 
     kind = "a table as gpattr explain writes it for these points"
     _require_own(args, path, kind, is_attributions)
+
+
+def require_own_predictions(args: Namespace, inputs: Iterable[str]) -> None:
+    def is_predictions(path: Path) -> bool:
+        return any(
+            names and re.match("prediction|probability", names[0]) and all(map(is_own, names))
+            for names in _after_kept(path, output_format(path), inputs)
+        )
+
+    is_own = re.compile(r"(prediction|probability|std|(mean_)?(low|high))(_.*)?", re.S).fullmatch
+    _require_own(args, args.output, "a table as gpattr predict writes it", is_predictions)
+
+
+def _after_kept(path: Path, form: str, inputs: Iterable[str]) -> Iterator[list[str]]:
+    """A file's columns, from each place where those that were copied from the input could end."""
+    # Apostrophes are ignored, since one is written before a name that looks like a formula.
+    passed = {"row", *(name.replace("'", "") or "index" for name in inputs)}
+    names = [name.replace("'", "") for name in written_columns(path, form)]
+    n_passed = next((j for j, name in enumerate(names) if name not in passed), len(names))
+    return (names[start:] for start in range(n_passed + 1))
 
 
 def _are_wide_columns(names: list[str]) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpattr._cli.console import say
 from gpattr._cli.counters import Counting, counting
+from gpattr._cli.files.faults import Fault
 from gpattr._cli.files.names import quoted, quoted_list
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import Column, gaps_in
@@ -28,9 +29,7 @@ _NOTABLE_GAPS = 0.1
 _MIN_ROWS_FOR_LEAK = 20
 
 
-def without_counters(
-    file: FileTable, columns: Mapping[int, Column], named: Collection[int]
-) -> dict[int, Column]:
+def counters(file: FileTable, columns: Mapping[int, Column], named: Collection[int]) -> list[int]:
     found = {
         j: counting(column.feature.name, column.whole_numbers)
         for j, column in columns.items()
@@ -39,18 +38,19 @@ def without_counters(
     n_shuffled = sum(kind is Counting.SHUFFLED for kind in found.values())
     doubtful = [Counting.PERHAPS, Counting.SHUFFLED] if n_shuffled > 1 else [Counting.PERHAPS]
     if unsure := [file.names[j] for j, kind in found.items() if kind in doubtful]:
-        raise ValueError(
+        raise Fault(
             f"{file.path}: column {quoted_list(unsure)} has a different whole number in each row, "
             "often 1 apart, so it could be a row counter. If it is, pass "
-            f"{_drop_flag(unsure)}. If it is a feature, {_features_advice(columns)}."
+            f"{_drop_flag(unsure)}. If it is a feature, {_features_advice(columns)}.",
+            {"--drop": unsure},
         )
-    counters = [j for j, kind in found.items() if kind is not Counting.NO]
-    if counters:
+    certain = [j for j, kind in found.items() if kind is not Counting.NO]
+    if certain:
         file.notes.append(
-            f"column {quoted_list([file.names[j] for j in counters])} counts the rows, and is left "
+            f"column {quoted_list([file.names[j] for j in certain])} counts the rows, and is left "
             f"out. If it is a feature, {_features_advice(columns)}"
         )
-    return {j: column for j, column in columns.items() if j not in counters}
+    return certain
 
 
 def require_most_rows(data: object, columns: Mapping[int, Column], named: Collection[int]) -> None:
@@ -73,9 +73,10 @@ def require_most_rows(data: object, columns: Mapping[int, Column], named: Collec
         remedies.append("To keep the rows with gaps instead, leave out --skip-missing.")
     if is_enough:
         remedies.append("To fit just those rows, name the --features.")
-    raise ValueError(
+    raise Fault(
         f"{data}: with the gaps in column {quoted_list(names)}, only {n_complete:,} of the "
-        f"{n_rows:,} rows that have a target are complete. {' '.join(remedies)}"
+        f"{n_rows:,} rows that have a target are complete. {' '.join(remedies)}",
+        {"--drop": names},
     )
 
 
@@ -85,9 +86,10 @@ def require_most_values(
     """Refuse a column that is mostly gaps, as one of stray remarks is."""
     names = [c.feature.name for j, c in columns.items() if _is_mostly_empty(c) and j not in named]
     if names:
-        raise ValueError(
+        raise Fault(
             f"{data}: column {quoted_list(names)} is empty in most rows. Pass "
-            f"{_drop_flag(names)}, or to use it all the same, name it among the --features."
+            f"{_drop_flag(names)}, or to use it all the same, name it among the --features.",
+            {"--drop": names},
         )
 
 
@@ -127,10 +129,11 @@ def require_no_leak(
     # This allows for rounding to three or four digits, and for hardly any real noise.
     is_copy = np.abs(target - design @ weights).mean() < 1e-3
     if names := [name for name, w in zip(close, weights, strict=True) if is_copy and abs(w) > 0.01]:
-        raise ValueError(
+        raise Fault(
             f"{data}: the target is computed from column {quoted_list(names)}, or the other way "
             f"round, so no other feature would get any credit. Pass {_drop_flag(names)}, or if "
-            "that is what you want to explain, name the --features."
+            "that is what you want to explain, name the --features.",
+            {"--drop": names},
         )
 
 

@@ -1,12 +1,13 @@
-"""From a table of points to a table of attributions, a batch at a time."""
+"""From a table of points to a table of answers, a batch at a time."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gpattr._adapters import to_posterior
 from gpattr._cli.files.features import FeatureReader, Rows
@@ -14,29 +15,71 @@ from gpattr._cli.files.folders import folder_columns
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
+from gpattr._cli.files.xlsx import MOST_ROWS, require_room
 from gpattr._cli.questions import Question
 from gpattr._cli.tables import PointReading
 from gpattr._inputs.levels import UnknownLevels
-from gpattr._results.attributions import Attributions
-from gpattr._results.gradients import Gradients
 from gpattr._results.result import attrs_of
 from gpattr._results.wide import WideColumns
 from gpattr._support.errors import Message
 
+#: Named columns, with a value for each row.
+Columns: TypeAlias = list[tuple[str, NDArray[Any]]]
 
-def output_schema(question: Question, reader: FeatureReader, columns: WideColumns) -> pa.Schema:
+
+def schema_of(reader: FeatureReader, row_numbers: bool, columns: Columns) -> pa.Schema:
     file = reader.file
-    fields = [("row", pa.int64())] if columns.row_numbers else []
+    fields = [("row", pa.int64())] if row_numbers else []
     fields += [(file.names[j] or "index", file.column_type(j)) for j in reader.keep]
-    empty = question.for_no_rows()
-    fields += [(name, pa.float64()) for name, _ in columns.of(empty)]
+    fields += [(name, pa.string() if a.dtype == object else pa.float64()) for name, a in columns]
     name, count = Counter(name for name, _ in fields).most_common(1)[0]
     if count > 1:
         raise ValueError(
             f"The output would have two columns named {quoted(name)}. Leave it out of --keep, "
             "or rename the input's column."
         )
-    return pa.schema(fields, {f"gpattr.{key}": text for key, text in attrs_of(empty).items()})
+    return pa.schema(fields)
+
+
+def output_schema(question: Question, reader: FeatureReader, columns: WideColumns) -> pa.Schema:
+    empty = question.for_no_rows()
+    schema = schema_of(reader, columns.row_numbers, list(columns.of(empty)))
+    return schema.with_metadata({f"gpattr.{key}": text for key, text in attrs_of(empty).items()})
+
+
+def write_rows(
+    answer: Callable[[NDArray[Any]], Columns],
+    reader: FeatureReader,
+    schema: pa.Schema,
+    target: Path,
+    form: str,
+    row_numbers: bool,
+    *,
+    watch: Callable[[Rows], None] = lambda rows: None,
+    finish: Callable[[], None] = lambda: None,
+) -> int:
+    """Write `target` whole or not at all, and return its number of rows.
+
+    `watch` sees each batch once it is written. If `finish` fails, `target` stays as it was.
+    """
+    file = reader.file
+    if form == "xlsx" and (file.n_rows or 0) > MOST_ROWS and not file.options.skip_missing:
+        require_room(sum(map(len, file.batches([0]))))  # For text, `n_rows` is only an estimate.
+    # The output may be far wider than the input, so a batch that is read is written in pieces.
+    size = max(1, 2 * BATCH_CELLS // len(schema))
+    n_written = 0
+    with table_writer(target, form, schema) as write:
+        for batch in reader:
+            for rows in batch.split(size):
+                columns = _answered(answer, rows, reader)
+                arrays = [pa.array(rows.numbers)] if row_numbers else []
+                for j, cells in enumerate(rows.kept, len(arrays)):
+                    arrays.append(_as_type(file.path, cells, schema.field(j)))
+                write(arrays + [pa.array(values) for _, values in columns])
+                n_written += len(rows.numbers)
+                watch(rows)
+        finish()
+    return n_written
 
 
 def write_attributions(
@@ -48,30 +91,15 @@ def write_attributions(
     *,
     schema: pa.Schema | None = None,
     n_threads: int | None = None,
-    watch: Callable[[Rows], None] = lambda rows: None,
-    finish: Callable[[], None] = lambda: None,
+    **hooks: Any,
 ) -> int:
-    """Write `target` whole or not at all, and return its number of rows.
+    """`hooks` are those of `write_rows`."""
 
-    `watch` sees each batch once it is written. If `finish` fails, `target` stays as it was.
-    """
+    def answer(X: NDArray[Any]) -> Columns:
+        return list(columns.of(question(X, n_threads)))
+
     schema = schema or output_schema(question, reader, columns)
-    first_kept = 1 if columns.row_numbers else 0
-    # The output may be far wider than the input, so a batch that is read is written in pieces.
-    size = max(1, 2 * BATCH_CELLS // len(schema))
-    n_written = 0
-    with table_writer(target, form, schema) as write:
-        for batch in reader:
-            for rows in batch.split(size):
-                result = _explain(question, rows, reader, n_threads)
-                arrays = [pa.array(rows.numbers)] if columns.row_numbers else []
-                for j, cells in enumerate(rows.kept, first_kept):
-                    arrays.append(_as_type(reader.file.path, cells, schema.field(j)))
-                write(arrays + [pa.array(values) for _, values in columns.of(result)])
-                n_written += len(result)
-                watch(rows)
-        finish()
-    return n_written
+    return write_rows(answer, reader, schema, target, form, columns.row_numbers, **hooks)
 
 
 def _as_type(path: Path | str, cells: pa.Array, field: pa.Field) -> pa.Array:
@@ -89,11 +117,11 @@ def _as_type(path: Path | str, cells: pa.Array, field: pa.Field) -> pa.Array:
         ) from error
 
 
-def _explain(
-    question: Question, rows: Rows, reader: FeatureReader, n_threads: int | None
-) -> Attributions | Gradients:
+def _answered(
+    answer: Callable[[NDArray[Any]], Columns], rows: Rows, reader: FeatureReader
+) -> Columns:
     try:
-        return question(rows.matrix(), n_threads)
+        return answer(rows.matrix())
     except ValueError as error:
         place = f"{reader.file.path}, where row {rows.numbers[0]} is counted as row 0: "
         raise ValueError(Message(place, error)) from error

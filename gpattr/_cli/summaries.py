@@ -9,7 +9,7 @@ import pyarrow as pa
 from gpattr._cli.console import with_flags
 from gpattr._cli.explainers import input_paths
 from gpattr._cli.figures import import_plot, save_figure
-from gpattr._cli.files.writers import output_format, table_writer
+from gpattr._cli.files.writers import output_format, require_named_columns, table_writer
 from gpattr._cli.overwriting import require_own_plot, require_own_summary
 from gpattr._cli.paths import check_outputs
 from gpattr._results.result import Result, message_of
@@ -17,8 +17,7 @@ from gpattr._results.result import Result, message_of
 
 def check_summary_outputs(args: Namespace, *inputs: Path | None) -> None:
     check_outputs([args.output, args.plot], [*input_paths(args), *inputs])
-    if args.output and output_format(args.output) == "npy":
-        raise ValueError("A .npy file cannot hold the features' names. Write .csv or .parquet.")
+    require_named_columns(args.output)
     if args.plot:
         import_plot(args.plot)
     require_own_summary(args)

@@ -28,6 +28,7 @@ def read_options(args: Namespace) -> ReadOptions:
         skip_missing=args.skip_missing,
         sheet=args.sheet and tuple(args.sheet),
         no_totals=args.no_totals,
+        skip_lines=tuple(args.skip_lines),
     )
 
 

@@ -51,6 +51,11 @@ def encoding(text: str) -> str:
     return codecs.lookup(text).name
 
 
+def line(text: str) -> tuple[str, int]:
+    table, _, number = text.rpartition(":")
+    return table, count(number)
+
+
 def group(text: str) -> tuple[str, str]:
     name, _, columns = text.partition("=")
     if not name.strip() or not columns:

@@ -1,42 +1,26 @@
 """Testing any model on held-out rows, or by cross-validation."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpattr._adapters import to_posterior
-from gpattr._backends.prediction import predict_classes, predict_quantity, predictor
+from gpattr._backends.prediction import predict_classes
 from gpattr._explain.class_checking import labels_of_check, read_observed
+from gpattr._explain.observations import Predicted, predict_rows
 from gpattr._explain.refitting import Refitter
 from gpattr._inputs.outputs import target_names
 from gpattr._inputs.table import Table
 from gpattr._inputs.targets import read_classes, read_targets
-from gpattr._posterior import Bounds, Component, Encoding, Moments, Noise, Posterior, Sigmoid
-from gpattr._posterior.observation import shares_by_member
-from gpattr._posterior.quantities import Clipped
-from gpattr._results.check import Check, HeldOut, Predictive, warn_if_miscalibrated
+from gpattr._posterior import Encoding, Posterior, Sigmoid
+from gpattr._results.check import Check, HeldOut, warn_if_miscalibrated
 from gpattr._results.class_check import ClassCheck, unreliability
 from gpattr._results.labels import Labels
 from gpattr._results.text import count
 from gpattr._support.checks import as_floats, positive_floats, refusal
 from gpattr._support.errors import CalibrationWarning, UnsupportedModelError, warn
-from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Indices
-
-_AVERAGE_NOISE = (
-    "The training rows each had their own noise, and these rows are given its average. "
-    "Pass noise_variance if you know theirs."
-)
-
-
-class _Predicted(NamedTuple):
-    """What one fit says about the rows on which it is tested."""
-
-    labels: Labels
-    prediction: Array  # (p, outputs)
-    #: For each output.
-    predictives: list[Predictive]
 
 
 def check(
@@ -115,7 +99,7 @@ def _test(
         raise ValueError("X has no rows. A check needs at least one.")
     given = None if noise_variance is None else _read_noise(noise_variance, shape)
     table.report_unknown_levels()
-    found = _predict(model, posterior, table, slice(None), given, None, progress, n_threads)
+    found = predict_rows(model, posterior, table, slice(None), given, None, progress, n_threads)
     return _report(found.labels, y, [found])
 
 
@@ -135,7 +119,7 @@ def _cross_validate(
     shape = (refitter.n_rows, *(y.shape[1:2] if y.shape[1:] != (1,) else ()))
     y = _like_targets(y, "y", shape)
     noise = None if noise_variance is None else _read_noise(noise_variance, shape)
-    folds: list[_Predicted] = []
+    folds: list[Predicted] = []
     fold, n_unknown = np.zeros(len(y), np.intp), 0
     for split, posterior in refitter.fits(y, cv, progress):
         _require_regression(posterior, y)
@@ -143,7 +127,7 @@ def _cross_validate(
         table, is_unknown = _with_average_levels(refitter.take(), posterior, rows)
         given, extra = None if noise is None else noise[rows], refitter.extra_noise(split)
         fold[rows], n_unknown = len(folds), n_unknown + int(is_unknown.sum())
-        folds.append(_predict(None, posterior, table, rows, given, extra, False, n_threads))
+        folds.append(predict_rows(None, posterior, table, rows, given, extra, False, n_threads))
     # A search over models may choose one without intervals in just some folds.
     labels = next((f.labels for f in folds if f.labels.why_no_variance), folds[0].labels)
     notes = [_note_on_levels(n_unknown)] * len(labels.shares)
@@ -200,52 +184,7 @@ def _with_average_levels(X: Any, posterior: Posterior, rows: Indices) -> tuple[T
     return Table(np.delete(encoded, added, axis=1), plain, "X", posterior.takes_gaps), is_unknown
 
 
-def _predict(
-    model: Any,
-    posterior: Posterior,
-    table: Table,
-    rows: Indices | slice,
-    given: Array | None,
-    extra: Array | None,
-    progress: bool | None,
-    n_threads: int | None,
-) -> _Predicted:
-    """`given` (p, outputs) replaces the model's noise variance. Else `extra` (p,) adds to it."""
-    noises = {component: _noise_of(component, model) for component in posterior.components}
-    why = _why_no_intervals(posterior, given is not None or None not in noises.values())
-    size = len(table) * len(posterior.components)
-    require_memory(4 * size, f"Checking {len(table):,} rows", "Pass fewer.")
-
-    executor = predictor(posterior, table, "none" if why else "variance")
-    if n_threads is None:  # One, without a warning, where OpenMP cannot run.
-        n_threads = executor.backend.n_workers(executor.rule, posterior.components)
-    executor.backend = executor.backend.with_threads(n_threads)
-    predictions, predictives = [], []
-    if isinstance(posterior.link, Bounds):
-        bounded = predict_quantity(posterior, table, Clipped.of_model(posterior))
-    for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):
-        mixture, means, variances = posterior.outputs[k], found.mean[..., 0], None
-        if not why:
-            pairs = zip(mixture.components, means, strict=True)
-            own = [_noise_at(component, noises[component], F, extra) for component, F in pairs]
-            variances = found.variances[..., 0] + (own if given is None else given[:, k])
-        if isinstance(link := posterior.link_of(k), Bounds):
-            predictions.append(bounded[:, k])
-        else:
-            predictions.append(_prediction_of_y(posterior, k, means))
-        moments = Moments(means, variances)
-        predictives.append(Predictive(rows, mixture.shares, moments, link))
-
-    is_average = given is None and any(noise and noise.is_average for noise in noises.values())
-    notes = [_AVERAGE_NOISE if is_average and not why else ""] * len(predictives)
-    labels = Labels.of(posterior, executor.rule, executor.baseline, posterior.encoding.names)
-    labels = replace(labels, method="held_out", units="y", why_no_variance=why, notes=notes)
-    return _Predicted(labels, np.column_stack(predictions), predictives)
-
-
-def _report(
-    labels: Labels, y: Array, parts: list[_Predicted], fold: Indices | None = None
-) -> Check:
+def _report(labels: Labels, y: Array, parts: list[Predicted], fold: Indices | None = None) -> Check:
     y = y.reshape(len(y), -1)
     prediction = np.empty_like(y)
     for part in parts:
@@ -269,13 +208,6 @@ def _require_regression(posterior: Posterior, y: Any) -> None:
         )
 
 
-def _prediction_of_y(posterior: Posterior, output: int, means: Array) -> Array:
-    """From the components' means (C, P). A list of models predicts the average of theirs."""
-    own = shares_by_member(posterior.outputs[output].shares, posterior.members_of(output))
-    totals = own.sum(axis=1)
-    return totals @ posterior.link_of(output).undo(own @ means / totals[:, None])
-
-
 def _like_targets(values: Array, name: str, shape: tuple[int, ...]) -> Array:
     if values.shape not in (shape, (*shape, 1)):
         raise ValueError(
@@ -289,28 +221,3 @@ def _read_noise(noise_variance: Any, shape: tuple[int, ...]) -> Array:
     given = positive_floats(np.ravel(noise_variance), "noise_variance", allow_zero=True)
     given = np.full(shape, given) if given.size == 1 else given.reshape(np.shape(noise_variance))
     return _like_targets(given, "noise_variance", shape).reshape(shape[0], -1)
-
-
-def _noise_of(component: Component, model: Any) -> Noise | None:
-    """Version 1 of the model file kept the noise of some models only as their attribute."""
-    earlier = getattr(model, "noise_variance_", None) if hasattr(model, "_posterior") else None
-    return component.observation.noise or (None if earlier is None else Noise.of(earlier))
-
-
-def _noise_at(component: Component, noise: Noise | None, mean: Array, extra: Array | None) -> Array:
-    """In the units of F, where the component's mean of F is `mean`."""
-    if noise is None or not component.scale:
-        return np.zeros(len(mean))
-    variance = noise.at((mean - component.shift) / component.scale)
-    return component.scale**2 * (variance if extra is None else np.maximum(variance + extra, 0))
-
-
-def _why_no_intervals(posterior: Posterior, knows_noise: bool) -> str | None:
-    if any(component.factor is None for component in posterior.components):
-        return "the model has no posterior"
-    if not knows_noise:
-        return (
-            "the model holds no Gaussian likelihood, so gpattr cannot know its noise, and takes "
-            "its function for y. Pass noise_variance"
-        )
-    return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.groups import Grouping
-from gpattr._posterior import Posterior
+from gpattr._posterior import Posterior, Sigmoid
 from gpattr._results.notes import Notes
 from gpattr._results.text import printable, shorten
 from gpattr._rules import METHODS, Rule
@@ -81,6 +81,16 @@ def named_units(units: str, names: Sequence[str] | None, output: int = 0) -> str
     name = shorten(printable(names[output]), 40)
     named, count = re.subn(r"\by\b", lambda _: name, units)
     return named if count else f"{units} of {name}"
+
+
+def output_titles(posterior: Posterior) -> list[str]:
+    """What each output predicts, in the target's own units or as a probability."""
+    link, names = posterior.link, posterior.output_names
+    units = "y" if link.is_regression else link.units
+    units = "probability" if isinstance(link, Sigmoid) else units
+    if not names and posterior.multi_output:
+        names = tuple(f"output {k}" for k in range(len(posterior.outputs)))
+    return [named_units(units, names, k) for k in range(len(posterior.outputs))]
 
 
 def against(measured_from: str | None) -> str:

@@ -16,6 +16,7 @@ REQUIRED = {
     "demo": [],
     "fit": ["data", "--target=y", "--output=out"],
     "check": ["model", "data"],
+    "predict": ["model", "points"],
     "explain": ["model", "points", "--output=out"],
     "importance": ["model", "points"],
     "average": ["model", "points"],
@@ -31,7 +32,7 @@ VALUES = {
     "--encoding": "cp1252",
 }
 ACCUMULATING = {
-    *("drop", "features", "categorical", "keep", "missing", "sheet"),
+    *("drop", "features", "categorical", "keep", "missing", "sheet", "skip_lines"),
     *("group", "interactions", "baseline", "grid", "target_names"),
     *("other_grid", "input", "correlation", "pairs", "target", "target_range"),
 }

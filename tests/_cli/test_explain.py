@@ -204,7 +204,7 @@ def test_importance_is_the_librarys(model, csv, fitted, tmp_path):
         ("--plot-row 2", "--plot picture.png"),
         ("--plot picture.gif", "must end in .png"),
         ("--background absent.csv", "absent.csv: No such file"),
-        ("-o out.xlsx", "must end in .csv"),
+        ("-o out.json", "must end in .csv"),
         ("-o out.npy --keep id", "holds only floats"),
         ("-o absent/out.csv", "folder does not exist"),
     ],

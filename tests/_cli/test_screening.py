@@ -145,12 +145,12 @@ def gapped(rows, n_rows=80):
 
 
 @pytest.mark.parametrize("flags", ["", "--skip-missing", "--impute", "--impute --skip-missing"])
-@pytest.mark.parametrize("notes", [["damp", "sold twice"], [0.5, 2.5]])
+@pytest.mark.parametrize("notes", [["damp", "damp"], [0.5, 2.5]])
 def test_a_mostly_empty_column_is_refused_by_name(notes, flags):
-    save(**{"my notes": [*notes, *[None] * 78]})
-    line = refusal(*FIT, *flags.split())
-    assert advised("--drop", line) == ["--drop", "my notes"] and "--skip-missing" not in line
-    assert "on 80 rows" in succeeds(*FIT, *flags.split(), "--drop", "my notes").out
+    save(**{"my cellar": [*notes, *[None] * 78]})
+    line = refusal(*FIT, *flags.split()).splitlines()[0]
+    assert advised("--drop", line) == ["--drop", "my cellar"] and "--skip-missing" not in line
+    assert "on 80 rows" in succeeds(*FIT, *flags.split(), "--drop", "my cellar").out
 
 
 def test_columns_that_together_cost_most_rows_are_refused():
@@ -230,7 +230,6 @@ def test_a_target_without_noise_is_no_copy():
         ({"price": None}, "is empty in every row"),
         ({"kind": ["Flat", "flat"] * 6}, "'Flat', 'flat', which differ only in letter case"),
         ({"kind": ["flat.", "flat"] * 6}, "'flat', 'flat.', which differ only in"),
-        ({"kind": [f"S{i}" for i in range(12)]}, "a different text in each row"),
     ],
 )
 def test_a_column_that_cannot_mean_what_it_says_is_refused(columns, cause):

@@ -48,12 +48,10 @@ def succeeds(*arguments):
 
 
 def refusal(*arguments):
-    """The last line of the message."""
+    """The error, without the notes before it."""
     outcome = command(*arguments)
     assert outcome.code == 1, outcome
-    line = outcome.err.splitlines()[-1]
-    assert line.startswith("gpattr: error: ")
-    return line
+    return outcome.err[outcome.err.index("gpattr: error: ") :].rstrip()
 
 
 def complaint(*arguments):

@@ -2,6 +2,7 @@
 
 from pyarrow.compute import indices_nonzero, match_substring, match_substring_regex
 
+from gpattr._cli.files.faults import Fault
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.numbers import WITH_COMMA, WITH_POINT
 from gpattr._cli.files.table import FileBatch, FileTable
@@ -43,10 +44,11 @@ class AmbiguousPoints:
         # 950, the points may well separate thousands.
         for j, (cell, place) in self._dotted.items():
             if j in self._has_whole:
-                raise ValueError(
+                raise Fault(
                     f"{self._file.path}: {place}, column {quoted(self._file.names[j])} has {cell}, "
                     "whose point could be a decimal one or stand between thousands. Name the "
-                    "decimal mark with --decimal . or --decimal ,"
+                    "decimal mark with --decimal . or --decimal ,",
+                    {"--decimal": ["," if self._expects_commas else "."]},
                 )
         if self._expects_commas:
             cell, _ = next(iter(self._dotted.values()))

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, tee
 
+from gpattr._cli.files.faults import Fault
 from gpattr._cli.files.names import normalise, quoted
 from gpattr._cli.files.numbers import detect_style, is_word, spells_number
 from gpattr._cli.files.table import NumberStyle, ReadOptions
+from gpattr._cli.files.units import is_second_header, units_in
 
 SPACES = " "
 #: Two or more spaces, so that a single one may stand inside a value.
@@ -39,6 +41,7 @@ class Dialect:
     #: None if the first lines do not show which mark is the decimal one.
     style: NumberStyle | None = None
     notes: list[str] = field(default_factory=list)
+    units: dict[int, str] = field(default_factory=dict)
 
 
 def split_rows(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterator[Row]:
@@ -106,9 +109,11 @@ def detect_dialect(
     else:
         names = _names(header, [r for r in rows if r.first_line > header.first_line], width, source)
         dialect, top = Dialect(separator, names, len(names), header.last_line), header
-        under = next((row for row in rows if row.first_line > header.last_line), None)
-        if under is not None and _is_second_header(under, numeric, options.missing):
+        for under in [row for row in rows if row.first_line > header.last_line][:2]:
+            if not is_second_header(under.cells, numeric, options.missing):
+                break
             dialect.skip = under.last_line
+            dialect.units |= units_in(under.cells, numeric)
             dialect.notes.append(f"line {under.first_line} is taken for part of the header")
     if top is not rows[0]:
         dialect.notes.append(f"the table starts on line {top.first_line}; what is above is ignored")
@@ -192,14 +197,6 @@ def _could_be_data(row: Row, width: int, numeric: list[int]) -> bool:
     return numbers > words or (len(row.cells) == width and not words and not is_word(row.cells[0]))
 
 
-def _is_second_header(row: Row, numeric: list[int], missing: Sequence[str]) -> bool:
-    """Whether it has units or types over most columns of numbers, and nothing like a value."""
-    marks = {mark.lower() for mark in missing}
-    if any(re.match(r"\W*\d", cell) or cell.lower() in marks for cell in row.cells if cell):
-        return False
-    return _count(is_word, row, numeric) > max(1, len(numeric) / 2)
-
-
 def _find_header(
     rows: list[Row], width: int, numeric: list[int], expected: Sequence[str], source: object
 ) -> Row | None:
@@ -229,9 +226,10 @@ def _find_header(
         cells = [cell for cell in row.cells if cell]
         is_numbering = len(cells) > 1 and cells == [str(i) for i in range(len(cells))]
         if is_numbering or _count(is_word, row, numeric):
-            raise ValueError(
+            raise Fault(
                 f"{source}: line {row.first_line} ({quoted(', '.join(cells))}) could be column "
-                f"names or data. Pass --header {row.first_line} or --no-header."
+                f"names or data. Pass --header {row.first_line} or --no-header.",
+                {"--header": [str(row.first_line)]},
             )
     return None
 

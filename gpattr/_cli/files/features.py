@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpattr._cli.files.cells import tidy, to_distinct, to_numbers, why_not_a_number
+from gpattr._cli.files.faults import Fault, skipping
 from gpattr._cli.files.levels import LevelMatcher
 from gpattr._cli.files.names import find_name, quoted, quoted_list
 from gpattr._cli.files.numbers import GAPS, NUMBER_GAPS
@@ -125,9 +126,11 @@ class FeatureReader:
         if len(bad := np.flatnonzero(~is_valid)):
             batch, j = self._latest, self.columns[k]
             assert j is not None
-            row = batch.numbers.searchsorted(rows.numbers[bad[0]] - batch.offset)
-            where = self._where(batch, int(row), j)
-            raise ValueError(f"{where} is {rows.features[k][bad[0]]:g}. {remedy}")
+            places = batch.numbers.searchsorted(rows.numbers[bad] - batch.offset)
+            where = self._where(batch, int(places[0]), j)
+            others = f", and {len(bad) - 1:,} more are as bad" * (len(bad) > 1)
+            flags = None if batch.lines is None else skipping(batch.path, *batch.lines[places])
+            raise Fault(f"{where} is {rows.features[k][bad[0]]:g}{others}. {remedy}", flags)
 
     def _convert(self, batch: FileBatch) -> Rows:
         values, gaps = [], {}
@@ -158,9 +161,10 @@ class FeatureReader:
         if not self.file.options.skip_missing:
             cell = batch.columns[j][gaps[j][0]].as_py()
             shown = f" ({quoted(cell)})" if cell else ""
-            raise ValueError(
+            raise Fault(
                 f"{where} has a missing value{shown}. Fill it in, or pass --skip-missing to leave "
-                "such rows out."
+                "such rows out.",
+                {"--skip-missing": [], "--impute": []},
             )
         skipped = np.unique(np.concatenate(list(gaps.values())))
         self.n_skipped += len(skipped)
@@ -169,19 +173,20 @@ class FeatureReader:
         return np.delete(np.arange(len(batch)), skipped)
 
     def _where(self, batch: FileBatch, row: int, j: int) -> str:
-        return f"{batch.path}: {batch.place(row)}, column {quoted(self.file.names[j])}"
+        return f"{batch.where(row, j)}, column {quoted(self.file.names[j])}"
 
     def _numbers(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
         cells = batch.columns[j]
-        values, unreadable = to_numbers(cells, self.file.style, self.file.options.missing)
+        values, unreadable = to_numbers(cells, self.file.style_of(j), self.file.options.missing)
         if len(unreadable):
             why = why_not_a_number(cells[unreadable[0]].as_py())
             raise ValueError(f"{self._where(batch, unreadable[0], j)} {why}")
         not_finite = np.flatnonzero(~np.isfinite(values))
         if len(infinite := not_finite[np.isinf(values[not_finite])]):
-            raise ValueError(
+            raise Fault(
                 f"{self._where(batch, infinite[0], j)} is infinite. Fix the value, or treat it as "
-                f"missing with --missing={values[infinite[0]]} --skip-missing."
+                f"missing with --missing={values[infinite[0]]} --skip-missing.",
+                {"--missing": [str(values[infinite[0]])]},
             )
         return values, not_finite[:0] if feature.accepts_gaps else not_finite
 
@@ -195,9 +200,9 @@ class FeatureReader:
                 f"{batch.path}: column {quoted(self.file.names[j])} holds {cells.type}, which "
                 f"cannot be a category ({error})."
             ) from error
-        numbers, _ = to_numbers(pa.array(labels), self.file.style, ())
+        numbers, _ = to_numbers(pa.array(labels), self.file.style_of(j), ())
         # A label matches one of the user's marks by its value, as -999.0 does -999, or by its text.
-        without_marked, _ = to_numbers(pa.array(labels), self.file.style, missing)
+        without_marked, _ = to_numbers(pa.array(labels), self.file.style_of(j), missing)
         is_marked = np.isnan(without_marked) & ~np.isnan(numbers)
         marks = {mark.lower() for mark in missing}
         known = LevelMatcher(feature.levels)

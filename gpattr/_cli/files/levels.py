@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpattr._cli.files.cells import tidy
+from gpattr._cli.files.names import spelling_of
 from gpattr._inputs.levels import UNKNOWN, Levels, is_time
 from gpattr._support.checks import is_number
 
@@ -20,7 +21,7 @@ _CLOCK = re.compile(r"(?=.)(?:(-?\d{1,6}) days ?\+?)?(?:(\d\d):(\d\d):(\d\d(?:\.
 
 
 class LevelMatcher:
-    """Matches a cell by value, else by its text, else by its text in any letter case."""
+    """Matches a cell by value, else by its text, else despite letter case and punctuation."""
 
     def __init__(self, levels: Sequence[Any]) -> None:
         present = [level for level in levels if level is not None]
@@ -29,14 +30,16 @@ class LevelMatcher:
         self.present, self._levels = present, Levels(present)
         self._tidy = _unique([tidy(str(level)) for level in present], present)
         self._folded = _unique([tidy(str(level)).casefold() for level in present], present)
+        self._spelt = _unique([spelling_of(str(level)) for level in present], present)
 
     def match(self, cell: Any, label: str, number: float) -> Any:
         """The level of a cell, given also as tidy text and as a number, or None."""
         codes = map(self._levels.code, self._readings(cell, label, number))
         if (code := next((code for code in codes if code != UNKNOWN), None)) is not None:
             return self.present[code]
-        level = self._tidy.get(label)
-        return self._folded.get(label.casefold()) if level is None else level
+        keys = label, label.casefold(), spelling_of(label)
+        found = map(dict.get, (self._tidy, self._folded, self._spelt), keys)
+        return next((level for level in found if level is not None), None)
 
     def _readings(self, cell: Any, label: str, number: float) -> Iterator[Any]:
         """The typed values that the cell may stand for, the likeliest first."""

@@ -1,8 +1,12 @@
 """Finding columns by the names that people type, and quoting names in messages."""
 
+import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from gpattr._cli.files.faults import Fault
 
 
 def normalise(name: str) -> str:
@@ -11,15 +15,23 @@ def normalise(name: str) -> str:
     return re.sub(r"[\s_]+", " ", folded).strip().removeprefix("#").strip(' "') or folded
 
 
+def spelling_of(label: str) -> str:
+    """The same for levels that differ only in letter case or punctuation."""
+    return normalise(label).rstrip(".")
+
+
 def find_name(name: str, names: Sequence[str], source: object) -> int | None:
     """The position of `name`, matched exactly or else by `normalise`. `source` is for messages."""
     matches = [i for i, other in enumerate(names) if other == name] or [
         i for i, other in enumerate(names) if normalise(other) == normalise(name)
     ]
     if len(matches) > 1:
-        raise ValueError(
+        counts = Counter(map(normalise, filter(None, names)))
+        renamed = [n + f" {j}" * (counts[normalise(n)] > 1) for j, n in enumerate(names, 1)]
+        raise Fault(
             f"{source} has more than one column named {name!r} (columns "
-            f"{', '.join(str(i + 1) for i in matches)}). Rename them, in the file or with --names."
+            f"{', '.join(str(i + 1) for i in matches)}). Rename them, in the file or with --names.",
+            {"--names": renamed},
         )
     return matches[0] if matches else None
 
@@ -40,9 +52,13 @@ def select_columns(
         elif "," in value:
             positions += select_columns(filter(None, value.split(",")), names, source, flag)
         else:
-            raise ValueError(
+            known = {normalise(name): name for name in names if name}
+            close = difflib.get_close_matches(normalise(value), known, 1)
+            close = close or [name for name in known if name.startswith(f"{normalise(value)} ")]
+            raise Fault(
                 f"{flag}: {source} has no column {value!r}. Its columns are {quoted_list(names)}. "
-                f"Give one of these, or its number from 1 to {len(names)}."
+                f"Give one of these, or its number from 1 to {len(names)}.",
+                correction=(value, known[close[0]]) if len(close) == 1 else None,
             )
     return list(dict.fromkeys(positions))
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpattr._cli.files.decimal_points import AmbiguousPoints
+from gpattr._cli.files.faults import Fault, skipping
 from gpattr._cli.files.names import quoted
 from gpattr._cli.files.numbers import GAPS
 from gpattr._cli.files.table import FileBatch, FileTable
@@ -67,6 +68,8 @@ class _RowTally:
         self._file, self._columns = file, columns
         # Empty columns at the right may lack their separators in some rows.
         self._needed = 1 + max([*columns, *(j for j, name in enumerate(file.names) if name)])
+        lines = file.options.skip_lines
+        self._unwanted = [line for table, line in lines if table in ("", str(file.path))]
         self._n_data = self._n_starting_with_hash = 0
         #: The rows of data and the empty ones. Comments have no number.
         self._n_numbered = 0
@@ -84,9 +87,12 @@ class _RowTally:
         filled = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
         is_filled = (filled[ends] > filled[starts]) | block.has_error
         too_long = filled[ends] > filled[np.minimum(starts + len(self._file.names), ends)]
+        is_wanted = ~np.isin(block.lines, self._unwanted)
+        self._count("line(s) that --skip-lines names", block.lines, ~is_wanted)
         # In a table of one column, a blank line is a row too.
         fits = ~too_long & (np.maximum(ends - starts, 1) >= self._needed)
-        is_data, is_empty, is_misfit = fits & is_filled, fits & ~is_filled, ~fits & is_filled
+        is_empty, is_filled = fits & ~is_filled & is_wanted, is_filled & is_wanted
+        is_data, is_misfit, fits = fits & is_filled, ~fits & is_filled, fits | ~is_wanted
 
         lines, firsts = block.lines[is_data], cells.take(starts[is_data])
         self._n_data += len(lines)
@@ -109,10 +115,11 @@ class _RowTally:
         # If most rows start with #, as identifiers may, this could be a damaged row.
         could_be_row = len(values) > 1 and self._n_starting_with_hash > self._n_data / 2
         if could_be_row or values[0].lower() in GAPS or not values[0].startswith(("#", "```")):
-            raise ValueError(
+            raise Fault(
                 f"{self._file.path}: line {line} has {len(values)} value(s) where the table has "
                 f"{self._needed} columns: {quoted(' | '.join(values))}. Repair or remove the "
-                "line, or pass --separator or --header if one of these was misjudged."
+                "line, or pass --separator or --header if one of these was misjudged.",
+                skipping(self._file.path, line),
             )
 
     def _count(self, kind: str, lines: Indices, is_kind: NDArray[np.bool_]) -> None:
@@ -128,8 +135,9 @@ class _RowTally:
         if self._summaries[label] != 1 or self._n_data < 3 or file.options.no_totals:
             return
         if label in _TOTALS:
-            raise ValueError(
+            raise Fault(
                 f"{file.path}: line {line} is a row of totals, to judge by its first cell. Remove "
-                "it, or pass --no-totals if it is data."
+                "it, or pass --no-totals if it is data.",
+                skipping(file.path, line),
             )
         file.note_once(f"line {line} is read as data; if it is the {label} of the rest, remove it")

@@ -38,6 +38,7 @@ class StackedSheets(FileTable):
         super().__init__(path, sheets[0].options)
         self._sheets = sheets
         self.names, self.named = sheets[0].names, sheets[0].named
+        self.units = sheets[0].units
         self.n_rows = sum(sheet.n_rows or 0 for sheet in sheets)
 
     def batches(self, columns: Sequence[int]) -> Iterator[FileBatch]:

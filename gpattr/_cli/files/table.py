@@ -1,8 +1,8 @@
 """What every readable table offers: column names, and batches that know where their rows are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -30,6 +30,8 @@ class ReadOptions:
     sheet: tuple[str, ...] | None = None
     #: Whether a last row that starts with Total or Mean is data.
     no_totals: bool = False
+    #: Lines to leave out, each with the table that it is in, or "" for every table.
+    skip_lines: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class FileBatch:
     lines: Indices | None = None
     #: The rows of the table's earlier files or sheets.
     offset: int = 0
+    #: For each column that comes from another file: that file's name and place for a row.
+    joined: Mapping[int, Callable[[int], str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -57,6 +61,11 @@ class FileBatch:
     def place(self, row: int) -> str:
         line = "" if self.lines is None else f" (line {self.lines[row]})"
         return f"row {self.numbers[row]}{line}"
+
+    def where(self, row: int, column: int) -> str:
+        """A cell's file and place."""
+        other = self.joined.get(column)
+        return other(row) if other else f"{self.path}: {self.place(row)}"
 
 
 class FileTable(ABC):
@@ -77,6 +86,10 @@ class FileTable(ABC):
         #: What was assumed about the file, and has not been told to the user yet.
         self.notes: list[str] = []
         self._noted: set[str] = set()
+        #: By position: what a row under the header gives as a column's units.
+        self.units: dict[int, str] = {}
+        #: By position: why a column is no feature, whatever it holds.
+        self.not_features: dict[int, str] = {}
 
     def _set_names(self, found: Sequence[str] | None, width: int) -> None:
         given = self.options.names
@@ -92,6 +105,9 @@ class FileTable(ABC):
         if note not in self._noted:
             self._noted.add(note)
             self.notes.append(note)
+
+    def style_of(self, position: int) -> NumberStyle:
+        return self.style
 
     def column_type(self, position: int) -> pa.DataType:
         return pa.string()

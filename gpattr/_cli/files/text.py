@@ -38,7 +38,7 @@ class TextTable(RowTable):
         self._dialect = detect_dialect(sample, options, expected, path)
         self._set_names(self._dialect.names, self._dialect.width)
         self.style = self._dialect.style or self.style
-        self.notes = self._dialect.notes
+        self.notes, self.units = self._dialect.notes, self._dialect.units
         lines = round(path.stat().st_size * len(sample) / sum(map(len, sample)))
         self.n_rows = None if self._codec else max(0, lines - self._dialect.skip)
 

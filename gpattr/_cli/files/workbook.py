@@ -93,7 +93,7 @@ class WorkbookTable(RowTable):
         as_text = dataclasses.replace(options, separator=",")
         dialect = detect_dialect(sample, as_text, expected, self.path)
         self._set_names(dialect.names, dialect.width)
-        self.notes = dialect.notes
+        self.notes, self.units = dialect.notes, dialect.units
         self._skip = dialect.skip
         self.n_rows = self._height - dialect.skip
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,12 @@ import pyarrow.parquet as pq
 
 from gpattr._cli.files.folders import PARQUET_SUFFIXES
 from gpattr._cli.files.names import quoted
+from gpattr._cli.files.xlsx import sheet_writer
 from gpattr._support.atomic import replacing
 
 Write: TypeAlias = Callable[[list[pa.Array]], None]
 
-_FORMATS = {".csv": "csv", ".tsv": "tsv", ".npy": "npy"}
+_FORMATS = {".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".npy": "npy"}
 _FORMATS |= dict.fromkeys(PARQUET_SUFFIXES, "parquet")
 #: The format has no room for a writer's name, but lets it pad the header to any multiple of 64
 #: bytes. NumPy pads to 128, so 448 marks a file as ours. The first 10 of them are `NPY_START`.
@@ -31,17 +32,24 @@ _SIGNED_NUMBER = r"^[-+]([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?$"
 
 def output_format(path: Path) -> str:
     if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"The output {path} must end in .csv, .tsv, .parquet or .npy.")
+        raise ValueError(f"The output {path} must end in .csv, .tsv, .xlsx, .parquet or .npy.")
     return _FORMATS[path.suffix.lower()]
+
+
+def require_named_columns(path: Path | None) -> None:
+    if path and output_format(path) == "npy":
+        raise ValueError("A .npy file cannot hold the columns' names. Write .csv or .parquet.")
 
 
 @contextmanager
 def table_writer(path: Path, form: str, schema: pa.Schema) -> Iterator[Write]:
     """Yield a function that appends rows, given as one array for each field of `schema`."""
     writer: AbstractContextManager[Write]
-    with replacing(path) as partial, partial.open("wb") as stream:
+    with replacing(path) as partial, partial.open("w+b") as stream:
         if form == "parquet":
             writer = _parquet(stream, schema)
+        elif form == "xlsx":
+            writer = _xlsx(stream, schema)
         elif form == "npy":
             writer = _npy(stream, schema)
         else:
@@ -83,17 +91,9 @@ def _npy(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
 def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write]:
     names = _escape_formulas(pa.array(schema.names)).to_pylist()
 
-    def cells(column: pa.Array, field: pa.Field) -> pa.Array:
-        try:
-            return _escape_formulas(column)
-        except pa.ArrowException as error:
-            raise ValueError(
-                f"Column {quoted(field.name)} holds {field.type} that cannot be written as text. "
-                "Write .parquet to keep it, or leave it out of --keep."
-            ) from error
-
     def batch(columns: list[pa.Array]) -> pa.RecordBatch:
-        return pa.record_batch(list(map(cells, columns, schema)), names=names)
+        cells = map(_plain_cells, columns, schema)
+        return pa.record_batch(list(map(_escape_formulas, cells)), names=names)
 
     empty = batch([pa.nulls(0, field.type) for field in schema])
     options = arrow_csv.WriteOptions(delimiter=separator)
@@ -101,13 +101,35 @@ def _text(stream: BinaryIO, schema: pa.Schema, separator: str) -> Iterator[Write
         yield lambda columns: writer.write_batch(batch(columns))
 
 
-def _escape_formulas(column: pa.Array) -> pa.Array:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+@contextmanager
+def _xlsx(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
+    def values(column: pa.Array, field: pa.Field) -> list[Any]:
+        cells = _plain_cells(column, field)
+        return (cells.cast(pa.string()) if pa.types.is_temporal(cells.type) else cells).to_pylist()
+
+    with sheet_writer(stream, schema.names) as write:
+        yield lambda columns: write(list(map(values, columns, schema)))
+
+
+def _plain_cells(column: pa.Array, field: pa.Field) -> pa.Array:
+    """Numbers, truth values and times stay. All else is text, whatever its type."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
-        return column  # Numbers, truth values and times. All else is text, whatever its type.
-    text = _as_text(column)
+        return column
+    try:
+        return _as_text(column)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"Column {quoted(field.name)} holds {field.type} that cannot be written as text. "
+            "Write .parquet to keep it, or leave it out of --keep."
+        ) from error
+
+
+def _escape_formulas(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if text.type != pa.string():
+        return text
     is_formula = pc.and_not(
         *(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER))
     )
