@@ -15,6 +15,7 @@ from gpattr._models import (
     RandomFeatureGP,
     SparseGP,
 )
+from gpattr._report import report
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
 from gpattr._results.check import Check
@@ -82,6 +83,7 @@ __all__ = [
     "explain",
     "kernels",
     "load",
+    "report",
     "save",
     "show_config",
 ]

@@ -18,6 +18,14 @@ _TABLE_FORMATS = "CSV or other delimited text, a workbook, Parquet (a file or a 
 
 #: Fitting an exact GP takes minutes at this size, and eight times as long for twice the rows.
 _MAX_EXACT_ROWS = 10_000
+#: A report fits six times, and its page must factor an exact GP.
+_MAX_REPORTED_ROWS = 2000
+#: The settings that only a new fit has a use for.
+FITTING_FLAGS = (
+    *("features", "categorical", "merge_spellings", "impute", "target_range", "log_target", "seed"),
+    *("model", "kernel", "isotropic", "mean", "noise_variance", "frequencies", "inducing", "draws"),
+    *("max_rows", "save_model"),
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -25,7 +33,8 @@ def build_parser() -> ArgumentParser:
         prog="gpattr",
         description="Explain a Gaussian process's predictions: how much each feature contributes, "
         "by exact Integrated Gradients or Shapley values, with error bars.",
-        epilog="Start with gpattr fit, and give its model to the other commands. Run gpattr "
+        epilog="Start with gpattr report. Or run gpattr fit, and give its model to the other "
+        "commands. Run gpattr "
         "COMMAND --help for the options. Exit codes: 0 done, 1 a problem with a file or a value, "
         "2 wrong usage, 130 interrupted.",
     )
@@ -85,6 +94,51 @@ def _fit(parser: ArgumentParser) -> None:
     )
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the model file to write")
     _add_force(add)
+    add(
+        "--holdout",
+        type=values.share,
+        default=0.2,
+        metavar="SHARE",
+        help="the share of rows on which a trial fit is tested; the saved model uses all rows "
+        "(default: 0.2; 0 skips the trial)",
+    )
+    _add_seed(add, "the held-out rows and the fit")
+
+    _add_tolerance(add)
+    _add_fitting_flags(parser, _MAX_EXACT_ROWS)
+
+
+def _report(parser: ArgumentParser) -> None:
+    parser.usage = (
+        "%(prog)s TABLE [TABLE ...] --target COLUMN [COLUMN ...] [-o REPORT] [options]\n"
+        "       %(prog)s MODEL [TABLE ...] [-o REPORT] [options]"
+    )
+    add = parser.add_argument
+    add(
+        "data",
+        type=Path,
+        nargs="+",
+        metavar="TABLE",
+        help=f"the rows, as for gpattr fit: {_TABLE_FORMATS}. If a model's file comes first, "
+        "nothing is fitted, and the rows are optional",
+    )
+    add("--target", **_list_of("COLUMN"), help="the column to predict, or several")
+    text = "the .html file to write (default: report.html)"
+    add("-o", "--output", type=Path, default=Path("report.html"), metavar="REPORT", help=text)
+    _add_force(add)
+    add(
+        "--no-data",
+        action="store_true",
+        help="put no rows in the report. Its profiler is then fixed, and it has no waterfalls",
+    )
+    add("--title", metavar="TEXT", help="the report's heading (default: it names the targets)")
+    add("--save-model", type=Path, metavar="FILE", help="also save the model, for other commands")
+    _add_seed(add, "the fit")
+    _add_fitting_flags(parser, _MAX_REPORTED_ROWS)
+
+
+def _add_fitting_flags(parser: ArgumentParser, max_rows: int) -> None:
+    add = parser.add_argument_group("the columns").add_argument
     add("--drop", **_list_of("COLUMN"), help="columns that are not features, such as identifiers")
     add(
         "--features",
@@ -113,15 +167,6 @@ def _fit(parser: ArgumentParser) -> None:
         "targets, or once for each",
     )
     add("--log-target", action="store_true", help="fit the natural logarithm of the target")
-    add(
-        "--holdout",
-        type=values.share,
-        default=0.2,
-        metavar="SHARE",
-        help="the share of rows on which a trial fit is tested; the saved model uses all rows "
-        "(default: 0.2; 0 skips the trial)",
-    )
-    _add_seed(add, "the held-out rows and the fit")
 
     add = parser.add_argument_group("the model").add_argument
     add(
@@ -162,11 +207,10 @@ def _fit(parser: ArgumentParser) -> None:
     add(
         "--max-rows",
         type=values.count,
-        default=_MAX_EXACT_ROWS,
+        default=max_rows,
         metavar="N",
-        help=f"the most rows for an exact GP (default: {_MAX_EXACT_ROWS:,})",
+        help=f"the most rows for an exact GP (default: {max_rows:,})",
     )
-    _add_tolerance(add)
 
 
 def _check(parser: ArgumentParser) -> None:
@@ -369,6 +413,11 @@ def _sensitivity(parser: ArgumentParser) -> None:
 #: Each command's flags, summary and example. The module of its name has its `run`.
 _COMMANDS = {
     "demo": (_demo, "fit a simulated problem and explain a million points", "--points 10000"),
+    "report": (
+        _report,
+        "write one HTML file that explains a table, with a live profiler",
+        "experiments.xlsx --target yield purity -o report.html",
+    ),
     "fit": (
         _fit,
         "fit a model to a table, test it on held-out rows, and save it",

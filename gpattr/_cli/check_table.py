@@ -26,7 +26,9 @@ from gpattr._results.text import count
 from gpattr._support.memory import require_memory
 
 
-def read_with_targets(args: Namespace, model: FittedModel) -> list[NDArray[Any]]:
+def read_with_targets(
+    args: Namespace, model: FittedModel, needs_targets: bool = True
+) -> list[NDArray[Any]]:
     """The features, the targets, and each row's number, counting on through the files."""
     posterior = to_posterior(model)
     encoding, batches, n_read = posterior.encoding, [], 0
@@ -37,9 +39,13 @@ def read_with_targets(args: Namespace, model: FittedModel) -> list[NDArray[Any]]
     expected = [*encoding.names, *(args.target or names or ())]
     files = [file for path in args.data for file in open_tables(path, read_options(args), expected)]
     report_notes(*files)
-    for file in joined_if_apart(files, args.target or names or ()):
-        path = file.path
-        targets = _find_targets(args, names, 1 if has_classes else len(posterior.outputs), file)
+    files = joined_if_apart(files, args.target or names or ())
+    has_targets = needs_targets or any(
+        find_name(name, file.names, file.path) is not None for file in files for name in names or ()
+    )
+    for file in files:
+        path, n_targets = file.path, 1 if has_classes else len(posterior.outputs)
+        targets = _find_targets(args, names, n_targets, file) if has_targets else []
         drop = select_columns(args.drop, file.names, path, "--drop")
         inputs = match_features(encoding, file, targets, drop)
         if both := [file.names[j] for j in targets if j in inputs]:
@@ -47,7 +53,7 @@ def read_with_targets(args: Namespace, model: FittedModel) -> list[NDArray[Any]]
                 f"{path}: {quoted_list(both)} would be both a feature and the target. Name "
                 "another --target."
             )
-        levels = _classes(model, file, targets[0]) if has_classes else None
+        levels = _classes(model, file, targets[0]) if has_classes and targets else None
         features = [*encoding.features, *(Feature(file.names[j], levels) for j in targets)]
         keeps_gaps = posterior.takes_gaps and not args.skip_missing
         with_gaps = [*inputs * keeps_gaps, *targets * (len(targets) > 1)]
@@ -60,9 +66,9 @@ def read_with_targets(args: Namespace, model: FittedModel) -> list[NDArray[Any]]
         report_reading(reader)
         n_read += reader.n_read
     if not n_read:
-        raise ValueError(f"{args.data[0]} has no rows to check the model on.")
+        raise ValueError(f"{args.data[0]} has no rows of data.")
     columns = list(map(np.concatenate, zip(*batches, strict=True)))
-    return with_a_target(columns, len(encoding.features))
+    return with_a_target(columns, len(encoding.features)) if has_targets else columns
 
 
 def _classes(model: FittedModel, file: FileTable, j: int) -> tuple[Any, ...] | None:

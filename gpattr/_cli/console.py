@@ -24,6 +24,7 @@ _FLAGS = {
     "baseline=": "--baseline",
     'baseline="mean"': "--baseline mean",
     "background=": "--background",
+    "overwrite=True": "--force",
     "grid=": "--grid",
     "grid": "--grid",
     "inputs": "--input",
@@ -37,6 +38,10 @@ _FLAGS = {
 
 def say(text: str) -> None:
     tqdm.write("gpattr: " + "\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+
+
+def flag_of(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
 
 
 def with_flags(problem: object) -> str:

@@ -5,7 +5,6 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -14,20 +13,18 @@ from gpattr._cli.console import say, with_flags
 from gpattr._cli.files.training import as_table
 from gpattr._cli.fit_table import FitTable, read_fit_table
 from gpattr._cli.holdout import choose_test_rows, warn_if_poor
-from gpattr._cli.models import fit_model, named_model
+from gpattr._cli.models import fit_to_table, named_model, settle_model
 from gpattr._cli.overwriting import require_own_model
 from gpattr._cli.paths import check_outputs
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer
 from gpattr._models import FittedModel
 from gpattr._models.description import describe, describe_table
-from gpattr._posterior import Logarithm
 from gpattr._results.check import Check, miscalibration
 from gpattr._results.class_check import ClassCheck, unreliability
 from gpattr._results.notes import note_on
 from gpattr._results.text import printable
 from gpattr._storage import save
-from gpattr._support.errors import TargetWarning
 from gpattr._support.progress import Progress
 
 
@@ -36,11 +33,7 @@ def run(args: Namespace) -> None:
     check_outputs([args.output], args.data)
     require_own_model(args, args.output)
     table = read_fit_table(args)
-    if args.model is None and not table.has_classes:
-        args.model = "exact" if len(table.numbers) <= args.max_rows else "sparse"
-        if args.model == "sparse":
-            too_many = f"{len(table.numbers):,} rows are too many for an exact GP"
-            say(f"{too_many}, so this fits --model sparse")
+    settle_model(args, table)
     is_test = None
     if args.holdout:
         targets = list(table.targets.values())
@@ -54,7 +47,7 @@ def run(args: Namespace) -> None:
         if is_test is not None:
             tested = _trial(args, table, is_test)
             bar.advance()
-        model, estimator = _fit(args, table)
+        model, estimator = fit_to_table(args, table)
         bar.advance()
     if args.tol is not None:
         explainer = Explainer(model, tol=args.tol, n_threads=args.threads)
@@ -81,21 +74,10 @@ def run(args: Namespace) -> None:
     print(f"Saved {printable(args.output)}")
 
 
-def _fit(args: Namespace, table: FitTable) -> tuple[FittedModel, FittedModel]:
-    """The model to save, and its estimator."""
-    y = pa.table({name: np.log(y) if args.log_target else y for name, y in table.targets.items()})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", TargetWarning)  # The printed description says the same.
-        model = fit_model(args, as_table(table.features, table.columns), y, table.has_classes)
-    # This is no longer an estimator: calling `fit` again would not take logarithms.
-    is_log = args.log_target
-    return FittedModel(to_posterior(model).with_link(Logarithm())) if is_log else model, model
-
-
 def _trial(args: Namespace, table: FitTable, is_test: NDArray[np.bool_]) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Only those of the final fit concern the user.
-        model, unseen = _fit(args, table.take(~is_test))[0], table.take(is_test)
+        model, unseen = fit_to_table(args, table.take(~is_test))[0], table.take(is_test)
         y = np.column_stack(list(unseen.targets.values()))
         return check(model, as_table(table.features, unseen.columns), y)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpattr._cli import screening
-from gpattr._cli.console import say
+from gpattr._cli.console import flag_of, say
 from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.joining import joined_if_apart
 from gpattr._cli.files.names import find_name, normalise, quoted, quoted_list, select_columns
@@ -15,7 +15,6 @@ from gpattr._cli.files.opening import open_tables
 from gpattr._cli.files.stacking import match_columns
 from gpattr._cli.files.table import FileTable
 from gpattr._cli.files.training import gaps_in, survey_columns
-from gpattr._cli.models import regression_flag
 from gpattr._cli.paths import require_distinct
 from gpattr._cli.problems import naming_every_problem
 from gpattr._cli.tables import read_options, report_notes, report_reading, with_a_target
@@ -38,8 +37,9 @@ class FitTable(NamedTuple):
     #: By name: the units that the file gives, and why each other column is no feature.
     units: dict[str, str]
     left_out: dict[str, str]
-    #: The rows that were left out for a missing value.
+    #: The rows that were left out for a missing value, and as copies.
     n_skipped: int
+    n_copies: int = 0
 
     @property
     def has_classes(self) -> bool:
@@ -76,14 +76,13 @@ def _read_and_screen(args: Namespace) -> FitTable:
             )
         if not args.features:
             screening.require_no_leak(data, table.features, table.columns, y)
-        is_alone = len(table.targets) == 1 and not regression_flag(args)
+        is_alone = len(table.targets) == 1 and not _regression_flag(args)
         if is_alone and y.dtype != object and has_two_classes(values, n_rows):
             table.targets[name] = (y if (values % 1).any() else y.astype(int)).astype(object)
     if table.has_classes or args.model == "linear" or args.noise_variance is not None:
         return table
-    return table.take(
-        screening.distinct_rows(table.columns, [*table.targets.values()], table.numbers)
-    )
+    kept = screening.distinct_rows(table.columns, [*table.targets.values()], table.numbers)
+    return table.take(kept)._replace(n_copies=n_rows - len(kept))
 
 
 def _read(files: list[FileTable], args: Namespace, data: object) -> FitTable:
@@ -154,11 +153,19 @@ def _read(files: list[FileTable], args: Namespace, data: object) -> FitTable:
     return FitTable(features, columns[:n_features], by_name, numbers, units, reasons, n_skipped)
 
 
+def _regression_flag(args: Namespace) -> str | None:
+    """One that was given, and that a classifier has no use for."""
+    if args.model in ("linear", "random-features"):
+        return f"--model {args.model}"
+    flags = "log_target", "target_range", "noise_variance", "mean"
+    return next((flag_of(flag) for flag in flags if getattr(args, flag)), None)
+
+
 def _require_fitting_flags(args: Namespace, targets: list[Feature]) -> None:
     for name in (quoted(target.name) for target in targets if target.levels):
         if len(targets) > 1:
             raise ValueError(f"The target {name} holds classes, so it needs a model of its own.")
-        if flag := regression_flag(args):
+        if flag := _regression_flag(args):
             raise ValueError(f"The target {name} holds classes, and {flag} needs numbers.")
 
 

@@ -1,19 +1,27 @@
 """The model that the flags of ``gpattr fit`` describe."""
 
 import dataclasses
+import warnings
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gpattr._adapters import to_posterior
+from gpattr._cli.console import flag_of, say
+from gpattr._cli.files.training import as_table
+from gpattr._cli.fit_table import FitTable
 from gpattr._models import (
     BayesianLinearRegression,
+    FittedModel,
     GaussianProcess,
     GaussianProcessClassifier,
     RandomFeatureGP,
     SparseGP,
 )
+from gpattr._posterior import Logarithm
+from gpattr._support.errors import TargetWarning
 from gpattr.kernels import Kernel, SquaredExponential
 
 Model = (
@@ -39,26 +47,34 @@ def named_model(args: Namespace) -> str | None:
     for flag in _INAPPLICABLE_FLAGS[model]:
         if getattr(args, flag):
             raise ValueError(
-                f"{_typed(flag)} does not apply to --model {model}. Change one of them."
+                f"{flag_of(flag)} does not apply to --model {model}. Change one of them."
             )
     if args.target_range and args.log_target:
         raise ValueError("--target-range does not go with --log-target. Leave one out.")
     return model if args.model or args.inducing or args.draws else None
 
 
-def regression_flag(args: Namespace) -> str | None:
-    """One that was given, and that a classifier has no use for."""
-    if args.model in ("linear", "random-features"):
-        return f"--model {args.model}"
-    flags = "log_target", "target_range", "noise_variance", "mean"
-    return next((_typed(flag) for flag in flags if getattr(args, flag)), None)
+def settle_model(args: Namespace, table: FitTable) -> None:
+    """If no flag has named the model, the number of rows decides."""
+    if args.model is None and not table.has_classes:
+        args.model = "exact" if len(table.numbers) <= args.max_rows else "sparse"
+        if args.model == "sparse":
+            too_many = f"{len(table.numbers):,} rows are too many for an exact GP"
+            say(f"{too_many}, so this fits --model sparse")
 
 
-def _typed(flag: str) -> str:
-    return "--" + flag.replace("_", "-")
+def fit_to_table(args: Namespace, table: FitTable) -> tuple[FittedModel, FittedModel]:
+    """The model to save, and its estimator."""
+    y = pa.table({name: np.log(y) if args.log_target else y for name, y in table.targets.items()})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", TargetWarning)  # The printed description says the same.
+        model = _fit_model(args, as_table(table.features, table.columns), y, table.has_classes)
+    # This is no longer an estimator: calling `fit` again would not take logarithms.
+    is_log = args.log_target
+    return FittedModel(to_posterior(model).with_link(Logarithm())) if is_log else model, model
 
 
-def fit_model(args: Namespace, X: pa.Table, y: pa.Table, are_classes: bool) -> Model:
+def _fit_model(args: Namespace, X: pa.Table, y: pa.Table, are_classes: bool) -> Model:
     """The model takes the targets' names from the columns of `y`."""
     model = _build_classifier(args, X) if are_classes else _build_model(args, X)
     if isinstance(model, BayesianLinearRegression):

@@ -21,11 +21,12 @@ _SUMMARY_COLUMNS = {
 _STATISTICS = ("mean", "std", "low", "high", "prob_positive", "is_gap")
 
 
-def require_own_model(args: Namespace, path: Path | None) -> None:
-    def is_model(path: Path) -> bool:
-        with path.open("rb") as stream:
-            return stream.read(len(MAGIC)) == MAGIC
+def is_model(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(MAGIC)) == MAGIC
 
+
+def require_own_model(args: Namespace, path: Path | None) -> None:
     _require_own(args, path, "a gpattr model", is_model)
 
 

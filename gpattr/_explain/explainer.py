@@ -499,6 +499,12 @@ class Explainer(ForOneVersion):
         progress, n_threads
             As in calling the explainer.
         """
+        request = self._sensitivity_request(inputs, correlation, pairs, n_threads)
+        return request.run(n_draws, checked_seed(random_state), progress)
+
+    def _sensitivity_request(
+        self, inputs: Any, correlation: Any, pairs: Any, n_threads: int | None
+    ) -> SensitivityRequest:
         posterior, backend = self._on_threads(n_threads)
         given, names, groups = by_name(inputs, self._model)
         grouping = self._rule_for(names).grouping
@@ -509,10 +515,9 @@ class Explainer(ForOneVersion):
         distribution, assumed = read_distribution(given, correlation, names, self._model, table)
         rule = Value(posterior.encoding, grouping)
         labels = Labels.of(posterior, rule, no_baseline(posterior)[0], names)
-        request = SensitivityRequest(
+        return SensitivityRequest(
             posterior, self._model, backend, distribution, assumed, labels, pairs
         )
-        return request.run(n_draws, checked_seed(random_state), progress)
 
     def _prepare(self, rule: Rule) -> None:
         for component in self._posterior.components:
@@ -601,6 +606,16 @@ class Explainer(ForOneVersion):
 def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attributions:
     """The result for X, from arrays that copies of the explainer have computed."""
     return Attributions(explainer._request(X), arrays, arrays.pop("base_value"))  # noqa: SLF001
+
+
+def sensitivity_within(
+    explainer: Explainer, work: float, correlation: Any = None, pairs: Any = None
+) -> Sensitivity:
+    """The default, with a limit on its sampling and without default pairs of dependent inputs."""
+    request = explainer._sensitivity_request(None, correlation, pairs, None)  # noqa: SLF001
+    pairs = False if request.assumptions.dependent else pairs
+    request = dataclasses.replace(request, pairs=pairs, most_work=work)
+    return request.run(400, checked_seed(0), False)
 
 
 def explain(

@@ -123,6 +123,14 @@ class Refitter:
         return posterior
 
 
+def is_refittable(model: Any) -> bool:
+    try:
+        _require_refittable(model)
+    except UnsupportedModelError:
+        return False
+    return True
+
+
 def _require_refittable(model: Any) -> None:
     if isinstance(model, Estimator):
         return

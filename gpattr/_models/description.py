@@ -22,6 +22,11 @@ def describe(model: Any, posterior: Posterior, row_numbers: Indices | None = Non
     return describe_table(model, posterior, of_fit)
 
 
+def describe_kernel(model: Any, posterior: Posterior) -> list[str]:
+    """`describe`, without the noise and the rows."""
+    return describe_table(model, posterior, lambda fit, one: list(_of_kernel(fit, one)))
+
+
 def describe_table(
     model: Any, posterior: Posterior, of_fit: Callable[[Any, Posterior], list[str]] | None = None
 ) -> list[str]:

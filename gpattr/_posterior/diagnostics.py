@@ -93,7 +93,7 @@ def collinear_features(X: Array, owners: Indices) -> tuple[int, ...]:
     return tuple(np.unique(owner[(np.abs(coefficients) >= _PARTNER).any(axis=0)]).tolist())
 
 
-def sample_of(X: Array, count: int = _MOST_ROWS) -> Array:
+def sample_of(X: np.ndarray, count: int = _MOST_ROWS) -> np.ndarray:
     """At most `count` rows, the same ones on every call."""
     return X if len(X) <= count else X[np.random.default_rng(0).choice(len(X), count, False)]
 

@@ -153,6 +153,15 @@ def rows_of(report: Check) -> str:
     return rows_tested(len(report.y), report.fold)
 
 
+def through_link(report: Check, link: Link) -> Check:
+    """The check of a model that was given F for y, as that of a model of y with this link."""
+    outputs = [
+        HeldOut(link.undo(y), link.undo(prediction), [own._replace(link=link) for own in each])
+        for y, prediction, each in report._outputs
+    ]
+    return Check(report._labels, outputs, report._fold)
+
+
 def target_of(report: Check, output: int | str) -> str:
     k = position_of_output(report, output)
     is_unnamed = report.multi_output and not report.output_names

@@ -36,11 +36,15 @@ def value_text(cell: Any, digits: int = 6) -> str:
     return shorten(printable(cell), 20)
 
 
-def distinct_texts(cells: Any, digits: int = 6) -> list[str]:
+def distinct_texts(cells: Any, shortens: bool = True) -> list[str]:
     """`value_text` for each of a grid's values, with more digits or letters if two look alike."""
     n_different = len(set(map(repr, cells)))
-    for more in range(digits, 18):
-        if len(set(texts := [value_text(cell, more) for cell in cells])) == n_different:
+    for digits in range(6, 18):
+        texts = [
+            value_text(cell, digits) if shortens or not isinstance(cell, str) else printable(cell)
+            for cell in cells
+        ]
+        if len(set(texts)) == n_different:
             return texts
     # Long levels lose their middles, where they may differ. A table keeps 40 letters.
     for texts in list(map(printable, cells)), list(map(repr, cells)):

@@ -14,6 +14,7 @@ from tests.support.command import command, explained, refusal, succeeds, without
 #: The least that each command's parser takes.
 REQUIRED = {
     "demo": [],
+    "report": ["data"],
     "fit": ["data", "--target=y", "--output=out"],
     "check": ["model", "data"],
     "predict": ["model", "points"],

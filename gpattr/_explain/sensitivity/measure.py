@@ -10,7 +10,7 @@ from gpattr._explain.draws.functions import DrawnFunctions, count_of_draws, warn
 from gpattr._explain.sensitivity.chaos import Chaos
 from gpattr._explain.sensitivity.estimators import Study
 from gpattr._explain.sensitivity.game import Game, as_shares
-from gpattr._explain.sensitivity.sampling import Budget, Estimate, estimate
+from gpattr._explain.sensitivity.sampling import MOST_WORK, Budget, Estimate, estimate
 from gpattr._inputs.distributions.joint import InputDistribution, SobolSequence
 from gpattr._inputs.distributions.reading import Assumptions
 from gpattr._inputs.groups import read_pairs
@@ -61,6 +61,8 @@ class SensitivityRequest:
     labels: Labels
     #: As the user gave them.
     pairs: Any
+    #: For one output, in about nanoseconds.
+    most_work: float = MOST_WORK
 
     def run(self, n_draws: int, rng: np.random.Generator, progress: bool | None) -> Sensitivity:
         players = self.labels.grouping.column_of_feature[self.distribution.owners]
@@ -106,7 +108,7 @@ class SensitivityRequest:
         is_independent, is_required = not len(copula.dependent), np.ones(game.size, dtype=bool)
         # Pairs of dependent inputs would take ten times as long as all the rest.
         is_required[game.rows[3]] = is_independent or self.pairs is not None
-        budget = Budget(_cost_of_a_point(self.model, n_draws), is_required)
+        budget = Budget(_cost_of_a_point(self.model, n_draws), is_required, self.most_work)
         scores = copula.scores(SobolSequence(len(copula.latents), rng).take(_PILOT_POINTS))
         parts = [scores[rows] for rows in blocks(len(scores), 1, budget.points_at_once)]
         with single_threaded_blas(n_workers), Workers(n_workers) as workers:

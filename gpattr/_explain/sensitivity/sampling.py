@@ -21,7 +21,7 @@ _MOST_OWN_ERROR = 0.65
 #: While that is quick, errors are made this many times smaller than they must be.
 _MARGIN = 2.5
 #: The work for one output that counts as quick, and the most, in units of `Budget.cost`.
-_QUICK_WORK, _MOST_WORK = 1.4e9, 6e10
+_QUICK_WORK, MOST_WORK = 1.4e9, 6e10
 #: Independent scramblings of each sample, whose spread gives its error.
 _REPLICATES = 8
 #: The points of each estimator's first sample, at least.
@@ -33,6 +33,7 @@ class Budget(NamedTuple):
     cost: float
     #: For each of the game's values, whether it must reach its tolerance even if that is slow.
     is_required: np.ndarray
+    most_work: float
 
     @property
     def points_at_once(self) -> int:
@@ -112,7 +113,7 @@ def estimate(
                 return state
             chosen.grow(chosen.size, workers, bar)
 
-    state = refine(budget.is_required, _MOST_WORK / budget.cost)
+    state = refine(budget.is_required, budget.most_work / budget.cost)
     is_short = (state.excess.sum(axis=0) * budget.is_required > 1).any(axis=0)
     spent = sum(sample.n_points for sample in samples)
     state = refine(_MARGIN**2, max(_QUICK_WORK / budget.cost, 1.25 * spent))
