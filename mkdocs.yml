@@ -9,6 +9,7 @@ use_directory_urls: false
 nav:
   - Home: README.md
   - Start here:
+      - The report: docs/report.md
       - Guide: docs/guide.md
       - Worked examples: docs/examples.md
       - The default fit: docs/default-fit.md
@@ -25,6 +26,7 @@ nav:
       - Kernels and means: docs/kernels.md
       - scikit-learn: docs/scikit-learn.md
       - GPyTorch and BoTorch: docs/gpytorch.md
+      - An optimiser's run: docs/optimisers.md
       - Model files: docs/model-files.md
   - Files and large jobs:
       - Command line: docs/command-line.md

@@ -1,7 +1,9 @@
 """Lazy attributions of Dask arrays and data frames."""
 
 import math
+import sys
 import uuid
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,17 +12,19 @@ import numpy as np
 from gpattr._adapters import to_posterior
 from gpattr._explain.explainer import Explainer, assemble
 from gpattr._results.attributions import Attributions
-from gpattr._results.result import with_method
+from gpattr._results.result import outside_line, with_method
 from gpattr._results.wide import WideColumns
-from gpattr._support.checks import positive_int
-from gpattr._support.errors import import_extra
+from gpattr._support.checks import checked_flag, positive_int
+from gpattr._support.errors import ExtrapolationWarning, import_extra
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array, Uncertainty
 
 __all__ = ["LazyAttributions", "explain"]
 
 
-def explain(explainer: Explainer, collection: Any, *, n_threads: int = 1) -> Any:
+def explain(
+    explainer: Explainer, collection: Any, *, n_threads: int = 1, mark_outside: bool = False
+) -> Any:
     """Map an explainer over the rows of a Dask collection. Nothing is computed yet.
 
     Parameters
@@ -32,6 +36,9 @@ def explain(explainer: Explainer, collection: Any, *, n_threads: int = 1) -> Any
     n_threads : int
         Threads for each task. Dask already runs a task on each of a worker's threads, so raise
         this only for workers that have fewer threads than cores.
+    mark_outside : bool
+        Give a DataFrame a last column, ``is_outside``, which is 1 for a row that lies far outside
+        the model's training rows. Such rows give a warning in any case.
 
     Returns
     -------
@@ -58,7 +65,8 @@ def explain(explainer: Explainer, collection: Any, *, n_threads: int = 1) -> Any
     # A name of our own spares Dask from hashing the whole model.
     model = dask.delayed(explainer, name=f"gpattr-explainer-{uuid.uuid4().hex}", traverse=False)
     if hasattr(collection, "columns"):
-        return _explain_frame(explainer, model, collection, n_threads)
+        columns = WideColumns(outside=checked_flag(mark_outside, "mark_outside"))
+        return _explain_frame(explainer, model, collection, n_threads, columns)
     return LazyAttributions(explainer, model, collection, n_threads)
 
 
@@ -76,6 +84,8 @@ class LazyAttributions:
         The model's prediction at each point.
     base_value : Dask array
         The prediction at the baseline, or its average over the background.
+    is_outside : Dask array
+        True for each row that lies far outside the model's training rows.
     feature_names : list of str
         The names of the columns of `mean`.
     method : str
@@ -104,6 +114,7 @@ class LazyAttributions:
         self.mean = self._array("mean")
         self.prediction = self._array("prediction")
         self.base_value = self._array("base_value")
+        self.is_outside = self._array("is_outside")
 
     @property
     def uncertainty(self) -> Uncertainty:
@@ -147,7 +158,7 @@ class LazyAttributions:
             chunks=(self._points.chunks[0], *((length,) for length in empty.shape[1:])),
             drop_axis=1,
             new_axis=list(range(1, empty.ndim)),
-            meta=np.empty((0,) * empty.ndim),
+            meta=np.empty((0,) * empty.ndim, empty.dtype),
         )
 
 
@@ -161,31 +172,39 @@ def _explain_block(
 ) -> np.ndarray:
     """A 1 × 1 block that holds a dict of arrays. A whole result would carry the model with it."""
     result = _explain_piece(explainer, points, n_threads, f"block {block_id[0]}")
-    return np.array([[{name: getattr(result, name) for name in _array_names(result.uncertainty)}]])
+    names = [*_array_names(result.uncertainty), "is_outside"]
+    return np.array([[{name: getattr(result, name) for name in names}]])
 
 
 def _pick(cell: np.ndarray, name: str) -> Array:
     return cell.item()[name]
 
 
-def _explain_frame(explainer: Explainer, model: Any, frame: Any, n_threads: int) -> Any:
+def _explain_frame(
+    explainer: Explainer, model: Any, frame: Any, n_threads: int, columns: WideColumns
+) -> Any:
     empty = explainer(frame._meta)
     has_names = all(isinstance(name, str) for name in frame.columns)
     if has_names and to_posterior(explainer.model).encoding.named:
         # Dask then reads only these columns from a file.
         frame = frame[[name for name in frame.columns if name in empty.input_names]]
-    return frame.map_partitions(_explain_partition, model, n_threads, meta=_as_frame(empty))
+    explain_one = partial(_explain_partition, columns)
+    return frame.map_partitions(explain_one, model, n_threads, meta=_as_frame(empty, columns))
 
 
 def _explain_partition(
-    points: Any, explainer: Explainer, n_threads: int, partition_info: Any = None
+    columns: WideColumns,
+    points: Any,
+    explainer: Explainer,
+    n_threads: int,
+    partition_info: Any = None,
 ) -> Any:
     place = f"partition {partition_info['number']}"
-    return _as_frame(_explain_piece(explainer, points, n_threads, place))
+    return _as_frame(_explain_piece(explainer, points, n_threads, place), columns)
 
 
-def _as_frame(result: Attributions) -> Any:
-    names, values = zip(*WideColumns().of(result), strict=True)
+def _as_frame(result: Attributions, columns: WideColumns) -> Any:
+    names, values = zip(*columns.of(result), strict=True)
     pandas = import_extra("pandas", "dask")
     frame = pandas.DataFrame(np.stack(values).T, index=result.index, columns=names, copy=False)
     return with_method(frame, result)
@@ -193,6 +212,12 @@ def _as_frame(result: Attributions) -> Any:
 
 def _explain_piece(explainer: Explainer, points: Any, n_threads: int, place: str) -> Attributions:
     try:
-        return explainer(points, progress=False, n_threads=n_threads)
+        result = explainer(points, progress=False, n_threads=n_threads)
     except ValueError as error:
         raise type(error)(f"In {place}, counting rows from its start: {error}") from error
+    if result.n_outside and (distributed := sys.modules.get("distributed")):
+        # A worker's own warning stays in its log. This one reaches the client.
+        with suppress(ValueError):  # Not on a worker.
+            distributed.get_worker()
+            distributed.warn(f"In {place}. {outside_line(result)}.", ExtrapolationWarning)
+    return result

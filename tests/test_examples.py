@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 import gpattr
 from benchmarks.sensitivity import truth
 from tests.support import ROOT
+from tests.support.runs import hushed
 
 EXAMPLES = ROOT / "examples"
 NUMBER = r"-?\d+\.\d+"
@@ -144,16 +145,25 @@ def test_the_page_of_questions_recovers_the_terms_of_its_target():
 
 
 def test_the_worked_examples_give_their_figures(tmp_path, monkeypatch):
-    pytest.importorskip("botorch")
+    pytest.importorskip("ax")
     monkeypatch.chdir(tmp_path)
-    page, found = run_page("examples.md")
+    with hushed():
+        page, found = run_page("examples.md")
+        ((own, std),) = found["client"].predict([found["candidate"]])[0].values()
     plt.close("all")
     assert plt.imread("report.png")[..., :3].std() > 0.05 and "16 ± 4" in page
     assert_allclose([found["report"].r2, found["report"].coverage], [0.53, 0.96], atol=0.02)
     # Another processor draws other hyperparameters.
     assert_allclose([found["contrast"].mean[-1], found["contrast"].std[-1]], [16, 4], atol=1)
-    own = found["acquisition"](found["candidate"][None]).item()
-    assert_allclose(found["why"][2].prediction, own, rtol=1e-8)
+    assert_allclose([why.prediction[0] for why in found["why"]], [own, std], rtol=1e-6)
+
+
+def test_the_page_on_optimisers_finds_the_best_solvent_in_each_run():
+    with hushed():
+        found = run_page("optimisers.md")[1]
+    for name in "client", "campaign", "strategy", "optimizer", "study":
+        effect = gpattr.Explainer(found[name]).effect("solvent")
+        assert effect.grid[effect.mean.argmax()] == "ether"
 
 
 def test_the_readmes_example_recovers_the_terms_of_its_target():

@@ -13,6 +13,7 @@ from gpattr._support.errors import NotFittedError, UnsupportedModelError
 
 #: The adapter for each library. It is imported only when one of that library's models arrives.
 _ADAPTERS = {"gpytorch": "gpytorch", "botorch": "gpytorch", "sklearn": "sklearn"}
+_ADAPTERS |= dict.fromkeys(("ax", "baybe", "bofire", "bayes_opt", "optuna"), "runs")
 
 
 def to_posterior(model: Any) -> Posterior:
@@ -44,7 +45,7 @@ def to_posterior(model: Any) -> Posterior:
     raise UnsupportedModelError(
         f"model is a {type(model).__name__}, which gpattr cannot explain. Its class is from "
         f"{type(model).__module__}. Pass a fitted gpattr, scikit-learn, GPyTorch or BoTorch model, "
-        "or a list of them."
+        "a list of them, or a run of Ax, BayBE, BoFire, bayes_opt or Optuna."
     )
 
 

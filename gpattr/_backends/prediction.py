@@ -12,7 +12,7 @@ from gpattr._inputs.baselines import Baseline
 from gpattr._inputs.table import Table
 from gpattr._posterior import Mixture, Moments, Posterior, Sigmoid
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.quantities import Clipped, Marginals, Probability, Quantity
+from gpattr._posterior.quantities import Marginals, OwnPrediction, Probability, Quantity
 from gpattr._rules import Batch, Value
 from gpattr._support.cache import Cache
 from gpattr._support.errors import UnsupportedModelError
@@ -52,7 +52,7 @@ def predict(posterior: Posterior, table: Table, mean_out: Array, std_out: Array 
 def predict_quantity(
     posterior: Posterior, table: Table, quantity: Quantity, std_out: Array | None = None
 ) -> Array:
-    """(P, outputs). Only a `Clipped` quantity has a std."""
+    """(P, outputs). Only an `OwnPrediction` has a std."""
     values = np.empty((len(table), len(posterior.outputs)))
 
     def fill(executor: Executor, rows: slice) -> None:
@@ -61,7 +61,7 @@ def predict_quantity(
         marginals = dict(enumerate(map(marginals_of, posterior.outputs, found)))
         for output in marginals:
             own = Moments(quantity.of(marginals, output).value[:, None], None)
-            if isinstance(quantity, Clipped) and std_out is not None:
+            if isinstance(quantity, OwnPrediction) and std_out is not None:
                 own = Moments(own.mean, quantity.variance(marginals, output)[:, None])
             own = filled.moments(own) if filled else own
             values[rows, output] = np.clip(own.mean[:, 0], *quantity.limits(output))

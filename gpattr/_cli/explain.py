@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import warnings
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.folders import parquet_parts
 from gpattr._cli.files.names import quoted_list
 from gpattr._cli.files.writers import output_format
+from gpattr._cli.marks import find_marks, report_outside
 from gpattr._cli.overwriting import require_own_attributions, require_own_model, require_own_plot
 from gpattr._cli.paths import check_outputs, require_not_inputs
 from gpattr._cli.questions import Question
@@ -31,12 +34,13 @@ from gpattr._cli.tables import (
     require_rows,
 )
 from gpattr._inputs.levels import UnknownLevels
-from gpattr._posterior import Encoding
+from gpattr._posterior import Posterior
 from gpattr._posterior.observation import IDENTITY
 from gpattr._results.labels import method_title, named_units
 from gpattr._results.result import why_no_variance
 from gpattr._results.wide import WideColumns
 from gpattr._storage import save
+from gpattr._support.errors import ExtrapolationWarning
 from gpattr._support.progress import Progress
 
 #: A cluster run may be continued with other values of these. Every other flag must stay the same.
@@ -61,8 +65,12 @@ def run(args: Namespace) -> None:
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
     question = Question(explainer, args.gradient, pairs)
     plot = RowPlot(args, question) if args.plot else None
-    has_gaps = posterior.takes_gaps and _finds_gaps(args, reading, reader, posterior.encoding)
-    columns = WideColumns(args.row_numbers, args.interval, args.prob_positive, has_gaps)
+    has_gaps, outside = find_marks(_readers(args, reading, reader, posterior), posterior)
+    report_outside(outside)
+    warnings.simplefilter("ignore", ExtrapolationWarning)  # Each batch would repeat it.
+    columns = WideColumns(
+        args.row_numbers, args.interval, args.prob_positive, has_gaps, bool(outside)
+    )
     if (empty := question.for_no_rows()).uncertainty == "none":
         reason = why_no_variance(empty)
         if args.interval or args.prob_positive:
@@ -80,20 +88,17 @@ def run(args: Namespace) -> None:
         save(explainer.model, args.save_model)
 
 
-def _finds_gaps(
-    args: Namespace, reading: PointReading, reader: FeatureReader, encoding: Encoding
-) -> bool:
-    """The output's columns must be known before its first row is written."""
-    if args.skip_missing:
-        return False
+def _readers(
+    args: Namespace, reading: PointReading, reader: FeatureReader, posterior: Posterior
+) -> Iterator[FeatureReader]:
+    """For a first pass over the rows. On a cluster, each part is read on its own."""
     if args.scheduler is None or not isinstance(reader.file, ParquetTable):
-        return reader.finds_gaps()
+        yield reader.again()
+        return
     root = Path(os.path.abspath(args.points))
     for part in parquet_parts(root):
         with suppress(ValueError):  # A worker reports it, and the other partitions are still done.
-            if reading.open(part, encoding, root, takes_gaps=True).finds_gaps():
-                return True
-    return False
+            yield reading.open(part, posterior.encoding, root, posterior.takes_gaps)
 
 
 def _check_flags(args: Namespace) -> None:
@@ -166,7 +171,9 @@ def _run_on_cluster(
     schema = output_schema(question, reader, columns)
     writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
     parts = parquet_parts(args.points)
-    fingerprint = _fingerprint(args, question) | ({"gaps": True} if columns.gaps else {})
+    fingerprint = _fingerprint(args, question) | {
+        name: True for name in ("gaps", "outside") if getattr(columns, name)
+    }
 
     def check(targets: list[Path]) -> None:
         require_not_inputs(targets, input_paths(args))

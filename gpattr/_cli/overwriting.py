@@ -38,7 +38,7 @@ def require_own_plot(args: Namespace) -> None:
 def require_own_summary(args: Namespace) -> None:
     def is_summary(path: Path) -> bool:
         names = ",".join(written_columns(path, output_format(path)))
-        return re.fullmatch(_SUMMARY_COLUMNS[args.command], names) is not None
+        return re.fullmatch(f"{_SUMMARY_COLUMNS[args.command]}(,n_outside)?", names) is not None
 
     _require_own(args, args.output, f"a table as gpattr {args.command} writes it", is_summary)
 
@@ -62,7 +62,9 @@ def require_own_predictions(args: Namespace, inputs: Iterable[str]) -> None:
             for names in _after_kept(path, output_format(path), inputs)
         )
 
-    is_own = re.compile(r"(prediction|probability|std|(mean_)?(low|high))(_.*)?", re.S).fullmatch
+    is_own = re.compile(
+        r"(prediction|probability|std|is_outside|(mean_)?(low|high))(_.*)?", re.S
+    ).fullmatch
     _require_own(args, args.output, "a table as gpattr predict writes it", is_predictions)
 
 
@@ -77,6 +79,7 @@ def _after_kept(path: Path, form: str, inputs: Iterable[str]) -> Iterator[list[s
 
 def _are_wide_columns(names: list[str]) -> bool:
     """Whether `WideColumns` gives exactly these names for some result."""
+    names = names[:-1] if names[-1:] == ["is_outside"] else names
     predictions = [name for name in names if re.fullmatch(r"prediction(_\d+)?", name)]
     if not predictions:
         return False

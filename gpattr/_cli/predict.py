@@ -11,18 +11,19 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from gpattr._adapters import to_posterior
+from gpattr._background.reach import points_for
 from gpattr._cli.console import say
-from gpattr._cli.files.features import FeatureReader
+from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.names import quoted_list
 from gpattr._cli.files.writers import output_format, require_named_columns
+from gpattr._cli.marks import first_outside, report_outside
 from gpattr._cli.overwriting import require_own_predictions
 from gpattr._cli.paths import check_outputs
 from gpattr._cli.streaming import Columns, schema_of, write_rows
 from gpattr._cli.tables import PointReading, read_options, report_reading, require_rows
 from gpattr._explain.forecast import Forecast, forecast
-from gpattr._inputs.table import Table
 from gpattr._models import FittedModel
-from gpattr._posterior import Sigmoid
+from gpattr._posterior import Posterior, Sigmoid
 from gpattr._results.labels import output_titles
 from gpattr._results.rounding import interval_cells, interval_formats
 from gpattr._results.text import text_table
@@ -44,15 +45,18 @@ def run(args: Namespace) -> None:
         (_write if args.output else _print)(args, model, reader)
 
 
-def _forecasts(args: Namespace, model: FittedModel, X: NDArray[Any]) -> list[Forecast]:
-    posterior = to_posterior(model)
-    table = Table(X, posterior.encoding, "X", posterior.takes_gaps)
-    return forecast(posterior, table, args.interval)
-
-
 def _write(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
+    posterior, outside = to_posterior(model), ""
+
     def answer(X: NDArray[Any]) -> Columns:
-        return list(_columns(model, _forecasts(args, model, X)))
+        table = points_for(posterior, X)
+        columns = list(_columns(model, posterior, forecast(posterior, table, args.interval)))
+        return [*columns, ("is_outside", table.is_outside.astype(float))]
+
+    def watch(rows: Rows) -> None:
+        nonlocal outside
+        outside = outside or first_outside(reader, rows, posterior)
+        bar.advance(int(rows.numbers[-1]) - bar.done)
 
     schema = schema_of(reader, args.row_numbers, answer(np.empty((0, model.n_features_in_))))
     with Progress(args.progress, reader.file.n_rows, "rows", at_once=True) as bar:
@@ -63,15 +67,17 @@ def _write(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
             args.output,
             output_format(args.output),
             args.row_numbers,
-            watch=lambda rows: bar.advance(int(rows.numbers[-1]) - bar.done),
+            watch=watch,
             finish=lambda: require_rows(reader, least_share=0),
         )
     report_reading(reader)
+    report_outside(outside)
     say(f"wrote {n_written:,} rows to {args.output}. Its columns are {quoted_list(schema.names)}.")
 
 
-def _columns(model: FittedModel, forecasts: list[Forecast]) -> Iterator[tuple[str, NDArray[Any]]]:
-    posterior = to_posterior(model)
+def _columns(
+    model: FittedModel, posterior: Posterior, forecasts: list[Forecast]
+) -> Iterator[tuple[str, NDArray[Any]]]:
     names = posterior.output_names or [str(k) for k in range(len(forecasts))]
     if isinstance(link := posterior.link, Sigmoid):
         chances = np.array([own.prediction for own in forecasts])
@@ -105,9 +111,12 @@ def _print(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
         raise ValueError(f"{args.points} has no rows to predict.")
     header = ["row", *(reader.file.names[j] for j in reader.keep)]
     labels = [[row.numbers[0], *map(_shown, row.kept)] for row in rows]
-    forecasts = _forecasts(args, model, np.vstack([row.matrix() for row in rows]))
+    posterior = to_posterior(model)
+    table = points_for(posterior, np.vstack([row.matrix() for row in rows]))
+    forecasts = forecast(posterior, table, args.interval)
+    report_outside(next(filter(None, (first_outside(reader, row, posterior) for row in rows)), ""))
     level, tables = f"{100 * args.interval:.4g}% interval", []
-    for title, own in zip(output_titles(to_posterior(model)), forecasts, strict=True):
+    for title, own in zip(output_titles(posterior), forecasts, strict=True):
         low, high = (None, None) if own.ends is None else own.ends
         heading = "prediction" if own.ends is None else f"prediction ({level})"
         columns = {heading: interval_cells(own.prediction, low, high)}
@@ -115,6 +124,8 @@ def _print(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
             formats = interval_formats(own.prediction, *own.noisy_ends)
             ends = zip(formats, *own.noisy_ends, strict=True)
             columns["a new measurement"] = [f"{f(low)} to {f(high)}" for f, low, high in ends]
+        if table.is_outside.any():
+            columns[""] = ["far outside the data" * bool(mark) for mark in table.is_outside]
         lines = [[*label, *cells] for label, *cells in zip(labels, *columns.values(), strict=True)]
         tables.append(f"Predicted {title}\n{text_table([*header, *columns], lines)}")
     print("\n\n".join(tables))

@@ -71,6 +71,7 @@ def measure_average(
     for table in request.tables:
         table.check()
     request.table.report_unknown_levels()
+    request.table.report_outside()
     # Rows without weight are how one picks a cohort out of a table.
     kept = np.flatnonzero(weights) if weights.any() else np.zeros(1, np.intp)
     counted = request if len(kept) == len(weights) else request.take(kept)
@@ -82,7 +83,8 @@ def measure_average(
         part.variances[...] += variances
         cohort.is_exact = False
     is_mean = bool(np.isclose(weights.sum(), 1))
-    return Average(request.labels, parts, base_value, len(weights), cohort.is_exact, is_mean)
+    labels = replace(request.labels, n_outside=int(request.table.is_outside[kept].sum()))
+    return Average(labels, parts, base_value, len(weights), cohort.is_exact, is_mean)
 
 
 def _without_gaps(request: Request, weights: Array) -> tuple[Request, Array, list[Array]]:

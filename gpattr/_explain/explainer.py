@@ -10,6 +10,7 @@ from gpattr._backends.backend import checked_threads
 from gpattr._backends.cuda.backend import CudaBackend
 from gpattr._backends.cuda.device import checked_device
 from gpattr._backends.executor import base_value_of, no_baseline
+from gpattr._background.reach import points_for
 from gpattr._background.sample import rows_for_effects
 from gpattr._explain import joint
 from gpattr._explain.average import measure_average, read_weights
@@ -38,7 +39,7 @@ from gpattr._inputs.outputs import with_output_names
 from gpattr._inputs.table import Table, with_names_of
 from gpattr._models import FittedModel
 from gpattr._posterior import Background, Posterior
-from gpattr._posterior.background import TRAINING_TABLE
+from gpattr._posterior.background import SEARCH_SPACE, TRAINING_TABLE
 from gpattr._posterior.compression import compress
 from gpattr._results.attributions import Attributions
 from gpattr._results.average import Average
@@ -70,7 +71,9 @@ class Explainer(ForOneVersion):
     ----------
     model
         A fitted gpattr, scikit-learn, GPyTorch or BoTorch model, or a list of them as an
-        equal-weight mixture. Later changes to the model do not reach the explainer.
+        equal-weight mixture. Or an optimiser's run: an Ax `Client`, a BayBE `Campaign` or
+        surrogate, a BoFire strategy or surrogate, a `BayesianOptimization`, or an Optuna `Study`.
+        Later changes to the model do not reach the explainer.
     baseline : "mean", row or mapping by name, optional
         What the points are compared with. The default is a few weighted rows that stand for the
         training table. "mean" is the training mean, which is faster but may be no real case. It
@@ -223,6 +226,7 @@ class Explainer(ForOneVersion):
     def __repr__(self) -> str:
         quantity = "" if self._quantity is None else f", explaining {self._quantity.units!r}"
         device = "" if self._device == "cpu" else f", device={self._device!r}"
+        quantity += f", of {self._model.trials.origin}" if self._model.trials else ""
         return (
             f"Explainer({self._rule.n_columns} features, rank={self.rank}, "
             f"uncertainty={self._uncertainty!r}, tol={self._tol}, backend={self._backend.name!r}, "
@@ -231,7 +235,7 @@ class Explainer(ForOneVersion):
 
     def __call__(
         self,
-        X: Any,
+        X: Any = None,
         baseline: Any = None,
         *,
         out: Any = None,
@@ -243,7 +247,8 @@ class Explainer(ForOneVersion):
         Parameters
         ----------
         X : (P, D) array or table, or one row
-            With a GPU as the device, also a CuPy array or a CUDA tensor.
+            With a GPU as the device, also a CuPy array or a CUDA tensor. For an optimiser's run,
+            the default is its completed trials, here and in every other method.
         baseline : optional
             For this call only: "mean", one baseline, or a row for each point.
         out : optional
@@ -258,11 +263,12 @@ class Explainer(ForOneVersion):
         request = self._request(X, baseline, n_threads)
         result = Attributions(request, *request.run(out, progress))
         request.table.report_unknown_levels()
+        request.table.report_outside()
         return result
 
     def interactions(
         self,
-        X: Any,
+        X: Any = None,
         pairs: Any = None,
         *,
         baseline: Any = None,
@@ -292,11 +298,12 @@ class Explainer(ForOneVersion):
         require_memory(4 * size, what, "Explain fewer points at a time, or choose pairs=.")
         entries = Attributions(request, *request.run(None, progress))
         request.table.report_unknown_levels()
+        request.table.report_outside()
         return Interactions(entries, chosen, is_matrix=pairs is None)
 
     def gradient(
         self,
-        X: Any,
+        X: Any = None,
         *,
         out: Any = None,
         progress: bool | None = None,
@@ -313,6 +320,7 @@ class Explainer(ForOneVersion):
         request = Request(posterior, rule, backend, table, *no_baseline(posterior), uncertainty)
         result = gradients_from(request, request.run(out, progress)[0])
         table.report_unknown_levels()
+        table.report_outside()
         return result
 
     def effect(
@@ -366,7 +374,7 @@ class Explainer(ForOneVersion):
 
     def average(
         self,
-        X: Any,
+        X: Any = None,
         weights: Any = None,
         *,
         baseline: Any = None,
@@ -396,7 +404,7 @@ class Explainer(ForOneVersion):
 
     def joint_covariance(
         self,
-        X: Any,
+        X: Any = None,
         baseline: Any = None,
         *,
         progress: bool | None = None,
@@ -412,7 +420,7 @@ class Explainer(ForOneVersion):
 
     def sample(
         self,
-        X: Any,
+        X: Any = None,
         n_samples: int = 1,
         *,
         baseline: Any = None,
@@ -439,7 +447,7 @@ class Explainer(ForOneVersion):
 
     def importance(
         self,
-        X: Any,
+        X: Any = None,
         *,
         n_draws: int = 100,
         random_state: Seed = 0,
@@ -485,7 +493,7 @@ class Explainer(ForOneVersion):
         inputs : mapping, or a problem of SALib's, optional
             By name or position: a tuple ``(low, high)``, a frozen `scipy.stats` distribution, a
             list of equally likely levels, a dict of levels and their weights, or one fixed value.
-            The other features vary as they do in the training rows.
+            The other features vary as they do in the training rows, or over a run's search space.
         correlation : matrix, labelled table, mapping of pairs or "none", optional
             That of a Gaussian copula between the features. By default, the features that `inputs`
             names are independent, and the others are joined where their columns plainly are.
@@ -580,7 +588,9 @@ class Explainer(ForOneVersion):
     def _population(self) -> Background | None:
         """The training rows. For a model without those, a background is better than stand-ins."""
         sample = self._model.training_sample
-        if not self._has_background or (sample and sample.stands_for == TRAINING_TABLE):
+        if not self._has_background or (
+            sample and sample.stands_for in (TRAINING_TABLE, SEARCH_SPACE)
+        ):
             return sample
         given = cast(SharedBaseline, self._read_baseline(None)[0])
         rows = Background.of(given.encoded, "background")
@@ -592,7 +602,10 @@ class Explainer(ForOneVersion):
         return baseline, base_value_of(baseline, self._posterior)
 
     def _table(self, X: Any) -> Table:
-        return Table(self._backend.adopt(X), self._model.encoding, "X", self._model.takes_gaps)
+        if X is None and self._model.trials is None:
+            raise ValueError("Pass X, the rows to explain. Only an optimiser's run brings its own.")
+        X = self._model.trials.X if X is None and self._model.trials else X
+        return points_for(self._model, self._backend.adopt(X))
 
     def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:
         table = self._table(X)
@@ -605,7 +618,10 @@ class Explainer(ForOneVersion):
 
 def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attributions:
     """The result for X, from arrays that copies of the explainer have computed."""
-    return Attributions(explainer._request(X), arrays, arrays.pop("base_value"))  # noqa: SLF001
+    request = explainer._request(X)  # noqa: SLF001
+    request.table.check()
+    request.table.report_outside()
+    return Attributions(request, arrays, arrays.pop("base_value"))
 
 
 def sensitivity_within(
@@ -620,7 +636,7 @@ def sensitivity_within(
 
 def explain(
     model: Any,
-    X: Any,
+    X: Any = None,
     baseline: Any = None,
     *,
     out: Any = None,

@@ -9,8 +9,8 @@ from gpattr._backends.prediction import predict_quantity, predictor
 from gpattr._explain.observations import noise_at, noise_of, prediction_of_y
 from gpattr._inputs.distributions.joint import SobolSequence
 from gpattr._inputs.table import Table
-from gpattr._posterior import Bounds, Logarithm, Moments, Posterior, Sigmoid, mixture_moments
-from gpattr._posterior.quantities import Clipped, Probability, Response
+from gpattr._posterior import Logarithm, Moments, Posterior, Sigmoid, mixture_moments
+from gpattr._posterior.quantities import Probability, Response, own_prediction
 from gpattr._results.distribution import interval_end
 from gpattr._support.memory import blocks
 from gpattr._support.types import Array
@@ -37,8 +37,8 @@ def predictions(posterior: Posterior, table: Table) -> Array:
     link = posterior.link
     if isinstance(link, Sigmoid):
         return predict_quantity(posterior, table, Probability(link))
-    if isinstance(link, Bounds):
-        return predict_quantity(posterior, table, Clipped.of_model(posterior))
+    if quantity := own_prediction(posterior):
+        return predict_quantity(posterior, table, quantity)
     members = list(map(posterior.members_of, range(len(posterior.outputs))))
     if isinstance(link, Logarithm) and (response := Response(link, members)).needs_variance:
         return predict_quantity(posterior, table, response)
@@ -63,9 +63,9 @@ def forecast(posterior: Posterior, table: Table, level: float = 0.95) -> list[Fo
         _with_intervals(posterior, k, prediction, latent, tail)
         for k, (prediction, latent) in enumerate(zip(predicted, latents, strict=True))
     ]
-    if isinstance(link, Bounds):
+    if quantity := own_prediction(posterior):
         stds = np.empty((len(table), len(found)))
-        predict_quantity(posterior, table, Clipped.of_model(posterior), stds)
+        predict_quantity(posterior, table, quantity, stds)
         found = [replace(own, std=std) for own, std in zip(found, stds.T, strict=True)]
     return found
 

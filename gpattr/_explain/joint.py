@@ -72,6 +72,7 @@ def _start(executor: Executor, n_samples: int, progress: bool | None) -> tuple[_
         'Use fewer points, or uncertainty="covariance" for each point on its own.',
     )
     executor.table.report_unknown_levels()
+    executor.table.report_outside()
     batch = executor.batch()
     executor.backend.warn_if_pairs_are_slow(executor.rule, components, batch)
     points = _Points(batch, Filled.of(executor.posterior, batch), few)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpattr._backends.executor import no_baseline
 from gpattr._explain.observations import prediction_of_y
-from gpattr._posterior import Component, Link, Logarithm, Moments, Posterior
+from gpattr._posterior import Component, Link, Logarithm, Moments, Posterior, Transformed
 from gpattr._results.check import Check, HeldOut, Predictive
 from gpattr._results.labels import Labels
 from gpattr._rules import Value
@@ -29,7 +29,11 @@ def leave_one_out(posterior: Posterior, output: int, rows: Indices) -> Check | N
     """For these centres, or None if the model cannot tell. The hyperparameters stay as they are."""
     mixture, link = posterior.outputs[output], posterior.link_of(output)
     first, moments = mixture.components[0], []
-    if type(link) not in (Link, Logarithm) or len(rows) < 3 or (y := held_targets(first)) is None:
+    if (
+        type(link) not in (Link, Logarithm, Transformed)
+        or len(rows) < 3
+        or (y := held_targets(first)) is None
+    ):
         return None
     for component in mixture.components:
         own, factor = held_targets(component), component.factor

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpattr._backends.prediction import predict_quantity, predictor
 from gpattr._inputs.table import Table
-from gpattr._posterior import Bounds, Component, Moments, Noise, Posterior
+from gpattr._posterior import Component, Moments, Noise, Posterior
 from gpattr._posterior.observation import shares_by_member
-from gpattr._posterior.quantities import Clipped
+from gpattr._posterior.quantities import own_prediction
 from gpattr._results.check import Predictive
 from gpattr._results.labels import Labels
 from gpattr._support.memory import require_memory
@@ -51,20 +51,17 @@ def predict_rows(
         n_threads = executor.backend.n_workers(executor.rule, posterior.components)
     executor.backend = executor.backend.with_threads(n_threads)
     predictions, predictives = [], []
-    if isinstance(posterior.link, Bounds):
-        bounded = predict_quantity(posterior, table, Clipped.of_model(posterior))
+    if quantity := own_prediction(posterior):
+        of_its_own = predict_quantity(posterior, table, quantity)
     for k, found in enumerate(executor.all_unmixed(executor.uncertainty, progress)):
         mixture, means, variances = posterior.outputs[k], found.mean[..., 0], None
         if not why:
             pairs = zip(mixture.components, means, strict=True)
             own = [noise_at(component, noises[component], F, extra) for component, F in pairs]
             variances = found.variances[..., 0] + (own if given is None else given[:, k])
-        if isinstance(link := posterior.link_of(k), Bounds):
-            predictions.append(bounded[:, k])
-        else:
-            predictions.append(prediction_of_y(posterior, k, means))
+        predictions.append(of_its_own[:, k] if quantity else prediction_of_y(posterior, k, means))
         moments = Moments(means, variances)
-        predictives.append(Predictive(rows, mixture.shares, moments, link))
+        predictives.append(Predictive(rows, mixture.shares, moments, posterior.link_of(k)))
 
     is_average = given is None and any(noise and noise.is_average for noise in noises.values())
     notes = [_AVERAGE_NOISE if is_average and not why else ""] * len(predictives)

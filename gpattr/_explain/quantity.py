@@ -13,7 +13,6 @@ from gpattr._adapters import is_acquisition, to_quantity
 from gpattr._backends import Backend
 from gpattr._explain.drawn_quantity import N_DRAWS, DrawnQuantity, ModelDraws
 from gpattr._posterior import (
-    Bounds,
     Component,
     DerivedMean,
     Encoding,
@@ -27,7 +26,7 @@ from gpattr._posterior import (
 from gpattr._posterior.dual import Dual
 from gpattr._posterior.marginals import Bases, evaluate
 from gpattr._posterior.observation import Observation, UnknownLink
-from gpattr._posterior.quantities import Clipped, Probability, Quantity, Response, Std
+from gpattr._posterior.quantities import Probability, Quantity, Response, Std, own_prediction
 from gpattr._rules import Batch, Gradient, Value
 from gpattr._support.errors import Argument, Message, UnsupportedModelError
 from gpattr._support.memory import blocks
@@ -53,8 +52,8 @@ def read_quantity(quantity: Any, posterior: Posterior) -> Quantity | None:
             f"quantity must be one of {QUANTITIES}, or an analytic BoTorch acquisition function "
             f"such as LogExpectedImprovement(model, best_f); got {quantity!r}."
         )
-    elif quantity in ("mean", "response") and isinstance(posterior.link, Bounds):
-        found, name = Clipped.of_model(posterior), "A bounded target"
+    elif quantity in ("mean", "response") and (own := own_prediction(posterior)):
+        found, name = own, "A bounded or transformed target"
     elif quantity in ("mean", "latent"):
         return None
     else:

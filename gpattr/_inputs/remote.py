@@ -33,8 +33,11 @@ class RemoteMatrix(ABC):
     def copy(self) -> "RemoteMatrix": ...
 
     @abstractmethod
-    def digest(self, rows: slice) -> np.ndarray | None:
-        """A few bytes that change with these rows' values, or None if one is not finite."""
+    def digest(self, rows: slice, reach: np.ndarray | None) -> np.ndarray | None:
+        """A few bytes that change with these rows' values.
+
+        It is None if one is not finite, or is beyond its column's `reach` (2, D).
+        """
 
     def __len__(self) -> int:
         return self.shape[0]

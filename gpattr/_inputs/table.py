@@ -20,6 +20,7 @@ from gpattr._inputs.levels import UNKNOWN, Counted, Levels, UnknownLevels
 from gpattr._inputs.reading import Column, cells_of, holds_numbers, open_table, require_matrix
 from gpattr._inputs.remote import RemoteMatrix
 from gpattr._posterior import Encoding, Feature
+from gpattr._support.errors import ExtrapolationWarning, warn
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array
 from gpattr._support.workers import ALONE, Workers
@@ -45,13 +46,22 @@ class Table:
     #: Whether `keep` has copied or checksummed the rows, and whether an edit has been found.
     _kept = _edited = False
     #: Whether `encode` has met such a value.
-    has_gaps = False
+    has_gaps = _may_be_outside = False
+    _is_outside: np.ndarray | None = None
 
     def __init__(
-        self, X: Any, encoding: Encoding, name: str = "X", takes_gaps: bool = False
+        self,
+        X: Any,
+        encoding: Encoding,
+        name: str = "X",
+        takes_gaps: bool = False,
+        reach: Array | None = None,
     ) -> None:
-        """With `takes_gaps`, a missing value that has no encoded column becomes NaN."""
-        self.encoding, self.name, self.takes_gaps = encoding, name, takes_gaps
+        """With `takes_gaps`, a missing value that has no encoded column becomes NaN.
+
+        A row with an encoded value beyond `reach` (2, E) lies far outside the model's data.
+        """
+        self.encoding, self.name, self.takes_gaps, self._reach = encoding, name, takes_gaps, reach
         self._matrix, columns, self.index = open_table(X, name)
         #: The features' names: the model's or, where it has none, the table's.
         self.names = encoding.names
@@ -93,7 +103,7 @@ class Table:
         table = Table(values, unread, self.name)
         # A part of a MultiIndex still lists the labels of the whole.
         table.index = getattr(self.index, "remove_unused_levels", lambda: self.index)()
-        table._kept, table._edited = True, is_edited
+        table._kept, table._edited, table._is_outside = True, is_edited, self._is_outside
         return table
 
     def _match(self, columns: dict[Any, Column]) -> None:
@@ -197,6 +207,7 @@ class Table:
         part._matrix = None if self._matrix is None else self._matrix[rows]
         part._columns = {position: column[rows] for position, column in self._columns.items()}
         part.index = None if self.index is None else self.index[rows]
+        part._is_outside = None if self._is_outside is None else self._is_outside[rows]
         if self._checksums is not None and not part._edited:
             part._kept = False
             part.keep()
@@ -220,7 +231,8 @@ class Table:
 
     def _scan(self, rows: slice) -> np.ndarray:
         """The bytes to checksum for these rows. A bad value among them raises its error."""
-        digest = self.remote.digest(rows) if self.remote and self.encoding.is_plain else None
+        remote = self.remote if self.encoding.is_plain else None
+        digest = remote.digest(rows, self._reach) if remote else None
         return self.encode(rows) if digest is None else digest
 
     def encode(self, rows: slice = slice(None)) -> Array:
@@ -228,7 +240,11 @@ class Table:
         matrix = self._matrix
         if self.encoding.is_plain and matrix is not None and matrix.dtype.kind in "biuf":
             encoded = np.require(matrix[rows], np.float64, ["C", "A"])
+            reach = self._reach
+            if reach is not None and ((reach[0] <= encoded) & (encoded <= reach[1])).all():
+                return encoded
             if np.isfinite(encoded).all():
+                self._may_be_outside = reach is not None
                 return encoded
         row_numbers = range(self._length)[rows]
         encoded = np.zeros((len(row_numbers), self.encoding.width))
@@ -246,7 +262,38 @@ class Table:
                 row = row_numbers[bad.position]
                 raise self._error(bad.found, position, row, bad.remedy, bad.kind) from None
         self.has_gaps |= self.takes_gaps and bool(np.isnan(encoded).any())
+        if self._beyond_reach(encoded).any():
+            self._may_be_outside = True
         return encoded
+
+    def _beyond_reach(self, encoded: Array) -> np.ndarray:
+        if self._reach is None:
+            return np.zeros(encoded.shape, bool)
+        beyond = (encoded < self._reach[0]) | (encoded > self._reach[1])
+        for feature, span in zip(self.encoding.features, self.encoding.spans, strict=True):
+            if feature.accepts_gaps and feature.width:  # The 0 in a gap is no value.
+                beyond[:, span] &= encoded[:, [span.stop - 1]] == 0
+        return beyond
+
+    @property
+    def is_outside(self) -> np.ndarray:
+        """For each row, whether it lies beyond the reach. Every row must have been encoded."""
+        if self._is_outside is None and self._may_be_outside:
+            each = (self._beyond_reach(self.encode(rows)).any(axis=1) for rows in self._blocks())
+            self._is_outside = np.concatenate([np.zeros(0, bool), *each])
+        return np.zeros(len(self), bool) if self._is_outside is None else self._is_outside
+
+    def first_outside(self) -> tuple[int, str] | None:
+        """A row, and the name of a feature that puts it there."""
+        if not (self._may_be_outside and self.is_outside.any()):
+            return None
+        row = int(self.is_outside.argmax())
+        column = self._beyond_reach(self.encode(slice(row, row + 1))).argmax()
+        return row, self.names[self.encoding.owners[column]]
+
+    def report_outside(self) -> None:
+        if first := self.first_outside():
+            warn_of_outside(int(self.is_outside.sum()), f"row {first[0]} of {self.name}", first[1])
 
     @cached_property
     def _levels(self) -> dict[int, Levels]:
@@ -345,10 +392,19 @@ class Table:
         return kind(f"{self.name} has {found} in column {column} (row {row}). {remedy}")
 
 
+def warn_of_outside(n_rows: int, first: str, feature: str) -> None:
+    warn(
+        f"{n_rows:,} row(s) lie far outside everything that the model was trained on, so their "
+        f"answers are guesses, whatever their error bars say. The first is {first}, in "
+        f"{feature!r}. Check that the rows have the units and scaling of the training rows.",
+        ExtrapolationWarning,
+    )
+
+
 def with_names_of(X: Any, encoding: Encoding) -> Encoding:
     """Name the features of an encoding that has no names after the columns of X."""
     is_array = isinstance(X, list) or hasattr(X, "__dlpack_device__")
-    if encoding.named or is_array or not (table := Table(X, encoding)).own_names:
+    if encoding.named or is_array or X is None or not (table := Table(X, encoding)).own_names:
         return encoding
     pairs = zip(encoding.features, table.names, strict=True)
     return Encoding(tuple(dataclasses.replace(f, name=name) for f, name in pairs), named=True)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpattr._backends.prediction import covariance, predict, predict_quantity
+from gpattr._background.reach import points_for
 from gpattr._inputs.table import Table, WidthError
-from gpattr._posterior import Bounds, Posterior
-from gpattr._posterior.quantities import Clipped
+from gpattr._posterior import Posterior
+from gpattr._posterior.quantities import own_prediction
 from gpattr._support.errors import NotFittedError, UncertaintyUnavailableError
 from gpattr._support.memory import require_memory
 from gpattr._support.types import Array
@@ -71,18 +72,17 @@ class FittedModel:
         lacking = [part.why_no_factor for part in posterior.components if part.factor is None]
         if (return_std or return_cov) and lacking:
             raise UncertaintyUnavailableError(f"There is no variance: {lacking[0]}.")
-        is_bounded = isinstance(posterior.link, Bounds)
-        if return_cov and is_bounded:
-            raise UncertaintyUnavailableError("A bounded target has a std, but no covariance.")
+        if (own := own_prediction(posterior)) and return_cov:
+            why = "A bounded or transformed target has a std, but no covariance."
+            raise UncertaintyUnavailableError(why)
         table = self._table_of(X, 2 if return_std else 1)
         mean = np.empty((len(table), len(posterior.outputs)))
         std = np.empty_like(mean) if return_std else mean
-        if is_bounded:
-            mean = predict_quantity(
-                posterior, table, Clipped.of_model(posterior), std if return_std else None
-            )
+        if own:
+            mean = predict_quantity(posterior, table, own, std if return_std else None)
         else:
             predict(posterior, table, mean, std if return_std else None)
+        table.report_outside()
 
         def shaped(values: Array) -> Array:
             return values if posterior.multi_output else values[..., 0]
@@ -94,7 +94,7 @@ class FittedModel:
     def _table_of(self, X: Any, values_per_output: int) -> Table:
         posterior = self._fitted()
         try:
-            table = Table(X, posterior.encoding, "X", posterior.takes_gaps)
+            table = points_for(posterior, X)
         except WidthError as error:
             # scikit-learn's estimator checks look for these words.
             usual = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"

@@ -70,7 +70,9 @@ class GaussianProcessClassifier(KernelEstimator):
         if isinstance(X, np.ndarray) and X.ndim == 1 < self.n_features_in_ and not X.dtype.names:
             # scikit-learn's estimator checks look for these words.
             raise ValueError("X must be a table. Reshape your data with X[None] for one row.")
-        return predict_classes(posterior, self._table_of(X, 2))
+        found = predict_classes(posterior, table := self._table_of(X, 2))
+        table.report_outside()
+        return found
 
     def predict(self, X: Any) -> Any:  # type: ignore[override]
         """(P,): the most probable class of each row."""

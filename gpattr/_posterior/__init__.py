@@ -17,6 +17,7 @@ from gpattr._posterior.observation import (
     Noise,
     Observation,
     Sigmoid,
+    Transformed,
 )
-from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior
+from gpattr._posterior.posterior import Component, Factor, Mixture, Posterior, Trials
 from gpattr._posterior.warps import Warp

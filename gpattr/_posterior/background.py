@@ -8,7 +8,7 @@ import numpy as np
 from gpattr._posterior.c_order import COrdered
 from gpattr._support.types import Array
 
-TRAINING_TABLE = "training table"
+TRAINING_TABLE, SEARCH_SPACE = "training table", "search space"
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,6 +70,26 @@ class Bounds(Link):
 
 
 @dataclass(frozen=True)
+class Transformed(Link):
+    """An optimiser fitted F to a transform of y, and predicts y itself.
+
+    For "log", F = log(y), and it predicts the mean of y. For "bilog", F - centre is
+    sign(y - centre) · log(1 + |y - centre|), and it predicts the y that belongs to F's mean.
+    """
+
+    kind: str = "bilog"
+    centre: float = 0.0
+
+    @property
+    def units(self) -> str:
+        return "transformed y"
+
+    def undo(self, F: Array) -> Array:
+        gap = F - self.centre
+        return np.exp(F) if self.kind == "log" else self.centre + np.sign(gap) * np.expm1(abs(gap))
+
+
+@dataclass(frozen=True)
 class Sigmoid(Link):
     """A class's probability given F is Σ weights · Φ(rates · F). The default is the probit."""
 
@@ -154,6 +174,8 @@ def common_link(links: Iterable[Link]) -> Link:
         return distinct[0]
     if all(type(link) in (Link, Bounds) for link in distinct):
         return Bounds()  # Each output has its own.
+    if all(type(link) in (Link, Transformed) for link in distinct):
+        return Transformed()
     return UnknownLink(
         " or ".join(dict.fromkeys(link.units for link in distinct)),
         may_be_identity=all(link.may_be_identity for link in distinct),

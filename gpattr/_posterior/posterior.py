@@ -173,6 +173,19 @@ class Mixture(COrdered):
 
 
 @dataclass(frozen=True, eq=False)
+class Trials:
+    """An optimiser's completed trials, in its own names and units."""
+
+    #: pandas tables of the parameters and of the metrics.
+    X: Any
+    y: Any
+    #: What the model is, such as "the model of an Ax Client".
+    origin: str
+    #: Whether gpattr fitted it, which every result then says.
+    is_stand_in: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Posterior(COrdered):
     """A fitted model. Nothing after this point asks where it came from."""
 
@@ -194,6 +207,8 @@ class Posterior(COrdered):
     sample: Background | DeferredBackground | None = None
     #: Whether a row may lack values, which are then drawn from what the sample makes likely.
     takes_gaps: bool = False
+    #: For the model of an optimiser's run.
+    trials: Trials | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle gets the rows that were chosen, and not those they were chosen from.

@@ -8,10 +8,19 @@ from operator import add
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr, ndtr
+from scipy.special import erfcx, log_ndtr, ndtr, ndtri
 
 from gpattr._posterior.dual import Dual
-from gpattr._posterior.observation import Logarithm, Member, Sigmoid, bounds_of, shares_by_member
+from gpattr._posterior.observation import (
+    Bounds,
+    Link,
+    Logarithm,
+    Member,
+    Sigmoid,
+    Transformed,
+    bounds_of,
+    shares_by_member,
+)
 from gpattr._posterior.posterior import Posterior
 from gpattr._support.types import Array
 
@@ -125,20 +134,62 @@ class Response(Quantity):
         return reduce(add, parts) + self.logarithm.floor
 
 
-@dataclass(frozen=True)
-class Clipped(Quantity):
-    """The mean of F once it is held between each output's bounds."""
+class OwnPrediction(Quantity):
+    """y, for a model whose prediction is not F's mean. It is what such a model is asked for."""
 
-    bounds: Sequence[tuple[float, float]]
     units = "y"
-
-    @classmethod
-    def of_model(cls, posterior: Posterior) -> "Clipped":
-        return cls([bounds_of(posterior.link_of(k)) for k in range(len(posterior.outputs))])
 
     @property
     def of_one_function(self) -> Quantity:
         return self
+
+    @abstractmethod
+    def variance(self, marginals: dict[int, Marginals], output: int) -> Array: ...
+
+
+def own_prediction(posterior: Posterior) -> OwnPrediction | None:
+    """None if the model predicts F's mean."""
+    if not isinstance(posterior.link, (Bounds, Transformed)):
+        return None
+    links = [posterior.link_of(k) for k in range(len(posterior.outputs))]
+    is_bounded = isinstance(posterior.link, Bounds)
+    return Clipped(list(map(bounds_of, links))) if is_bounded else Untransformed(links)
+
+
+@dataclass(frozen=True)
+class Untransformed(OwnPrediction):
+    """Each output's link is the identity or `Transformed`."""
+
+    links: Sequence[Link]
+
+    def is_plain(self, output: int) -> bool:
+        return not isinstance(self.links[output], Transformed)
+
+    def of(self, marginals: dict[int, Marginals], output: int) -> Dual:
+        (shares, mean, variance), link = marginals[output], self.links[output]
+        if not isinstance(link, Transformed):
+            return mean.average(shares)
+        if link.kind == "log":
+            return (mean + variance * 0.5).exp().average(shares)
+        F = mean.average(shares)
+        return F.through(link.undo(F.value), np.exp(np.abs(F.value - link.centre)))
+
+    def variance(self, marginals: dict[int, Marginals], output: int) -> Array:
+        (shares, mean, variance), link = marginals[output], self.links[output]
+        if isinstance(link, Transformed) and link.kind == "log":
+            squares = shares @ np.exp(2 * mean.value + 2 * variance.value)
+            return np.maximum(squares - self.of(marginals, output).value ** 2, 0)
+        # As Ax reports it: that of a normal distribution whose 95% interval is as wide.
+        F, z = shares @ mean.value, ndtri(0.975)
+        half = z * np.sqrt(shares @ (variance.value + (mean.value - F) ** 2))
+        return ((link.undo(F + half) - link.undo(F - half)) / (2 * z)) ** 2
+
+
+@dataclass(frozen=True)
+class Clipped(OwnPrediction):
+    """The mean of F once it is held between each output's bounds."""
+
+    bounds: Sequence[tuple[float, float]]
 
     def limits(self, output: int) -> tuple[float, float]:
         return self.bounds[output]

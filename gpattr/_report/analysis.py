@@ -9,7 +9,8 @@ import numpy as np
 
 from gpattr._background.sample import rows_for_effects
 from gpattr._explain.explainer import Explainer, sensitivity_within
-from gpattr._posterior import Bounds, Logarithm, MixingMap, Posterior, Sigmoid
+from gpattr._posterior import Logarithm, MixingMap, Posterior, Sigmoid
+from gpattr._posterior.quantities import own_prediction
 from gpattr._report.controls import Control
 from gpattr._results.attributions import Attributions
 from gpattr._results.effect import Effect
@@ -53,7 +54,8 @@ class Analysis:
         self, posterior: Posterior, controls: list[Control], n_threads: int | None
     ) -> None:
         self._posterior, self._controls = posterior, controls
-        quantity = "response" if isinstance(posterior.link, (Logarithm, Bounds)) else "mean"
+        is_undone = isinstance(posterior.link, Logarithm) or own_prediction(posterior)
+        quantity = "response" if is_undone else "mean"
         quantity = "probability" if isinstance(posterior.link, Sigmoid) else quantity
         self._sizes = _PLAIN if quantity == "mean" else _COSTLY
         options: dict[str, Any] = {"quantity": quantity, "n_threads": n_threads}

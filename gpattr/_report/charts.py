@@ -42,6 +42,7 @@ class Estimate(NamedTuple):
 class Axis:
     low: float
     high: float
+    is_log: bool = False
 
     @classmethod
     def over(cls, values: Iterable[Any], margin: float = 0.0) -> "Axis":
@@ -53,11 +54,27 @@ class Axis:
         return cls(float(low - spare), float(high + spare))
 
     def place(self, values: Any) -> Any:
-        return np.round(100 * (np.asarray(values) - self.low) / (self.high - self.low), 2)
+        x, low, high = np.asarray(values), self.low, self.high
+        if self.is_log:
+            x, low, high = np.log(np.maximum(x, 1e-300)), np.log(low), np.log(high)
+        return np.round(100 * (x - low) / (high - low), 2)
+
+    def value(self, places: Array) -> Array:
+        if self.is_log:
+            return self.low * (self.high / self.low) ** (places / 100)
+        return self.low + (self.high - self.low) * places / 100
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
         """Two to five round values, and fewer if they are long."""
+        if self.is_log:
+            first, last = np.log10(self.low) - 1e-9, np.log10(self.high) + 1e-9
+            powers = 10.0 ** np.arange(np.ceil(first), last, np.ceil((last - first) / 3.5))
+            texts = [
+                f"{power:g}" if 1e-4 < power < 1e5 else _with_exponents(np.r_[power])[0]
+                for power in powers
+            ]
+            return list(zip(self.place(powers).tolist(), texts, strict=True))
         span = self.high - self.low
         power = 10.0 ** math.floor(math.log10(span / 10))
         found: list[tuple[float, str]] = []

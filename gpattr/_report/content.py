@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gpattr._background.reach import points_for
 from gpattr._explain.forecast import forecast
-from gpattr._inputs.table import Table
 from gpattr._models.description import describe_kernel, describe_table
 from gpattr._models.kernel_estimator import KernelEstimator
 from gpattr._posterior import Logarithm
@@ -23,6 +23,7 @@ from gpattr._report.testing import Test, test_of
 from gpattr._results.text import count, printable, value_text
 from gpattr._support.errors import silenced
 from gpattr._support.progress import Progress
+from gpattr._support.types import Array
 from gpattr._support.version import VERSION
 
 N_STEPS = 5
@@ -33,11 +34,12 @@ def content_of(subject: Subject, shows_rows: bool, n_threads: int | None, bar: P
     analysis = Analysis(subject.posterior, controls, n_threads)
     test = test_of(subject, n_threads)
     bar.advance()
-    outputs, dependent = _outputs(subject, controls, analysis, shows_rows, bar)
     model, why_fixed = _live_model(subject, shows_rows)
     listing = Listing.of(subject, with_centres=model is not None) if shows_rows else None
     rows = _rows(subject, controls, analysis, listing) if listing and listing.labels else None
     bar.advance()
+    seen = list((rows["settings"] if rows else np.empty((0, len(controls)))).T)
+    outputs, dependent = _outputs(subject, controls, analysis, seen, bar)
 
     central = most_central(controls, rows["settings"]) if rows else None
     start = (
@@ -71,7 +73,7 @@ def content_of(subject: Subject, shows_rows: bool, n_threads: int | None, bar: P
         "why_fixed": why_fixed,
         "rows": rows,
         "central": central,
-        "shows_rows": shows_rows,
+        "is_run": subject.posterior.trials is not None,
         "script": script,
         "has_intervals": profiler.forecasts[0].ends is not None,
         "method": _method(subject) | analysis.description(),
@@ -79,7 +81,7 @@ def content_of(subject: Subject, shows_rows: bool, n_threads: int | None, bar: P
 
 
 def _outputs(
-    subject: Subject, controls: list[Control], analysis: Analysis, shows_rows: bool, bar: Progress
+    subject: Subject, controls: list[Control], analysis: Analysis, seen: list[Array], bar: Progress
 ) -> tuple[list[Section], list[str]]:
     """With the sets of inputs that vary together."""
     shares, independent = analysis.shares()
@@ -87,7 +89,7 @@ def _outputs(
     effects, outputs = list(map(analysis.effect, controls)), []
     for k, title in enumerate(subject.titles):
         own, unit = shares.output(k), subject.unit_of(k)
-        sections = OutputSections(title, unit, controls, shows_rows)
+        sections = OutputSections(title, unit, controls, seen)
         ranking = sections.shares(own)
         curves = [(grid, Estimate.of(effect.output(k))) for grid, effect in effects]
         charts = list(sections.effects(curves, ranking["order"]))
@@ -119,6 +121,11 @@ def _verdicts(subject: Subject, test: Test) -> list[Verdict]:
         for k, title in enumerate(subject.titles)
         if _is_flat(subject, k)
     ]
+    if (trials := subject.posterior.trials) and trials.is_stand_in:
+        found.append(Verdict(f"The optimiser has no model to read, so this is {trials.origin}."))
+    if n_outside := subject.n_outside:
+        far = f"Of the rows given, {n_outside:,} lie far outside all that the model was trained on"
+        found.append(Verdict(f"{far}, so their predictions are guesses. Check their units.", True))
     for k, check in enumerate(test.checks):
         found += sentences.trust_in(check, subject.targets[k], subject.unit_of(k))
     if not test.checks:
@@ -143,7 +150,7 @@ def _rows(
     posterior, positions = subject.posterior, [control.position for control in controls]
     settings = np.column_stack([c.settings_of(listing.values[:, c.position]) for c in controls])
     with silenced():
-        table = Table(listing.values, posterior.encoding, "X", posterior.takes_gaps)
+        table = points_for(posterior, listing.values)
         predicted = list(map(estimate_of, forecast(posterior, table)))
     explained, attributions = analysis.waterfalls(listing.values)
     cells = [
@@ -160,14 +167,16 @@ def _rows(
     ]
     observed = [["" if y != y else value_text(y, 10) for y in row] for row in listing.observed]
     each = zip(cells, observed, *(own.texts for own in predicted), strict=True)
-    lines = zip(listing.labels, ([*a, *b, *rest] for a, b, *rest in each), strict=True)
+    marked = zip(listing.labels, table.is_outside, strict=True)
+    labels = [f"{label} (far outside the data)" if is_far else label for label, is_far in marked]
+    lines = zip(labels, ([*a, *b, *rest] for a, b, *rest in each), strict=True)
     # An exact GP holds all that it has seen, so other rows of X say nothing of where its data are.
     is_exact = all(part.observation.row_noise is not None for part in posterior.components)
     known = listing.is_held | (not is_exact)
     return {
         "settings": settings,
         "lines": list(lines),
-        "labels": listing.labels,
+        "labels": labels,
         "explained": explained,
         "n_given": len(subject.values),
         "n_listed": len(listing.positions),
@@ -206,7 +215,10 @@ def _model_lines(subject: Subject) -> Iterator[str]:
     fitted, posterior = subject.fitted, subject.posterior
     library, size = type(fitted).__module__.partition(".")[0], posterior.components[0].basis.centres
     built = f", and is built on {count(len(size), 'row')}" if len(size) else ""
-    yield f"The model is a {type(fitted).__name__} from {library}{built}."
+    name = (
+        posterior.trials.origin if posterior.trials else f"a {type(fitted).__name__} from {library}"
+    )
+    yield f"The model is {name}{built}."
     if isinstance(posterior.link, Logarithm):
         yield "It was fitted to the logarithm of the target."
     is_own = isinstance(fitted, KernelEstimator)

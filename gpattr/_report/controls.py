@@ -14,11 +14,13 @@ from gpattr._inputs.levels import Levels
 from gpattr._inputs.ranges import known_range
 from gpattr._inputs.table import Table
 from gpattr._posterior import Background, Feature, Posterior
+from gpattr._report.charts import Axis
 from gpattr._report.subject import Subject
 from gpattr._results.text import distinct_texts, printable
 from gpattr._support.checks import is_missing
 from gpattr._support.types import Array
 
+_WIDE_RATIO = 20
 #: The search for the best settings: its random points, the starts that it climbs from, and rounds.
 _CANDIDATES, _STARTS, _ROUNDS = 1024, 6, 8
 
@@ -36,6 +38,8 @@ class Control:
     low: float
     high: float
     is_whole: bool
+    #: Whether the model reads its logarithm and it spans a wide range, so that its axis does too.
+    is_log: bool
     #: The settings of the training rows that have it, and their weights.
     settings: Array
     weights: Array
@@ -54,10 +58,12 @@ class Control:
             tidied = _tidy(np.r_[ends, values_of(feature, encoded)], feature)
             (low, high), settings = tidied[:2].tolist(), tidied[2:]
         is_whole = not np.nansum(np.r_[settings, low, high] % 1)
+        steps = [kind for kind, _ in feature.all_warps[0].steps]
+        is_log = steps[:1] == ["log"] and high > _WIDE_RATIO * low > 0
         is_present, labels = ~np.isnan(settings), distinct_texts(levels, shortens=False)
         name, unit = printable(feature.name), printable(subject.origin.units.get(feature.name, ""))
         known = settings[is_present], sample.weights[is_present]
-        return cls(position, name, unit, levels, labels, low, high, is_whole, *known)
+        return cls(position, name, unit, levels, labels, low, high, is_whole, is_log, *known)
 
     @property
     def decimals(self) -> int:
@@ -65,10 +71,17 @@ class Control:
         decimals = 2 - math.floor(math.log10(self.high - self.low or 1))
         return min(decimals, 0) if self.is_whole else decimals
 
+    @property
+    def axis(self) -> Axis:
+        ends = Axis.over([[self.low, self.high]])
+        return Axis(ends.low, ends.high, self.is_log)
+
     def grid(self, posterior: Posterior, size: int) -> Array:
         """Every level, or numbers across the range that follow a skewed feature's quantiles."""
         if self.levels:
             return np.arange(float(len(self.levels)))
+        if self.is_log:
+            return np.geomspace(self.low, self.high, size)
         rows = own_baseline(_sample(posterior).thinned(1), posterior.encoding)
         column = Column(posterior, self.position, self.name, rows)
         return column.read_grid(None, size).values()[:, 0].clip(self.low, self.high)
@@ -86,10 +99,14 @@ class Control:
         return np.sort(np.argsort(-shares, kind="stable")[:count]).astype(float)
 
     def rounded(self, settings: Array) -> Array:
-        is_end = (settings <= self.low) | (settings >= self.high)
-        return np.where(is_end, settings, np.round(settings, self.decimals)).clip(
-            self.low, self.high
-        )
+        """On a logarithmic axis, to three digits."""
+        settings = settings.clip(self.low, self.high)
+        rounded = np.round(settings, self.decimals)
+        if self.is_log:
+            rounded = np.vectorize(lambda value: float(f"{value:.3g}"), [float])(settings)
+            rounded = rounded.round() if self.is_whole else rounded
+        is_end = (settings == self.low) | (settings == self.high)
+        return np.where(is_end, settings, rounded).clip(self.low, self.high)
 
     def cells(self, settings: Array) -> np.ndarray:
         """As the model takes them."""
@@ -136,9 +153,12 @@ def most_central(controls: list[Control], rows: Array) -> int | None:
     """The whole row, within the ranges, that is nearest to the typical settings."""
     low, high = np.array([[c.low, c.high] for c in controls]).T
     is_usable = ((low <= rows) & (rows <= high)).all(axis=1)
-    gaps = np.abs(rows - typical_settings(controls))
-    gaps = np.where(
-        [bool(c.levels) for c in controls], gaps > 0, gaps / np.maximum(high - low, 1e-300)
+    each = zip(controls, rows.T, typical_settings(controls), strict=True)
+    gaps = np.column_stack(
+        [
+            100 * (x != at) if c.levels else abs(c.axis.place(x) - c.axis.place(at))
+            for c, x, at in each
+        ]
     )
     return int(np.where(is_usable, gaps.sum(axis=1), np.inf).argmin()) if is_usable.any() else None
 
@@ -150,7 +170,7 @@ def best_settings(posterior: Posterior, controls: list[Control]) -> Array:
     def predict(settings: Array) -> Array:
         return predictions(posterior, table_at(posterior, controls, settings))
 
-    uniform = [c.rounded(rng.uniform(c.low, c.high, _CANDIDATES)) for c in controls]
+    uniform = [c.rounded(c.axis.value(rng.uniform(0, 100, _CANDIDATES))) for c in controls]
     # A narrow peak lies among the rows, where random points could miss it.
     rows = own_baseline(_sample(posterior).thinned(_CANDIDATES), posterior.encoding).cells
     seen = [
@@ -165,8 +185,8 @@ def best_settings(posterior: Posterior, controls: list[Control]) -> Array:
     for turn in range(_ROUNDS):
         for j, control in enumerate(controls):
             # The first value is the present one, so that a tie changes nothing.
-            steps = (control.high - control.low) / 2.2**turn * np.array([0, -1, 1, -0.4, 0.4])
-            values = control.rounded(points[:, [j]] + steps)
+            places = control.axis.place(points[:, [j]]) + np.array([-100, 100, -40, 40]) / 2.2**turn
+            values = np.c_[points[:, j], control.rounded(control.axis.value(places))]
             if control.levels:
                 others = np.tile(rng.permutation(len(control.levels))[:20], (len(points), 1))
                 values = np.c_[points[:, j], others]

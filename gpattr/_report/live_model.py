@@ -17,6 +17,7 @@ from gpattr._posterior import (
     MixingMap,
     Posterior,
     Sigmoid,
+    Transformed,
 )
 from gpattr._report.listing import Centres, distinct_bases
 from gpattr._rules import Value
@@ -26,6 +27,11 @@ from gpattr._support.types import Array
 from gpattr.kernels import Kernel
 from gpattr.kernels._protocol import Combination, Leaf, Power
 
+#: The leaves that `page/kernels.mjs` has.
+_KERNELS = (
+    *("squared_exponential", "matern", "rational_quadratic", "sine_of_distance"),
+    *("linear", "polynomial", "sigmoid"),
+)
 #: The steps of a warp that `page/encoding.mjs` lacks.
 _UNKNOWN_STEPS = ("quantile", "normal_quantile", "soft_round")
 #: The page factors an exact GP itself. This many multiplications take it a few seconds.
@@ -132,6 +138,8 @@ def _kernel_record(kernel: Kernel, n_inputs: int) -> dict[str, Any]:
     elif isinstance(kernel, Power):
         record["base"] = _kernel_record(kernel.base, n_inputs)
     elif isinstance(kernel, Leaf):
+        if record["kind"] not in _KERNELS:
+            raise NotLive(f"it has no code for a {type(kernel).__name__} kernel")
         if record.get("nu", 0.5) not in (0.5, 1.5, 2.5):
             raise NotLive(f"its Matérn kernel has a smoothness of {record['nu']:g}")
         del record["lengthscale"], record["features"]
@@ -146,6 +154,8 @@ def _link_record(posterior: Posterior, output: int) -> dict[str, Any]:
         return {"kind": "sigmoid", "weights": link.weights, "rates": link.rates}
     if isinstance(link, Bounds):  # JSON has no infinity.
         return {"kind": "bounds", "low": max(link.low, -1e300), "high": min(link.high, 1e300)}
+    if isinstance(link, Transformed):
+        return {"kind": link.kind, "centre": link.centre, "base": np.e, "floor": 0, "isMean": True}
     if not isinstance(link, Logarithm):
         return {"kind": "identity"}
     member, *others = posterior.members_of(output)

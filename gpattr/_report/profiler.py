@@ -77,7 +77,12 @@ class Profiler:
         return {
             "controls": [
                 {"name": c.name, "labels": c.labels, "low": c.low, "high": c.high}
-                | {"decimals": c.decimals, "grid": grid.tolist()}
+                | {
+                    "decimals": c.decimals,
+                    "isWhole": c.is_whole,
+                    "isLog": c.is_log,
+                    "grid": grid.tolist(),
+                }
                 for c, grid in pairs
             ],
             "settings": self.settings.tolist(),

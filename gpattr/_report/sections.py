@@ -17,8 +17,8 @@ from gpattr._results.class_check import ClassCheck
 from gpattr._results.sensitivity import Sensitivity
 from gpattr._support.types import Array
 
-#: The most dots in the chart of a check, and marks along an axis.
-_MOST_DOTS, _MOST_MARKS = 500, 100
+#: In the chart of a check.
+_MOST_DOTS = 500
 
 Section = dict[str, Any]
 
@@ -26,7 +26,7 @@ Section = dict[str, Any]
 def chart_of(control: Control, grid: Array, y: Axis, estimates: dict[str, Estimate]) -> Section:
     """Curves for a number, and for a category a line for each level. The keys label them."""
     if not control.levels:
-        x = Axis.over([[control.low, control.high]])
+        x = control.axis
         curves = [Curve.of(x.place(grid), y, own, label) for label, own in estimates.items()]
         return {"x": x, "y": y, "curves": curves}
     bars = []
@@ -41,7 +41,8 @@ class OutputSections:
     title: str
     unit: str
     controls: list[Control]
-    shows_rows: bool
+    #: For each control, its settings in the rows, which may be none.
+    seen: list[Array]
 
     def shares(self, result: Sensitivity) -> Section:
         positions = np.array([control.position for control in self.controls])
@@ -58,9 +59,9 @@ class OutputSections:
         for j in order:
             control, (grid, own) = self.controls[j], effects[j]
             chart = chart_of(control, grid, y, {"": own})
-            if self.shows_rows and not control.levels:
-                marks = np.unique(chart["x"].place(control.settings).round())
-                chart["marks"] = sample_of(marks, _MOST_MARKS).tolist()
+            if not control.levels:
+                marks = np.unique(control.axis.place(self.seen[j]).round())
+                chart["marks"] = marks[(marks >= 0) & (marks <= 100)].tolist()
             text = sentences.shape_of(self.title, self.unit, control, grid, own)
             yield {"control": control, "chart": chart, "text": text}
 
@@ -77,9 +78,9 @@ class OutputSections:
 
 def check_section(found: Check | ClassCheck, unit: str, shows_rows: bool) -> Section:
     if isinstance(found, ClassCheck):
-        predicted, observed, rows = found.reliability
+        predicted, observed, sizes = found.reliability
         estimate = Estimate(observed, *found.interval())
-        labels = [f"{percent(p)}, in {n:,.0f} rows" for p, n in zip(predicted, rows, strict=True)]
+        labels = [f"{percent(p)}, in {n:,.0f} rows" for p, n in zip(predicted, sizes, strict=True)]
         scores = [
             (percent(found.accuracy), "of rows got the right class"),
             (f"{found.auc:.2f}", "is how well it ranks them, from 0.5 for guessing to 1 (AUC)"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpattr._posterior import Logarithm
+from gpattr._posterior import Logarithm, Transformed
 from gpattr._report.charts import Estimate
 from gpattr._report.controls import Control
 from gpattr._report.subject import Subject
@@ -165,7 +165,12 @@ def noise_of(subject: Subject, output: int) -> str:
         subject.posterior.link_of(output),
         [c.observation.noise for c in mixture.components],
     )
-    if not link.is_regression or noises[0] is None or None in noises:
+    if (
+        not link.is_regression
+        or isinstance(link, Transformed)
+        or noises[0] is None
+        or None in noises
+    ):
         return ""
     variances = [
         n.variance * c.scale**2 for n, c in zip(noises, mixture.components, strict=True) if n

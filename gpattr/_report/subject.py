@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from gpattr._adapters import to_posterior
+from gpattr._background.reach import points_for
 from gpattr._explain.class_checking import read_observed
 from gpattr._inputs.distributions.joint import MOST_INPUTS
 from gpattr._inputs.outputs import target_names
 from gpattr._inputs.reading import open_table
-from gpattr._inputs.table import Table, with_names_of
+from gpattr._inputs.table import with_names_of
 from gpattr._inputs.targets import read_targets
 from gpattr._inputs.training import column_ranges
 from gpattr._posterior import Background, Posterior, Sigmoid
@@ -54,6 +55,7 @@ class Subject:
     encoded: Array
     #: y as (P, targets): numbers, or one column of classes. It is NaN without a y.
     observed: np.ndarray
+    n_outside: int
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, origin: Origin) -> "Subject":
@@ -63,14 +65,18 @@ class Subject:
         )
         if X is None and y is not None:
             raise ValueError("y needs X, the rows in which it was observed.")
+        if X is None and posterior.trials:
+            X, y = posterior.trials.X, posterior.trials.y
+            origin = replace(origin, numbers=X.index.to_numpy())
         if X is not None:
             posterior = replace(posterior, encoding=with_names_of(X, posterior.encoding))
         rows = np.empty((0, len(posterior.encoding.features))) if X is None else X
-        table = Table(rows, posterior.encoding, "X", posterior.takes_gaps)
+        table = points_for(posterior, rows)
         if X is not None and not len(table):
             raise ValueError("X has no rows. Leave it out to report on the model's own.")
         encoded, has_classes = table.encode(), isinstance(posterior.link, Sigmoid)
         table.report_unknown_levels()
+        table.report_outside()
         observed: np.ndarray = np.full(
             (len(table), 1 if has_classes else len(posterior.outputs)), np.nan
         )
@@ -84,7 +90,8 @@ class Subject:
         unread = [] if X is None else _unread_columns(X, posterior)
         left_out = dict.fromkeys(unread, "is not read by the model") | dict(origin.left_out)
         posterior, origin = _with_a_sample(posterior, encoded), replace(origin, left_out=left_out)
-        return cls(model, posterior, origin, X, y, table.values(), encoded, observed)
+        n_outside = int(table.is_outside.sum())
+        return cls(model, posterior, origin, X, y, table.values(), encoded, observed, n_outside)
 
     @property
     def has_classes(self) -> bool:

@@ -39,7 +39,7 @@ def test_of(subject: Subject, n_threads: int | None) -> Test:
     link = posterior.link
     if not (link.is_regression or subject.has_classes):
         return Test([], f"It gives its {link.units}, which cannot be compared with observations.")
-    if subject.y is None:
+    if subject.y is None or (posterior.trials and subject.X is posterior.trials.X):
         return _from_weights(subject) or Test([], "No observed values were given.")
     if subject.origin.estimator is not None:
         return _cross_validated(subject, n_threads)
@@ -71,7 +71,8 @@ def _as_it_is(subject: Subject, rows: Indices, n_threads: int | None, doubt: str
     rows = sample_of(rows, _MOST_ROWS)
     with silenced():  # The report says what the check would warn of.
         X, y = subject.values[rows], _observed(subject, rows)
-        found = check(subject.model, X, y, progress=False, n_threads=n_threads)
+        model = subject.posterior if subject.posterior.trials else subject.model
+        found = check(model, X, y, progress=False, n_threads=n_threads)
     return Test(_each(found), f"The model predicted {count(len(rows), 'new row')}.{doubt}")
 
 

@@ -65,6 +65,11 @@ class Interactions(RowResult):
         """The index of the pandas table that was explained, or None."""
         return self._entries.index
 
+    @property
+    def is_outside(self) -> np.ndarray:
+        """(P,): as in `Attributions`."""
+        return self._entries.is_outside
+
     def __len__(self) -> int:
         return len(self._entries)
 

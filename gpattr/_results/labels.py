@@ -36,6 +36,8 @@ class Labels:
     #: For each output, the least and the most that its prediction can be.
     limits: list[tuple[float, float]]
     takes_gaps: bool
+    #: For a summary of rows, how many of them lie far outside the model's data.
+    n_outside: int = 0
 
     @classmethod
     def of(cls, posterior: Posterior, rule: Rule, baseline: Baseline, names: list[str]) -> "Labels":

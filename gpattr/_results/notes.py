@@ -29,6 +29,12 @@ class Notes:
     follows_paths: bool = False
 
     def __getitem__(self, output: int) -> str:
+        note, trials = self._on_fit(output), self.posterior.trials
+        if trials and trials.is_stand_in:
+            return Message(f"This explains {trials.origin}.", " " * bool(note), note)
+        return note
+
+    def _on_fit(self, output: int) -> str:
         diagnostics = self.posterior.diagnostics
         if diagnostics and diagnostics.for_output(output).found_nothing:
             return "Note: the fit found nothing but noise, so the model is flat."

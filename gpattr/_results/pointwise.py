@@ -94,6 +94,14 @@ class Pointwise(RowResult):
         return self._source.table.index
 
     @property
+    def is_outside(self) -> np.ndarray:
+        """(P,): True for a row that lies far outside everything that the model was trained on.
+
+        Such a row has a number that is beyond the training range by more than that range's width.
+        """
+        return self._source.table.is_outside.copy()
+
+    @property
     def data(self) -> np.ndarray:
         """A copy of the points as they were explained, (P, inputs)."""
         return self._source.table.values()
@@ -175,7 +183,7 @@ class Pointwise(RowResult):
 
         The columns are feature, output (if the model has several), value and mean. If there are
         variances, std follows, with low and high, the ends of `interval(level)`. If any value was
-        missing, is_gap marks it.
+        missing, is_gap marks it, and is_outside marks any rows far outside the training rows.
 
         With `wide`, such as "mean" or "std", it holds that statistic alone, in a row for each
         point and a column for each feature and output.

@@ -49,6 +49,11 @@ class Result(ForOneVersion, ABC):
         return self._labels.measured_from
 
     @property
+    def n_outside(self) -> int:
+        """How many of the rows that were explained lie far outside the model's training rows."""
+        return self._labels.n_outside
+
+    @property
     def n_outputs(self) -> int:
         """The number of the model's targets or classes."""
         return len(self._labels.shares)
@@ -96,6 +101,7 @@ class Result(ForOneVersion, ABC):
         """
         names = "method", "units", "measured_from", "output_names", *self._DETAILS
         entries = {name: getattr(self, name) for name in names} | self._statistics(level)
+        entries |= self._marks()
         return {name: _plain(value) for name, value in entries.items()} | {"level": float(level)}
 
     def __repr__(self) -> str:
@@ -122,6 +128,10 @@ class Result(ForOneVersion, ABC):
         """The first columns of the tidy table, which broadcast to the statistics of one output."""
         return {"feature": np.array(self._labels.feature_names, dtype=object)}
 
+    def _marks(self) -> dict[str, Any]:
+        """What an export adds if rows lie far outside the model's data."""
+        return {"n_outside": self.n_outside} if self.n_outside else {}
+
     def _size(self) -> int:
         """The rows of the tidy table, if they can be too many for memory."""
         return 0
@@ -139,7 +149,8 @@ class Result(ForOneVersion, ABC):
         for k in range(min(self.n_outputs, self._PRINTED_OUTPUTS)):
             table = self.output(k)._table()
             which = f" (output {k} of {self.n_outputs})" if self.n_outputs > 1 else ""
-            yield table, [line for line in (table.caption + which, self._origin()) if line]
+            lines = table.caption + which, self._origin(), outside_line(self)
+            yield table, [line for line in lines if line]
 
     def _outputs_last(self, by_output: Any) -> Any:
         """One array from one for each output."""
@@ -161,6 +172,11 @@ def why_no_variance(result: Result) -> str | None:
     return result._labels.why_no_variance
 
 
+def outside_line(result: Result) -> str:
+    caution = f"Caution: {result.n_outside:,} row(s) lie far outside the model's training rows"
+    return caution if result.n_outside else ""
+
+
 def message_of(result: Result) -> Message:
     """What `print` shows, with the arguments that it names kept apart."""
     parts: list[str] = []
@@ -180,6 +196,8 @@ def tidy_columns(result: Result, level: float) -> dict[str, np.ndarray]:
         keys = {name: np.asarray(values)[..., None] for name, values in keys.items()}
         keys["output"] = np.arange(result.n_outputs)
     shape = next(iter(statistics.values())).shape
+    for name, mark in result._marks().items():
+        statistics[name] = np.reshape(mark, (-1, *[1] * (len(shape) - 1)))
     return {name: np.broadcast_to(a, shape).flatten() for name, a in (keys | statistics).items()}
 
 
@@ -193,6 +211,7 @@ def with_method(frame: Any, result: Result) -> Any:
 def attrs_of(result: Result) -> dict[str, str]:
     """How it was made."""
     attrs = {"method": result.method, "measured_from": result.measured_from}
+    attrs["caution"] = outside_line(result) or None
     return {name: text for name, text in attrs.items() if text is not None}
 
 

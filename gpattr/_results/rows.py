@@ -20,6 +20,18 @@ class RowResult(GaussianResult):
     @abstractmethod
     def index(self) -> Any: ...
 
+    @property
+    @abstractmethod
+    def is_outside(self) -> np.ndarray: ...
+
+    @property
+    def n_outside(self) -> int:
+        """How many of the rows are marked in `is_outside`."""
+        return int(self.is_outside.sum())
+
+    def _marks(self) -> dict[str, Any]:
+        return {"is_outside": self.is_outside} if self.n_outside else {}
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -45,7 +57,10 @@ class RowResult(GaussianResult):
         """Words for a caption, and the headings of the rows that are printed."""
         labels = range(len(self)) if self.index is None else self.index
         first = f" (first {PRINTED_ROWS} shown)" if len(self) > PRINTED_ROWS else ""
-        return count(len(self), "row") + first, [f"row {label}" for label in labels[:PRINTED_ROWS]]
+        return count(len(self), "row") + first, [
+            f"row {label}{' (outside)' * bool(is_outside)}"
+            for label, is_outside in zip(labels[:PRINTED_ROWS], self.is_outside, strict=False)
+        ]
 
 
 class ByLabel(Generic[_Result]):

@@ -17,6 +17,7 @@ class WideColumns:
     interval: float | None = None
     prob_positive: bool = False
     gaps: bool = False
+    outside: bool = False
 
     def of(self, result: Attributions | Gradients) -> Iterator[tuple[str, Array]]:
         for output in range(result.n_outputs):
@@ -38,3 +39,5 @@ class WideColumns:
             if one.uncertainty == "covariance":
                 for i, j in combinations(range(len(names)), 2):
                     yield f"{names[i]}_{names[j]}_cov{suffix}", one.covariance[:, i, j]
+        if self.outside:
+            yield "is_outside", result.is_outside.astype(float)

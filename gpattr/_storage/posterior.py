@@ -33,10 +33,12 @@ from gpattr._posterior import (
     Observation,
     Posterior,
     Sigmoid,
+    Transformed,
 )
 from gpattr._posterior.diagnostics import Diagnostics
 from gpattr._posterior.mixing import Stage
 from gpattr._posterior.observation import IDENTITY
+from gpattr._posterior.quantities import own_prediction
 from gpattr._posterior.stored_links import link_named, stored_name
 from gpattr._storage.container import Record, Writer, numbered, require, typed
 from gpattr._storage.encoding import read_encoding, write_encoding
@@ -61,7 +63,7 @@ def read_posterior(record: Record, arrays: list[Array]) -> Posterior:
 
 def _lowest_version(posterior: Posterior) -> int:
     """A reader of version 1 would pass over warps and stages, and give wrong numbers."""
-    if isinstance(posterior.link, Bounds):
+    if own_prediction(posterior):
         return 4
     warps = [warp for feature in posterior.encoding.features for warp in feature.warps]
     if any(kind == "float32" for warp in warps for kind, _ in warp.steps):
@@ -90,7 +92,7 @@ class _PosteriorWriter:
         link = posterior.link
         return {
             **write_encoding(posterior.encoding),
-            "units": stored_name(IDENTITY if isinstance(link, Bounds) else link),
+            "units": stored_name(IDENTITY if own_prediction(posterior) else link),
             "takes_gaps": posterior.takes_gaps,
             "logarithm": self.part(link) if isinstance(link, Logarithm) else None,
             "doubts": self.part(posterior.diagnostics),
@@ -113,12 +115,15 @@ class _PosteriorWriter:
         }
 
     def component(self, component: Component) -> Record:
-        observation, bounds = component.observation, {}
+        observation = component.observation
+        own_link: Record = {}
         if isinstance(link := observation.link, Bounds):
-            bounds = {
-                "bounds": [end if np.isfinite(end) else None for end in (link.low, link.high)]
-            }
-        return bounds | {
+            own_link["bounds"] = [
+                end if np.isfinite(end) else None for end in (link.low, link.high)
+            ]
+        elif isinstance(link, Transformed):
+            own_link["transformed"] = self.part(link)
+        return own_link | {
             "basis": self.shared("bases", component.basis, self.basis),
             "weights": self.array(component.weights),
             "factor": self.shared("factors", component.factor, self.part),
@@ -246,7 +251,8 @@ class _PosteriorReader:
         nugget = None if record["nugget"] == "varies" else typed(record, "nugget", float)
         require(nugget is None or nugget >= 0, "nugget")
         bounds = read_bounds(typed(record, "bounds", list)) if "bounds" in record else None
-        return Observation(noise, row_noise, nugget, bounds or self.link)
+        transformed = self.optional_part(Transformed, record, "transformed")
+        return Observation(noise, row_noise, nugget, bounds or transformed or self.link)
 
     def basis(self, record: Record) -> Basis:
         basis = read_part(_BASES[record["kind"]], record, self.arrays)

@@ -30,6 +30,7 @@ _FIELDS: dict[type, dict[str, Any]] = {
         "factors": [float],
     },
     parts.Sigmoid: {"weights": [float], "rates": [float], "is_normalised": bool},
+    parts.Transformed: {"kind": str, "centre": float},
     Diagnostics: {
         "idle": [int],
         "collinear": [int],
@@ -58,6 +59,7 @@ _IS_VALID: dict[type, Callable[[Any], Any]] = {
     parts.Sigmoid: lambda link: (
         len(link.weights) == len(link.rates) and min(link.rates, default=0) > 0
     ),
+    parts.Transformed: lambda link: link.kind in ("log", "bilog"),
 }
 
 

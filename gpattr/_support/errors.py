@@ -50,6 +50,10 @@ class BaselineWarning(UserWarning):
     """The baseline lies where the model has no data."""
 
 
+class ExtrapolationWarning(UserWarning):
+    """Some rows lie far outside everything that the model was trained on."""
+
+
 class UnknownLevelWarning(UserWarning):
     """A category has a level that was not in the training data, and is treated as unknown."""
 

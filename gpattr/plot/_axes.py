@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpattr._results.labels import against, method_title
-from gpattr._results.result import Result
+from gpattr._results.result import Result, outside_line
 from gpattr._results.text import printable
 from gpattr._support.errors import import_extra
 from gpattr._support.types import Array
@@ -102,4 +102,5 @@ def baseline_line(result: Result) -> str:
 
 def with_origin(text: str, result: Result) -> str:
     """An axis's label, with two more lines that say how the numbers were made."""
-    return "\n".join([text, method_line(result), baseline_line(result)])
+    lines = text, method_line(result), baseline_line(result), outside_line(result)
+    return "\n".join(filter(None, lines))

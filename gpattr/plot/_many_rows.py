@@ -11,6 +11,7 @@ from gpattr._inputs.groups import position_of
 from gpattr._results.attributions import Attributions
 from gpattr._results.gradients import Gradients
 from gpattr._results.pointwise import Pointwise, is_category
+from gpattr._results.result import outside_line
 from gpattr._results.text import count, distinct_texts, split_largest
 from gpattr._support.checks import positive_int, probability
 from gpattr._support.memory import blocks
@@ -129,6 +130,7 @@ def dependence(
     name = label(sample.feature_names[column], line=60)
     if isinstance(sample, Attributions):
         name += f"\n{_axes.baseline_line(sample)}"
+    name = "\n".join(filter(None, [name, outside_line(result)]))
     _axes.describe(ax, x=name, y=f"{shown}{note}{method}", title=title)
     return ax
 

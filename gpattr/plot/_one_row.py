@@ -56,7 +56,7 @@ def bar(
     ax.axvline(0, color=_axes.NEUTRAL, lw=0.8, zorder=0)
     _axes.write_beside(ax, terms.signed_means())
     text = f"Attribution ({terms.units}){terms.note}"
-    _axes.describe(ax, x=_axes.with_origin(text, result), title=terms.title)
+    _axes.describe(ax, x=_axes.with_origin(text, terms.point), title=terms.title)
     return ax
 
 
@@ -102,7 +102,7 @@ def waterfall(
     start, end = (number(value) for number, value in zip(formats, values, strict=True))
     _axes.write_beside(ax, [start, *terms.signed_means(), end])
     text = f"Prediction ({terms.units}){terms.note}\n{change.replace('-', '−')}"
-    _axes.describe(ax, x=_axes.with_origin(text, result), title=terms.title)
+    _axes.describe(ax, x=_axes.with_origin(text, terms.point), title=terms.title)
     return ax
 
 

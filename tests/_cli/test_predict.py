@@ -35,7 +35,9 @@ def test_the_intervals_are_those_of_the_function_and_of_a_new_measurement(table,
     wide = noisy.predict(X, return_std=True)[1]
     expected = {"prediction": mean, "std": std, "low": mean - z * wide, "high": mean + z * wide}
     expected |= {"mean_low": mean - z * std, "mean_high": mean + z * std}
-    assert list(out) == ["row", "id", *expected] and list(out["id"]) == list(table["id"])
+    assert list(out) == ["row", "id", *expected, "is_outside"] and list(out["id"]) == list(
+        table["id"]
+    )
     assert_allclose(out[list(expected)], pd.DataFrame(expected), atol=1e-6)
 
 
@@ -96,7 +98,8 @@ def test_a_classifier_gives_the_class_and_each_probability_with_its_interval(nam
 def test_a_model_without_error_bars_gives_predictions_alone(table, csv):
     model = SVR().fit(X := table[["floor area", "age"]], table["price"])
     out = predicted(path := saved(model, csv.parent), csv)
-    assert list(out) == ["prediction"] and "interval" not in succeeds("predict", path, csv).out
+    assert list(out) == ["prediction", "is_outside"]
+    assert "interval" not in succeeds("predict", path, csv).out
     assert_allclose(out["prediction"], model.predict(X))
 
 

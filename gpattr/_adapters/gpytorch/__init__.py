@@ -23,11 +23,14 @@ from gpattr._support.types import Array
 _LISTS = ("gpytorch.IndependentModelList", "botorch.ModelList", "botorch.ModelListGP")
 
 
-def convert(model: Any) -> Posterior:
-    """Rebuild `model`, check the result against its own posterior, and leave it as it was."""
+def convert(model: Any, more_rows: Array | None = None) -> Posterior:
+    """Rebuild `model`, check the result against its own posterior, and leave it as it was.
+
+    A category's levels are those of the training rows, and of any `more_rows`.
+    """
     with exact_settings(), _naming(model):
         models = [ModelParts(member) for member in members_of(model)]
-        encoding = _encoding(models)
+        encoding = _encoding(models, more_rows)
         rebuilt = [rebuild(parts, encoding) for parts in models]
     outputs = [output for own, _ in rebuilt for output in own]
     for _, cache_warning in rebuilt:
@@ -77,17 +80,21 @@ def members_of(model: Any) -> list[Any]:
     return [part for member in model.models for part in members_of(member)]
 
 
-def _encoding(models: list[ModelParts]) -> Encoding:
+def _encoding(models: list[ModelParts], more_rows: Array | None) -> Encoding:
     widths = sorted({parts.rows.shape[-1] for parts in models})
     if len(widths) > 1:
         raise UnsupportedModelError(
             f"The models in the list take different numbers of columns: {widths}. "
             "Explain them one at a time."
         )
-    features = []
+    features, tables = [], [parts.rows for parts in models]
+    tables += [] if more_rows is None else [more_rows]
+    n_levels = {column: n for parts in models for column, n in parts.inputs.n_levels.items()}
     for column in range(widths[0]):
-        if any(column in parts.category_columns for parts in models):
-            seen = np.unique(np.concatenate([m.rows[..., column].ravel() for m in models]))
+        if column in n_levels:
+            features.append(Feature(f"x{column}", tuple(range(n_levels[column]))))
+        elif any(column in parts.category_columns for parts in models):
+            seen = np.unique(np.concatenate([rows[..., column].ravel() for rows in tables]))
             levels = tuple(int(level) if level.is_integer() else level for level in seen.tolist())
             features.append(Feature(f"x{column}", levels))
         else:

@@ -163,10 +163,10 @@ class ModelParts:
                 # Transform the rows again in float64, so that either mode gives the same bits.
                 self.gp.set_train_data(self.model.transform_inputs(original), strict=False)
                 return rows, to_inputs
-        if any(hasattr(step, "feature_indices") for step in steps):
+        for step in (s for s in steps if hasattr(s, "feature_indices") or hasattr(s, "encoders")):
             raise UnsupportedModelError(
-                f"FilterFeatures needs the unfiltered training rows, which this {self.name} does "
-                "not keep. Select the columns before fitting, or with the kernel's active_dims."
+                f"{type(step).__name__} needs the untransformed training rows, which this "
+                f"{self.name} does not keep. Select or encode the columns before fitting."
             )
         to_inputs = rounding.map_in_dtype(steps, inputs.shape[-1], self._dtype)
         rounding.keep_rounding(self.model, to_inputs)

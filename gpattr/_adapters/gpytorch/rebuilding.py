@@ -178,13 +178,13 @@ class _Builder:
         inputs, encoding = self.parts.inputs.member(member), self.encoding
         matrix = np.zeros((self.n_inputs, encoding.width))
         encoded_origin = np.zeros(encoding.width)
-        for position, (column, warp, origin, slope) in enumerate(inputs):
+        for position, (column, warp, origin, slope, codes) in enumerate(inputs):
             span, feature = encoding.spans[column], encoding.features[column]
             if feature.levels is None:
                 own = span.start + feature.all_warps.index(warp)
                 matrix[position, own], encoded_origin[own] = slope, origin
                 continue
-            levels = warp(np.array(feature.levels, dtype=np.float64))
+            levels = warp(np.array(codes or feature.levels, dtype=np.float64))
             merges = position in self.indicators and len(set(levels)) < len(levels)
             if merges or not np.isfinite(levels).all():
                 raise UnsupportedModelError(

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from gpattr._adapters.gpytorch.tensors import of_member, to_array
 from gpattr._adapters.libraries import class_name, without_libraries
@@ -23,8 +25,12 @@ class Input(NamedTuple):
     warp: Warp = Warp()
     origin: float = 0.0
     slope: float = 1.0
+    #: For a column of levels that are numbered from 0: what each stands for, in place of x.
+    codes: tuple[float, ...] = ()
 
     def forward(self, x: Array) -> Array:
+        if self.codes:
+            x = np.take(self.codes, x.astype(int), mode="clip")
         return (self.warp(x) - self.origin) * self.slope
 
     def inverse(self, z: Array) -> Array:
@@ -42,7 +48,7 @@ class Input(NamedTuple):
     def then(self, kind: str, *parameters: float) -> "Input":
         """This, followed by one step of a `Warp`."""
         so_far = self.warp.then("affine", self.origin, self.slope, 0)
-        return Input(self.column, so_far.then(kind, *parameters))
+        return Input(self.column, so_far.then(kind, *parameters), codes=self.codes)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,11 @@ class ColumnMap:
 
     def member(self, index: int) -> list[Input]:
         return self.members[index if len(self.members) > 1 else 0]
+
+    @property
+    def n_levels(self) -> dict[int, int]:
+        """For each column that a transform encodes as a category."""
+        return {own.column: len(own.codes) for own in self.members[0] if own.codes}
 
     def warps_of(self, column: int) -> list[Warp]:
         positions = np.flatnonzero(self.columns == column)
@@ -148,11 +159,30 @@ def _kumaraswamy(before: ColumnMap, step: Any) -> ColumnMap:
     return _affine(before, step._normalize).changed(forward, step.indices, *parameters)
 
 
+def _encode_categories(before: ColumnMap, step: Any) -> ColumnMap:
+    """Each level's number becomes several inputs, such as indicators or descriptors."""
+
+    def inputs_for(position: int, own: Input) -> list[Input]:
+        if position not in step.encoders:
+            return [own]
+        if own != Input(own.column):
+            raise UnsupportedModelError("NumericToCategoricalEncoding must come first in a chain.")
+        # BoFire's encoders hold a table, whose length need not be its width.
+        encoder = step.encoders[position]
+        count = len(encoder.encoding) if hasattr(encoder, "encoding") else None
+        table = to_array(encoder(torch.arange(count or step.categorical_features[position])))
+        return [Input(own.column, codes=tuple(codes)) for codes in table.T.tolist()]
+
+    expanded = (starmap(inputs_for, enumerate(inputs)) for inputs in before.members)
+    return ColumnMap([list(chain.from_iterable(own)) for own in expanded])
+
+
 #: Each gives the map so far, followed by the transform.
 _INPUT_STEPS: dict[str, Callable[[ColumnMap, Any], ColumnMap]] = {
     **dict.fromkeys(AFFINE, _affine),
     "botorch.FilterFeatures": lambda before, step: before.keeping(step.feature_indices.tolist()),
     "botorch.Log10": _log10,
+    "botorch.NumericToCategoricalEncoding": _encode_categories,
     "botorch.Round": _round,
     "botorch.Warp": _kumaraswamy,
 }

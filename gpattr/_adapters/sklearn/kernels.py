@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.gaussian_process import kernels as theirs
 
 from gpattr import kernels as ours
+from gpattr._adapters.libraries import class_name
 from gpattr._adapters.sklearn.parts import sklearn_class, unsupported
 from gpattr._support.errors import UnsupportedModelError
 from gpattr._support.types import Array
@@ -26,6 +27,12 @@ def from_object(kernel: Any, n_inputs: int) -> Kernel:
 
 def _translate(kernel: Any, n_inputs: int) -> Kernel:
     kind = sklearn_class(kernel)
+    if class_name(kernel) == "bayes_opt.WrappedKernel":
+        probes = np.linspace(0.1, 0.4, 2 * n_inputs).reshape(2, -1)
+        if not np.allclose(kernel(probes), (plain := unwrapped(kernel))(probes), 1e-12, 0):
+            why = "it rounds a whole number or a category"
+            raise unsupported(kernel, why, "Pass the BayesianOptimization itself.")
+        return _translate(plain, n_inputs)
     if kind in (theirs.Sum, theirs.Product):
         left, right = from_object(kernel.k1, n_inputs), from_object(kernel.k2, n_inputs)
         return left + right if kind is theirs.Sum else left * right
@@ -56,6 +63,13 @@ def _translate(kernel: Any, n_inputs: int) -> Kernel:
         "gpattr does not know this kernel's derivatives",
         "Use a kernel of scikit-learn's own, or gpattr.kernels.Custom in gpattr.GaussianProcess.",
     )
+
+
+def unwrapped(kernel: Any) -> Any:
+    """bayes_opt's kernel, without the transform that it applies to its inputs first."""
+    if class_name(kernel) != "bayes_opt.WrappedKernel":
+        return kernel
+    return type(kernel).__base__(**kernel.get_params(deep=False))  # type: ignore[misc]
 
 
 def from_metric(owner: Any, metric: Any, settings: Mapping[str, Any], n_inputs: int) -> Kernel:

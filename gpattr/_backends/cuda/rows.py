@@ -38,11 +38,15 @@ class DeviceMatrix(RemoteMatrix):
         with self.device.stream():
             return DeviceMatrix(self.device, self.array.copy())
 
-    def digest(self, rows: slice) -> np.ndarray | None:
+    def digest(self, rows: slice, reach: np.ndarray | None) -> np.ndarray | None:
         xp = self.device.xp
         with self.device.stream():
-            values = xp.ascontiguousarray(self.array[rows], dtype=np.float64).ravel()
-            bits = values.view(np.uint64)
+            values = xp.ascontiguousarray(self.array[rows], dtype=np.float64)
+            if reach is not None:
+                low, high = map(self.device.upload, reach)
+                if (values < low).any() or (values > high).any():
+                    return None
+            bits = values.ravel().view(np.uint64)
             # Odd multipliers lose no bit, and make the sum depend on the order.
             odd = xp.arange(1, 2 * len(bits), 2, dtype=np.uint64)
             total = ((bits ^ (bits >> np.uint64(32))) * odd).sum(keepdims=True)

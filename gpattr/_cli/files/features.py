@@ -116,10 +116,9 @@ class FeatureReader:
             self.n_read += len(batch)
             yield self._convert(batch)
 
-    def finds_gaps(self) -> bool:
-        """Whether any row will come with a missing value. It reads ahead, up to the first."""
-        scout = FeatureReader(self.file, self._features, self.columns, with_gaps=self._with_gaps)
-        return any(scout.n_with_gaps for _ in scout)
+    def again(self) -> "FeatureReader":
+        """Another reader of the same features, with counts of its own."""
+        return FeatureReader(self.file, self._features, self.columns, with_gaps=self._with_gaps)
 
     def check_column(self, rows: Rows, k: int, is_valid: NDArray[np.bool_], remedy: str) -> None:
         """Refuse the first of the `rows` just read whose value of feature `k` is not valid."""

@@ -5,6 +5,20 @@ export function placeOn([low, high], value) {
   return Math.round(100 * Math.max(Math.min(place, 1e4), -1e4)) / 100;
 }
 
+/** Along a control's own axis, which may be logarithmic. */
+export function placeOf({ low, high, isLog }, setting) {
+  const scale = (value) => (isLog ? Math.log(Math.max(value, 1e-300)) : value);
+  return placeOn([scale(low), scale(high)], scale(setting));
+}
+
+/** The round setting that is nearest to a place on that axis. */
+export function settingAt({ low, high, isLog, isWhole, decimals }, place) {
+  if (place <= 0 || place >= 100) return place <= 0 ? low : high;
+  const value = isLog ? low * (high / low) ** (place / 100) : low + ((high - low) * place) / 100;
+  const rounded = Number(isLog ? value.toPrecision(3) : value.toFixed(Math.max(decimals, 0)));
+  return Math.min(Math.max(isWhole ? Math.round(rounded) : rounded, low), high);
+}
+
 /** A path through the points. It has a break wherever `isDrawn` is false at either end of a step. */
 export function pathThrough(x, y, isDrawn = x.map(() => true)) {
   return x.map((place, i) => `${i && isDrawn[i] && isDrawn[i - 1] ? "L" : "M"}${place} ${y[i]}`).join("");

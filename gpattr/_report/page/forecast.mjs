@@ -33,6 +33,10 @@ const LINKS = {
       return average(shares, each) + floor;
     },
   },
+  bilog: {
+    undo: ({ centre }, F) => centre + Math.sign(F - centre) * Math.expm1(Math.abs(F - centre)),
+    predict: (link, shares, means) => LINKS.bilog.undo(link, average(shares, means)),
+  },
   bounds: {
     undo: ({ low, high }, F) => Math.min(Math.max(F, low), high),
     predict: ({ low, high }, shares, means, variances) => average(shares, means.map((mean, c) => {

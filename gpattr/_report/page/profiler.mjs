@@ -1,6 +1,6 @@
 // The profiler: the controls, and what follows them.
 
-import { drawBar, drawCurve, placeOn, setPlaces } from "./drawing.mjs";
+import { drawBar, drawCurve, placeOf, placeOn, setPlaces, settingAt } from "./drawing.mjs";
 import { estimateText, formatFor } from "./format.mjs";
 import { Territory } from "./territory.mjs";
 
@@ -27,11 +27,7 @@ export class Profiler {
   }
 
   #listen(card, j) {
-    const { low, high, decimals, labels } = this.controls[j];
-    const rounded = (value) => {
-      const round = value > low && value < high ? Number(value.toFixed(Math.max(decimals, 0))) : value;
-      return Math.min(Math.max(round, low), high);
-    };
+    const control = this.controls[j];
     const set = (setting, source) => {
       if (!Number.isFinite(setting)) return;
       this.settings[j] = setting;
@@ -40,22 +36,23 @@ export class Profiler {
     };
     card.addEventListener("input", ({ target }) => {
       const value = Number.parseFloat(target.value);
+      const place = control.isLog ? value : (100 * (value - control.low)) / (control.high - control.low);
       // A slider keeps its exact place, or an arrow key's small step could be rounded away.
-      set(target.type === "range" ? rounded(value) : value, target);
+      set(target.type === "range" ? settingAt(control, place) : value, target);
     });
     for (const chart of card.querySelectorAll(".plot")) {
       const follow = (event) => {
         if (!event.buttons) return;
         const box = chart.getBoundingClientRect();
         chart.setPointerCapture(event.pointerId);
-        set(rounded(low + ((event.clientX - box.left) / box.width) * (high - low)));
+        set(settingAt(control, (100 * (event.clientX - box.left)) / box.width));
       };
       chart.addEventListener("pointerdown", follow);
       chart.addEventListener("pointermove", follow);
     }
-    card.querySelectorAll(".bars tbody tr").forEach((line, i) => {
-      line.addEventListener("click", () => set(i % labels.length));
-    });
+    for (const line of card.querySelectorAll(".bars tbody tr")) {
+      line.addEventListener("click", () => set(line.sectionRowIndex));
+    }
   }
 
   /** The trace of the input that `moved` stays as it is. `source` is being edited. */
@@ -65,16 +62,18 @@ export class Profiler {
     this.root.querySelectorAll(".readout").forEach((readout, k) => showPrediction(readout, found[k]));
     this.#warn(found);
     this.cards.forEach((card, j) => {
-      const { low, high, labels } = this.controls[j];
+      const { isLog, labels } = this.controls[j];
+      const [value, x] = [Number(this.settings[j].toPrecision(13)), placeOf(this.controls[j], this.settings[j])];
       for (const field of card.querySelectorAll("input, select")) {
-        if (field !== source) field.value = Number(this.settings[j].toPrecision(13));
+        // A logarithmic slider runs from 0 to 100, so a screen reader is told the setting itself.
+        if (field !== source) field.value = isLog && field.type === "range" ? x : value;
+        if (field.type === "range") field.ariaValueText = value;
       }
       card.querySelectorAll(".trace").forEach((trace, k) => {
         if (labels.length) {
           trace.querySelectorAll("tbody tr").forEach((line, i) => (line.ariaCurrent = i === this.settings[j]));
           return;
         }
-        const x = placeOn([low, high], this.settings[j]);
         setPlaces(trace.querySelector(".cursor"), { x1: x, x2: x });
         setPlaces(trace.querySelector(".dot"), { cx: x, cy: 100 - placeOn(this.axes[k], found[k][0]) || 0 });
       });
@@ -96,13 +95,13 @@ export class Profiler {
   }
 
   #drawTrace(j) {
-    const { grid, low, high, labels } = this.controls[j];
+    const { grid, labels } = this.controls[j];
     const rows = grid.map((value) => this.settings.map((setting, i) => (i === j ? value : setting)));
     const isInside = rows.map((row) => !this.territory.isOutside(row));
     const charts = this.cards[j].querySelectorAll(".trace");
     this.model.forecast(rows).forEach((trace, k) => {
       if (!labels.length) {
-        drawCurve(charts[k], grid.map((value) => placeOn([low, high], value)), this.axes[k], trace, isInside);
+        drawCurve(charts[k], grid.map((value) => placeOf(this.controls[j], value)), this.axes[k], trace, isInside);
         return;
       }
       charts[k].querySelectorAll("tbody tr").forEach((line, i) => {

@@ -1,0 +1,47 @@
+"""Rows that an output marks: those with gaps, and those far outside the model's data."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from gpattr._background.reach import points_for
+from gpattr._cli.console import say
+from gpattr._cli.files.features import FeatureReader, Rows
+from gpattr._cli.files.names import quoted
+from gpattr._posterior import Posterior
+
+
+class Marks(NamedTuple):
+    has_gaps: bool
+    #: Where the first row that lies far outside is, or nothing.
+    outside: str
+
+
+def find_marks(readers: Iterable[FeatureReader], posterior: Posterior) -> Marks:
+    """An output's columns must be known before its first row is written, so this reads ahead."""
+    has_gaps, outside = False, ""
+    for reader in readers:
+        # The pass that explains the rows reports a bad one, and a cluster does the other parts.
+        with suppress(ValueError):
+            for rows in reader:
+                has_gaps |= reader.n_with_gaps > 0
+                outside = outside or first_outside(reader, rows, posterior)
+                if outside and (has_gaps or not posterior.takes_gaps):
+                    return Marks(has_gaps, outside)
+    return Marks(has_gaps, outside)
+
+
+def first_outside(reader: FeatureReader, rows: Rows, posterior: Posterior) -> str:
+    table = points_for(posterior, rows.matrix())
+    table.check()
+    if not (found := table.first_outside()):
+        return ""
+    return f"{reader.file.path}: row {rows.numbers[found[0]]:,}, column {quoted(found[1])}"
+
+
+def report_outside(first: str) -> None:
+    if first:
+        say(
+            f"warning: {first} lies far outside everything that the model was trained on, so its "
+            "answer is a guess. The output marks all such rows. Check their units and scaling."
+        )
