@@ -14,6 +14,7 @@ from gpattr._inputs.levels import Levels
 from gpattr._inputs.ranges import known_range
 from gpattr._inputs.table import Table
 from gpattr._posterior import Background, Feature, Posterior
+from gpattr._posterior.background import SEARCH_SPACE
 from gpattr._report.charts import Axis
 from gpattr._report.subject import Subject
 from gpattr._results.text import distinct_texts, printable
@@ -170,13 +171,23 @@ def best_settings(posterior: Posterior, controls: list[Control]) -> Array:
     def predict(settings: Array) -> Array:
         return predictions(posterior, table_at(posterior, controls, settings))
 
-    uniform = [c.rounded(c.axis.value(rng.uniform(0, 100, _CANDIDATES))) for c in controls]
     # A narrow peak lies among the rows, where random points could miss it.
-    rows = own_baseline(_sample(posterior).thinned(_CANDIDATES), posterior.encoding).cells
-    seen = [
-        c.rounded(np.nan_to_num(c.settings_of(rows[:, c.position]), nan=c.low)) for c in controls
-    ]
-    candidates = np.vstack([np.column_stack(uniform), np.column_stack(seen)])
+    rows = own_baseline(_sample(posterior).thinned(2 * _CANDIDATES), posterior.encoding).cells
+    if posterior.trials is not None:
+        rows = np.vstack([rows, Table(posterior.trials.X, posterior.encoding).values()])
+    seen = np.column_stack(
+        [np.nan_to_num(c.settings_of(rows[:, c.position]), nan=c.low) for c in controls]
+    )
+    if _sample(posterior).stands_for == SEARCH_SPACE:
+        # Any other point could break a constraint, or lie between a parameter's choices.
+        for control, column in zip(controls, seen.T, strict=True):
+            if len(np.unique(column)) > len(column) / 2:  # It takes any value.
+                column[:] = control.rounded(column)
+        predicted = predict(seen)
+        return seen[np.column_stack([predicted.argmax(axis=0), predicted.argmin(axis=0)])]
+    uniform = np.column_stack([c.axis.value(rng.uniform(0, 100, _CANDIDATES)) for c in controls])
+    columns = np.vstack([uniform, seen]).T
+    candidates = np.column_stack([c.rounded(x) for c, x in zip(controls, columns, strict=True)])
     predicted = predict(candidates)
     goals = [(k, sign) for k in range(predicted.shape[1]) for sign in (1, -1)]
     points = np.vstack([candidates[np.argsort(-s * predicted[:, k])[:_STARTS]] for k, s in goals])

@@ -318,6 +318,7 @@ def test_a_report_runs_the_model_over_the_search_space(tmp_path):
     assert [row[0] for row in page.rows[1:]] == list(map(str, range(11)))
     assert "“vessel” is not read" in page["method"] and "all the others" in page["check"]
     assert [control["isLog"] for control in page.data["controls"]] == [True, False, False, False]
+    assert {round(best[3], 9) for best in page.data["settings"]} <= {8, 16, 64, 128}
     script = "new page.Model(data.model).forecast(data.rows.settings)"
     found = np.array(run_in_node("forecast.mjs", script, page.data))[..., 0].T
     with hushed():

@@ -20,7 +20,7 @@ from sklearn.svm import SVR
 
 import gpattr
 from benchmarks.functions import ishigami
-from gpattr._explain.sensitivity import sampling
+from gpattr._explain.sensitivity import measure, sampling
 from gpattr._posterior import (
     Component,
     CustomMean,
@@ -236,7 +236,7 @@ def test_pairs_are_on_request_beyond_twenty_inputs():
 
 def test_at_the_limit_of_work_the_intervals_include_the_sampling_error(monkeypatch):
     monkeypatch.setattr(sampling, "_QUICK_WORK", 1)
-    monkeypatch.setattr(sampling, "_MOST_WORK", 1)
+    monkeypatch.setattr(measure, "Budget", lambda *rest: sampling.Budget(*rest[:-1], most_work=1))
     (certain,) = exactly(lambda Z: np.sin(150 * Z[:, 0]) * np.sin(170 * Z[:, 1]), 2).components
     certain = replace(certain, factor=Factor(np.zeros((0, 0)), np.zeros(0)))
     model = Posterior((Mixture.of(certain),), Encoding.numeric(2), None)

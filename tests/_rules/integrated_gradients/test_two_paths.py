@@ -111,6 +111,7 @@ def test_pairs_that_stay_in_numpy_are_announced_before_the_work(kernel, method):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", ".*has no native code")
+        warnings.simplefilter("ignore", gpattr.ExtrapolationWarning)
         explainer = gpattr.Explainer(fixed_gp(kernel, X[:9], y[:9]), method=method)
         explainer.joint_covariance(X[:3])
         with pytest.raises(gpattr.SlowPathWarning, match="between 200 points runs in NumPy"):
