@@ -1,6 +1,7 @@
 """The part of CuPy that gpattr uses, on NumPy, with the kernels compiled as loops for the host.
 
-Like the real one, it refuses to mix its arrays with the host's, and to convert them silently.
+Like the real one, it refuses to mix its arrays with the host's, and to convert them silently. It
+lacks `may_share_memory` and `Device`, because the real ones do not do what gpattr would need.
 """
 
 import ctypes
@@ -31,8 +32,15 @@ class Memory:
     total, used, peak = 2**33, 0, 0
 
 
+class Card:
+    """The GPUs that have a context, and work that the user's own stream has yet to do."""
+
+    contexts, queued = set(), []  # noqa: RUF012
+
+
 class _Current(threading.local):
-    stream = None
+    #: A context is its GPU's number plus one, and a new thread has none.
+    stream, context = None, 0
 
 
 _current, _lock = _Current(), threading.RLock()
@@ -63,12 +71,13 @@ def _lifted(function):
 
 class DeviceArray:
     __array_ufunc__ = None
-    shape, dtype, size, ndim = (
+    shape, dtype, size, ndim, strides = (
         property(lambda self, name=name: getattr(self.values, name))
-        for name in ("shape", "dtype", "size", "ndim")
+        for name in ("shape", "dtype", "size", "ndim", "strides")
     )
     T = property(lambda self: self.transpose())
     __getitem__, __setitem__ = _lifted(np.ndarray.__getitem__), _lifted(np.ndarray.__setitem__)
+    data = property(lambda self: SimpleNamespace(ptr=self.values.ctypes.data))
     __cuda_array_interface__ = None
 
     def __init__(self, values):
@@ -117,12 +126,15 @@ class _Stream:
         pass
 
 
-class _Device(_Stream):
-    def __enter__(self):
-        return self
+def _set_device(index):
+    """As in CUDA 12, this makes a context."""
+    Card.contexts.add(index)
+    _current.context = index + 1
 
-    def __exit__(self, *failure):
-        pass
+
+def _synchronize_device():
+    while Card.queued:
+        Card.queued.pop(0)()
 
 
 @cache
@@ -169,7 +181,7 @@ def _argument(parameter, value):
 
 
 def _empty(shape, dtype=float):
-    return np.full(shape, np.nan if dtype is float else -1, dtype)
+    return np.full(shape, np.nan if dtype is float else -1).astype(dtype)
 
 
 def _asnumpy(array, out=None):
@@ -178,10 +190,18 @@ def _asnumpy(array, out=None):
     return out
 
 
-_POOL = SimpleNamespace(free_bytes=lambda: 0, get_limit=lambda: 0, used_bytes=lambda: Memory.used)
+_POOL = SimpleNamespace(
+    free_bytes=lambda: 0, get_limit=lambda: 0, used_bytes=lambda: Memory.used, malloc=object()
+)
+_DRIVER = SimpleNamespace(
+    ctxGetCurrent=lambda: _current.context,
+    ctxSetCurrent=lambda context: setattr(_current, "context", context),
+)
 _RUNTIME = SimpleNamespace(
     getDeviceCount=lambda: 1,
-    getDevice=lambda: 0,
+    getDevice=lambda: max(_current.context - 1, 0),
+    setDevice=_set_device,
+    deviceSynchronize=_synchronize_device,
     memGetInfo=lambda: (Memory.total - Memory.used, Memory.total),
     CUDARuntimeError=type("CUDARuntimeError", (RuntimeError,), {}),
 )
@@ -191,12 +211,14 @@ STAND_IN = SimpleNamespace(
     asarray=lambda values: DeviceArray(np.array(values)),
     asnumpy=_asnumpy,
     from_dlpack=lambda array: DeviceArray(array.values),
-    may_share_memory=_lifted(np.may_share_memory),
-    shares_memory=_lifted(np.shares_memory),
     RawModule=_raw_module,
     get_default_memory_pool=lambda: _POOL,
     cuda=SimpleNamespace(
-        runtime=_RUNTIME, Device=_Device, Stream=_Stream, get_current_stream=lambda: _current.stream
+        runtime=_RUNTIME,
+        driver=_DRIVER,
+        Stream=_Stream,
+        get_current_stream=lambda: _current.stream,
+        get_allocator=lambda: _POOL.malloc,
     ),
 )
 

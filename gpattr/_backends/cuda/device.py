@@ -1,5 +1,6 @@
 """A GPU. This is the only file that calls CuPy for anything that NumPy lacks."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +22,16 @@ N_STREAMS = 4
 _BLOCK = 128
 #: Threads that fill any GPU. Past this many, each takes more of the work instead.
 _MANY_THREADS = 2**19
-_DLPACK_CUDA = 2
-_INSTALL = "Install the CuPy that suits your driver: pip install cupy-cuda12x, or cupy-cuda13x."
+#: DLPack's numbers for a GPU's own memory, and for managed memory.
+_DLPACK_CUDA = 2, 13
+_INSTALL = (
+    'Install the CuPy that suits your driver, with its libraries: pip install "cupy-cuda12x[ctk]", '
+    'or "cupy-cuda13x[ctk]".'
+)
+_FORKED = (
+    "CUDA does not work in a process that was forked after its parent had used it. Start "
+    'processes with "spawn", joblib or Dask.'
+)
 
 
 class Module(NamedTuple):
@@ -40,7 +49,7 @@ def checked_device(name: Any) -> str:
 
 
 def is_on_a_gpu(array: Any) -> bool:
-    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == _DLPACK_CUDA
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
 
 
 class Device:
@@ -49,16 +58,39 @@ class Device:
         self._empty_pinned = import_module("cupyx").empty_pinned
         self._kernels: dict[tuple[Module, str], Any] = {}
         self._streams: SimpleQueue[Any] = SimpleQueue()
-        with self.xp.cuda.Device(index):
+        self._process = os.getpid()
+        with self._current():
             for _ in range(N_STREAMS):
                 self._streams.put(self.xp.cuda.Stream(non_blocking=True))
+        # CuPy loads its compiler and cuBLAS only when it first needs them.
+        with self.stream():
+            square = self.upload(np.eye(2))
+            self.download((square + square) @ square)
 
     @contextmanager
-    def stream(self) -> Iterator[None]:
-        """All work on the GPU is done in this block, and is complete after it. It does not nest."""
+    def _current(self) -> Iterator[None]:
+        """CuPy's own block ends by selecting GPU 0 in a new thread, which takes memory there."""
+        cuda = self.xp.cuda
+        context = cuda.driver.ctxGetCurrent()
+        cuda.runtime.setDevice(self.index)
+        try:
+            yield
+        finally:
+            cuda.driver.ctxSetCurrent(context)
+
+    @contextmanager
+    def stream(self, follows_users: bool = False) -> Iterator[None]:
+        """All work on the GPU is done in this block, and is complete after it. It does not nest.
+
+        With `follows_users`, it starts once the work on every other stream is done.
+        """
+        if os.getpid() != self._process:
+            raise DeviceError(f"The device cuda:{self.index} cannot be used: {_FORKED}")
         stream = self._streams.get()
         try:
-            with self.xp.cuda.Device(self.index), stream:
+            with self._current(), stream:
+                if follows_users:
+                    self.xp.cuda.runtime.deviceSynchronize()
                 try:
                     yield
                 finally:
@@ -70,11 +102,20 @@ class Device:
         """Ctrl-C is only seen between waits, so work must not queue up."""
         self.xp.cuda.get_current_stream().synchronize()
 
-    def free_bytes(self) -> int:
-        """With what CuPy's pool holds unused, and within any limit on that pool."""
-        pool = self.xp.get_default_memory_pool()
-        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
-        return int(min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free)
+    def free_bytes(self, wanted: int) -> int:
+        """With what the allocator holds unused. Above `wanted`, there may be more than it says."""
+        pool, free = self.xp.get_default_memory_pool(), self.xp.cuda.runtime.memGetInfo()[0]
+        if self.xp.cuda.get_allocator() == pool.malloc:
+            free, limit = free + pool.free_bytes(), pool.get_limit()
+            return int(min(free, limit - pool.used_bytes()) if limit else free)
+        # Another library's pool, such as RMM's or PyTorch's, shows what it holds only by giving it.
+        while wanted > free:
+            try:
+                self.xp.empty(wanted, np.uint8)
+                return wanted
+            except (MemoryError, RuntimeError):
+                wanted //= 2
+        return int(free)
 
     def upload(self, array: np.ndarray, dtype: type = np.float64) -> DeviceArray:
         """CuPy copies through a pinned buffer of its own, without waiting."""
@@ -94,9 +135,10 @@ class Device:
                 f"{name} is on cuda:{index}, but the explainer runs on cuda:{self.index}. Move it, "
                 f'or pass device="cuda:{index}".'
             )
-        with self.xp.cuda.Device(self.index) as device:
+        with self.stream(follows_users=True):
             adopted = self.xp.from_dlpack(array.detach() if hasattr(array, "detach") else array)
-            device.synchronize()
+        if adopted.dtype.kind not in "biuf":
+            raise ValueError(f"{name} must hold real numbers; got {adopted.dtype}.")
         return adopted
 
     def launch(self, module: Module, name: str, x: int, y: int, *arguments: Any) -> None:
@@ -129,8 +171,13 @@ def open_device(name: str) -> Device:
     except runtime.CUDARuntimeError as error:
         if "NoDevice" in str(error):
             raise refusal("the driver finds no GPU. Check CUDA_VISIBLE_DEVICES.") from error
+        if "InitializationError" in str(error):
+            raise refusal(f"CUDA did not start ({error}). {_FORKED}") from error
         why = f"NVIDIA's driver is missing, or too old for this CuPy ({error}). {_INSTALL}"
         raise refusal(why) from error
     if (index := int(name.partition(":")[2] or current)) >= count:
         raise refusal(f"there is no such GPU. The last is cuda:{count - 1}.")
-    return _device_at(index)
+    try:
+        return _device_at(index)
+    except (ImportError, OSError, RuntimeError) as error:
+        raise refusal(f"a first small calculation failed ({error}). {_INSTALL}") from error

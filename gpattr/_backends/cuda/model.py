@@ -48,7 +48,7 @@ def _gaussian_games(rule: Shapley, component: Component) -> list[PackedGame] | N
 
 
 def require_room(device: Device, n_values: int, what: str, remedy: str) -> None:
-    if 8 * n_values > (free := device.free_bytes()):
+    if 8 * n_values > (free := device.free_bytes(8 * n_values)):
         raise TooLargeError(
             f"{what} needs {8 * n_values / 1e9:,.3g} GB on the GPU, and cuda:{device.index} has "
             f"{free / 1e9:,.3g} GB free. {remedy}"
@@ -122,7 +122,8 @@ class DeviceModel:
         values += G * self._N if shape or self._needs_A else 0
         values += G * factor.height if factor else 0
         # Each stream has a share, and half is left for the gaps in CuPy's pool.
-        budget = min(_MAX_BYTES, self._device.free_bytes() // (2 * N_STREAMS)) // 8
+        wanted = min(_MAX_BYTES, 8 * P * values) * 2 * N_STREAMS
+        budget = min(_MAX_BYTES, self._device.free_bytes(wanted) // (2 * N_STREAMS)) // 8
         if values > budget:
             require_room(self._device, values, "One point", "Use a smaller background, or the CPU.")
         for rows in blocks(P, values, budget):

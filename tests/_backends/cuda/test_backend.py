@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import gpattr
 import gpattr.dask
 from gpattr._backends import sharing
-from gpattr._backends.cuda import backend
+from gpattr._backends.cuda import backend, device
 from gpattr._backends.cuda.device import Device
 from gpattr._cli import main
 from gpattr._inputs import table
@@ -46,13 +46,17 @@ def test_a_missing_device_or_cupy_is_named(monkeypatch):
     with pytest.raises(gpattr.DeviceError, match="cuda:99 cannot be used: there is no such GPU"):
         gpattr.Explainer(MODEL, device="cuda:99")
     host_cupy.remove_cupy(monkeypatch)
-    with pytest.raises(gpattr.DeviceError, match=r"CuPy could not be .* pip install cupy-cuda12x"):
+    with pytest.raises(gpattr.DeviceError, match=r"CuPy could not be .* pip install .cupy-cuda12x"):
         on_gpu()
 
 
 @pytest.mark.parametrize(
     ("status", "words"),
-    [("cudaErrorInsufficientDriver", "driver is missing"), ("cudaErrorNoDevice", "finds no GPU")],
+    [
+        ("cudaErrorInsufficientDriver", "driver is missing"),
+        ("cudaErrorNoDevice", "finds no GPU"),
+        ("cudaErrorInitializationError", "was forked"),
+    ],
 )
 def test_a_missing_driver_is_told_from_a_missing_gpu(status, words, monkeypatch):
     runtime = host_cupy.use_stand_in(monkeypatch).cuda.runtime
@@ -63,6 +67,58 @@ def test_a_missing_driver_is_told_from_a_missing_gpu(status, words, monkeypatch)
     monkeypatch.setattr(runtime, "getDeviceCount", fail)
     with pytest.raises(gpattr.DeviceError, match=words):
         on_gpu()
+
+
+@needs_no_gpu
+@pytest.mark.parametrize(("operation", "library"), [("add", "libnvrtc"), ("matmul", "libcublas")])
+def test_a_missing_library_is_named_when_the_device_opens(operation, library, monkeypatch):
+    def fail(*_):
+        raise RuntimeError(f"{library}.so.12 was not found")
+
+    monkeypatch.setattr(device, "_device_at", Device)
+    monkeypatch.setattr(host_cupy.DeviceArray, f"__{operation}__", fail)
+    with pytest.raises(gpattr.DeviceError, match=rf"{library}.*\[ctk\]"):
+        on_gpu()
+
+
+def test_an_explainer_that_reaches_a_forked_child_says_so(monkeypatch):
+    explainer = on_gpu()
+    monkeypatch.setattr(device.os, "getpid", lambda: -1)
+    with pytest.raises(gpattr.DeviceError, match="was forked"):
+        explainer(POINTS)
+
+
+@needs_no_gpu
+def test_a_second_gpu_leaves_the_first_alone(cupy, monkeypatch):
+    monkeypatch.setattr(cupy.cuda.runtime, "getDeviceCount", lambda: 2)
+    monkeypatch.setattr(host_cupy.Card, "contexts", set())
+    gpattr.explain(MODEL, POINTS, device="cuda:1")
+    assert host_cupy.Card.contexts == {1} and cupy.cuda.runtime.getDevice() == 0
+
+
+@needs_no_gpu
+def test_reads_wait_for_the_users_stream(cupy):
+    points, out = cupy.empty(POINTS.shape), cupy.empty(POINTS.shape)
+    host_cupy.Card.queued.append(lambda: np.copyto(points.values, POINTS))
+    result = on_gpu()(points, out=out)
+    host_cupy.Card.queued.append(lambda: np.negative(out.values, out=out.values))
+    assert_within(result.mean, -gpattr.explain(MODEL, POINTS).mean, 1e-10)
+
+
+@needs_no_gpu
+def test_managed_memory_is_read_and_written_in_place(cupy, monkeypatch):
+    monkeypatch.setattr(host_cupy.DeviceArray, "__dlpack_device__", lambda _: (13, 0))
+    on_gpu()(cupy.asarray(POINTS), out=(out := cupy.empty(POINTS.shape)))
+    assert_within(out.get(), gpattr.explain(MODEL, POINTS).mean, 1e-10)
+
+
+@needs_no_gpu
+def test_the_memory_that_another_allocator_holds_counts_as_free(cupy, monkeypatch):
+    monkeypatch.setattr(cupy.cuda.runtime, "memGetInfo", lambda: (0, host_cupy.Memory.total))
+    with pytest.raises(gpattr.TooLargeError):
+        on_gpu()(POINTS)
+    monkeypatch.setattr(cupy.cuda, "get_allocator", object)
+    assert_same_posterior(on_gpu()(POINTS), gpattr.explain(MODEL, POINTS), 1e-10)
 
 
 WAVE = (lambda x: np.sin(x).sum(axis=1), np.cos)
@@ -99,11 +155,11 @@ def test_batches_follow_the_free_memory(uncertainty, method, monkeypatch):
 
 def test_what_cannot_fit_is_refused_with_its_size(monkeypatch):
     large = fixed_gp(Matern(), *smooth_data(400, 3))
-    monkeypatch.setattr(Device, "free_bytes", lambda self: 5 * 10**5)
+    monkeypatch.setattr(Device, "free_bytes", lambda *_: 5 * 10**5)
     with pytest.raises(gpattr.TooLargeError, match=r"400 basis functions needs 0\.000838 GB"):
         on_gpu(large)(POINTS)
     assert len(on_gpu(large, uncertainty="none")(POINTS)) == len(POINTS)
-    monkeypatch.setattr(Device, "free_bytes", lambda self: 10**5)
+    monkeypatch.setattr(Device, "free_bytes", lambda *_: 10**5)
     with pytest.raises(gpattr.TooLargeError, match="One point needs"):
         on_gpu(background=np.tile(X, (7, 1)))(POINTS)
 
@@ -186,10 +242,16 @@ def test_a_gap_on_the_gpu_gets_the_answer_that_it_gets_on_the_host(cupy):
 
 
 def test_a_wrong_array_on_the_gpu_is_refused(cupy):
-    points, out = cupy.asarray(POINTS), cupy.empty((9, 3))
+    points, out, whole = cupy.asarray(POINTS), cupy.empty((9, 3)), cupy.empty((18, 3))
+    on_gpu()(points, out=(whole[::2], whole[1::2]))
+    assert_within(whole.get()[::2], gpattr.explain(MODEL, POINTS).mean, 1e-10)
+    with pytest.raises(ValueError, match="X must hold real numbers; got complex128"):
+        on_gpu()(cupy.asarray(POINTS + 1j))
     for wrong, words in (
         (points, "mean overlaps X"),
         ((out, out), "mean and variance overlap"),
+        ((whole[:9], whole[4:13]), "mean and variance overlap"),
+        ((whole[8:17][::-1], whole[:9]), "mean and variance overlap"),
         (out[:5], r"must have shape \(9, 3\)"),
         (out.astype(np.float32), "must be a float64 array"),
     ):
