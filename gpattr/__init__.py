@@ -7,6 +7,7 @@ from gpattr import kernels
 from gpattr._backends.report import show_config
 from gpattr._explain.checking import check
 from gpattr._explain.explainer import Explainer, explain
+from gpattr._explain.saving import load, save
 from gpattr._models import (
     BayesianLinearRegression,
     FittedModel,
@@ -26,7 +27,6 @@ from gpattr._results.importance import Importance
 from gpattr._results.interactions import Interactions
 from gpattr._results.sensitivity import Sensitivity
 from gpattr._results.sensitivity_indices import SensitivityIndices
-from gpattr._storage import load, save
 from gpattr._support.errors import (
     BaselineWarning,
     CalibrationWarning,

@@ -254,7 +254,7 @@ def _predict(parser: ArgumentParser) -> None:
     text = "the .csv, .tsv, .xlsx or .parquet file to write (default: print the first rows)"
     add("-o", "--output", type=Path, metavar="OUT", help=text)
     _add_force(add)
-    _add_kept_columns(add)
+    _add_row_flags(add)
     text = "the level of the intervals (default: 0.95)"
     add("--interval", type=values.fraction, default=0.95, metavar="LEVEL", help=text)
 
@@ -275,7 +275,7 @@ def _explain(parser: ArgumentParser) -> None:
         help="the .csv, .tsv, .xlsx, .parquet or .npy file to write; with --scheduler, a folder",
     )
     _add_force(add)
-    _add_kept_columns(add)
+    _add_row_flags(add)
     add(
         "--uncertainty",
         choices=("auto", "none", "variance", "covariance"),
@@ -558,9 +558,11 @@ def _add_drop(add: Any) -> None:
     add("--drop", **_list_of("COLUMN"), help=text)
 
 
-def _add_kept_columns(add: Any) -> None:
+def _add_row_flags(add: Any) -> None:
     add("--keep", **_list_of("COLUMN"), help="columns to copy from the rows, such as identifiers")
     add("--row-numbers", action="store_true", help="add a column 'row', which counts from 1")
+    text = "write bad rows to this table with their reasons, and go on with the others"
+    add("--rejects", type=Path, metavar="FILE", help=text)
 
 
 def _add_force(add: Any) -> None:

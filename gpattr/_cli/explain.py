@@ -22,9 +22,15 @@ from gpattr._cli.files.folders import parquet_parts
 from gpattr._cli.files.names import quoted_list
 from gpattr._cli.files.writers import output_format
 from gpattr._cli.marks import find_marks, report_outside
-from gpattr._cli.overwriting import require_own_attributions, require_own_model, require_own_plot
+from gpattr._cli.overwriting import (
+    require_own_attributions,
+    require_own_model,
+    require_own_plot,
+    require_own_rejects,
+)
 from gpattr._cli.paths import check_outputs, require_not_inputs
 from gpattr._cli.questions import Question
+from gpattr._cli.rejects import gather, report_rejects
 from gpattr._cli.streaming import PartitionWriter, output_schema, write_attributions
 from gpattr._cli.tables import (
     PointReading,
@@ -54,6 +60,7 @@ def run(args: Namespace) -> None:
     _check_flags(args)
     require_own_model(args, args.save_model)
     require_own_plot(args)
+    require_own_rejects(args)
     reading = PointReading(read_options(args), args.keep, args.drop)
     posterior, reader = open_points(args, reading)
     if args.scheduler is None:
@@ -65,7 +72,9 @@ def run(args: Namespace) -> None:
     pairs = None if args.interactions is None else chosen_pairs(args, explainer)
     question = Question(explainer, args.gradient, pairs)
     plot = RowPlot(args, question) if args.plot else None
-    has_gaps, outside = find_marks(_readers(args, reading, reader, posterior), posterior)
+    has_gaps, outside = find_marks(
+        _readers(args, reading, reader, posterior), posterior, bool(args.rejects)
+    )
     report_outside(outside)
     warnings.simplefilter("ignore", ExtrapolationWarning)  # Each batch would repeat it.
     columns = WideColumns(
@@ -109,7 +118,7 @@ def _check_flags(args: Namespace) -> None:
                 raise ValueError(f"--gradient gives slopes, which use no --{flag}. Leave one out.")
         if args.plot and not args.plot_feature:
             raise ValueError("With --gradient, --plot draws one feature. Add --plot-feature.")
-    outputs = [args.plot, args.save_model]
+    outputs = [args.plot, args.save_model, args.rejects]
     if args.plot is None and (args.plot_kind or args.plot_row or args.plot_feature):
         raise ValueError("Name the picture's file with --plot, such as --plot picture.png.")
     if args.plot:
@@ -120,6 +129,8 @@ def _check_flags(args: Namespace) -> None:
                 "--plot and --row-numbers need the rows in one stream, so they do not go with "
                 "--scheduler. Plot one partition without it, and --keep an identifier."
             )
+        if args.rejects and args.rejects.resolve().is_relative_to(args.output.resolve()):
+            raise ValueError(f"In {args.output}, --rejects would be read as results. Move it out.")
         require_not_inputs([args.output], input_paths(args))
         check_outputs(outputs, input_paths(args))
         return
@@ -150,9 +161,17 @@ def _run_here(
                 plot.save()
 
         n_written = write_attributions(
-            question, reader, columns, args.output, form, watch=watch, finish=finish
+            question,
+            reader,
+            columns,
+            args.output,
+            form,
+            rejects=args.rejects,
+            watch=watch,
+            finish=finish,
         )
     report_reading(reader)
+    report_rejects(reader.n_rejected, args.rejects)
     say(f"wrote {n_written:,} rows to {args.output}. {_describe(question)}")
     if form == "npy":
         say(f"its columns are {quoted_list(output_schema(question, reader, columns).names)}")
@@ -169,7 +188,8 @@ def _run_on_cluster(
         raise ValueError(f"--scheduler takes a folder of Parquet files, and {args.points} is not.")
     # This also refuses, once and early, the columns that every partition would refuse.
     schema = output_schema(question, reader, columns)
-    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema)
+    rejects = args.rejects and args.rejects.resolve()
+    writer = PartitionWriter(reading, columns, Path(os.path.abspath(args.points)), schema, rejects)
     parts = parquet_parts(args.points)
     fingerprint = _fingerprint(args, question) | {
         name: True for name in ("gaps", "outside") if getattr(columns, name)
@@ -188,6 +208,9 @@ def _run_on_cluster(
     unknown = UnknownLevels()
     unknown.merge(part.unknown for part in reports)
     unknown.report(args.points)
+    if rejects:
+        sources = [Path(os.path.abspath(part)) for part in parts]
+        report_rejects(gather(rejects, sources, reader), args.rejects)
     say(
         f"wrote {sum(part.n_written for part in reports):,} rows in {len(reports):,} partitions to "
         f"{args.output}; {len(parts) - len(reports):,} were done before. {_describe(question)}"
@@ -205,6 +228,7 @@ def _fingerprint(args: Namespace, question: Question) -> dict[str, Any]:
     empty = question.for_no_rows()
     # Files count by their content, and defaults by what they came to mean.
     fingerprint |= {
+        "rejects": args.rejects and str(args.rejects.resolve()),
         "method": empty.method,
         "uncertainty": empty.uncertainty,
         "model": _content_hash(model),

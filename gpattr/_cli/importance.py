@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from gpattr._cli.explainers import build_explainer, open_points
 from gpattr._cli.files.features import FeatureReader
@@ -34,11 +33,11 @@ def run(args: Namespace) -> None:
     report(args, result, _as_table(result, args.interval))
 
 
-def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[NDArray[Any]]:
+def _matrices(reader: FeatureReader, progress: bool | None) -> Iterator[Any]:
     with Progress(progress, reader.file.n_rows, "rows", at_once=True) as bar:
         for batch in reader:
             for rows in batch.split(_STEP_ROWS):
-                yield rows.matrix()
+                yield rows.points()
                 bar.advance(len(rows.numbers))
     require_rows_to_average(reader)
 

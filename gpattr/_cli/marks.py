@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from gpattr._background.reach import points_for
@@ -17,22 +18,25 @@ class Marks(NamedTuple):
     outside: str
 
 
-def find_marks(readers: Iterable[FeatureReader], posterior: Posterior) -> Marks:
+def find_marks(readers: Iterable[FeatureReader], posterior: Posterior, rejects: bool) -> Marks:
     """An output's columns must be known before its first row is written, so this reads ahead."""
     has_gaps, outside = False, ""
     for reader in readers:
         # The pass that explains the rows reports a bad one, and a cluster does the other parts.
+        reader.set_aside = (lambda batch, reasons: None) if rejects else None
         with suppress(ValueError):
             for rows in reader:
                 has_gaps |= reader.n_with_gaps > 0
-                outside = outside or first_outside(reader, rows, posterior)
+                if not outside and len(rows.numbers):
+                    found = reader.answered(partial(first_outside, reader, posterior), rows)
+                    outside = next((place for _, place in found if place), "")
                 if outside and (has_gaps or not posterior.takes_gaps):
                     return Marks(has_gaps, outside)
     return Marks(has_gaps, outside)
 
 
-def first_outside(reader: FeatureReader, rows: Rows, posterior: Posterior) -> str:
-    table = points_for(posterior, rows.matrix())
+def first_outside(reader: FeatureReader, posterior: Posterior, rows: Rows) -> str:
+    table = points_for(posterior, rows.points())
     table.check()
     if not (found := table.first_outside()):
         return ""

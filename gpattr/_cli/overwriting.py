@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 
+from gpattr._cli import rejects
 from gpattr._cli.figures import is_drawn_by
-from gpattr._cli.files.writers import output_format
+from gpattr._cli.files.writers import output_format, require_named_columns
 from gpattr._cli.files.written import is_written_npy, written_columns
 from gpattr._storage.container import MAGIC
 
@@ -33,6 +34,14 @@ def require_own_model(args: Namespace, path: Path | None) -> None:
 def require_own_plot(args: Namespace) -> None:
     kind = f"a plot as gpattr {args.command} draws it"
     _require_own(args, args.plot, kind, lambda path: is_drawn_by(args.command, path))
+
+
+def require_own_rejects(args: Namespace) -> None:
+    def is_rejects(path: Path) -> bool:
+        return tuple(written_columns(path, output_format(path))[-3:]) == rejects.COLUMNS
+
+    require_named_columns(args.rejects)
+    _require_own(args, args.rejects, "a table as --rejects writes it", is_rejects)
 
 
 def require_own_summary(args: Namespace) -> None:

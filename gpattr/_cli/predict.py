@@ -17,8 +17,9 @@ from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.names import quoted_list
 from gpattr._cli.files.writers import output_format, require_named_columns
 from gpattr._cli.marks import first_outside, report_outside
-from gpattr._cli.overwriting import require_own_predictions
+from gpattr._cli.overwriting import require_own_predictions, require_own_rejects
 from gpattr._cli.paths import check_outputs
+from gpattr._cli.rejects import report_rejects
 from gpattr._cli.streaming import Columns, schema_of, write_rows
 from gpattr._cli.tables import PointReading, read_options, report_reading, require_rows
 from gpattr._explain.forecast import Forecast, forecast
@@ -34,7 +35,10 @@ _PRINTED_ROWS = 50
 
 
 def run(args: Namespace) -> None:
-    check_outputs([args.output], [args.model, args.points])
+    if args.rejects and not args.output:
+        raise ValueError("--rejects goes with a file of predictions. Name that with -o.")
+    check_outputs([args.output, args.rejects], [args.model, args.points])
+    require_own_rejects(args)
     require_named_columns(args.output)
     model = load(args.model)
     posterior = to_posterior(model)
@@ -48,14 +52,14 @@ def run(args: Namespace) -> None:
 def _write(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
     posterior, outside = to_posterior(model), ""
 
-    def answer(X: NDArray[Any]) -> Columns:
+    def answer(X: Any) -> Columns:
         table = points_for(posterior, X)
         columns = list(_columns(model, posterior, forecast(posterior, table, args.interval)))
         return [*columns, ("is_outside", table.is_outside.astype(float))]
 
     def watch(rows: Rows) -> None:
         nonlocal outside
-        outside = outside or first_outside(reader, rows, posterior)
+        outside = outside or first_outside(reader, posterior, rows)
         bar.advance(int(rows.numbers[-1]) - bar.done)
 
     schema = schema_of(reader, args.row_numbers, answer(np.empty((0, model.n_features_in_))))
@@ -67,11 +71,13 @@ def _write(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
             args.output,
             output_format(args.output),
             args.row_numbers,
+            rejects=args.rejects,
             watch=watch,
             finish=lambda: require_rows(reader, least_share=0),
         )
     report_reading(reader)
     report_outside(outside)
+    report_rejects(reader.n_rejected, args.rejects)
     say(f"wrote {n_written:,} rows to {args.output}. Its columns are {quoted_list(schema.names)}.")
 
 
@@ -114,7 +120,7 @@ def _print(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
     posterior = to_posterior(model)
     table = points_for(posterior, np.vstack([row.matrix() for row in rows]))
     forecasts = forecast(posterior, table, args.interval)
-    report_outside(next(filter(None, (first_outside(reader, row, posterior) for row in rows)), ""))
+    report_outside(next(filter(None, (first_outside(reader, posterior, row) for row in rows)), ""))
     level, tables = f"{100 * args.interval:.4g}% interval", []
     for title, own in zip(output_titles(posterior), forecasts, strict=True):
         low, high = (None, None) if own.ends is None else own.ends

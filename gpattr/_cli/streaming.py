@@ -17,11 +17,11 @@ from gpattr._cli.files.table import BATCH_CELLS
 from gpattr._cli.files.writers import table_writer
 from gpattr._cli.files.xlsx import MOST_ROWS, require_room
 from gpattr._cli.questions import Question
+from gpattr._cli.rejects import part_of, rejecting
 from gpattr._cli.tables import PointReading
 from gpattr._inputs.levels import UnknownLevels
 from gpattr._results.result import attrs_of
 from gpattr._results.wide import WideColumns
-from gpattr._support.errors import Message
 
 #: Named columns, with a value for each row.
 Columns: TypeAlias = list[tuple[str, NDArray[Any]]]
@@ -48,13 +48,14 @@ def output_schema(question: Question, reader: FeatureReader, columns: WideColumn
 
 
 def write_rows(
-    answer: Callable[[NDArray[Any]], Columns],
+    answer: Callable[[Any], Columns],
     reader: FeatureReader,
     schema: pa.Schema,
     target: Path,
     form: str,
     row_numbers: bool,
     *,
+    rejects: Path | None = None,
     watch: Callable[[Rows], None] = lambda rows: None,
     finish: Callable[[], None] = lambda: None,
 ) -> int:
@@ -68,10 +69,9 @@ def write_rows(
     # The output may be far wider than the input, so a batch that is read is written in pieces.
     size = max(1, 2 * BATCH_CELLS // len(schema))
     n_written = 0
-    with table_writer(target, form, schema) as write:
-        for batch in reader:
-            for rows in batch.split(size):
-                columns = _answered(answer, rows, reader)
+    with table_writer(target, form, schema) as write, rejecting(reader, rejects):
+        for piece in (piece for batch in reader for piece in batch.split(size)):
+            for rows, columns in reader.answered(lambda rows: answer(rows.points()), piece):
                 arrays = [pa.array(rows.numbers)] if row_numbers else []
                 for j, cells in enumerate(rows.kept, len(arrays)):
                     arrays.append(_as_type(file.path, cells, schema.field(j)))
@@ -93,9 +93,9 @@ def write_attributions(
     n_threads: int | None = None,
     **hooks: Any,
 ) -> int:
-    """`hooks` are those of `write_rows`."""
+    """`hooks` are the options of `write_rows`."""
 
-    def answer(X: NDArray[Any]) -> Columns:
+    def answer(X: Any) -> Columns:
         return list(columns.of(question(X, n_threads)))
 
     schema = schema or output_schema(question, reader, columns)
@@ -117,16 +117,6 @@ def _as_type(path: Path | str, cells: pa.Array, field: pa.Field) -> pa.Array:
         ) from error
 
 
-def _answered(
-    answer: Callable[[NDArray[Any]], Columns], rows: Rows, reader: FeatureReader
-) -> Columns:
-    try:
-        return answer(rows.matrix())
-    except ValueError as error:
-        place = f"{reader.file.path}, where row {rows.numbers[0]} is counted as row 0: "
-        raise ValueError(Message(place, error)) from error
-
-
 class PartitionReport(NamedTuple):
     n_written: int
     n_skipped: int
@@ -144,6 +134,8 @@ class PartitionWriter:
     root: Path
     #: That of the whole output, since one part alone may not show a kept column's type.
     schema: pa.Schema
+    #: The file that the rejects of all partitions will be gathered in.
+    rejects: Path | None = None
 
     def __call__(
         self, question: Question, source: Path, target: Path, n_threads: int
@@ -157,7 +149,8 @@ class PartitionWriter:
         own = output_schema(question, reader, self.columns)
         fields = [(field.name, types.get(field.name, field.type)) for field in own]
         schema = pa.schema(fields, metadata=own.metadata)
-        n_written = write_attributions(
-            question, reader, self.columns, target, "parquet", schema=schema, n_threads=n_threads
-        )
+        if rejects := self.rejects and part_of(self.rejects, source):
+            rejects.parent.mkdir(exist_ok=True)
+        options: dict[str, Any] = {"schema": schema, "n_threads": n_threads, "rejects": rejects}
+        n_written = write_attributions(question, reader, self.columns, target, "parquet", **options)
         return PartitionReport(n_written, reader.n_skipped, reader.first_skipped, reader.unknown)

@@ -63,6 +63,8 @@ class PointReading:
 def require_rows(reader: FeatureReader, least_share: float) -> None:
     """Refuse a result that --skip-missing has left with no rows, or too few to stand for all."""
     n_complete = reader.n_read - reader.n_skipped
+    if reader.n_rejected and reader.n_rejected == n_complete:
+        raise ValueError(f"Every row would be rejected. The first: {reader.first_reason}")
     if reader.n_skipped and n_complete < max(1, least_share * reader.n_read):
         j, n_gaps = reader.n_gaps.most_common(1)[0]
         raise ValueError(

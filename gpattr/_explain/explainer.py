@@ -50,6 +50,7 @@ from gpattr._results.interactions import Interactions
 from gpattr._results.labels import Labels
 from gpattr._results.sensitivity import Sensitivity
 from gpattr._rules import METHODS, Gradient, Rule, ShapleyInteractions, Value
+from gpattr._storage.settings import Settings
 from gpattr._support.checks import (
     checked_flag,
     checked_seed,
@@ -58,7 +59,7 @@ from gpattr._support.checks import (
     probability,
     refusal,
 )
-from gpattr._support.errors import UncertaintyUnavailableError
+from gpattr._support.errors import UncertaintyUnavailableError, UnsupportedModelError
 from gpattr._support.memory import require_memory
 from gpattr._support.pickling import ForOneVersion
 from gpattr._support.types import Array, Seed, Uncertainty
@@ -167,6 +168,11 @@ class Explainer(ForOneVersion):
         # Compression and single precision do not both draw on the one tolerance.
         pairs = zip(self._model.components, exact.components, strict=True)
         spare_tol = self._tol if all(new is old for new, old in pairs) else None
+        if grouping is not None:
+            groups = dict(zip(grouping.group_names, map(list, grouping.members), strict=False))
+        name = quantity if isinstance(quantity, str) else ""  # An acquisition has none.
+        #: What makes it again from `model`, but for the baseline.
+        self._settings = Settings(None, groups, method, name, uncertainty, spare_tol)
         kind = BACKENDS[backend] if device == "cpu" else partial(CudaBackend, device=device)
         self._backend, self._device = kind(n_threads, spare_tol), device
         self._draws = ModelDraws(self._model, self._backend)
@@ -622,6 +628,18 @@ def assemble(explainer: Explainer, X: Any, arrays: dict[str, Array]) -> Attribut
     request.table.check()
     request.table.report_outside()
     return Attributions(request, arrays, arrays.pop("base_value"))
+
+
+def settings_of(explainer: Explainer) -> Settings:
+    """What a file needs beside the explainer's model."""
+    settings, is_given = explainer._settings, explainer._has_own_baseline  # noqa: SLF001
+    baseline = explainer._read_baseline(None)[0] if is_given else None  # noqa: SLF001
+    if isinstance(baseline, OwnBaselines) or not settings.quantity:
+        what = "a baseline for each point" if settings.quantity else "an acquisition function"
+        raise UnsupportedModelError(
+            f"A file cannot hold an explainer with {what}. Save explainer.model instead."
+        )
+    return settings._replace(baseline=baseline)
 
 
 def sensitivity_within(

@@ -109,6 +109,8 @@ def own_baseline(background: Background, encoding: Encoding) -> SharedBaseline:
 
 def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
     encoding = posterior.encoding
+    if isinstance(baseline, SharedBaseline):  # From a file.
+        return baseline
     if isinstance(baseline, str) and baseline == "mean":
         baseline = {}
     elif isinstance(baseline, str):
@@ -139,6 +141,8 @@ def read_baseline(baseline: Any, posterior: Posterior) -> Baseline:
 
 
 def read_background(background: Any, weights: Any, posterior: Posterior) -> SharedBaseline:
+    if isinstance(background, SharedBaseline):  # From a file.
+        return background
     kind = type(background)
     if kind.__name__ == "DenseData" and kind.__module__.partition(".")[0] == "shap":
         if weights is not None:

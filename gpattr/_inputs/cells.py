@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpattr._inputs.levels import UNKNOWN, Levels, is_time
+from gpattr._inputs.levels import UNKNOWN, Levels, distinct_cells, is_time
 from gpattr._posterior import Feature
 from gpattr._support.checks import is_missing, is_number
 from gpattr._support.types import Array, Indices
 
 #: Shares of levels may miss a total of 1 by this much, which covers float32 training means.
 _SHARE_ROUNDING = 1e-6
+_PLAIN_NUMBERS = {float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32}
 
 
 class CellTypeError(ValueError, TypeError):
@@ -50,6 +51,8 @@ def numbers_of(cells: np.ndarray) -> Array:
     """A float64 copy, with NaN for every kind of missing value."""
     if cells.dtype.kind in "biuf":
         return cells.astype(np.float64)
+    if set(map(type, cells)) <= _PLAIN_NUMBERS:
+        return cells.astype(np.float64)  # None becomes NaN.
     numbers = np.empty(len(cells))
     for position, cell in enumerate(cells):
         if is_missing(cell):
@@ -73,35 +76,44 @@ def fill_levels(
     codes = level_codes(feature, levels, cells)
     known = np.flatnonzero(codes != UNKNOWN)
     encoded_out[known, codes[known]] = 1
-    for position in np.flatnonzero(codes == UNKNOWN).tolist():
-        if isinstance(cell := cells[position], Mapping):
-            encoded_out[position] = _blend(feature, levels, cell, position)
-        elif takes_gaps and is_missing(cell):
-            encoded_out[position] = np.nan
-        elif feature.gap_marker == "none" and is_number(cell) and is_missing(cell):
-            remedy = "The pipeline was fitted with None for a missing value, not NaN. Pass None."
-            raise BadCell(position, "NaN", remedy)
-        elif is_time(cell) and all(is_number(x) for x in feature.levels or () if x is not None):
-            remedy = "Its encoder was given that column as numbers. Convert it to those numbers."
-            raise BadCell(position, cell_text(cell), remedy)
-        elif feature.accepts_gaps:
-            encoded_out[position, -1] = 1
-        elif cell is None and None in (feature.levels or ()):
-            remedy = "The pipeline takes only NaN for missing. Fill it in, or pass NaN."
-            raise BadCell(position, "None or a null", remedy)
-        else:
-            raise BadCell(position, cell_text(cell), _known_levels(feature.levels or ()))
+    unknown = np.flatnonzero(codes == UNKNOWN)
+    firsts, which = distinct_cells(cells[unknown])
+    rows = [_unmatched(feature, levels, cells[k], k, takes_gaps) for k in unknown[firsts].tolist()]
+    if rows:
+        encoded_out[unknown] = np.array(rows)[which]
+
+
+def _unmatched(
+    feature: Feature, levels: Levels, cell: Any, position: int, takes_gaps: bool
+) -> Array:
+    """The encoded columns for a cell that is none of the levels."""
+    if isinstance(cell, Mapping):
+        return _blend(feature, levels, cell, position)
+    if takes_gaps and is_missing(cell):
+        return np.full(feature.width, np.nan)
+    if feature.gap_marker == "none" and is_number(cell) and is_missing(cell):
+        remedy = "The pipeline was fitted with None for a missing value, not NaN. Pass None."
+        raise BadCell(position, "NaN", remedy)
+    if is_time(cell) and all(is_number(x) for x in feature.levels or () if x is not None):
+        remedy = "Its encoder was given that column as numbers. Convert it to those numbers."
+        raise BadCell(position, cell_text(cell), remedy)
+    if feature.accepts_gaps:
+        return (np.arange(feature.width) == feature.width - 1).astype(float)
+    if cell is None and None in (feature.levels or ()):
+        remedy = "The pipeline takes only NaN for missing. Fill it in, or pass NaN."
+        raise BadCell(position, "None or a null", remedy)
+    raise BadCell(position, cell_text(cell), _known_levels(feature.levels or ()))
 
 
 def level_codes(feature: Feature, levels: Levels, cells: np.ndarray) -> Indices:
     """As `levels.codes`, for a feature that may take only one of NaN and None as missing."""
     codes = levels.codes(cells)
     if feature.gap_marker != "any" and (missing := levels.code(None)) != UNKNOWN:
-        for position in np.flatnonzero(codes == missing).tolist():
-            cell = cells[position]
-            is_other_marker = cell is None if feature.gap_marker == "nan" else is_number(cell)
-            if is_other_marker:
-                codes[position] = UNKNOWN
+        gaps = np.flatnonzero(codes == missing)
+        firsts, which = distinct_cells(cells[gaps])
+        takes_nan = feature.gap_marker == "nan"
+        is_other = [cell is None if takes_nan else is_number(cell) for cell in cells[gaps[firsts]]]
+        codes[gaps[np.array(is_other, bool)[which]]] = UNKNOWN
     return codes
 
 

@@ -1,6 +1,7 @@
 """Matching values to a category's levels, whichever library or file they come from."""
 
 import datetime
+import itertools
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +30,6 @@ class Levels:
 
     def __init__(self, levels: Sequence[Any]) -> None:
         self._codes = {_typed(level): code for code, level in enumerate(levels)}
-        self._texts = {level: code for code, level in enumerate(levels) if isinstance(level, str)}
         #: Numeric levels by (is a float, value as a float). Two that share a key match nothing.
         self._rounded: dict[tuple[bool, float], int] = {}
         for code, level in enumerate(levels):
@@ -47,14 +47,30 @@ class Levels:
         return self._codes.get((_CONVERTED.get(kind, kind), value), UNKNOWN)
 
     def codes(self, cells: np.ndarray) -> Indices:
-        if cells.dtype != object:
-            distinct, which = np.unique(cells, return_inverse=True)
-            return np.array([self.code(cell) for cell in distinct], dtype=np.intp)[which]
-        texts = self._texts
-        found = (
-            texts.get(cell, UNKNOWN) if type(cell) is str else self.code(cell) for cell in cells
-        )
-        return np.fromiter(found, np.intp, len(cells))
+        firsts, which = distinct_cells(cells)
+        return np.array([self.code(cell) for cell in cells[firsts]], dtype=np.intp)[which]
+
+
+def distinct_cells(cells: np.ndarray) -> tuple[Indices, Indices]:
+    """Where each distinct cell first is, in the order of the rows, and which of those each is."""
+    each = np.arange(len(cells))
+    if cells.dtype != object:
+        _, firsts, which = np.unique(cells, return_index=True, return_inverse=True)
+        first_of = firsts[which]
+    else:
+        listed = cells.tolist()
+        kinds = set(map(type, listed)) - {str, Counted, type(None)}
+        # Equal values of two types, such as 1 and 1.0, may match different levels.
+        keys = listed if len(kinds) < 2 else zip(map(type, listed), listed, strict=True)
+        seen: Any = {}
+        try:
+            first_of = np.fromiter(
+                map(seen.setdefault, keys, itertools.count()), np.intp, len(listed)
+            )
+        except TypeError:  # A blend is a mapping, which has no hash.
+            first_of = each
+    is_first = first_of == each
+    return each[is_first], (is_first.cumsum() - 1)[first_of]
 
 
 def is_time(cell: Any) -> bool:

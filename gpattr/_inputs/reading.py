@@ -1,6 +1,6 @@
 """Whatever the user passes, as a matrix or as named columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +28,8 @@ def open_table(X: Any, name: str) -> Opened:
         raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     if isinstance(X, np.ndarray) and X.dtype.names:
         X = {field: X[field] for field in X.dtype.names}
+    if isinstance(X, (list, tuple)) and X and all(isinstance(row, Mapping) for row in X):
+        X = _columns_of(X, name)
     if (row := as_mapping(X)) is not None:
         columns = {key: np.atleast_1d(_as_array(cells, name)) for key, cells in row.items()}
         if len({cells.shape for cells in columns.values()}) > 1:
@@ -39,6 +41,17 @@ def open_table(X: Any, name: str) -> Opened:
         return _open_frame(X, name)
     is_series = getattr(X, "ndim", None) == 1 and hasattr(X, "iloc")
     return Opened(_as_array(X, name), {}, X.index if is_series else None)
+
+
+def _columns_of(records: Sequence[Mapping[Any, Any]], name: str) -> dict[Any, list[Any]]:
+    """A mistyped key must not pass for a missing value."""
+    for row, record in enumerate(records):
+        if different := record.keys() ^ records[0].keys():
+            raise ValueError(
+                f"Rows 0 and {row} of {name} differ in the key {min(different, key=str)!r}. Give "
+                "every row the same keys, with None for a missing value."
+            )
+    return {key: [record[key] for record in records] for key in records[0]}
 
 
 def as_mapping(row: Any) -> Mapping[str, Any] | None:

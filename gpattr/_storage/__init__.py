@@ -10,62 +10,38 @@ from gpattr._models.base import FittedModel
 from gpattr._storage import container
 from gpattr._storage.models import read_model, write_model
 from gpattr._storage.posterior import read_posterior, write_posterior
+from gpattr._storage.settings import Settings, read_settings, write_settings
 from gpattr._support.atomic import replacing
-from gpattr._support.errors import TooLargeError, UnsupportedModelError
+from gpattr._support.errors import TooLargeError
 
-__all__ = ["load", "save"]
+__all__ = ["load", "load_with_settings", "save"]
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to one file, whole or not at all.
-
-    Parameters
-    ----------
-    model : fitted model or list of them
-        Any model that `Explainer` takes, or an explainer's compressed `model`.
-    path : str or path
-        Used as it is: no suffix is added.
-
-    Raises
-    ------
-    UnsupportedModelError
-        If the model holds a custom function, or cannot be explained.
-    """
+def save(model: Any, path: str | os.PathLike[str], settings: Settings | None = None) -> None:
+    """Write a model, with the settings of an explainer if there is one, whole or not at all."""
     if isinstance(model, (str, os.PathLike)):
         raise ValueError(f"model is the path {os.fspath(model)!r}. Call save(model, path).")
-    if isinstance(getattr(model, "model", None), FittedModel):
-        raise UnsupportedModelError(
-            "model is an Explainer, whose baseline and options a model file does not hold. "
-            "Save explainer.model, or keep the explainer with pickle."
-        )
-    writer = container.Writer()
-    header = {
-        "posterior": write_posterior(to_posterior(model), writer),
-        "model": write_model(model, writer),
-    }
+    writer, posterior = container.Writer(), to_posterior(model)
+    header = {"posterior": write_posterior(posterior, writer), "model": write_model(model, writer)}
+    if settings is not None:
+        header["explainer"] = write_settings(settings, posterior.encoding, writer)
     with replacing(path) as partial, partial.open("wb") as file:
         writer.write(file, header)
 
 
 def load(path: str | os.PathLike[str]) -> FittedModel:
-    """Read a model that `save` wrote. Nothing in the file is run as code.
+    """For the commands, which take their settings from flags."""
+    model, settings = load_with_settings(path)
+    if settings is not None:
+        raise ValueError(
+            f"{os.fspath(path)} holds an explainer, whose baseline and options a command would "
+            "not follow. Save its model with gpattr.save(explainer.model, path), and use flags."
+        )
+    return model
 
-    Parameters
-    ----------
-    path : str or path
-        A file from `save` or `gpattr fit`, of this release or any earlier one.
 
-    Returns
-    -------
-    FittedModel
-        One of gpattr's models comes back as its own class. Any other comes back as a model that
-        has `predict`, can be explained, and does not need the library that fitted it.
-
-    Raises
-    ------
-    ValueError
-        If the file is truncated, damaged, too large, from a newer gpattr, or not a model file.
-    """
+def load_with_settings(path: str | os.PathLike[str]) -> tuple[FittedModel, Settings | None]:
+    """Nothing in the file is run as code."""
     name = os.fspath(path)
     # Opening a pipe would wait for a writer, and its size cannot be checked.
     if not stat.S_ISREG(os.stat(name).st_mode):
@@ -74,7 +50,9 @@ def load(path: str | os.PathLike[str]) -> FittedModel:
         with open(name, "rb") as file:
             header, arrays = container.read(file)
         posterior = for_stored(read_posterior(header["posterior"], arrays))
-        return read_model(header["model"], arrays, posterior)
+        stored = header.get("explainer")
+        settings = None if stored is None else read_settings(stored, arrays, posterior.encoding)
+        return read_model(header["model"], arrays, posterior), settings
     except TooLargeError:
         raise
     except container.BadFileError as error:

@@ -264,7 +264,6 @@ def gp(kernel=None, X=((0.0,), (1.0,), (2.0,)), **options):
             "'q'",
         ),
         (lambda: gp().set_params(mean=(np.sin, np.cos)), "cannot hold its mean"),
-        (lambda: gpattr.Explainer(gp()), r"explainer\.model"),
         (gpattr.GaussianProcess, "unfitted"),
         (dict, "is a dict"),
     ],

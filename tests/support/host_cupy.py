@@ -35,7 +35,7 @@ class Memory:
 class Card:
     """The GPUs that have a context, and work that the user's own stream has yet to do."""
 
-    contexts, queued = set(), []  # noqa: RUF012
+    contexts, queued = set(), []
 
 
 class _Current(threading.local):

@@ -27,8 +27,9 @@ class DeviceMatrix(RemoteMatrix):
 
     def overlaps(self, other: "DeviceMatrix") -> bool:
         # CuPy's own test misses views that came through DLPack, since each has its own base.
-        both = self.array, other.array
-        return all(array.size for array in both) and np.shares_memory(*map(_addresses, both))
+        if not (self.size and other.size):
+            return False
+        return np.shares_memory(_addresses(self.array), _addresses(other.array))
 
     def reshape(self, *shape: int) -> "DeviceMatrix":
         with self.device.stream(follows_users=True):

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,11 @@ from gpattr._cli.files.numbers import GAPS, NUMBER_GAPS
 from gpattr._cli.files.table import FileBatch, FileTable, NumberStyle
 from gpattr._inputs.levels import Counted, UnknownLevels
 from gpattr._posterior import Encoding, Feature
+from gpattr._support.errors import Message
 from gpattr._support.memory import blocks
 from gpattr._support.types import Indices
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Rows:
         for rows in blocks(len(self.numbers), 1, size):
             features, kept = [f[rows] for f in self.features], [k[rows] for k in self.kept]
             yield Rows(features, kept, self.numbers[rows])
+
+    def points(self) -> Any:
+        """For an explainer. In one matrix with levels, every number would be an object."""
+        has_levels = any(column.dtype == object for column in self.features)
+        return dict(enumerate(self.features)) if has_levels else self.matrix()
 
     def matrix(self) -> NDArray[Any]:
         return np.stack(self.features, axis=1)
@@ -107,18 +116,56 @@ class FeatureReader:
         self.n_gaps: Counter[int] = Counter()
         self.first_skipped = ""
         self.unknown = UnknownLevels()
+        #: If it is set, a bad row stops nothing. It gets each batch's, with their reasons.
+        self.set_aside: Callable[[FileBatch, dict[int, str]], None] | None = None
+        self.n_rejected, self.first_reason = 0, ""
+        self._reasons: dict[int, str] = {}
+
+    @property
+    def positions(self) -> list[int]:
+        """Those of the file's columns that are read."""
+        pairs = zip(self._features, self.columns, strict=True)
+        return sorted({*self.keep, *(j for own, j in pairs if j is not None and not own.ignored)})
 
     def __iter__(self) -> Iterator[Rows]:
-        pairs = zip(self._features, self.columns, strict=True)
-        used = [j for feature, j in pairs if j is not None and not feature.ignored]
-        for batch in self.file.batches(sorted({*self.keep, *used})):
-            self._latest = batch
+        for batch in self.file.batches(self.positions):
+            self._latest, self._reasons = batch, {}
             self.n_read += len(batch)
             yield self._convert(batch)
+            if self.set_aside and self._reasons:
+                self.n_rejected += len(self._reasons)
+                self.first_reason = self.first_reason or self._reasons[min(self._reasons)]
+                self.set_aside(batch, self._reasons)
 
     def again(self) -> "FeatureReader":
         """Another reader of the same features, with counts of its own."""
         return FeatureReader(self.file, self._features, self.columns, with_gaps=self._with_gaps)
+
+    def answered(self, answer: Callable[[Rows], _T], rows: Rows) -> Iterator[tuple[Rows, _T]]:
+        """The answer for some of the rows just read, in pieces if any of them must be rejected."""
+        try:
+            found = answer(rows)
+        except ValueError as error:
+            place = f"{self.file.path}, where row {rows.numbers[0]} is counted as row 0: "
+            if self.set_aside is None:
+                raise ValueError(Message(place, error)) from error
+            if len(rows.numbers) == 1:
+                row = self._latest.numbers.searchsorted(rows.numbers[0] - self._latest.offset)
+                self._reasons[int(row)] = str(Message(place, error))
+                return
+        else:
+            yield rows, found
+            return
+        for half in rows.split((len(rows.numbers) + 1) // 2):
+            yield from self.answered(answer, half)
+
+    def _refuse(self, rows: Indices, fault_at: Callable[[int], ValueError]) -> None:
+        """Raise the first row's fault, or keep each row's as the reason to reject it."""
+        for row in rows.tolist():
+            if self.set_aside is None:
+                raise fault_at(row)
+            if row not in self._reasons:
+                self._reasons[row] = str(fault_at(row))
 
     def check_column(self, rows: Rows, k: int, is_valid: NDArray[np.bool_], remedy: str) -> None:
         """Refuse the first of the `rows` just read whose value of feature `k` is not valid."""
@@ -142,34 +189,40 @@ class FeatureReader:
             values.append(column)
         kept = [batch.columns[j] for j in self.keep]
         numbers = batch.offset + batch.numbers
-        gaps = {j: rows for j, rows in gaps.items() if len(rows)}
+        if not self.file.options.skip_missing:
+            refused = [j for j in gaps if j not in self._with_gaps and len(gaps[j])]
+            for j in sorted(refused, key=lambda j: gaps[j][0]):
+                self._refuse(gaps[j], partial(self._missing, batch, j))
+        left_out = np.fromiter(self._reasons, np.intp)
+        gaps = {j: rest for j, rows in gaps.items() if len(rest := np.setdiff1d(rows, left_out))}
         if passed := {j: gaps.pop(j) for j in list(gaps) if j in self._with_gaps}:
             self.n_with_gaps += len(np.unique(np.concatenate(list(passed.values()))))
             row, j = min((rows[0], j) for j, rows in passed.items())
             self.first_gap = self.first_gap or self._where(batch, row, j)
         if gaps:
-            complete = self._complete_rows(gaps, batch)
+            left_out = np.r_[left_out, self._skip(gaps, batch)]
+        if len(left_out):
+            complete = np.delete(np.arange(len(batch)), left_out)
             values, numbers = [column[complete] for column in values], numbers[complete]
             kept = [column.take(complete) for column in kept]
         return Rows(values, kept, numbers)
 
-    def _complete_rows(self, gaps: dict[int, Indices], batch: FileBatch) -> Indices:
-        """`gaps` has the rows that lack each column. They are refused, or skipped and counted."""
+    def _missing(self, batch: FileBatch, j: int, row: int) -> Fault:
+        shown = f" ({quoted(cell)})" if (cell := batch.columns[j][row].as_py()) else ""
+        return Fault(
+            f"{self._where(batch, row, j)} has a missing value{shown}. Fill it in, or pass "
+            "--skip-missing to leave such rows out.",
+            {"--skip-missing": [], "--impute": []},
+        )
+
+    def _skip(self, gaps: dict[int, Indices], batch: FileBatch) -> Indices:
+        """Count and return the rows that lack a column, which `gaps` has for each."""
         j = min(gaps, key=lambda j: gaps[j][0])
-        where = self._where(batch, gaps[j][0], j)
-        if not self.file.options.skip_missing:
-            cell = batch.columns[j][gaps[j][0]].as_py()
-            shown = f" ({quoted(cell)})" if cell else ""
-            raise Fault(
-                f"{where} has a missing value{shown}. Fill it in, or pass --skip-missing to leave "
-                "such rows out.",
-                {"--skip-missing": [], "--impute": []},
-            )
         skipped = np.unique(np.concatenate(list(gaps.values())))
         self.n_skipped += len(skipped)
         self.n_gaps.update({j: len(rows) for j, rows in gaps.items()})
-        self.first_skipped = self.first_skipped or where
-        return np.delete(np.arange(len(batch)), skipped)
+        self.first_skipped = self.first_skipped or self._where(batch, gaps[j][0], j)
+        return skipped
 
     def _where(self, batch: FileBatch, row: int, j: int) -> str:
         return f"{batch.where(row, j)}, column {quoted(self.file.names[j])}"
@@ -177,16 +230,21 @@ class FeatureReader:
     def _numbers(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
         cells = batch.columns[j]
         values, unreadable = to_numbers(cells, self.file.style_of(j), self.file.options.missing)
-        if len(unreadable):
-            why = why_not_a_number(cells[unreadable[0]].as_py())
-            raise ValueError(f"{self._where(batch, unreadable[0], j)} {why}")
-        not_finite = np.flatnonzero(~np.isfinite(values))
-        if len(infinite := not_finite[np.isinf(values[not_finite])]):
-            raise Fault(
-                f"{self._where(batch, infinite[0], j)} is infinite. Fix the value, or treat it as "
-                f"missing with --missing={values[infinite[0]]} --skip-missing.",
-                {"--missing": [str(values[infinite[0]])]},
+
+        def not_a_number(row: int) -> ValueError:
+            why = why_not_a_number(cells[row].as_py())
+            return ValueError(f"{self._where(batch, row, j)} {why}")
+
+        def infinite(row: int) -> Fault:
+            return Fault(
+                f"{self._where(batch, row, j)} is infinite. Fix the value, or treat it as "
+                f"missing with --missing={values[row]} --skip-missing.",
+                {"--missing": [str(values[row])]},
             )
+
+        not_finite = np.flatnonzero(~np.isfinite(values))
+        self._refuse(unreadable, not_a_number)
+        self._refuse(not_finite[np.isinf(values[not_finite])], infinite)
         return values, not_finite[:0] if feature.accepts_gaps else not_finite
 
     def _levels(self, feature: Feature, batch: FileBatch, j: int) -> tuple[NDArray[Any], Indices]:
@@ -207,7 +265,7 @@ class FeatureReader:
         known = LevelMatcher(feature.levels)
         gap_marks = marks.union(NUMBER_GAPS if known.has_numbers else GAPS)
         values = np.full(len(labels), feature.gap, object)
-        is_gap, is_unknown = np.zeros((2, len(labels)), bool)
+        is_gap, is_unknown, is_refused = np.zeros((3, len(labels)), bool)
         for i, (cell, label) in enumerate(zip(distinct.to_pylist(), labels, strict=True)):
             is_marked[i] |= label.lower() in marks
             if not is_marked[i] and (level := known.match(cell, label, numbers[i])) is not None:
@@ -217,11 +275,17 @@ class FeatureReader:
             elif feature.accepts_gaps:
                 values[i], is_unknown[i] = Counted(label), True
             else:
-                raise ValueError(
-                    f"{self._where(batch, int(np.argmax(which == i)), j)} has {quoted(label)}, "
-                    f"which the model never saw. It knows {quoted_list(known.present)}. Fix the "
-                    f"value, or leave such rows out with --missing {quoted(label)} --skip-missing."
-                )
+                is_refused[i] = True
+
+        def unseen(row: int) -> ValueError:
+            label = quoted(labels[which[row]])
+            return ValueError(
+                f"{self._where(batch, row, j)} has {label}, which the model never saw. It knows "
+                f"{quoted_list(known.present)}. Fix the value, or leave such rows out with "
+                f"--missing {label} --skip-missing."
+            )
+
+        self._refuse(np.flatnonzero(is_refused[which]), unseen)
         if len(unknown := np.flatnonzero(is_unknown[which])):
             example = f"{quoted(labels[which[unknown[0]]])} in {batch.place(unknown[0])}"
             self.unknown.add(self.file.names[j], len(unknown), example)

@@ -61,8 +61,8 @@ def table_writer(path: Path, form: str, schema: pa.Schema) -> Iterator[Write]:
 @contextmanager
 def _parquet(stream: BinaryIO, schema: pa.Schema) -> Iterator[Write]:
     # Attributions neither repeat nor compress, and trying would cost as much as computing them.
-    # `written_columns` recognises our files by these settings.
-    others = [field.name for field in schema if field.type != pa.float64()]
+    # `written_columns` recognises our files by these settings, which the last column always has.
+    others = [field.name for field in list(schema)[:-1] if field.type != pa.float64()]
     compression = {name: "snappy" if name in others else "none" for name in schema.names}
     with pq.ParquetWriter(
         stream, schema, use_dictionary=others, compression=compression, write_statistics=others

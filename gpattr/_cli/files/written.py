@@ -48,7 +48,7 @@ def _sheet_columns(path: Path) -> list[str]:
 def _parquet_columns(path: Path) -> list[str]:
     with pq.ParquetFile(path) as file:
         if file.num_row_groups and file.metadata.num_columns:
-            # Our last column holds floats, which other writers compress and give statistics.
+            # Other writers compress the last column too, and give it statistics.
             last = file.metadata.row_group(0).column(file.metadata.num_columns - 1)
             if last.compression != "UNCOMPRESSED" or last.is_stats_set:
                 return []

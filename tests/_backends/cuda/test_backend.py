@@ -272,8 +272,8 @@ def test_a_wrong_array_on_the_gpu_is_refused(cupy):
 
 def test_other_arguments_and_the_cpu_take_arrays_from_the_gpu(cupy):
     expected = gpattr.explain(MODEL, POINTS, background=X[:4])
-    for device in "cpu", "cuda":
-        found = gpattr.Explainer(MODEL, background=cupy.asarray(X[:4]), device=device)
+    for name in "cpu", "cuda":
+        found = gpattr.Explainer(MODEL, background=cupy.asarray(X[:4]), device=name)
         assert_same_posterior(found(cupy.asarray(POINTS)), expected, 1e-10)
         assert_within(found(cupy.asarray(POINTS[2])).mean, expected.mean[2:3], 1e-10)
         assert found(cupy.asarray(POINTS[:0])).mean.shape == (0, 3)
