@@ -47,11 +47,13 @@ def as_codes(cells: np.ndarray) -> tuple[Array, list[Any]]:
     return np.array([codes[label] for label in labels], dtype=np.float64), levels
 
 
+def _are_plain_numbers(cells: np.ndarray) -> bool:
+    return cells.dtype.kind in "biuf" or set(map(type, cells)) <= _PLAIN_NUMBERS
+
+
 def numbers_of(cells: np.ndarray) -> Array:
     """A float64 copy, with NaN for every kind of missing value."""
-    if cells.dtype.kind in "biuf":
-        return cells.astype(np.float64)
-    if set(map(type, cells)) <= _PLAIN_NUMBERS:
+    if _are_plain_numbers(cells):
         return cells.astype(np.float64)  # None becomes NaN.
     numbers = np.empty(len(cells))
     for position, cell in enumerate(cells):
@@ -67,6 +69,13 @@ def numbers_of(cells: np.ndarray) -> Array:
             remedy = "The model needs a number there. Convert the column to numbers first."
             raise BadCell(position, repr(cell), remedy)
     return numbers
+
+
+def missing_in(cells: np.ndarray) -> np.ndarray:
+    if _are_plain_numbers(cells):
+        return np.isnan(numbers_of(cells))
+    firsts, which = distinct_cells(cells)
+    return np.array(list(map(is_missing, cells[firsts])), bool)[which]
 
 
 def fill_levels(

@@ -12,6 +12,7 @@ from gpattr._inputs.cells import (
     cell_text,
     fill_levels,
     level_codes,
+    missing_in,
     numbers_of,
     objects_of,
 )
@@ -330,6 +331,12 @@ class Table:
         if self.encoding.is_plain or all(cells.dtype.kind in "biuf" for cells in columns):
             return np.stack([cells.astype(float) for cells in columns], axis=1)
         return np.stack([objects_of(cells) for cells in columns], axis=1)
+
+    def missing(self) -> np.ndarray:
+        """(P, D): which of `values` are."""
+        self.require_unedited()
+        columns = (self._cells(position, slice(None)) for position in range(len(self.names)))
+        return np.column_stack(list(map(missing_in, columns)))
 
     def _cells(self, position: int, rows: slice) -> np.ndarray:
         if self._matrix is not None:

@@ -16,7 +16,7 @@ from gpattr._results.notes import feature_list
 from gpattr._results.result import PrintedTable, attrs_of
 from gpattr._results.rows import PRINTED_ROWS, RowResult, selection
 from gpattr._results.source import ResultSource, StoredSource
-from gpattr._support.checks import as_floats, is_missing, one_of, probability
+from gpattr._support.checks import as_floats, one_of, probability
 from gpattr._support.errors import import_extra
 from gpattr._support.memory import blocks, require_memory
 from gpattr._support.types import Array, Uncertainty
@@ -120,8 +120,7 @@ class Pointwise(RowResult):
         """(P, D): True where a value was missing, so the answer averages over likely ones."""
         if not self._labels.takes_gaps:
             return np.zeros((len(self), len(self.feature_names)), dtype=bool)
-        data = self.data
-        lacks = np.isnan(data) if data.dtype != object else np.vectorize(is_missing, [bool])(data)
+        lacks = self._source.table.missing()
         return np.column_stack([lacks[:, own].any(axis=1) for own in self.group_members])
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:

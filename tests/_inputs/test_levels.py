@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import gpattr
+from gpattr._inputs.levels import Levels
 from tests.support.levels import CONTAINERS, ENCODERS, LEVELS, fitted_on, level_table
 
 
@@ -152,3 +153,12 @@ def test_unknown_levels_are_counted_and_reported_once(use):
     (warning,) = caught
     assert "3 in column 'kind', such as 'd' (row 1)" in str(warning.message)
     assert warning.filename == __file__
+
+
+CELLS = [1, 1.0, True, "1", "a", None, np.nan, pd.NA, 2**60, float(2**60), np.int64(1), {"a": 1}]
+
+
+@given(st.lists(st.sampled_from(CELLS), max_size=12))
+def test_a_column_gets_the_codes_that_its_cells_get_one_by_one(cells):
+    levels = Levels([1, "1", None, 2**60 + 1, "a"])
+    assert list(levels.codes(np.fromiter(cells, object))) == list(map(levels.code, cells))

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gpattr
 import gpattr.dask
+from benchmarks import gpu
 from gpattr._backends import sharing
 from gpattr._backends.cuda import backend, device
 from gpattr._backends.cuda.device import Device
@@ -310,6 +311,13 @@ def test_the_command_line_takes_a_device(tmp_path, capsys):
 
     assert_within(explained("cuda"), explained("cpu"), 1e-10)
     assert explained("cuda:99") is None and "no such GPU" in capsys.readouterr().err
+
+
+def test_the_benchmark_compares_the_devices_and_needs_a_card(monkeypatch):
+    line = gpu.compare("Small", MODEL, {}, smooth_data(64, 3)[0])
+    assert float(line.rpartition(" ")[2].rstrip(".")) < 1e-10 and "times as fast" in line
+    host_cupy.remove_cupy(monkeypatch)
+    assert "cannot be used" in gpu.main()
 
 
 def test_slopes_written_on_the_gpu_mark_a_category(cupy):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -78,6 +79,12 @@ def assert_as_on_the_cpu(model, points, levels=("none", "variance", "covariance"
 @pytest.mark.parametrize("name", MODELS)
 def test_integrated_gradients(name, options):
     assert_as_on_the_cpu(MODELS[name], POINTS, **OPTIONS[options])
+
+
+def test_integrated_gradients_of_the_default_fit():
+    table = pd.DataFrame({"a": X[:30, 0], "b": np.exp(2 * X[:30, 1]), "kind": ["p", "q", "r"] * 10})
+    model = gpattr.GaussianProcess().fit(table, Y[:30] + (table["kind"] == "q"))
+    assert_as_on_the_cpu(model, table[:3], ["variance"])
 
 
 @pytest.mark.parametrize("options", OPTIONS)
