@@ -16,8 +16,21 @@ _reaches = Cache()
 
 def points_for(posterior: Posterior, X: Any) -> Table:
     """The rows that a model is asked about, which know whether they lie outside its reach."""
-    reach = _reaches.get(posterior, None, lambda: _reach_of(posterior))
-    return Table(X, posterior.encoding, "X", posterior.takes_gaps, reach)
+    return Table(X, posterior.encoding, "X", posterior.takes_gaps, _known_reach(posterior))
+
+
+def grid_for(posterior: Posterior, position: int, grid: Table) -> Table:
+    """The same for a table of one feature's values."""
+    reach, span = _known_reach(posterior), posterior.encoding.spans[position]
+    table = Table(
+        grid.values(), grid.encoding, "grid", reach=None if reach is None else reach[:, span]
+    )
+    table.check()
+    return table
+
+
+def _known_reach(posterior: Posterior) -> Array | None:
+    return _reaches.get(posterior, None, lambda: _reach_of(posterior))
 
 
 def _reach_of(posterior: Posterior) -> Array | None:

@@ -1,10 +1,13 @@
 """Effects: choosing the rule and the table that a grid makes, and asking the model."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpattr._background.reach import grid_for
 from gpattr._explain.request import Request
 from gpattr._inputs.cells import numbers_of
 from gpattr._inputs.grids import Column
@@ -73,6 +76,15 @@ def local_effects(columns: list[Column], grid: Any, relative: bool) -> EffectQue
 KINDS = {"partial_dependence": partial_dependence, "ale": local_effects}
 
 
+def _count_outside(question: EffectQuestion) -> int:
+    """The points of the grid that lie far outside the model's data, with a warning of them."""
+    pairs = zip(question.columns, question.grids, strict=True)
+    grids = [grid_for(column.model, column.position, grid) for column, grid in pairs]
+    for grid in grids:
+        grid.report_outside()
+    return math.prod(map(len, grids)) - math.prod(int((~own.is_outside).sum()) for own in grids)
+
+
 def measure_effect(question: EffectQuestion, request: Request, progress: bool | None) -> Effect:
     def on_grid(values: Array) -> Array:
         return values.reshape(len(values), *map(len, question.grids))
@@ -85,6 +97,7 @@ def measure_effect(question: EffectQuestion, request: Request, progress: bool | 
         raise ValueError("The effect overflows. Look for a value such as 1e300 in grid.")
     posterior, baseline = request.posterior, question.columns[0].baseline
     labels = Labels.of(posterior, request.rule, baseline, posterior.encoding.names)
+    labels = replace(labels, n_outside=_count_outside(question))
     positions = [column.position for column in question.columns]
     each: dict[str, Any] = {
         "feature": [column.name for column in question.columns],

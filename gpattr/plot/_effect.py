@@ -8,6 +8,7 @@ import numpy as np
 
 from gpattr._inputs.cells import numbers_of
 from gpattr._results.effect import Effect, PairEffect, title_of, where_others_are, zero_of
+from gpattr._results.result import outside_line
 from gpattr._results.text import distinct_texts, printable
 from gpattr._support.checks import probability
 from gpattr._support.types import Array
@@ -46,7 +47,8 @@ def effect(
     ax = _axes.prepare(ax)
     draw_curve(ax, result, level)
     note = _axes.interval_note(level).replace(" ", "\n", 1) if has_band else ""
-    _axes.describe(ax, x=label(result.feature, line=60), y=f"{shown}{note}", title=title)
+    x = f"{label(result.feature, line=60)}\n{outside_line(result)}".rstrip("\n")
+    _axes.describe(ax, x=x, y=f"{shown}{note}", title=title)
     return ax
 
 
@@ -117,6 +119,8 @@ def _maps(result: PairEffect, level: float, shown: str, title: str, ax: Axes | N
         bar = own.figure.colorbar(draw_map(own, result, values, cmap=colours), ax=own)
         bar.set_label(bar_label, **literal(bar_label))
         x, y = (label(name, line=45) for name in result.feature)
+        if own is ax and result.n_outside:
+            x += f"\n{label(outside_line(result), line=45)}"
         _axes.describe(own, x=x, y=y, title=label(heading, line=45))
     return ax
 

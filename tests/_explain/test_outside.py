@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -59,6 +60,20 @@ def test_a_summary_counts_them(question):
         == 2
     )
     assert "2 row(s) lie far outside" in repr(result)
+
+
+def test_an_effect_counts_the_points_of_its_grid():
+    explainer = gpattr.Explainer(MODEL)
+    with pytest.warns(gpattr.ExtrapolationWarning, match="row 2 of grid, in 'b'"):
+        one, pair = (
+            explainer.effect("b", [0, 1, 70]),
+            explainer.effect((0, 1), ([0, 1], [0, 1, 70])),
+        )
+    assert (one.n_outside, pair.n_outside, explainer.effect("b").n_outside) == (1, 2, 0)
+    assert "far outside" in repr(one) and one.to_dict()["n_outside"] == 1
+    for result in one, pair:
+        figure = gpattr.plot.effect(result).figure
+        assert any("Caution" in text.get_text() for text in figure.findobj(Text))
 
 
 def test_predictions_draws_and_batches_warn():
