@@ -9,7 +9,9 @@ from gpattr._background.reach import points_for
 from gpattr._cli.console import say
 from gpattr._cli.files.features import FeatureReader, Rows
 from gpattr._cli.files.names import quoted
+from gpattr._inputs.table import Table
 from gpattr._posterior import Posterior
+from gpattr._support.types import Indices
 
 
 class Marks(NamedTuple):
@@ -28,19 +30,24 @@ def find_marks(readers: Iterable[FeatureReader], posterior: Posterior, rejects: 
             for rows in reader:
                 has_gaps |= reader.n_with_gaps > 0
                 if not outside and len(rows.numbers):
-                    found = reader.answered(partial(first_outside, reader, posterior), rows)
+                    found = reader.answered(partial(_look_ahead, reader, posterior), rows)
                     outside = next((place for _, place in found if place), "")
                 if outside and (has_gaps or not posterior.takes_gaps):
                     return Marks(has_gaps, outside)
     return Marks(has_gaps, outside)
 
 
-def first_outside(reader: FeatureReader, posterior: Posterior, rows: Rows) -> str:
+def _look_ahead(reader: FeatureReader, posterior: Posterior, rows: Rows) -> str:
     table = points_for(posterior, rows.points())
     table.check()
+    return first_outside(reader, table, rows.numbers)
+
+
+def first_outside(reader: FeatureReader, table: Table, numbers: Indices) -> str:
+    """`table` has been encoded, and `numbers` are its rows' in the file."""
     if not (found := table.first_outside()):
         return ""
-    return f"{reader.file.path}: row {rows.numbers[found[0]]:,}, column {quoted(found[1])}"
+    return f"{reader.file.path}: row {numbers[found[0]]:,}, column {quoted(found[1])}"
 
 
 def report_outside(first: str) -> None:

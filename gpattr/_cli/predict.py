@@ -23,6 +23,7 @@ from gpattr._cli.rejects import report_rejects
 from gpattr._cli.streaming import Columns, schema_of, write_rows
 from gpattr._cli.tables import PointReading, read_options, report_reading, require_rows
 from gpattr._explain.forecast import Forecast, forecast
+from gpattr._inputs.table import Table
 from gpattr._models import FittedModel
 from gpattr._posterior import Posterior, Sigmoid
 from gpattr._results.labels import output_titles
@@ -52,17 +53,22 @@ def run(args: Namespace) -> None:
 def _write(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
     posterior, outside = to_posterior(model), ""
 
-    def answer(X: Any) -> Columns:
-        table = points_for(posterior, X)
+    def answer(rows: Rows) -> Columns:
+        nonlocal outside
+        table = points_for(posterior, rows.points())
+        found = columns_of(table)
+        outside = outside or first_outside(reader, table, rows.numbers)
+        return found
+
+    def columns_of(table: Table) -> Columns:
         columns = list(_columns(model, posterior, forecast(posterior, table, args.interval)))
         return [*columns, ("is_outside", table.is_outside.astype(float))]
 
     def watch(rows: Rows) -> None:
-        nonlocal outside
-        outside = outside or first_outside(reader, posterior, rows)
         bar.advance(int(rows.numbers[-1]) - bar.done)
 
-    schema = schema_of(reader, args.row_numbers, answer(np.empty((0, model.n_features_in_))))
+    no_rows = points_for(posterior, np.empty((0, model.n_features_in_)))
+    schema = schema_of(reader, args.row_numbers, columns_of(no_rows))
     with Progress(args.progress, reader.file.n_rows, "rows", at_once=True) as bar:
         n_written = write_rows(
             answer,
@@ -120,7 +126,7 @@ def _print(args: Namespace, model: FittedModel, reader: FeatureReader) -> None:
     posterior = to_posterior(model)
     table = points_for(posterior, np.vstack([row.matrix() for row in rows]))
     forecasts = forecast(posterior, table, args.interval)
-    report_outside(next(filter(None, (first_outside(reader, posterior, row) for row in rows)), ""))
+    report_outside(first_outside(reader, table, np.concatenate([row.numbers for row in rows])))
     level, tables = f"{100 * args.interval:.4g}% interval", []
     for title, own in zip(output_titles(posterior), forecasts, strict=True):
         low, high = (None, None) if own.ends is None else own.ends

@@ -53,10 +53,6 @@ def _of_table(args: Namespace, command: str) -> Subject:
     with Progress(args.progress, 1, "fits", at_once=True) as bar:
         model, estimator = fit_to_table(args, table)
         bar.advance()
-    for k, name in enumerate(table.targets):
-        piles = getattr(estimator, "piles_", None)
-        if (piles := piles[k] if isinstance(piles, list) else piles) is not None:
-            say(f"note: {with_flags(advice_on(piles, name))}")
     notes = [f"The model was fitted to {count(len(y), 'row')}."]
     for n_rows, why in (
         (table.n_skipped, "for a missing value"),
@@ -64,7 +60,11 @@ def _of_table(args: Namespace, command: str) -> Subject:
     ):
         notes += [f"It left out {count(n_rows, 'row')} {why}."] * bool(n_rows)
     known = table.numbers, table.units, table.left_out, [" ".join(notes)], estimator, with_flags
-    return Subject.of(model, as_table(table.features, table.columns), y, Origin(command, *known))
+    subject = Subject.of(model, as_table(table.features, table.columns), y, Origin(command, *known))
+    for k, name in enumerate(table.targets):
+        if (piles := subject.attribute("piles_", k)) is not None:
+            say(f"note: {with_flags(advice_on(piles, name))}")
+    return subject
 
 
 def _of_model(args: Namespace, command: str) -> Subject:

@@ -48,7 +48,7 @@ def output_schema(question: Question, reader: FeatureReader, columns: WideColumn
 
 
 def write_rows(
-    answer: Callable[[Any], Columns],
+    answer: Callable[[Rows], Columns],
     reader: FeatureReader,
     schema: pa.Schema,
     target: Path,
@@ -71,7 +71,7 @@ def write_rows(
     n_written = 0
     with table_writer(target, form, schema) as write, rejecting(reader, rejects):
         for piece in (piece for batch in reader for piece in batch.split(size)):
-            for rows, columns in reader.answered(lambda rows: answer(rows.points()), piece):
+            for rows, columns in reader.answered(answer, piece):
                 arrays = [pa.array(rows.numbers)] if row_numbers else []
                 for j, cells in enumerate(rows.kept, len(arrays)):
                     arrays.append(_as_type(file.path, cells, schema.field(j)))
@@ -95,8 +95,8 @@ def write_attributions(
 ) -> int:
     """`hooks` are the options of `write_rows`."""
 
-    def answer(X: Any) -> Columns:
-        return list(columns.of(question(X, n_threads)))
+    def answer(rows: Rows) -> Columns:
+        return list(columns.of(question(rows.points(), n_threads)))
 
     schema = schema or output_schema(question, reader, columns)
     return write_rows(answer, reader, schema, target, form, columns.row_numbers, **hooks)

@@ -608,9 +608,10 @@ class Explainer(ForOneVersion):
         return baseline, base_value_of(baseline, self._posterior)
 
     def _table(self, X: Any) -> Table:
-        if X is None and self._model.trials is None:
+        if X is None and self._model.trials:
+            X = self._model.trials.X
+        elif X is None:
             raise ValueError("Pass X, the rows to explain. Only an optimiser's run brings its own.")
-        X = self._model.trials.X if X is None and self._model.trials else X
         return points_for(self._model, self._backend.adopt(X))
 
     def _request(self, X: Any, baseline: Any = None, n_threads: int | None = None) -> Request:

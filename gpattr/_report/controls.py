@@ -8,9 +8,10 @@ import numpy as np
 
 from gpattr._explain.forecast import predictions
 from gpattr._inputs.baselines import own_baseline
+from gpattr._inputs.cells import numbers_of
 from gpattr._inputs.distributions.marginals import values_of
 from gpattr._inputs.grids import Column
-from gpattr._inputs.levels import Levels
+from gpattr._inputs.levels import UNKNOWN, Levels
 from gpattr._inputs.ranges import known_range
 from gpattr._inputs.table import Table
 from gpattr._posterior import Background, Feature, Posterior
@@ -18,7 +19,6 @@ from gpattr._posterior.background import SEARCH_SPACE
 from gpattr._report.charts import Axis
 from gpattr._report.subject import Subject
 from gpattr._results.text import distinct_texts, printable
-from gpattr._support.checks import is_missing
 from gpattr._support.types import Array
 
 _WIDE_RATIO = 20
@@ -118,10 +118,9 @@ class Control:
     def settings_of(self, cells: np.ndarray) -> Array:
         """NaN for a gap, and for a level that is unknown or a blend."""
         if not self.levels:
-            return np.array([np.nan if is_missing(cell) else cell for cell in cells], float)
-        known = Levels([None if is_missing(level) else level for level in self.levels])
-        codes = [-1 if isinstance(cell, dict) else known.code(cell) for cell in cells]
-        return np.array([code if code >= 0 else np.nan for code in codes], float)
+            return numbers_of(cells)
+        codes = Levels(self.levels).codes(cells)
+        return np.where(codes == UNKNOWN, np.nan, codes)
 
     def text(self, setting: float) -> str:
         if self.levels:
