@@ -11,7 +11,7 @@ from scipy.linalg cimport cython_blas
 
 cdef extern from "gpattr.h" nogil:
     enum:
-        GP_CHUNK, GP_PANEL_VECTORS
+        GP_CHUNK, GP_PANEL_VECTORS, GP_MAX_SCALES, GP_MAX_PLAYERS
 
     cpdef enum Status "gp_status":
         NO_MEMORY "GP_NO_MEMORY"
@@ -40,6 +40,8 @@ cdef extern from "gpattr.h" nogil:
         INTEGRATED_GRADIENTS "GP_INTEGRATED_GRADIENTS"
         PATH_PAIRS "GP_PATH_PAIRS"
         SHAPLEY "GP_SHAPLEY"
+        FAMILIES "GP_FAMILIES"
+        SINGLE_FAMILIES "GP_SINGLE_FAMILIES"
         VALUE "GP_VALUE"
         GRAM "GP_GRAM"
         SENSITIVITY "GP_SENSITIVITY"
@@ -81,6 +83,7 @@ cdef extern from "gpattr.h" nogil:
         const double *centres
         const double *weights
         const double *origin
+        double weight_norm
         gp_factor factor
 
     ctypedef struct gp_entry:
@@ -106,7 +109,22 @@ cdef extern from "gpattr.h" nogil:
         const double *weights
         const double *max_slope_sums
 
+    ctypedef struct gp_family:
+        gp_leaf leaf
+        int n_scales, n_players
+        double rates[GP_MAX_SCALES]
+        double shares[GP_MAX_SCALES]
+        const intptr_t *columns
+        const intptr_t *first_dim
+        const double *middle
+        const double *spread
+        const double *nodes
+        const double *weights
+
     ctypedef struct gp_batch:
+        int n_families, follows_paths
+        const gp_family *families
+        unsigned char *left_out
         int n_games
         const gp_game *games
         gp_quadratures quadratures
@@ -148,6 +166,7 @@ cdef extern from "gpattr.h" nogil:
 
 
 CHUNK, PANEL_VECTORS = GP_CHUNK, GP_PANEL_VECTORS
+MAX_SCALES, MAX_PLAYERS = GP_MAX_SCALES, GP_MAX_PLAYERS
 HAS_OPENMP = bool(gp_has_openmp())
 Kind = IntEnum("Kind", GP_KIND_NAMES.decode(), start=0, module=__name__)
 
@@ -185,6 +204,42 @@ cdef const double *doubles(array) except? NULL:
 
 cdef const intptr_t *indices(const intptr_t[::1] array) noexcept:
     return &array[0]
+
+
+cdef set_leaf(gp_leaf *leaf, given):
+    leaf.kind, leaf.n_dims, leaf.scale = given.kind, len(given.dims), doubles(given.scale)
+    leaf.dims, leaf.slots = indices(given.dims), indices(given.slots)
+    leaf.variance, leaf.shape = given.variance, given.shape
+    leaf.offset, leaf.width, leaf.is_rough = given.offset, given.width, given.is_rough
+    leaf.is_multiscale = given.is_multiscale
+
+
+cdef class Families:
+    """Packed families and the method that explains them, as the structs of gpattr.h."""
+
+    cdef gp_family *families
+    cdef int count, follows_paths
+    cdef object arrays
+
+    def __cinit__(self, families, bint follows_paths):
+        self.arrays, self.count, self.follows_paths = families, len(families), follows_paths
+        self.families = <gp_family *>PyMem_Malloc(len(families) * sizeof(gp_family))
+        if not self.families:
+            raise MemoryError
+        cdef gp_family *family = self.families
+        memset(family, 0, len(families) * sizeof(gp_family))
+        for given in families:
+            set_leaf(&family.leaf, given.leaf)
+            family.n_scales, family.n_players = len(given.rates), len(given.columns)
+            for s in range(family.n_scales):
+                family.rates[s], family.shares[s] = given.rates[s], given.shares[s]
+            family.columns, family.first_dim = indices(given.columns), indices(given.first_dim)
+            family.middle, family.spread = doubles(given.middle), doubles(given.spread)
+            family.nodes, family.weights = doubles(given.nodes), doubles(given.weights)
+            family += 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.families)
 
 
 cdef class Games:
@@ -242,6 +297,8 @@ cdef class Model:
             self.model.n_inputs, self.model.origin = len(basis.origin), doubles(basis.origin)
             self.model.n_rows, self.model.n_basis = basis.n_rows, basis.n_basis
             self.model.centres, self.model.weights = doubles(basis.centres), doubles(weights)
+        if weights is not None and factor is not None:
+            self.model.weight_norm = (weights * weights).sum() ** 0.5
 
     def __dealloc__(self):
         PyMem_Free(self.memory)
@@ -275,11 +332,7 @@ cdef class Model:
             self.model.max_nodes = max(self.model.max_nodes, term.n_nodes)
             term += 1
             for part in given.leaves:
-                leaf.kind, leaf.n_dims, leaf.scale = part.kind, len(part.dims), doubles(part.scale)
-                leaf.dims, leaf.slots = indices(part.dims), indices(part.slots)
-                leaf.variance, leaf.shape = part.variance, part.shape
-                leaf.offset, leaf.width, leaf.is_rough = part.offset, part.width, part.is_rough
-                leaf.is_multiscale = part.is_multiscale
+                set_leaf(leaf, part)
                 self.model.max_dims = max(self.model.max_dims, leaf.n_dims)
                 leaf += 1
             for step in given.nodes:
@@ -289,7 +342,8 @@ cdef class Model:
     def run(self, int routine, int task, intptr_t n_points, int tile, int n_threads,
             unsigned char[::1] cancelled=None, *, double scale=1, ends=None, starts=None,
             shares=None, paths=None, bint at_end=False, Games games=None, A=None, weight_sets=None,
-            hyperparameters=None, first_end=None, mean_out=None, extra_out=None):
+            hyperparameters=None, first_end=None, Families families=None, mean_out=None,
+            extra_out=None, unsigned char[::1] left_out=None):
         """Run a `Routine`, and return `Status` flags. The arguments are those of gp_batch."""
         cdef gp_batch batch
         memset(&batch, 0, sizeof(batch))
@@ -307,6 +361,9 @@ cdef class Model:
         if games is not None:
             batch.n_games, batch.games = games.n_games, games.games
             batch.quadratures = games.quadratures
+        if families is not None:
+            batch.n_families, batch.families = families.count, families.families
+            batch.follows_paths, batch.left_out = families.follows_paths, &left_out[0]
         if paths is not None:
             starts, shares, ends, readout = paths.starts, paths.shares, paths.ends, paths.readout
             batch.encoded_starts = doubles(paths.encoded_starts)

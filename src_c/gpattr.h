@@ -78,6 +78,7 @@ typedef struct {
     int max_leaves, max_nodes, max_dims; /* of any term or leaf, for the sizes of scratch */
     const double *centres; /* (chunks, n_inputs, GP_CHUNK), aligned to 64 bytes */
     const double *weights; /* (1 or 2, chunks, GP_CHUNK), zero in the padding, aligned */
+    double weight_norm;    /* their length */
     const double *origin;  /* (n_inputs) of the Fourier phases */
     gp_factor factor;
 } gp_model;
@@ -119,6 +120,21 @@ typedef struct {
     const double *max_slope_sums; /* the largest sum of relative slopes that each rule serves */
 } gp_quadratures;
 
+enum { GP_MAX_SCALES = 3, GP_MAX_PLAYERS = 16 };
+
+/* Terms of a sum that differ only in their variances and in a common factor on their length
+   scales. They are squared exponentials, or one Matern term that one column reads. */
+typedef struct {
+    gp_leaf leaf; /* the coarsest term, with the family's whole variance */
+    int n_scales, n_players;
+    double rates[GP_MAX_SCALES];  /* each term's r^2 over the leaf's */
+    double shares[GP_MAX_SCALES]; /* of the variance */
+    /* A player is a column of the result, and has the leaf's dims from its first to the next's. */
+    const intptr_t *columns, *first_dim; /* (n_players), (n_players + 1) */
+    const double *middle, *spread;       /* (n_dims) the centres' mean and std */
+    const double *nodes, *weights;       /* the Gauss-Legendre rule on [0, 1] for its players */
+} gp_family;
+
 enum gp_task { GP_MEANS, GP_VARIANCES, GP_COVARIANCES, GP_BASIS, GP_WEIGHTED };
 
 typedef struct {
@@ -148,6 +164,11 @@ typedef struct {
     gp_quadratures quadratures;
     double scale; /* of the component. GP_VALUE and `add_one_column` read it too. */
 
+    /* For GP_FAMILIES and GP_SINGLE_FAMILIES, which read the scale too. */
+    int n_families, follows_paths; /* Integrated Gradients, or else Shapley values */
+    const gp_family *families;
+    unsigned char *left_out; /* (n_points) whether rounding spoilt a point, which must be redone */
+
     /* For GP_INTEGRATED_GRADIENTS and GP_PATH_PAIRS. */
     int at_end;      /* whether to take the gradient at each path's end, and not its mean */
     intptr_t n_ends; /* for GP_PATH_PAIRS, whose n_points are pairs of them */
@@ -163,6 +184,11 @@ typedef struct {
     int is_lower;       /* whether the ends are centres, and only the lower triangle is visited */
     intptr_t first_end; /* if so, the first end's place among the centres */
 } gp_batch;
+
+static inline int tile_size(const gp_batch *batch, intptr_t first)
+{
+    return batch->n_points - first < batch->tile ? batch->n_points - first : batch->tile;
+}
 
 static inline int gp_is_cancelled(const gp_batch *batch)
 {
@@ -192,6 +218,8 @@ enum gp_routine {
     GP_INTEGRATED_GRADIENTS,
     GP_PATH_PAIRS,
     GP_SHAPLEY,
+    GP_FAMILIES,
+    GP_SINGLE_FAMILIES,
     GP_VALUE,
     GP_GRAM,
     GP_SENSITIVITY,

@@ -1,7 +1,8 @@
 #include "gpattr.h"
 #ifdef __x86_64__
-#define LANES 4
+#define VECTOR_BYTES 32
 #define ROUTINES gp_avx2
+#define SINGLE_ROUTINE gp_avx2_single
 #define TARGET "avx2,fma"
 #include "routines.h"
 #endif

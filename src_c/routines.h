@@ -1,4 +1,5 @@
-/* The tile routines, compiled for the including file's LANES and TARGET and named ROUTINES. */
+/* The tile routines, compiled for the including file's VECTOR_BYTES and TARGET and named ROUTINES.
+   With SINGLE there is only that of families/, in single precision, named SINGLE_ROUTINE. */
 #include <math.h>
 #include <string.h>
 #ifdef __x86_64__
@@ -15,6 +16,16 @@ PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function
 PRAGMA(GCC target(TARGET))
 #endif
 
+#include "families/tile.h"
+
+gp_tile_routine SINGLE_ROUTINE;
+
+#ifdef SINGLE
+int SINGLE_ROUTINE(const gp_model *model, const gp_batch *batch, intptr_t first, gp_arena *arena)
+{
+    return run_families_tile(model, batch, first, arena);
+}
+#else
 #include "fitting/radial_sum.h"
 #include "integrated_gradients/joint.h"
 #include "integrated_gradients/tile.h"
@@ -41,19 +52,22 @@ static void elementary(int function, intptr_t n, const double *x, double *y_out)
     }
 }
 
-#if defined(TARGET) && defined(__clang__)
-#pragma clang attribute pop
-#endif
-
 const gp_routines ROUTINES = {
     {
         [GP_GIVEN_A] = run_given_tile,
         [GP_INTEGRATED_GRADIENTS] = run_paths_tile,
         [GP_PATH_PAIRS] = run_pairs_tile,
         [GP_SHAPLEY] = run_games_tile,
+        [GP_FAMILIES] = run_families_tile,
+        [GP_SINGLE_FAMILIES] = SINGLE_ROUTINE,
         [GP_VALUE] = run_values_tile,
         [GP_GRAM] = run_gram_tile,
         [GP_SENSITIVITY] = run_sensitivity_tile,
     },
     elementary,
 };
+#endif
+
+#if defined(TARGET) && defined(__clang__)
+#pragma clang attribute pop
+#endif

@@ -148,8 +148,9 @@ static int add_whole_term(const gp_model *model, const gp_batch *batch, const gp
         status = add_term(model, batch, term, first, n_points, m, w, A, spreads);
     if (column < 0)
         return status;
-    const uint32_t left = add_one_column(model, batch, term->leaves, column, first, n_points,
-                                         &w->falls, A, stride, spreads);
+    const destinations out = {batch->mean_out + first * batch->n_columns, A, stride, 1, spreads};
+    const uint32_t left =
+        add_one_column(model, batch, term->leaves, column, first, n_points, &w->falls, out);
     for (size_t p = 0; p < (size_t)n_points; p++)
         for (int m = 0; left >> p & 1 && m < batch->n_baselines && !gp_is_cancelled(batch); m++)
             status |= add_term(model, batch, term, first + p, 1, m, w,

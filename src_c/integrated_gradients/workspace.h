@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../moments/one_column.h"
+#include "../moments/tile.h"
 #include "background.h"
 #include "expression_prior.h"
 #include "fourier_means.h"

@@ -2,21 +2,7 @@
    A has one column of `stride` values for each point and reported feature. */
 #pragma once
 
-#include "../simd/vector.h"
-
-/* The sums of one step of the product fill three quarters of the vector registers. */
-enum { PANEL_VECTORS = GP_PANEL_VECTORS, PANEL_COLUMNS = LANES == 8 ? 8 : 4 };
-
-INLINE int product_stride(const gp_model *model) { return round_up(model->factor.rank, 16) | 16; }
-
-#define REAL double
-#define NAMED(name) name##_double
-#include "product.h"
-#undef REAL
-#undef NAMED
-#define REAL float
-#define NAMED(name) name##_single
-#include "product.h"
+#include "products.h"
 
 typedef struct {
     int stride;
@@ -62,10 +48,6 @@ static int add_products(const gp_model *model, const gp_batch *batch, const doub
         }
     return status;
 }
-
-/* Rounding moves each entry of V by about 2^-24 |row of R| |A|, independently, and so moves the
-   variance by about that times |V|. Four times that has not been seen: see docs/maths.md. */
-static const double SINGLE_ERROR = 4 * 0x1p-24;
 
 /* Converts one point's V to double. Returns whether all its variances are then accurate to tol. */
 static int convert_point(const gp_model *model, const gp_batch *batch, const float *V,

@@ -1,21 +1,30 @@
-/* A radial leaf whose inputs only one column reads, such as a feature's own term in a sum.
+/* A Matern leaf whose inputs only one column reads, such as a feature's own term in a sum.
 
    By Integrated Gradients and by Shapley values alike, that column gets all of f(x) - f(b). So no
    path or coalition is needed, and a whole background is one average. It works with the fall
-   1 - k, which keeps its digits where a length scale is long. */
+   1 - k, whose error is an ULP of the distance where a length scale is long. */
 #pragma once
 
-#include "../integrated_gradients/geometry.h"
-#include "tile.h"
+#include "../simd/arena.h"
+#include "../simd/real.h"
 
-/* A point whose falls differ from the baselines' by less than this share would lose over four
-   digits, and is left to the rule's general method. */
+/* A point whose falls differ from the baselines' by less than this share of the distance would
+   lose over four digits, and is left to the rule's general method. */
 static const double MIN_CHANGE_OF_FALL = 1e-4;
 
 /* For the falls of the baselines, and for those of one point: a value for each centre. */
 typedef struct {
     vec *of_baselines, *of_point;
 } fall_scratch;
+
+/* Where the answers for some points go. Each array starts at the first of them, and may be NULL. */
+typedef struct {
+    double *means;
+    real *A;
+    size_t stride;
+    double unit; /* of A */
+    double **spreads;
+} destinations;
 
 static fall_scratch reserve_falls(const gp_model *model, gp_arena *arena)
 {
@@ -26,103 +35,107 @@ static fall_scratch reserve_falls(const gp_model *model, gp_arena *arena)
 
 INLINE int suits_differences(int kind) { return kind == GP_MATERN32 || kind == GP_MATERN52; }
 
-INLINE void falls_at(int kind, vec *r2, vec *falls_out)
+/* At distances r in length scales. */
+INLINE void falls_at(int kind, const vec *r, vec *falls_out)
 {
-    const drop_origin peak = {splat(0), splat(0), splat(1), splat(kind == GP_MATERN32 ? 3 : 5. / 3)};
-    drops found;
-    /* The floor avoids 0 / 0, and beyond the ceiling the fall is 1. */
-    EACH r2[i] = vmax(splat(1e-300), vmin(splat(1e6), r2[i]));
-    if (kind == GP_MATERN32)
-        matern_drops(GP_MATERN32, 0, &peak, r2, &found);
-    else
-        matern_drops(GP_MATERN52, 0, &peak, r2, &found);
-    EACH falls_out[i] = found.k_drop[i];
+    const real rate = kind == GP_MATERN32 ? sqrt(3) : sqrt(5);
+    const real curvature = kind == GP_MATERN32 ? 0 : 1. / 3;
+    vec minus_x[BLOCK], decay[BLOCK], change[BLOCK];
+    EACH minus_x[i] = vmax(splat(-1000), r[i] * -rate);
+    exp_and_expm1_block(BLOCK, minus_x, decay, change);
+    EACH falls_out[i] = minus_x[i] * (1 - curvature * minus_x[i]) * decay[i] - change[i];
 }
 
 /* Adds `share` times the fall from x to each centre. */
-NOINLINE void add_falls(const gp_model *model, const gp_leaf *leaf, const double *x, double share,
+NOINLINE void add_falls(const gp_model *model, const gp_leaf *leaf, const double *x, real share,
                         vec *falls_out)
 {
-    for (int v = 0; v * LANES < model->n_rows; v += BLOCK) {
-        const row_values *centres = chunk_of_centres(model, v / CHUNK_VECTORS * GP_CHUNK);
-        vec r2[BLOCK] = {0}, falls[BLOCK];
-        for (int j = 0; j < leaf->n_dims; j++)
+    for (int row = 0; row < model->n_rows; row += STRIP_ROWS, falls_out += BLOCK) {
+        vec r[BLOCK] = {0}, falls[BLOCK];
+        for (int j = 0; j < leaf->n_dims; j++) {
+            const double *centres = centre_at(model, row, leaf->dims[j]);
             EACH {
-                const vec gap = centres[leaf->dims[j]][v % CHUNK_VECTORS + i] - x[leaf->dims[j]];
-                r2[i] += (gap * leaf->scale[j]) * (gap * leaf->scale[j]);
+                const vec gap = gaps(centres + i * LANES, x[leaf->dims[j]], leaf->scale[j]);
+                r[i] = leaf->n_dims == 1 ? vabs(gap) : r[i] + gap * gap;
             }
-        falls_at(leaf->kind, r2, falls);
-        EACH falls_out[v + i] += share * falls[i];
+        }
+        if (leaf->n_dims > 1)
+            EACH r[i] = vsqrt(r[i]);
+        falls_at(leaf->kind, r, falls);
+        EACH falls_out[i] += share * falls[i];
     }
 }
 
-/* The average fall from x to the baselines. It is exactly 0 if they all have x's inputs. */
+/* The average fall from x to the baselines, or -1 if they all have x's inputs. */
 NOINLINE double mean_fall(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
                           const double *starts, const double *x)
 {
     vec sum = {0};
-    for (int first = 0; first < batch->n_baselines; first += BLOCK * LANES) {
-        vec r2[BLOCK] = {0}, shares[BLOCK] = {0}, falls[BLOCK];
-        for (int m = 0; m < BLOCK * LANES && first + m < batch->n_baselines; m++)
+    int differs = 0;
+    for (int first = 0; first < batch->n_baselines; first += STRIP_ROWS) {
+        vec r[BLOCK] = {0}, shares[BLOCK] = {0}, falls[BLOCK];
+        for (int m = 0; m < STRIP_ROWS && first + m < batch->n_baselines; m++) {
+            const double *start = starts + (size_t)(first + m) * model->n_inputs;
+            double r2 = 0;
             for (int j = 0; j < leaf->n_dims; j++) {
-                const double *start = starts + (size_t)(first + m) * model->n_inputs;
                 const double gap = start[leaf->dims[j]] - x[leaf->dims[j]];
-                r2[m / LANES][m % LANES] += (gap * leaf->scale[j]) * (gap * leaf->scale[j]);
-                if (gap != 0)
-                    shares[m / LANES][m % LANES] = batch->shares[first + m];
+                r2 += (gap * leaf->scale[j]) * (gap * leaf->scale[j]);
+                differs |= gap != 0;
             }
-        falls_at(leaf->kind, r2, falls);
+            r[m / LANES][m % LANES] = sqrt(r2);
+            shares[m / LANES][m % LANES] = batch->shares[first + m];
+        }
+        falls_at(leaf->kind, r, falls);
         EACH sum += shares[i] * falls[i];
     }
-    return total(sum);
+    return differs ? total(sum) : -1;
 }
 
-/* For up to 32 points from `first` on. `A` and `spreads` start at the first of them, and may be
-   NULL. Returns a bit for each point that it has left alone. */
+/* For up to 32 points from `first` on. Returns a bit for each point that it has left alone. */
 static uint32_t add_one_column(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
                                size_t column, intptr_t first, int n_points,
-                               const fall_scratch *w, double *A, size_t stride, double **spreads)
+                               const fall_scratch *w, destinations out)
 {
     const size_t K = model->n_inputs, G = batch->n_columns, M = batch->n_baselines;
-    const int n_vectors = round_up(model->n_rows, LANES) / LANES;
-    const size_t bytes = sizeof(vec) * round_up(n_vectors, BLOCK);
+    const int n_vectors = round_up(model->n_rows, STRIP_ROWS) / LANES;
     const double factor = leaf->variance * batch->scale;
-    const vec *weights = (const vec *)model->weights;
+    const real in_units = factor / out.unit;
     double between_baselines = 0;
     uint32_t left = 0;
     for (int p = 0; p < n_points; p++) {
         const double *starts = batch->starts + (batch->own_starts ? first + p : 0) * M * K;
         const double *x = batch->ends + (first + p) * K;
         if (p == 0 || batch->own_starts) {
-            memset(w->of_baselines, 0, bytes);
+            memset(w->of_baselines, 0, sizeof(vec) * n_vectors);
             between_baselines = 0;
             for (size_t m = 0; m < M && !gp_is_cancelled(batch); m++) {
                 const double share = batch->shares[m], *start = starts + m * K;
                 add_falls(model, leaf, start, share, w->of_baselines);
-                between_baselines += spreads ? share * mean_fall(model, batch, leaf, starts, start) : 0;
+                if (out.spreads)
+                    between_baselines += share * fmax(0, mean_fall(model, batch, leaf, starts, start));
             }
         }
         const double to_baselines = mean_fall(model, batch, leaf, starts, x);
-        if (to_baselines == 0)
+        if (to_baselines == -1)
             continue;
-        memset(w->of_point, 0, bytes);
+        memset(w->of_point, 0, sizeof(vec) * n_vectors);
         add_falls(model, leaf, x, 1, w->of_point);
-        vec most_fall = {0}, most_change = {0}, mean = {0};
+        vec most_fall = {0}, most_change = {0};
         for (int v = 0; v < n_vectors; v++) {
             most_fall = vmax(most_fall, w->of_point[v]);
             w->of_point[v] = w->of_baselines[v] - w->of_point[v];
             most_change = vmax(most_change, vabs(w->of_point[v]));
-            mean += weights[v] * w->of_point[v];
         }
-        if (!(largest(most_change) > MIN_CHANGE_OF_FALL * largest(most_fall))) {
+        if (!(largest(most_change) > MIN_CHANGE_OF_FALL * sqrt(largest(most_fall)))) {
             left |= 1u << p;
             continue;
         }
-        batch->mean_out[(first + p) * G + column] += factor * total(mean);
-        for (int v = 0; A && v < n_vectors; v++)
-            ((unaligned_vec *)(A + (p * G + column) * stride))[v] += factor * w->of_point[v];
-        if (spreads)
-            spreads[p][batch->task == GP_VARIANCES ? column : column * (G + 1)] +=
+        if (out.means)
+            out.means[p * G + column] += factor * weighted_total(model, (real *)w->of_point);
+        for (int v = 0; out.A && v < n_vectors; v++)
+            ((unaligned_vec *)(out.A + (p * G + column) * out.stride))[v] += in_units * w->of_point[v];
+        if (out.spreads)
+            out.spreads[p][batch->task == GP_VARIANCES ? column : column * (G + 1)] +=
                 factor * batch->scale * (2 * to_baselines - between_baselines);
     }
     return left;

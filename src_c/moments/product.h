@@ -4,7 +4,7 @@
    hundred rows. R never changes, so up to a few thousand rows it arrives packed, and A is read
    where it lies. Past that, and on the portable path, the work goes to BLAS. */
 
-typedef REAL NAMED(reals) __attribute__((vector_size(8 * LANES), aligned(4)));
+typedef REAL NAMED(reals) __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
 
 /* Adds columns [from, to) of a panel of R, its vectors `low` to `high` only, to the sums. */
 INLINE void NAMED(add_columns)(const NAMED(reals) *panel, const REAL *A, size_t stride, int from,
@@ -34,10 +34,11 @@ INLINE void NAMED(multiply_panel)(const NAMED(reals) *panel, int height, const i
 }
 
 /* A and V have room for n_columns rounded up to PANEL_COLUMNS. */
-static void NAMED(multiply_packed)(const gp_model *model, const REAL *packed, const REAL *A,
-                                   size_t stride, int n_columns, REAL *V_out, size_t V_stride)
+static inline void NAMED(multiply_packed)(const gp_model *model, const REAL *packed, const REAL *A,
+                                          size_t stride, int n_columns, REAL *V_out,
+                                          size_t V_stride)
 {
-    const int lanes = 8 * LANES / sizeof(REAL), N = model->n_basis;
+    const int lanes = VECTOR_BYTES / sizeof(REAL), N = model->n_basis;
     const int triangular = model->factor.triangular;
     const NAMED(reals) *panel = (const NAMED(reals) *)packed;
     for (int row = 0; row < model->factor.rank; row += PANEL_VECTORS * lanes) {
@@ -56,8 +57,8 @@ static void NAMED(multiply_packed)(const gp_model *model, const REAL *packed, co
 
 /* Returns where V is, which is A itself if BLAS worked in place, and sets `stride` to V's.
    BLAS is column-major, so it sees the row-major lower triangular R as an upper one transposed. */
-static REAL *NAMED(multiply)(const gp_model *model, const REAL *R, REAL *A, int *stride,
-                             int n_columns, REAL *V)
+static inline REAL *NAMED(multiply)(const gp_model *model, const REAL *R, REAL *A, int *stride,
+                                    int n_columns, REAL *V)
 {
     int rank = model->factor.rank, N = model->n_basis, A_stride = *stride;
     REAL one = 1, zero = 0;

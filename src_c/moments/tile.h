@@ -5,11 +5,6 @@
 #include "../simd/arena.h"
 #include "data_term.h"
 
-INLINE int tile_size(const gp_batch *batch, intptr_t first)
-{
-    return batch->n_points - first < batch->tile ? batch->n_points - first : batch->tile;
-}
-
 /* Means alone need none of it, and get an A of NULL. */
 static moment_scratch reserve_moments(const gp_model *model, const gp_batch *batch, gp_arena *arena)
 {
@@ -19,8 +14,7 @@ static moment_scratch reserve_moments(const gp_model *model, const gp_batch *bat
     size_t tile = tile_size(batch, 0), G = batch->n_columns;
     size_t n_columns = round_up(tile * G, PANEL_COLUMNS);
     const int in_place = R->triangular && !R->packed;
-    /* The odd cache line keeps columns from falling into the same cache sets. */
-    moment_scratch p = {.stride = round_up(model->n_basis + LANES - 1, 16) | 16};
+    moment_scratch p = {.stride = stride_of_A(model)};
     p.A = reserve(arena, n_columns * p.stride, sizeof(double));
     p.V = reserve(arena, in_place ? 0 : n_columns * product_stride(model), sizeof(double));
     if (R->single_values) {

@@ -3,10 +3,6 @@
 
 #include "../simd/elementary.h"
 
-/* The loop over training rows is strip-mined. This is a value for each row of one strip. */
-typedef vec strip[BLOCK];
-enum { STRIP_ROWS = BLOCK * LANES };
-
 /* Input k of the strip's rows. `rows` points to input 0, in the model's centres. */
 INLINE const vec *input_of(const double *rows, intptr_t k)
 {

@@ -84,8 +84,9 @@ static void add_any_game(const gp_game *game, const gp_model *model, const gp_ba
     const size_t stride = w->moments.stride;
     double *A = batch->task == GP_MEANS ? NULL : w->moments.A + in_tile * batch->n_columns * stride;
     double **spreads = model->has_prior && spread_size(batch) ? w->moments.spreads + in_tile : NULL;
+    const destinations out = {batch->mean_out + first * batch->n_columns, A, stride, 1, spreads};
     const uint32_t left = add_one_column(model, batch, &leaf, game->columns->place, first,
-                                         group->count, &w->falls, A, stride, spreads);
+                                         group->count, &w->falls, out);
     for (size_t p = 0; p < (size_t)group->count; p++) {
         point_group one = {.count = 1, .starts = group->starts,
                            .ends = group->ends + p * model->n_inputs};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../moments/one_column.h"
+#include "../moments/tile.h"
 #include "owen.h"
 #include "prior.h"
 #include "fourier.h"

@@ -3,6 +3,8 @@
 
 enum { SERIES_TERMS = 48, ERFCX_PIVOT = 4 };
 
+#define TAIL_PIVOT 2.5
+
 /* They sum to log 2. */
 static const double LN2_PIECES[] = {
     0x1.62e42ff000000p-1, -0x1.718432a1b0e26p-35,
@@ -23,6 +25,12 @@ static const double EXP_POLYNOMIAL[] = {
 /* The same on 1/16 of the range. Highest power first; error 6e-14. */
 static const double SHORT_EXP_POLYNOMIAL[] = {
     0x1.6c17bb5ebddb4p-10, 0x1.11120b03cd855p-7, 0x1.555555551946fp-5, 0x1.55555554dd388p-3,
+    0x1.0000000000000p-1,
+};
+
+/* The first for floats. Highest power first; error 6e-08. */
+static const double SINGLE_EXP_POLYNOMIAL[] = {
+    0x1.6d11093a17fd8p-10, 0x1.120b6e42d2112p-7, 0x1.5555192d5f5dep-5, 0x1.5554dcf88fd17p-3,
     0x1.0000000000000p-1,
 };
 
@@ -80,6 +88,20 @@ static const double ERFCX_POLYNOMIAL[] = {
     -0x1.dd2851b4881ebp-14, 0x1.269b5725f7d5cp-14, 0x1.908f4744199c2p-10, 0x1.b00c0529103c5p-8,
     0x1.38dbd2c8b66e1p-6, 0x1.645fd8a4c4b15p-5, 0x1.52cac2371082dp-4, 0x1.14eacb1ad01e2p-3,
     0x1.8be202d26c6fcp-3, 0x1.f3fe31ecb49c3p-3, 0x1.18932bf08e154p-2,
+};
+
+/* erfcx(x)/s in s = 1/(1 + x/TAIL_PIVOT). Highest power first; erfc's error 9e-17. */
+static const double TAIL_POLYNOMIAL[] = {
+    0x1.47030fad99064p-8, -0x1.94f6da15c253dp-5, 0x1.b0aa0744e8bbbp-3, -0x1.f5b8bb31751bcp-2,
+    0x1.355c93880522bp-1, -0x1.a12d28e2c9aa3p-3, -0x1.f25138562cb17p-2, 0x1.9d86579542072p-1,
+    -0x1.6a2f1535bc407p-1, 0x1.f13febabb8d35p-2, -0x1.786535b766d20p-5, 0x1.be9b4ceccedfdp-3,
+    0x1.978f420411516p-3, 0x1.d026b84850524p-3, 0x1.ce157df4343a9p-3,
+};
+
+/* erfcx(x)/s in s = 1/(1 + x/TAIL_PIVOT). Highest power first; erfc's error 3e-08. */
+static const double SINGLE_TAIL_POLYNOMIAL[] = {
+    -0x1.9b7ec1692356dp-3, 0x1.6c80035d044d6p-1, -0x1.807ca399545a2p-2, 0x1.e358e6bab22d3p-2,
+    0x1.484b0e6d87112p-3, 0x1.db7b1b28b38cap-3,
 };
 
 /* Entry j: the largest |y| that j + 1 terms serve. */

@@ -7,21 +7,6 @@
 /* Adding this rounds to an integer, and leaves that integer in the low bits. */
 static const double ROUNDER = 0x1.8p52;
 
-/* With SSE2, GCC would order an unrolled loop vector by vector, and wait on each step in turn. */
-#if LANES == 2 && defined(__x86_64__)
-#define UNROLL_HORNER _Pragma("GCC unroll 1")
-#else
-#define UNROLL_HORNER _Pragma("GCC unroll 24")
-#endif
-
-INLINE void polynomial_block(int width, const double *highest_first, int n, const vec *x,
-                             vec *y_out)
-{
-    EACH_OF(width) y_out[i] = splat(highest_first[0]);
-    UNROLL_HORNER for (int j = 1; j < n; j++)
-        EACH_OF(width) y_out[i] = y_out[i] * x[i] + highest_first[j];
-}
-
 /* AVX-512 looks up one of 16 doubles in a single instruction, which spares exp five terms. */
 #if LANES == 8
 enum { EXP_STEPS = 16 };

@@ -7,6 +7,7 @@ from mpmath import mp, mpf
 
 SERIES_TERMS = 48
 ERFCX_PIVOT = 4
+TAIL_PIVOT = 2.5
 
 
 def table(name: str, note: str, values: Iterable[mpf]) -> str:
@@ -42,6 +43,20 @@ def scaled_erfcx(t: mpf) -> mpf:
         return 1 / (ERFCX_PIVOT * mp.sqrt(mp.pi))
     x = ERFCX_PIVOT / s - ERFCX_PIVOT
     return mp.exp(x * x) * mp.erfc(x) / s
+
+
+def tail_fit(name: str, terms: int) -> str:
+    """erfcx(x)/s in s, by least squares on erfc(x), which needs a third fewer terms than erfcx."""
+    places = [7 * (mpf(j) / 200) ** 2 for j in range(200)]
+    powers = range(terms, 0, -1)
+    design = mp.matrix(
+        [[mp.exp(-x * x) * (1 + x / TAIL_PIVOT) ** -power for power in powers] for x in places]
+    )
+    wanted = mp.matrix([mp.erfc(x) for x in places])
+    coefficients, _ = mp.qr_solve(design, wanted)
+    error = float(mp.norm(design * coefficients - wanted, mp.inf))
+    note = f"erfcx(x)/s in s = 1/(1 + x/TAIL_PIVOT). Highest power first; erfc's error {error:.0e}."
+    return table(name, note, coefficients)
 
 
 def pieces(value: mpf, count: int) -> list[mpf]:
@@ -85,10 +100,12 @@ def main() -> None:
     sections = [
         "/* Written by generate_coefficients.py. */\n#pragma once",
         f"enum {{ SERIES_TERMS = {SERIES_TERMS}, ERFCX_PIVOT = {ERFCX_PIVOT} }};",
+        f"#define TAIL_PIVOT {TAIL_PIVOT}",
         table("LN2_PIECES", "They sum to log 2.", pieces(+mp.ln2, 2)),
         table("HALF_PI_PIECES", "They sum to pi/2.", pieces(mp.pi / 2, 3)),
         fit("EXP_POLYNOMIAL", "(exp(r) - 1 - r)/r^2.", exp_tail, -half_ln2, half_ln2, 10),
         fit("SHORT_EXP_POLYNOMIAL", "The same on 1/16 of the range.", exp_tail, -short, short, 5),
+        fit("SINGLE_EXP_POLYNOMIAL", "The first for floats.", exp_tail, -half_ln2, half_ln2, 5),
         table("EXP_TABLE", "2^(j/16).", steps),
         table("EXP_TABLE_TAIL", "Its relative rounding error.", [x / float(x) - 1 for x in steps]),
         fit(
@@ -118,6 +135,8 @@ def main() -> None:
             8,
         ),
         fit("ERFCX_POLYNOMIAL", "erfcx(x)/s in 2s - 1.", scaled_erfcx, -1, 1, 23),
+        tail_fit("TAIL_POLYNOMIAL", 15),
+        tail_fit("SINGLE_TAIL_POLYNOMIAL", 6),
         table(
             "SERIES_RADIUS",
             "Entry j: the largest |y| that j + 1 terms serve.",

@@ -1,12 +1,24 @@
-/* Vectors of LANES doubles, on the vector extensions of GCC and Clang. */
+/* Vectors of LANES reals, on the vector extensions of GCC and Clang. A real is a double, or a
+   float in a file that defines SINGLE. */
 #pragma once
 
 #include "../gpattr.h"
 
-typedef double vec __attribute__((vector_size(8 * LANES)));
-typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8)));
-typedef int64_t mask __attribute__((vector_size(8 * LANES)));
-typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
+#ifdef SINGLE
+#define LANES (VECTOR_BYTES / 4)
+#define BY_PRECISION(single, double) single
+#else
+#define LANES (VECTOR_BYTES / 8)
+#define BY_PRECISION(single, double) double
+#endif
+
+typedef BY_PRECISION(float, double) real;
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
+typedef BY_PRECISION(int32_t, int64_t) mask __attribute__((vector_size(VECTOR_BYTES)));
+typedef BY_PRECISION(uint32_t, uint64_t) bits __attribute__((vector_size(VECTOR_BYTES)));
+/* A register of doubles, in either precision. */
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 
 #ifdef __SANITIZE_ADDRESS__ /* Instrumenting every copy would take minutes to compile. */
 #define INLINE static inline
@@ -37,83 +49,32 @@ enum { WIDE = 2 * BLOCK };
                 step(BLOCK, v_, __VA_ARGS__);            \
     } while (0)
 
-INLINE vec splat(double x) { return x - (vec){0}; }
-INLINE vec load(const double *from) { return *(const unaligned_vec *)from; }
-INLINE vec vabs(vec x) { return (vec)((bits)x & (uint64_t)INT64_MAX); }
+/* The loop over training rows is strip-mined. This is a value for each row of one strip. */
+typedef vec strip[BLOCK];
+enum { STRIP_ROWS = BLOCK * LANES };
+
+INLINE vec splat(real x) { return x - (vec){0}; }
+INLINE vec load(const real *from) { return *(const unaligned_vec *)from; }
+INLINE bits sign_of(vec x) { return (bits)x & (bits)splat(-0.0); }
+INLINE vec vabs(vec x) { return (vec)((bits)x & ~(bits)splat(-0.0)); }
 
 INLINE vec choose(mask condition, vec yes, vec no)
 {
     return (vec)((condition & (mask)yes) | (~condition & (mask)no));
 }
 
-/* vmin and vmax pass on a NaN in their second argument. */
-#if LANES == 8
-INLINE vec vmin(vec a, vec b) { return _mm512_min_pd(a, b); }
-INLINE vec vmax(vec a, vec b) { return _mm512_max_pd(a, b); }
-INLINE vec vsqrt(vec x) { return _mm512_sqrt_pd(x); }
-INLINE int any(mask m) { return _mm512_movepi64_mask((__m512i)m) != 0; }
-INLINE double total(vec x) { return _mm512_reduce_add_pd(x); }
-INLINE vec pair_sums(vec a, vec b)
-{
-    const mask even = {0, 2, 4, 6, 8, 10, 12, 14};
-    return _mm512_permutex2var_pd(a, (__m512i)even, b) +
-           _mm512_permutex2var_pd(a, (__m512i)(even + 1), b);
-}
-#elif LANES == 4
-INLINE vec vmin(vec a, vec b) { return _mm256_min_pd(a, b); }
-INLINE vec vmax(vec a, vec b) { return _mm256_max_pd(a, b); }
-INLINE vec vsqrt(vec x) { return _mm256_sqrt_pd(x); }
-INLINE int any(mask m) { return _mm256_movemask_pd((__m256d)m) != 0; }
-INLINE double total(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
-INLINE vec pair_sums(vec a, vec b) { return _mm256_permute4x64_pd(_mm256_hadd_pd(a, b), 0xd8); }
+#ifdef SINGLE
+#include "single.h"
 #else
-#ifdef __x86_64__
-INLINE vec vmin(vec a, vec b) { return _mm_min_pd(a, b); }
-INLINE vec vmax(vec a, vec b) { return _mm_max_pd(a, b); }
-#else
-INLINE vec vmin(vec a, vec b) { return choose((mask)(a < b), a, b); }
-INLINE vec vmax(vec a, vec b) { return choose((mask)(a > b), a, b); }
-#endif
-INLINE vec vsqrt(vec x) { return (vec){sqrt(x[0]), sqrt(x[1])}; }
-INLINE int any(mask m) { return (m[0] | m[1]) != 0; }
-INLINE double total(vec x) { return x[0] + x[1]; }
-INLINE vec pair_sums(vec a, vec b) { return (vec){total(a), total(b)}; }
+#include "double.h"
 #endif
 
-/* Within 2 ULP, for finite x > 0. AVX-512's divider takes as long as 35 multiply-adds, so these
-   refine its estimates of 14 bits with a series in their error. */
-#if LANES == 8
-INLINE vec quick_inverse(vec x)
+/* Subtracts first, and scales and rounds afterwards, so that time stamps keep their digits. */
+INLINE vec gaps(const double *values, double from, double scale)
 {
-    const vec y = _mm512_rcp14_pd(x), error = 1 - x * y, sum = error * error + error;
-    return y + y * (sum * (error * error) + sum);
-}
-INLINE vec root_correction(vec error) { return (error * (5.0 / 16) + 3.0 / 8) * error + 0.5; }
-INLINE vec quick_inverse_sqrt(vec x)
-{
-    const vec y = _mm512_rsqrt14_pd(x), error = 1 - x * y * y;
-    return y + y * error * root_correction(error);
-}
-INLINE vec quick_sqrt(vec x)
-{
-    const vec y = _mm512_rsqrt14_pd(x), root = x * y, error = 1 - root * y;
-    return root + root * error * root_correction(error);
-}
-#else
-INLINE vec quick_inverse(vec x) { return 1 / x; }
-INLINE vec quick_inverse_sqrt(vec x) { return 1 / vsqrt(x); }
-INLINE vec quick_sqrt(vec x) { return vsqrt(x); }
-#endif
-
-/* Lane i of the result is the total of x[i]. Each round adds neighbours and halves the vectors. */
-INLINE vec totals_of(const vec *x)
-{
-    vec sums[LANES];
-    /* memcpy would store in narrow pieces, and the wide loads that follow would stall. */
-    EACH_OF(LANES) sums[i] = x[i];
-    _Pragma("GCC unroll 3") for (int count = LANES / 2; count; count /= 2)
-        EACH_OF(count) sums[i] = pair_sums(sums[2 * i], sums[2 * i + 1]);
-    return sums[0];
+    const doubles *at = (const doubles *)values;
+    return BY_PRECISION(narrowed((at[0] - from) * scale, (at[1] - from) * scale),
+                        (at[0] - from) * scale);
 }
 
 INLINE double largest(vec x)
@@ -122,6 +83,21 @@ INLINE double largest(vec x)
     for (int lane = 1; lane < LANES; lane++)
         most = x[lane] > most ? x[lane] : most;
     return most;
+}
+
+/* With SSE2, GCC would order an unrolled loop vector by vector, and wait on each step in turn. */
+#if VECTOR_BYTES == 16 && defined(__x86_64__)
+#define UNROLL_HORNER _Pragma("GCC unroll 1")
+#else
+#define UNROLL_HORNER _Pragma("GCC unroll 24")
+#endif
+
+INLINE void polynomial_block(int width, const double *highest_first, int n, const vec *x,
+                             vec *y_out)
+{
+    EACH_OF(width) y_out[i] = splat(highest_first[0]);
+    UNROLL_HORNER for (int j = 1; j < n; j++)
+        EACH_OF(width) y_out[i] = y_out[i] * x[i] + (real)highest_first[j];
 }
 
 INLINE int round_up(int n, int multiple) { return (n + multiple - 1) / multiple * multiple; }

@@ -5,13 +5,17 @@ from gpattr._support.types import Array
 
 CHUNK: int
 PANEL_VECTORS: int
+MAX_SCALES: int
+MAX_PLAYERS: int
 HAS_OPENMP: bool
 
 # It also has a member for each of GP_RADIAL_KINDS in gpattr.h, which is looked up by name.
 Kind = IntEnum("Kind", "PERIODIC POLYNOMIAL SIGMOID FOURIER")
 Operation = IntEnum("Operation", "LEAF CONSTANT ADD MULTIPLY POWER")
 Routine = IntEnum(
-    "Routine", "GIVEN_A INTEGRATED_GRADIENTS PATH_PAIRS SHAPLEY VALUE GRAM SENSITIVITY"
+    "Routine",
+    "GIVEN_A INTEGRATED_GRADIENTS PATH_PAIRS SHAPLEY FAMILIES SINGLE_FAMILIES VALUE GRAM "
+    "SENSITIVITY",
 )
 Status = IntEnum("Status", "NO_MEMORY UNCONVERGED USED_DOUBLE ROUNDED_AWAY")
 Task = IntEnum("Task", "MEANS VARIANCES COVARIANCES BASIS WEIGHTED")
@@ -20,6 +24,9 @@ Function = IntEnum("Function", "EXP EXPM1 LOG1P ERFCX SIN COS")
 def max_threads() -> int: ...
 def can_run(instruction_set: str) -> bool: ...
 def elementary(instruction_set: str, function: int, x: Array, y_out: Array) -> None: ...
+
+class Families:
+    def __init__(self, families: Any, follows_paths: bool) -> None: ...
 
 class Games:
     def __init__(self, games: Any, quadratures: Any) -> None: ...

@@ -16,6 +16,7 @@ from gpattr._rules import Batch, Rule
 from gpattr._support.types import Array
 
 _Rule = TypeVar("_Rule", bound=Rule)
+_Driver = TypeVar("_Driver", bound="Driver")
 
 
 @dataclass
@@ -75,11 +76,7 @@ class Driver(ABC, Generic[_Rule]):
             self.run(Job(models.without_factor(component), Task.MEANS, n_threads, out.mean), batch)
             return
         needs_numpy = self._has_prior_in_numpy()
-        # The core judges its rounding against the whole variance, so it must have all of it.
-        single = models.tol is not None and not needs_numpy
-        if single:
-            single = models.cache.get(component, (type(self.rule), "single"), self._suits_single)
-        model = models.with_factor(component, single)
+        model = models.with_factor(component, self._has_single_product())
         status = self.run(Job(model, task_for(out.spread), n_threads, *out), batch)
         if needs_numpy:
             data_term = out.variances.copy()
@@ -88,17 +85,36 @@ class Driver(ABC, Generic[_Rule]):
         elif status & Status.ROUNDED_AWAY:
             warn_of_rounding()
 
+    def gains_from_tol(self) -> bool:
+        """Whether its variances take less time under `tol`."""
+        return self._has_single_product()
+
+    def _has_single_product(self) -> bool:
+        # The core judges its rounding against the whole variance, so it must have all of it.
+        if self.models.tol is None or self._has_prior_in_numpy():
+            return False
+        key = type(self.rule), "single"
+        return self.models.cache.get(self.component, key, self._suits_single)
+
+    def _has_signs_alike(self) -> bool:
+        factor = self.component.factor
+        return factor is not None and len(set(factor.signs)) == 1
+
+    def _on_own_inputs(self: _Driver) -> _Driver:
+        """A driver for trials, whose points are the basis's inputs."""
+        latent = replace(self.component.latent, mean=LinearMean())
+        rule = type(self.rule)(Encoding.numeric(latent.basis.n_inputs))
+        return type(self)(rule, latent, self.models)
+
     def _suits_single(self) -> bool:
         """Whether single precision mostly suffices, since a point that it fails is done twice."""
-        basis, factor = self.component.basis, self.component.factor
-        if factor is None or len(set(factor.signs)) != 1:
+        basis = self.component.basis
+        if not self._has_signs_alike():
             return False
         if basis.kernel is None:
             return True
-        latent = replace(self.component.latent, mean=LinearMean())
-        trial = type(self)(type(self.rule)(Encoding.numeric(basis.n_inputs)), latent, self.models)
-        mean, variance = np.empty((2, 1, basis.n_inputs))
-        job = Job(self.models.with_factor(latent, single=True), Task.VARIANCES, 1, mean, variance)
+        trial, out = self._on_own_inputs(), np.empty((2, 1, basis.n_inputs))
+        job = Job(self.models.with_factor(trial.component, single=True), Task.VARIANCES, 1, *out)
         failures = 0
         for row in np.linspace(0, basis.size - 1, 8, dtype=int):
             batch = Batch(basis.centres[[row]], basis.origin[None, None])

@@ -1,7 +1,7 @@
 """Driving src_c/integrated_gradients/, and src_c/gradient/, which runs inside its tiles."""
 
 from gpattr._backends.native._core import Routine, Task
-from gpattr._backends.native.driver import Driver
+from gpattr._backends.native.families import FamilyDriver
 from gpattr._backends.native.launch import Job
 from gpattr._backends.native.prepared import power_of_two
 from gpattr._posterior import Moments
@@ -16,8 +16,8 @@ _MAX_INTEGRALS = 2**20
 _UNKNOWN_WORK = 2**40
 
 
-class _SlopeDriver(Driver[SlopeRule]):
-    def tile(self, M: int, with_A: bool) -> int:
+class _SlopeDriver(FamilyDriver[SlopeRule]):
+    def general_tile(self, M: int, with_A: bool) -> int:
         basis = self.models.basis(self.component.basis)
         if not with_A:
             most = 1 if basis.has_expression else _MAX_INTEGRALS // (M * max(1, basis.n_basis))
@@ -27,7 +27,7 @@ class _SlopeDriver(Driver[SlopeRule]):
             return 4
         return 8 if M > 1 else self.models.tile_of_A(self.rule.n_columns, basis.n_basis)
 
-    def run(self, job: Job, batch: Batch) -> int:
+    def run_general(self, job: Job, batch: Batch) -> int:
         rule, basis, M = self.rule, self.models.basis(self.component.basis), batch.n_baselines
         paths, K = rule.paths(self.component, batch), self.component.basis.n_inputs
         work = M * basis.n_basis * (K + 16) * (64 if basis.has_expression else 1)
@@ -35,7 +35,7 @@ class _SlopeDriver(Driver[SlopeRule]):
             work += M * M * (K * rule.n_columns // 8 + 64)
             if basis.has_nested_prior and rule.follows_paths:
                 work = _UNKNOWN_WORK
-        routine, tile = Routine.INTEGRATED_GRADIENTS, self.tile(M, job.task != Task.MEANS)
+        routine, tile = Routine.INTEGRATED_GRADIENTS, self.general_tile(M, job.task != Task.MEANS)
         options = {"at_end": not rule.follows_paths, "scale": self.component.scale}
         return job.launch(routine, len(batch), tile, work, paths=paths, **options)
 

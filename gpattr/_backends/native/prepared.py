@@ -43,6 +43,10 @@ class PreparedModels:
         weights = pack_weights(component.weights, basis)
         return _core.Model(self.instruction_set, basis, weights, packed, component.has_prior)
 
+    def has_own_product(self, component: Component) -> bool:
+        """Whether the core multiplies by R itself, rather than through BLAS."""
+        return uses_panels(component.basis.size, self.instruction_set)
+
     def tile_of_A(self, n_columns: int, n_basis: int) -> int:
         """How many points' A to multiply by R at once."""
         if uses_panels(n_basis, self.instruction_set):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpattr._backends.native._core import Routine, Task
-from gpattr._backends.native.driver import Driver
+from gpattr._backends.native.families import FamilyDriver
 from gpattr._backends.native.launch import Job
 from gpattr._backends.native.packed_games import PackedGames, pack_games
 from gpattr._backends.native.prepared import power_of_two
@@ -20,7 +20,7 @@ _MAX_IN_A_TILE = 2**12
 _MAX_WORK = 2**30
 
 
-class ShapleyDriver(Driver[Shapley]):
+class ShapleyDriver(FamilyDriver[Shapley]):
     @property
     def _games(self) -> PackedGames:
         summands, columns = self.rule.summands(self.component), self.rule.columns
@@ -39,7 +39,7 @@ class ShapleyDriver(Driver[Shapley]):
     def serves(self) -> bool:
         return True
 
-    def tile(self, M: int, with_A: bool) -> int:
+    def general_tile(self, M: int, with_A: bool) -> int:
         games, G, N = self._games, self.rule.n_columns, self.component.basis.size
         if games.others:
             return 1
@@ -57,7 +57,7 @@ class ShapleyDriver(Driver[Shapley]):
         # One row's trial says nothing of the far smaller variances of pairs.
         return self.rule.is_complete and super()._suits_single()
 
-    def run(self, job: Job, batch: Batch) -> int:
+    def run_general(self, job: Job, batch: Batch) -> int:
         rule, component, others, mean = self.rule, self.component, self._games.others, job.mean_out
         if not self._needs_numpy():
             return self._launch(job, batch, None)
@@ -68,7 +68,7 @@ class ShapleyDriver(Driver[Shapley]):
             return status
         # The other games' A is large, so it is made for a few tiles at a time.
         M, status = batch.n_baselines, 0
-        tile = self.tile(M, True)
+        tile = self.general_tile(M, True)
         size = max(1, BLOCK_VALUES // rule.values_in_A(component, M) // tile) * tile
         for rows in blocks(len(batch), 1, size):
             A = rule.of_basis(component, batch[rows], others)
@@ -86,7 +86,7 @@ class ShapleyDriver(Driver[Shapley]):
         return job.launch(
             Routine.SHAPLEY,
             len(batch),
-            self.tile(M, job.task != Task.MEANS),
+            self.general_tile(M, job.task != Task.MEANS),
             work=M * n_rows * games.work // 8,
             games=games.games,
             scale=component.scale,

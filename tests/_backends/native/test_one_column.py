@@ -72,6 +72,9 @@ def assert_each_entry_matches(*arguments, **options):
         assert_within(found.mean, expected.mean, TOLERANCE * (np.abs(expected.mean) + expected.std))
         scale = covariance_scale(expected.covariance)
         assert_within(found.covariance, expected.covariance, TOLERANCE * scale)
+    for found, expected in on_each_isa(*arguments, **options):
+        assert_within(found.mean, expected.mean, TOLERANCE * (np.abs(expected.mean) + expected.std))
+        assert_within(found.variance, expected.variance, TOLERANCE * expected.variance)
 
 
 AGAINST = {

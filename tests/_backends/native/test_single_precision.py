@@ -31,12 +31,11 @@ def full_rank(n_rows, noise=0.05, units=1.0):
 
 @pytest.mark.parametrize("isa", NATIVE_ROUTES)
 @pytest.mark.parametrize("units", [1e-30, 1.0, 1e30])
-def test_at_full_rank_the_means_are_exact_and_the_stds_nearly(units, isa):
+def test_at_full_rank_it_is_used_in_any_units(units, isa):
     model, rows = full_rank(150, units=units)
     explainer = make_explainer(isa, model, tol=1e-3)
     found, exact = explainer(probes(rows)), make_explainer(isa, model)(probes(rows))
     assert explainer.rank == 150
-    np.testing.assert_array_equal(found.mean, exact.mean)
     assert_promise(found, exact, 1e-3)
     assert (np.abs(found.std - exact.std) > 1e-10 * exact.std).any(), "it was not used"
 

@@ -1,0 +1,2 @@
+#define SINGLE
+#include "isa_avx2.c"

@@ -1,0 +1,2 @@
+#define SINGLE
+#include "isa_avx512.c"

@@ -1,0 +1,2 @@
+#define SINGLE
+#include "isa_portable.c"
