@@ -115,9 +115,20 @@ class SensitivityRequest:
             chaos = Chaos(copula, game, scores, np.vstack(list(workers.map(functions, parts))), rng)
             found = estimate(Study(game, copula, functions, chaos), budget, rng, workers, bar)
         warn_if_unresolved([drawn], "The rest counts as an interaction of all the features.")
+        # BLAS rounds equal rows unequally, which would leave a trace of a column that is dropped.
+        for rows in game.rows[:3] if is_independent else game.rows[1:2]:
+            found.indices[rows][~self._is_read()] = 0
         return found._replace(
             indices=_within_bounds(found.indices, game, is_independent)[:, drawn.order]
         )
+
+    def _is_read(self) -> np.ndarray:
+        """For each player, whether it reaches the inputs of any of the model's components."""
+        is_read = np.zeros(len(self.labels.feature_names), dtype=bool)
+        players = self.labels.grouping.column_of_feature[self.model.encoding.owners]
+        for inputs in (component.inputs for component in self.model.components):
+            is_read[players if inputs is None else players[inputs.pattern.any(axis=0)]] = True
+        return is_read
 
 
 def _cost_of_a_point(model: Posterior, n_draws: int) -> float:
