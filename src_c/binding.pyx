@@ -40,6 +40,7 @@ cdef extern from "gpattr.h" nogil:
         INTEGRATED_GRADIENTS "GP_INTEGRATED_GRADIENTS"
         PATH_PAIRS "GP_PATH_PAIRS"
         SHAPLEY "GP_SHAPLEY"
+        SHAPLEY_COHORT "GP_SHAPLEY_COHORT"
         FAMILIES "GP_FAMILIES"
         SINGLE_FAMILIES "GP_SINGLE_FAMILIES"
         VALUE "GP_VALUE"
@@ -125,6 +126,7 @@ cdef extern from "gpattr.h" nogil:
         int n_families, follows_paths
         const gp_family *families
         unsigned char *left_out
+        double least_size
         int n_games
         const gp_game *games
         gp_quadratures quadratures
@@ -219,10 +221,12 @@ cdef class Families:
 
     cdef gp_family *families
     cdef int count, follows_paths
+    cdef double least_size
     cdef object arrays
 
-    def __cinit__(self, families, bint follows_paths):
-        self.arrays, self.count, self.follows_paths = families, len(families), follows_paths
+    def __cinit__(self, families, bint follows_paths, double least_size):
+        self.arrays, self.count = families, len(families)
+        self.follows_paths, self.least_size = follows_paths, least_size
         self.families = <gp_family *>PyMem_Malloc(len(families) * sizeof(gp_family))
         if not self.families:
             raise MemoryError
@@ -364,6 +368,7 @@ cdef class Model:
         if families is not None:
             batch.n_families, batch.families = families.count, families.families
             batch.follows_paths, batch.left_out = families.follows_paths, &left_out[0]
+            batch.least_size = families.least_size
         if paths is not None:
             starts, shares, ends, readout = paths.starts, paths.shares, paths.ends, paths.readout
             batch.encoded_starts = doubles(paths.encoded_starts)

@@ -158,7 +158,7 @@ typedef struct {
     const double *shares;        /* (n_baselines), summing to 1 */
     const double *starts, *ends; /* (., n_baselines, n_inputs), (n_points, n_inputs) */
 
-    /* For GP_SHAPLEY. */
+    /* For GP_SHAPLEY and GP_SHAPLEY_COHORT. */
     int n_games;
     const gp_game *games;
     gp_quadratures quadratures;
@@ -167,6 +167,7 @@ typedef struct {
     /* For GP_FAMILIES and GP_SINGLE_FAMILIES, which read the scale too. */
     int n_families, follows_paths; /* Integrated Gradients, or else Shapley values */
     const gp_family *families;
+    double least_size; /* for rounding.h, if the families only approximate the kernel */
     unsigned char *left_out; /* (n_points) whether rounding spoilt a point, which must be redone */
 
     /* For GP_INTEGRATED_GRADIENTS and GP_PATH_PAIRS. */
@@ -218,6 +219,7 @@ enum gp_routine {
     GP_INTEGRATED_GRADIENTS,
     GP_PATH_PAIRS,
     GP_SHAPLEY,
+    GP_SHAPLEY_COHORT,
     GP_FAMILIES,
     GP_SINGLE_FAMILIES,
     GP_VALUE,

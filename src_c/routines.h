@@ -30,6 +30,7 @@ int SINGLE_ROUTINE(const gp_model *model, const gp_batch *batch, intptr_t first,
 #include "integrated_gradients/joint.h"
 #include "integrated_gradients/tile.h"
 #include "moments/given.h"
+#include "shapley/cohort.h"
 #include "shapley/tile.h"
 #include "value/tile.h"
 
@@ -58,6 +59,7 @@ const gp_routines ROUTINES = {
         [GP_INTEGRATED_GRADIENTS] = run_paths_tile,
         [GP_PATH_PAIRS] = run_pairs_tile,
         [GP_SHAPLEY] = run_games_tile,
+        [GP_SHAPLEY_COHORT] = run_cohort_tile,
         [GP_FAMILIES] = run_families_tile,
         [GP_SINGLE_FAMILIES] = SINGLE_ROUTINE,
         [GP_VALUE] = run_values_tile,

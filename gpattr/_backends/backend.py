@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 #: Short enough for Ctrl-C and a progress bar, long enough to hide Python's overhead.
 _BATCH_SECONDS = 0.1
+#: For an entry of B between two points to pass through memory.
+_SECONDS_BY_ENTRY = 4e-9
 
 
 class Backend(ABC):
@@ -66,6 +68,10 @@ class Backend(ABC):
     def prepare(self, rule: Rule, component: Component) -> None:
         """Do now what the first use would, with its errors and warnings."""
         rule.prepare(component)
+
+    def gains_from_tol(self, rule: Rule, component: Component) -> bool:
+        """Whether its own `tol` makes these variances quicker."""
+        return False
 
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
         """With M baselines, cuts at multiples of this many points do not change a bit."""
@@ -143,6 +149,23 @@ class Backend(ABC):
     def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> float:
         """Roughly what B between two points takes on one thread."""
         return rule.seconds_for_a_pair(component, M)
+
+    def seconds_for_a_summed_pair(
+        self, rule: Rule, component: Component, M: int, is_shared: bool
+    ) -> float:
+        """The same in `summed_prior`. `is_shared` is whether the points share their baselines."""
+        return self.seconds_for_a_pair(rule, component, M) + _SECONDS_BY_ENTRY * rule.n_columns**2
+
+    def summed_prior(
+        self, rule: Rule, component: Component, batch: Batch, weights: Array, bar: Progress
+    ) -> Array:
+        """B's diagonal for the points' weighted sum, (G,). The bar counts the points."""
+        total = np.zeros(rule.n_columns)
+        for p, B in self.prior_rows(rule, component, batch, Progress(False, None)):
+            both_orders = weights[: p + 1] * np.r_[np.full(p, 2), 1]
+            total += weights[p] * np.einsum("gqg,q->g", B, both_orders)
+            bar.advance()
+        return total
 
     def warn_if_pairs_are_slow(  # noqa: B027
         self, rule: Rule, components: list[Component], batch: Batch

@@ -21,6 +21,7 @@ _FLAGS = {
     'uncertainty="none"': "--uncertainty none",
     "n_frequencies": "--frequencies",
     "n_draws": "--draws",
+    "tol": "--tol",
     "baseline=": "--baseline",
     'baseline="mean"': "--baseline mean",
     "background=": "--background",

@@ -32,8 +32,9 @@ from gpattr._support.progress import Progress
 from gpattr._support.threads import single_threaded_blas
 from gpattr._support.types import Array
 
-#: The prior between every pair of points is summed if that takes no more seconds than this.
-_EXACT_SECONDS = 0.5
+#: The prior between every pair of points is summed if that takes at most this many seconds more
+#: than a sample would. In that time a sample gets through about this many paths times columns.
+_EXACT_SECONDS, _SAMPLED_IN_THAT_TIME = 0.5, 8000
 #: Frequencies for all of a mixture's components: the first sample, and the most in all.
 _FIRST_SAMPLE, _MOST_SAMPLED = 4096, 2**19
 _TRIAL_PATHS = 32
@@ -120,7 +121,9 @@ class _Cohort:
         components, passes = request.posterior.components, 1
         if request.uncertainty != "none":
             seconds = sum(map(self._seconds_for_pairs, components))
-            self._sums_pairs = len(weights) == 1 or seconds <= _EXACT_SECONDS
+            size = len(weights) * request.baseline.n_baselines * self._rule.n_columns
+            allowed = _EXACT_SECONDS * (1 + size / _SAMPLED_IN_THAT_TIME)
+            self._sums_pairs = len(weights) == 1 or seconds <= allowed
             passes += len(components) + (len(components) if self._sums_pairs else _USUAL_PASSES)
         self.bar = Progress(progress, len(weights) * passes)
 
@@ -197,11 +200,8 @@ class _Cohort:
         data_term = (A @ factor.matrix.T) ** 2 @ factor.signs
         variance = data_term.copy()
         if component.has_prior:
-            batch, quiet = self._request.batch(), Progress(False, None)
-            for p, B in self._backend.prior_rows(self._rule, component, batch, quiet):
-                both_orders = weights[: p + 1] * np.r_[np.full(p, 2), 1]
-                variance += weights[p] * np.einsum("gqg,q->g", B, both_orders)
-                self.bar.advance()
+            batch = self._request.batch()
+            variance += self._backend.summed_prior(self._rule, component, batch, weights, self.bar)
         check_rounding(variance, data_term)
         return np.maximum(variance, 0)
 
@@ -220,8 +220,10 @@ class _Cohort:
         return None if (missed > _MOST_MISSED * variance).any() else variance
 
     def _seconds_for_pairs(self, component: Component) -> float:
-        P, M = len(self._weights), self._request.baseline.n_baselines
-        return self._backend.seconds_for_a_pair(self._rule, component, M) * P * (P + 1) / 2
+        P, baseline = len(self._weights), self._request.baseline
+        M, is_shared = baseline.n_baselines, not isinstance(baseline, OwnBaselines)
+        each = self._backend.seconds_for_a_summed_pair(self._rule, component, M, is_shared)
+        return each * P * (P + 1) / 2
 
     def _announce_pairs(self, component: Component) -> None:
         P, seconds = len(self._weights), self._seconds_for_pairs(component)

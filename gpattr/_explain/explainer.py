@@ -21,6 +21,7 @@ from gpattr._explain.quantity import derive, read_quantity
 from gpattr._explain.request import Request
 from gpattr._explain.sensitivity.measure import SensitivityRequest
 from gpattr._explain.stream import PointStream
+from gpattr._explain.tolerance import warn_if_tol_is_idle
 from gpattr._inputs.baselines import (
     Baseline,
     OwnBaselines,
@@ -97,7 +98,8 @@ class Explainer(ForOneVersion):
     uncertainty : {"auto", "none", "variance", "covariance"}
         "auto" is "variance" if the model has one, else "none".
     tol : float, optional
-        Let each mean and std move by up to `tol` times the exact std, for speed.
+        Let each mean and std move by up to `tol` times the exact std, for speed. If that can
+        save no time, there is a `SlowPathWarning`.
     backend : {"native", "reference"}
         "reference" is the same maths in plain NumPy, which is far slower.
     n_threads : int, optional
@@ -187,6 +189,8 @@ class Explainer(ForOneVersion):
         self._baseline = None if given is None else self._with_base_value(given, exact)
         if self._groups_by_table is None:
             self._prepare(rule)
+        if spare_tol is not None:
+            warn_if_tol_is_idle(spare_tol, self._backend, rule, self._posterior, self._uncertainty)
 
     @property
     def model(self) -> FittedModel:

@@ -204,6 +204,11 @@ class Kernel(ABC):
         return None
 
     @property
+    def _short_mixture(self) -> tuple[Array, Array] | None:
+        """The rates and weights of fewer terms, which are as accurate as single precision."""
+        return None
+
+    @property
     def _degree(self) -> int:
         """The degree of a linear or polynomial leaf. It is 0 for any other kernel."""
         return 0

@@ -15,6 +15,8 @@ _ALIASING = 3e-13
 _TRUNCATION = 2e-14
 #: The largest |log u| on the grid. This resolves distances from 1e-35 to 1e35 length scales.
 _RANGE = 160.0
+#: The same error for single precision, and the weight that is left out at either end.
+_SHORT_ALIASING, SHORT_TRUNCATION = 5e-8, 1e-10
 #: exp(-x) is below rounding from here on.
 _VANISHED = 37.0
 
@@ -44,7 +46,9 @@ class GaussianMixture(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def gamma_mixture(shape: float, direction: int, width: float = 1.0) -> GaussianMixture:
+def gamma_mixture(
+    shape: float, direction: int, width: float = 1.0, aliasing: float = _ALIASING
+) -> GaussianMixture:
     """The mean of exp(-u^direction · r²/2), for a gamma variable u of this shape and of mean 1.
 
     `direction` is 1 or -1, and `width` is the kernel's. The trapezoid rule in t = log u converges
@@ -55,9 +59,9 @@ def gamma_mixture(shape: float, direction: int, width: float = 1.0) -> GaussianM
     def excess(frequency: float) -> float:
         """By Poisson's formula, the error is the integrand's Fourier transform at 2π/step."""
         if shape > 1e6:  # The gamma functions would cancel, and the density is normal.
-            return -(frequency**2) / (2 * shape) - np.log(_ALIASING / 2)
+            return -(frequency**2) / (2 * shape) - np.log(aliasing / 2)
         size = loggamma(shape + 1 + 1j * frequency).real - gammaln(shape + 1)
-        return size - np.log(_ALIASING / 2)
+        return size - np.log(aliasing / 2)
 
     step = 2 * np.pi / brentq(excess, 1, 100 + 10 * np.sqrt(shape))
     count = int(min(_RANGE / step, 1000))
@@ -74,3 +78,13 @@ def gamma_mixture(shape: float, direction: int, width: float = 1.0) -> GaussianM
     heads = missing + np.r_[0, np.cumsum(weights[:-1])]
     tails = np.r_[np.cumsum(weights[:0:-1])[::-1], 0]
     return GaussianMixture(rates, weights, heads, tails, negligible)
+
+
+def short_gamma_mixture(shape: float, direction: int) -> tuple[Array, Array]:
+    """The rates and weights of a mixture that is as accurate as single precision."""
+    rates, weights, heads, tails, _ = gamma_mixture(shape, direction, 1.0, _SHORT_ALIASING)
+    kept = np.flatnonzero(np.minimum(heads, tails) + weights > SHORT_TRUNCATION)
+    weights = weights[kept]
+    weights[0] += heads[kept[0]]
+    weights[-1] += tails[kept[-1]]
+    return rates[kept], weights

@@ -10,7 +10,7 @@ Every `Kernel`:
     structure    `_leaves()`, `_varying_leaves()`, `_map(change)`, `_terms()`, `_simple_terms(K)`,
                  `_multiplied_out()`, `_scaled(factor)`, `_bind(input_names)`
     kind         `_stationary`, `_has_one_peak`, `_is_periodic`, `_is_gaussian`, `_degree`,
-                 `_mixture`
+                 `_mixture`, `_short_mixture`
     spectrum     `_frequencies(count, K, rng)`, `_has_spectrum(K)`,
                  `_weighted_frequencies(count, K, rng)`
     fitting      `_parameters()`, `_with_parameters(values)`, `_range(X, variance)`,
@@ -31,7 +31,7 @@ from gpattr.kernels._base import STORED_KERNELS, Combination, Kernel, Power, Pro
 from gpattr.kernels._dot import DotProduct, Sigmoid, is_polynomial
 from gpattr.kernels._jet import Jet, Pairs, outer
 from gpattr.kernels._leaf import Leaf
-from gpattr.kernels._mixture import GaussianMixture
+from gpattr.kernels._mixture import SHORT_TRUNCATION, GaussianMixture
 from gpattr.kernels._periodic import SineOfDistance
 from gpattr.kernels._radial import Radial, has_one_peak
 from gpattr.kernels._spectrum import Waves

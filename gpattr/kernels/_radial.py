@@ -19,7 +19,7 @@ from gpattr._support.types import Array
 from gpattr.kernels._base import Kernel, Range
 from gpattr.kernels._jet import Jet, Pairs, outer
 from gpattr.kernels._leaf import Leaf
-from gpattr.kernels._mixture import GaussianMixture, gamma_mixture
+from gpattr.kernels._mixture import GaussianMixture, gamma_mixture, short_gamma_mixture
 from gpattr.kernels._spectrum import TILT, spread_directions, tail_probabilities
 
 
@@ -275,6 +275,10 @@ class Matern(Radial, stored_as="matern"):
     def _mixture(self) -> GaussianMixture:
         return gamma_mixture(self.nu, -1)
 
+    @property
+    def _short_mixture(self) -> tuple[Array, Array]:
+        return short_gamma_mixture(self.nu, -1)
+
     def _radii(self, dimension: int, draw_tail: Callable[[], Array]) -> Array:
         # 2ν/(2ν + |v|²) is Beta(ν, dimension/2).
         beta = special.betaincinv(self.nu, dimension / 2, draw_tail())
@@ -346,6 +350,10 @@ class RationalQuadratic(Radial, stored_as="rational_quadratic"):
     @property
     def _mixture(self) -> GaussianMixture:
         return gamma_mixture(self.alpha, 1, self._width)
+
+    @property
+    def _short_mixture(self) -> tuple[Array, Array]:
+        return short_gamma_mixture(self.alpha, 1)
 
     def _radii(self, dimension: int, draw_tail: Callable[[], Array]) -> Array:
         # This is a squared exponential whose 1/ℓ² is a gamma variable.

@@ -10,7 +10,7 @@ INLINE double size_of_values(const gp_batch *batch, const gp_family *family, dou
 {
     if (family->leaf.kind != GP_SQUARED_EXPONENTIAL)
         return 2 * reach < 1 ? 2 * reach : 1;
-    double size = 0;
+    double size = batch->least_size;
     for (int s = 0; s < family->n_scales; s++) {
         const double rate = family->rates[s], near = rate * reach * reach;
         const double bounded = near < 1 ? near : 1;

@@ -17,6 +17,7 @@ typedef struct {
 } pair_distances;
 
 typedef struct {
+    vec at_ends; /* f at s = t = 0, which is 1 except in cohort.h */
     vec g, other_g, m;
 } pair_factor;
 
@@ -31,6 +32,14 @@ typedef struct {
     node_ratios *ratios;       /* (players) */
     vec *sums;                 /* (columns) */
 } prior_scratch;
+
+/* Once `least`, the least squared distance above 0, has vanished, all later terms are alike. */
+INLINE term_range terms_for_pairs(const gp_game *game, vec least, vec most)
+{
+    if (game->n_rates == 1)
+        return (term_range){0, 1};
+    return terms_between(game, -largest(-least), -largest(-least), largest(most));
+}
 
 /* `others` are the lanes' baselines. Returns the mixture's terms that they need. */
 static term_range set_pair_distances(const gp_game *game, const double *end, const double *start,
@@ -60,10 +69,7 @@ static term_range set_pair_distances(const gp_game *game, const double *end, con
         most += vmax(r2[TO_FIRST], vmax(r2[TO_SECOND], r2[BETWEEN]));
         EACH_OF(3) least = choose((mask)(r2[i] > 0), vmin(least, r2[i]), least);
     }
-    if (game->n_rates == 1)
-        return (term_range){0, 1};
-    /* Once every distance above 0 has vanished, all later terms are alike. */
-    return terms_between(game, -largest(-least), -largest(-least), largest(most));
+    return terms_for_pairs(game, least, most);
 }
 
 /* Returns the largest sum of the factors' relative slopes. */
@@ -79,7 +85,7 @@ static double set_pair_factors(int n_players, const pair_distances *distances, d
         /* For γ > 0, k(x, b) k(x, b') expm1(γ) is -k(b, b') expm1(-γ), which cannot overflow. */
         vec size = choose((mask)(s[MIXED_DIFFERENCE] > 0), -k[BETWEEN], k[TO_FIRST] * k[TO_SECOND]);
         vec m = change[TO_FIRST] * change[TO_SECOND] + size * change[MIXED_DIFFERENCE];
-        factors_out[j] = (pair_factor){-change[TO_FIRST], -change[TO_SECOND], m};
+        factors_out[j] = (pair_factor){splat(1), -change[TO_FIRST], -change[TO_SECOND], m};
         vec steepest = vmax(vmax(s[TO_FIRST], vabs(s[BETWEEN] - s[TO_FIRST])),
                             vmax(s[TO_SECOND], vabs(s[BETWEEN] - s[TO_SECOND])));
         slope_sum += vmin(splat(MAX_SLOPE), steepest);
@@ -108,7 +114,7 @@ INLINE void add_prior_nodes(int with_slopes, const gp_game *game, const gp_batch
     for (int j = 0; j < game->n_players; j++) {
         const pair_factor own = w->factors[j];
         strip f, inverse;
-        EACH f[i] = (1 - s[i] * own.g) - t[i] * (own.other_g - s[i] * own.m);
+        EACH f[i] = (own.at_ends - s[i] * own.g) - t[i] * (own.other_g - s[i] * own.m);
         /* One division serves all four. */
         vec low = f[0] * f[1], high = f[2] * f[3], all_four = 1 / (low * high);
         EACH inverse[i] = all_four * (i < 2 ? high : low) * f[i ^ 1];

@@ -16,6 +16,7 @@ from gpattr import kernels
 from gpattr._background.herding import herd
 from tests.formats.pickles import cauchy, cauchy_cross_hessian, cauchy_gradient
 from tests.support.background import METHODS, assert_stands_for, ishigami, rows_in
+from tests.support.numerics import allow_idle_tol
 from tests.support.regression import by_likelihood, fixed
 
 X, y = ishigami()
@@ -118,6 +119,7 @@ def test_paths_that_quadrature_refuses_leave_shapley_values_and_saving_alone(tmp
     assert_stands_for(gpattr.load(tmp_path / "model"), X[:30], model.predict(X[:30]), ["shapley"])
 
 
+@allow_idle_tol
 def test_it_is_the_same_for_any_method_options_fit_and_order_of_the_rows():
     expected = gpattr.explain(fitted("exact"), X[:1])
     order = np.random.default_rng(0).permutation(300)

@@ -17,6 +17,7 @@ from sklearn.svm import SVR
 import gpattr
 from gpattr import CalibrationWarning
 from gpattr.kernels import SquaredExponential
+from tests.support.numerics import allow_idle_tol
 from tests.support.regression import ROW_NOISE, X, fixed, problem, y
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
@@ -42,6 +43,7 @@ def assert_reports(report, mean, std, actual=Y_NEW):
     ],
     ids=repr,
 )
+@allow_idle_tol
 def test_our_models_add_their_noise_also_when_stored_or_compressed(model, tmp_path):
     mean, std = model.fit(X, y).predict(X_NEW, return_std=True)
     gpattr.save(gpattr.Explainer(model, tol=1e-9).model, tmp_path / "model")

@@ -158,8 +158,9 @@ def test_means_alone_keep_the_promise():
 
 def test_a_model_without_a_std_stays_exact():
     model = fixed_gp(Matern(100.0, nu=0.5), X, Y)
-    loose, exact = (gpattr.explain(model, X[:20], tol=tol).mean for tol in (0.3, None))
-    np.testing.assert_array_equal(loose, exact)
+    with pytest.warns(gpattr.SlowPathWarning, match="needs the error bars"):
+        loose = gpattr.explain(model, X[:20], tol=0.3).mean
+    np.testing.assert_array_equal(loose, gpattr.explain(model, X[:20]).mean)
 
 
 def test_a_compressed_model_saves_small_and_reloads_the_same(tmp_path):

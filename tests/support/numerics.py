@@ -17,6 +17,7 @@ BACKENDS = ["reference", pytest.param("native", marks=pytest.mark.native)]
 BACKENDS_AND_CUDA = [*BACKENDS, CUDA]
 
 allow_far_baselines = pytest.mark.filterwarnings("ignore::gpattr.BaselineWarning")
+allow_idle_tol = pytest.mark.filterwarnings("ignore:A tol of:gpattr.SlowPathWarning")
 #: For tests that need a small random-feature model, and not a good one.
 allow_few_frequencies = pytest.mark.filterwarnings("ignore::gpattr.CalibrationWarning")
 

@@ -1,5 +1,7 @@
 """The promise of `tol`: no mean or std moves by more than tol times the exact std."""
 
+import warnings
+
 import numpy as np
 
 from tests.support.numerics import (
@@ -28,7 +30,9 @@ def sweep(model, points, tolerances=TOLERANCES, route="native", **options):
     """Check the promise at each tolerance, and return the ranks."""
     exact, ranks = make_explainer(route, model, **options)(points), []
     for tol in tolerances:
-        explainer = make_explainer(route, model, tol=tol, **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A tol of")  # The tightest save no time.
+            explainer = make_explainer(route, model, tol=tol, **options)
         assert_promise(explainer(points), exact, tol)
         ranks.append(explainer.rank)
     return ranks

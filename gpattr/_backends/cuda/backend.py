@@ -100,6 +100,9 @@ class CudaBackend(NativeBackend):
         R = component.factor
         return model, self._on_device.get(R, None, lambda: made(DeviceFactor, R))
 
+    def gains_from_tol(self, rule: Rule, component: Component) -> bool:
+        return not self.serves(rule, component) and super().gains_from_tol(rule, component)
+
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:
         if not self.serves(rule, component):
             return super().tile(rule, component, M, uncertainty)

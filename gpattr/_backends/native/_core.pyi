@@ -14,8 +14,8 @@ Kind = IntEnum("Kind", "PERIODIC POLYNOMIAL SIGMOID FOURIER")
 Operation = IntEnum("Operation", "LEAF CONSTANT ADD MULTIPLY POWER")
 Routine = IntEnum(
     "Routine",
-    "GIVEN_A INTEGRATED_GRADIENTS PATH_PAIRS SHAPLEY FAMILIES SINGLE_FAMILIES VALUE GRAM "
-    "SENSITIVITY",
+    "GIVEN_A INTEGRATED_GRADIENTS PATH_PAIRS SHAPLEY SHAPLEY_COHORT FAMILIES SINGLE_FAMILIES "
+    "VALUE GRAM SENSITIVITY",
 )
 Status = IntEnum("Status", "NO_MEMORY UNCONVERGED USED_DOUBLE ROUNDED_AWAY")
 Task = IntEnum("Task", "MEANS VARIANCES COVARIANCES BASIS WEIGHTED")
@@ -26,7 +26,7 @@ def can_run(instruction_set: str) -> bool: ...
 def elementary(instruction_set: str, function: int, x: Array, y_out: Array) -> None: ...
 
 class Families:
-    def __init__(self, families: Any, follows_paths: bool) -> None: ...
+    def __init__(self, families: Any, follows_paths: bool, least_size: float) -> None: ...
 
 class Games:
     def __init__(self, games: Any, quadratures: Any) -> None: ...

@@ -23,6 +23,7 @@ from gpattr._posterior import Component, Factor, Moments
 from gpattr._rules import Batch, Gradient, IntegratedGradients, Rule, Shapley, Value
 from gpattr._support.errors import SlowPathWarning, warn
 from gpattr._support.memory import BLOCK_VALUES
+from gpattr._support.progress import Progress
 from gpattr._support.types import Array, Uncertainty
 
 #: For each rule with a folder in src_c/, the class that drives it.
@@ -115,6 +116,28 @@ class NativeBackend(Backend):
 
     def seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> float:
         return sum(self._seconds_for_a_pair(rule, component, M))
+
+    def seconds_for_a_summed_pair(
+        self, rule: Rule, component: Component, M: int, is_shared: bool
+    ) -> float:
+        driver = self._driver(rule, component) if is_shared else None
+        if driver and (seconds := driver.seconds_for_a_summed_pair(M)) is not None:
+            return seconds
+        return super().seconds_for_a_summed_pair(rule, component, M, is_shared)
+
+    def summed_prior(
+        self, rule: Rule, component: Component, batch: Batch, weights: Array, bar: Progress
+    ) -> Array:
+        driver = self._driver(rule, component) if len(batch.baselines) == 1 else None
+        if not driver or driver.seconds_for_a_summed_pair(batch.n_baselines) is None:
+            return super().summed_prior(rule, component, batch, weights, bar)
+        found = driver.summed_prior(batch, weights, self.n_threads)
+        bar.advance(len(batch))
+        return found
+
+    def gains_from_tol(self, rule: Rule, component: Component) -> bool:
+        driver = self._driver(rule, component)
+        return driver is not None and driver.gains_from_tol()
 
     def _seconds_for_a_pair(self, rule: Rule, component: Component, M: int) -> tuple[float, float]:
         if driver := self._driver(rule, component):

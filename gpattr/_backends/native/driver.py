@@ -54,6 +54,14 @@ class Driver(ABC, Generic[_Rule]):
         """Roughly what B between two points takes: in C, and in NumPy."""
         return 0.0, self.rule.seconds_for_a_pair(self.component, M)
 
+    def seconds_for_a_summed_pair(self, M: int) -> float | None:
+        """The same in `summed_prior`, if it has that."""
+        return None
+
+    def summed_prior(self, batch: Batch, weights: Array, n_threads: int) -> Array:
+        """As the backend's, for points that share their baselines."""
+        raise NotImplementedError
+
     def add_joint_prior(self, batch: Batch, rows_out: Array, n_threads: int) -> None:
         self.rule.add_joint_prior(self.component, batch, rows_out)
 

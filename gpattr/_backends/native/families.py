@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -39,28 +40,31 @@ class FamilyDriver(Driver[_Rule]):
     @abstractmethod
     def run_general(self, job: Job, batch: Batch) -> int: ...
 
-    @property
-    def _families(self) -> _core.Families | None:
+    def families(self, single: bool) -> _core.Families | None:
         if not self.rule.is_complete:
             return None
         # Each rule has its own columns, so it owns a cache of the components' families.
         own = self.models.cache.get(self.rule, "families", Cache)
-        return own.get(self.component, None, lambda: pack_families(self.rule, self.component))
+        return own.get(
+            self.component, single, partial(pack_families, self.rule, self.component, single)
+        )
 
     def _family_tile(self, M: int) -> int:
-        N = self.component.basis.size
-        G = self.rule.n_columns
+        G, N = self.rule.n_columns, self.component.basis.size
         by_cache = max(self.models.tile_of_A(G, N), _TILE_VALUES // (G * N))
         return power_of_two(min(_MAX_TILE, by_cache, _MAX_PAIRS // (M * (N + M))))
 
     def tile(self, M: int, with_A: bool) -> int:
         general = self.general_tile(M, with_A)
-        return general if self._families is None else max(general, self._family_tile(M))
+        may_use = self._has_exact_families() or (with_A and self._families_suit_single())
+        return max(general, self._family_tile(M)) if may_use else general
+
+    def _has_exact_families(self) -> bool:
+        # One term has nothing to share.
+        return len(self.component.basis.varying_terms) > 1 and self.families(False) is not None
 
     def run(self, job: Job, batch: Batch) -> int:
-        # One term has nothing to share.
-        is_sum = len(self.component.basis.varying_terms) > 1
-        if not is_sum or job.task == Task.COVARIANCES or self._families is None:
+        if job.task == Task.COVARIANCES or not self._has_exact_families():
             return self.run_general(job, batch)
         return self._run_families(Routine.FAMILIES, job, batch, self.run_general)
 
@@ -82,7 +86,7 @@ class FamilyDriver(Driver[_Rule]):
     def _run_families(
         self, routine: int, job: Job, batch: Batch, redo: Callable[[Job, Batch], int]
     ) -> int:
-        status, left = self._launch_families(routine, job, batch)
+        status, left = self.launch_families(routine, job, batch)
         if not len(left):
             return status
         # BLAS's bits depend on the other columns, so its points are redone a tile at a time.
@@ -98,26 +102,32 @@ class FamilyDriver(Driver[_Rule]):
                 job.extra_out[points] = extra
         return status
 
-    def _launch_families(self, routine: int, job: Job, batch: Batch) -> tuple[int, np.ndarray]:
+    def launch_families(self, routine: int, job: Job, batch: Batch) -> tuple[int, np.ndarray]:
         """`Status` flags, and the points that must be redone."""
-        component, M, left = self.component, batch.n_baselines, np.empty(len(batch), np.uint8)
-        basis = component.basis
+        basis, M, left = self.component.basis, batch.n_baselines, np.empty(len(batch), np.uint8)
         status = job.launch(
             routine,
             len(batch),
             self._family_tile(M),
             work=M * (basis.size + 16 * M) * (basis.n_inputs + 16) * 4,
-            families=self._families,
-            scale=component.scale,
-            starts=component.to_inputs(batch.baselines),
-            shares=batch.shares,
-            ends=component.to_inputs(batch.points),
+            families=self.families(routine == Routine.SINGLE_FAMILIES),
             left_out=left,
+            **self.in_inputs(batch),
         )
         return status, np.flatnonzero(left)
 
+    def in_inputs(self, batch: Batch) -> dict[str, Any]:
+        """The batch as gp_batch has it."""
+        starts, ends = map(self.component.to_inputs, (batch.baselines, batch.points))
+        return {
+            "starts": starts,
+            "shares": batch.shares,
+            "ends": ends,
+            "scale": self.component.scale,
+        }
+
     def _families_suit_single(self) -> bool:
-        if self.models.tol is None or self._families is None:
+        if self.models.tol is None or self.families(True) is None:
             return False
         key = type(self.rule), "single families"
         return self.models.cache.get(self.component, key, self._try_single_families)
@@ -127,13 +137,13 @@ class FamilyDriver(Driver[_Rule]):
         if not self._has_signs_alike():
             return False
         trial, centres = self._on_own_inputs(), self.component.basis.centres
-        if trial._families is None:  # Groups made its players few enough.
+        if trial.families(True) is None:  # Groups made its players few enough.
             return True
         rows = np.linspace(0, len(centres) - 1, _TRIAL_POINTS + _TRIAL_BASELINES, dtype=int)
         baselines, points = np.split(centres[rows], [_TRIAL_BASELINES])
         out = np.empty((2, *points.shape))
         job = Job(self.models.with_factor(trial.component, True), Task.VARIANCES, 1, *out)
-        _, left = trial._launch_families(
+        _, left = trial.launch_families(
             Routine.SINGLE_FAMILIES, job, Batch(points, baselines[None])
         )
         return len(left) <= _TRIAL_POINTS // 2

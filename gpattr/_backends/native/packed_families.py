@@ -11,9 +11,14 @@ from gpattr._rules import Rule
 from gpattr._rules.shapley.game import Players
 from gpattr._rules.shapley.quadrature import centred_rule
 from gpattr._support.types import Array, Indices
-from gpattr.kernels._protocol import Leaf
+from gpattr.kernels._protocol import SHORT_TRUNCATION, Leaf
 
-_JOINT_KIND, _ONE_COLUMN_KINDS = "SQUARED_EXPONENTIAL", ("MATERN32", "MATERN52")
+_GAUSSIAN = _core.Kind["SQUARED_EXPONENTIAL"]
+_ONE_COLUMN_KINDS = _core.Kind["MATERN32"], _core.Kind["MATERN52"]
+#: With fewer players, a kernel is quicker to evaluate at every coalition than as a mixture.
+_LEAST_MIXED_PLAYERS = 7
+#: With more, the rates would pass the range of single precision.
+_MOST_MIXED_TERMS = 96
 
 
 class Family(NamedTuple):
@@ -30,27 +35,42 @@ class Family(NamedTuple):
     weights: Array
 
 
-def pack_families(rule: Rule, component: Component) -> _core.Families | None:
+def pack_families(rule: Rule, component: Component, single: bool) -> _core.Families | None:
     """For a rule whose columns are Integrated Gradients or Shapley values."""
     basis, inputs = component.basis, component.inputs
     if not (basis.varying_terms and basis.size):
         return None
     of_encoded = rule.grouping.column_of_feature[rule.encoding.owners]
     column_of_input = Players(of_encoded, None if inputs is None else inputs.pattern).of_input
-    leaves = []
+    leaves, least_size = [], 0.0
     for term in basis.varying_terms:
-        if not isinstance(term, Leaf) or (kind := kind_of(term)) is None:
+        if not isinstance(term, Leaf) or not term.variance > 0:
             return None
-        leaves.append(pack_leaf(term, basis.n_inputs))
-        columns = np.unique(column_of_input[leaves[-1].dims])
-        most = int(kind.name in _ONE_COLUMN_KINDS)
-        if kind.name == _JOINT_KIND:
-            most = basis.n_inputs if rule.follows_paths else _core.MAX_PLAYERS
-        if not 0 < len(columns) <= most or columns[0] < 0 or not term.variance > 0:
+        leaf = pack_leaf(term, basis.n_inputs)
+        columns = np.unique(column_of_input[leaf.dims])
+        is_too_wide = len(columns) > _core.MAX_PLAYERS and not rule.follows_paths
+        if not len(columns) or columns[0] < 0 or is_too_wide:
             return None
+        if leaf.kind == _GAUSSIAN or (len(columns) == 1 and leaf.kind in _ONE_COLUMN_KINDS):
+            leaves.append(leaf)
+            continue
+        # A mixture's slopes need far more terms than its values do.
+        pays = single and not rule.follows_paths and len(columns) >= _LEAST_MIXED_PLAYERS
+        mixture = term._short_mixture if pays and kind_of(term) else None
+        if mixture is None or len(mixture[0]) > _MOST_MIXED_TERMS:
+            return None
+        leaves += _gaussians(leaf, *mixture)
+        least_size = 8 * SHORT_TRUNCATION / float(np.finfo(np.float32).eps)
     middle, spread = basis.centres.mean(axis=0), basis.centres.std(axis=0)
     families = [_family(alike, column_of_input, middle, spread) for alike in _relatives(leaves)]
-    return _core.Families(families, rule.follows_paths)
+    return _core.Families(families, rule.follows_paths, least_size)
+
+
+def _gaussians(leaf: PackedLeaf, rates: Array, weights: Array) -> list[PackedLeaf]:
+    return [
+        leaf._replace(kind=_GAUSSIAN, scale=leaf.scale * factor, variance=leaf.variance * weight)
+        for factor, weight in zip(np.sqrt(2 * rates), weights, strict=True)
+    ]
 
 
 def _relatives(leaves: list[PackedLeaf]) -> list[list[PackedLeaf]]:
@@ -66,7 +86,7 @@ def _relatives(leaves: list[PackedLeaf]) -> list[list[PackedLeaf]]:
 
 
 def _is_finer_copy(leaf: PackedLeaf, other: PackedLeaf) -> bool:
-    if not leaf.kind == other.kind == _core.Kind[_JOINT_KIND]:
+    if not leaf.kind == other.kind == _GAUSSIAN:
         return False
     if not np.array_equal(leaf.dims, other.dims):
         return False

@@ -60,6 +60,8 @@ class PackedGames(NamedTuple):
     #: Roughly the multiply-adds for a row and a baseline, and the most players in a game.
     work: int
     max_players: int
+    #: Roughly the factors at all the nodes of B between two paths.
+    pair_work: int
 
 
 def each_game(games: list[Game], columns: Columns) -> Iterator[tuple[Game, PackedGame | None]]:
@@ -71,15 +73,17 @@ def each_game(games: list[Game], columns: Columns) -> Iterator[tuple[Game, Packe
 
 
 def pack_games(games: list[Game], columns: Columns) -> PackedGames:
-    packed, others, work = [], [], 0
+    packed, others, work, pair_work = [], [], 0, 0
     for game, found in each_game(games, columns):
         if found is None:
             others.append(game)
             continue
         packed.append(found)
-        work += 8 * (len(found.entries) + len(found.columns)) * min(len(found.mixture.rates), 50)
+        n_players, n_terms = len(found.first_entry) - 1, min(len(found.mixture.rates), 50)
+        work += 8 * (len(found.entries) + len(found.columns)) * n_terms
+        pair_work += n_terms * n_players * (16 + min(-(-n_players // 2), 8) ** 2)
     most = max((len(game.first_entry) - 1 for game in packed), default=1)
-    return PackedGames(_core.Games(packed, quadratures_for(most)), others, work, most)
+    return PackedGames(_core.Games(packed, quadratures_for(most)), others, work, most, pair_work)
 
 
 def _packed(game: Game, columns: Indices, are_values: bool) -> PackedGame | None:

@@ -1,6 +1,7 @@
 """Driving src_c/shapley/. Games that it lacks are added from NumPy."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from gpattr._support.types import Array
 _MAX_IN_A_TILE = 2**12
 #: Multiply-adds in a tile. With more, a few points could not be shared between threads.
 _MAX_WORK = 2**30
+_SECONDS_BY_PAIR_WORK = 4e-10
 
 
 class ShapleyDriver(FamilyDriver[Shapley]):
@@ -57,6 +59,19 @@ class ShapleyDriver(FamilyDriver[Shapley]):
         # One row's trial says nothing of the far smaller variances of pairs.
         return self.rule.is_complete and super()._suits_single()
 
+    def seconds_for_a_summed_pair(self, M: int) -> float | None:
+        if self._needs_numpy() or not self.rule.is_complete or not self.component.has_prior:
+            return None
+        return _SECONDS_BY_PAIR_WORK * M * M * self._games.pair_work
+
+    def summed_prior(self, batch: Batch, weights: Array, n_threads: int) -> Array:
+        component, sums = self.component, np.empty((len(batch), self.rule.n_columns))
+        job = Job(self.models.without_factor(component), Task.VARIANCES, n_threads, sums)
+        job.weight_sets = np.ascontiguousarray(weights[:, None])
+        work = len(batch) * batch.n_baselines**2 * self._games.pair_work
+        job.launch(Routine.SHAPLEY_COHORT, len(batch), 1, work, **self._arguments(batch))
+        return sums.sum(axis=0)
+
     def run_general(self, job: Job, batch: Batch) -> int:
         rule, component, others, mean = self.rule, self.component, self._games.others, job.mean_out
         if not self._needs_numpy():
@@ -88,10 +103,9 @@ class ShapleyDriver(FamilyDriver[Shapley]):
             len(batch),
             self.general_tile(M, job.task != Task.MEANS),
             work=M * n_rows * games.work // 8,
-            games=games.games,
-            scale=component.scale,
-            starts=component.to_inputs(batch.baselines),
-            shares=batch.shares,
-            ends=component.to_inputs(batch.points),
             A=A,
+            **self._arguments(batch),
         )
+
+    def _arguments(self, batch: Batch) -> dict[str, Any]:
+        return {"games": self._games.games, **self.in_inputs(batch)}

@@ -20,6 +20,7 @@ from tests.support.numerics import (
     INSTRUCTION_SETS,
     NATIVE_ROUTES,
     allow_far_baselines,
+    allow_idle_tol,
     assert_within,
     fixed_gp,
     make_explainer,
@@ -31,7 +32,6 @@ pytestmark = [
     pytest.mark.native,
     pytest.mark.parametrize("method", ["integrated_gradients", "shapley"]),
     allow_far_baselines,
-    pytest.mark.filterwarnings("ignore::gpattr.ExtrapolationWarning"),
 ]
 
 TOLERANCE = 1e-10
@@ -62,14 +62,14 @@ def fitted(n_rows=70, n_features=3, stretch=1.0, noise=0.05, units=1.0):
 def kept(monkeypatch):
     """For each routine, how many points it finished and did not leave to another."""
     counts = dict.fromkeys([Routine.FAMILIES, Routine.SINGLE_FAMILIES], 0)
-    launch = FamilyDriver._launch_families
+    launch = FamilyDriver.launch_families
 
     def counted(self, routine, job, batch):
         status, left = launch(self, routine, job, batch)
         counts[routine] += len(batch) - len(left)
         return status, left
 
-    monkeypatch.setattr(FamilyDriver, "_launch_families", counted)
+    monkeypatch.setattr(FamilyDriver, "launch_families", counted)
     return counts
 
 
@@ -193,7 +193,7 @@ def test_single_precision_serves_in_any_units(method, units, isa, kept):
     assert_promise(found, make_explainer(isa, model, **options)(X + 0.1), 1e-2)
 
 
-@pytest.mark.filterwarnings("ignore::gpattr.SlowPathWarning")
+@allow_idle_tol
 @settings(max_examples=30)
 @given(
     n_rows=st.sampled_from([5, 40, 150]),

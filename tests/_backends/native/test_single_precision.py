@@ -7,11 +7,12 @@ import pytest
 
 import gpattr
 from gpattr._backends.native import packed_factor
-from gpattr.kernels import SquaredExponential
+from gpattr.kernels import Matern, RationalQuadratic, SquaredExponential
 from tests.support.numerics import (
     INSTRUCTION_SETS,
     NATIVE_ROUTES,
     allow_far_baselines,
+    assert_within,
     fixed_gp,
     make_explainer,
     smooth_data,
@@ -75,3 +76,50 @@ def test_random_features_and_linear_regression_keep_the_promise(isa):
         )
         for model in waves, gpattr.BayesianLinearRegression(noise_variance=noise):
             sweep(model.fit(X, Y), probes(X), route=isa)
+
+
+ROUGH = {
+    "Matérn 3/2": lambda length: Matern(length, nu=1.5),
+    "Matérn 5/2": Matern,
+    "rational quadratic": lambda length: RationalQuadratic(length, alpha=3.0),
+    "a sum": lambda length: Matern(length) + SquaredExponential(2 * length, features=[0, 1]),
+}
+
+
+@pytest.mark.parametrize("isa", NATIVE_ROUTES)
+@pytest.mark.parametrize("length", [0.5, 3.0, 50.0])
+@pytest.mark.parametrize("name", ROUGH)
+def test_shapley_values_of_a_rough_kernel_use_a_short_mixture(name, length, isa):
+    rows, y = smooth_data(40, 8)
+    model, options = fixed_gp(ROUGH[name](length), rows, y), {"background": rows[:2]}
+    sweep(model, probes(rows, rows[0]), [0.1, 1e-3, 1e-4], isa, method="shapley", **options)
+    found, exact = (
+        make_explainer(isa, model, method="shapley", tol=tol, **options)(rows[2:])
+        for tol in (0.01, None)
+    )
+    assert (np.abs(found.mean - exact.mean) > 1e-10 * exact.std).any(), "it was not used"
+
+
+@pytest.mark.parametrize(
+    "kernel", [Matern(), Matern(nu=1.5), RationalQuadratic(alpha=3.0)], ids=repr
+)
+def test_a_short_mixture_is_as_accurate_as_single_precision(kernel):
+    (rates, weights), r = kernel._short_mixture, np.geomspace(1e-3, 1e3, 500)
+    fall = 1 - kernel(r[:, None], [[0.0]])[:, 0]
+    assert_within(-np.expm1(-np.outer(r**2, rates)) @ weights, fall, 1e-7 * fall + 3e-10)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"uncertainty": "none"}, "needs the error bars"),
+        ({"tol": 1e-9}, "too coarse"),
+        ({"backend": "reference"}, "not available"),
+    ],
+)
+def test_a_tol_that_saves_no_time_says_so(options, cause):
+    model, rows = full_rank(150)
+    with pytest.warns(gpattr.SlowPathWarning, match=f"saves no time.*{cause}"):
+        found = gpattr.explain(model, rows[:3], **{"tol": 1e-2} | options)
+    exact = gpattr.explain(model, rows[:3], **options | {"tol": None})
+    np.testing.assert_array_equal(found.mean, exact.mean)
