@@ -70,7 +70,7 @@ class Backend(ABC):
         rule.prepare(component)
 
     def gains_from_tol(self, rule: Rule, component: Component) -> bool:
-        """Whether its own `tol` makes these variances quicker."""
+        """Whether its own `tol` makes these variances notably quicker."""
         return False
 
     def tile(self, rule: Rule, component: Component, M: int, uncertainty: Uncertainty) -> int:

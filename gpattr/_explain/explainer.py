@@ -99,7 +99,7 @@ class Explainer(ForOneVersion):
         "auto" is "variance" if the model has one, else "none".
     tol : float, optional
         Let each mean and std move by up to `tol` times the exact std, for speed. If that can
-        save no time, there is a `SlowPathWarning`.
+        save little time, there is a `SlowPathWarning`.
     backend : {"native", "reference"}
         "reference" is the same maths in plain NumPy, which is far slower.
     n_threads : int, optional

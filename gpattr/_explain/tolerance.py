@@ -1,4 +1,4 @@
-"""Saying so when `tol` saves no time."""
+"""Saying so when `tol` saves little or no time."""
 
 from gpattr._backends import Backend
 from gpattr._posterior import Posterior
@@ -11,11 +11,12 @@ def warn_if_tol_is_idle(
     tol: float, backend: Backend, rule: Rule, posterior: Posterior, uncertainty: Uncertainty
 ) -> None:
     """For a model that did not compress."""
+    components = posterior.components
     if uncertainty == "none":
         why = "single precision needs the error bars, to judge its rounding"
-    elif any(backend.gains_from_tol(rule, component) for component in posterior.components):
+    elif 2 * sum(backend.gains_from_tol(rule, c) for c in components) >= len(components):
         return
     else:
         why = "single precision is too coarse for it or is not available"
-    finding = f" of {tol:g} saves no time here. The model does not compress to it, and {why}."
-    warn(Message("A ", Argument("tol"), finding, " The results are exact."), SlowPathWarning)
+    finding = f" of {tol:g} saves little or no time here. The model does not compress to it, "
+    warn(Message("A ", Argument("tol"), finding, f"and {why}."), SlowPathWarning)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
@@ -13,10 +14,14 @@ from gpattr._support.memory import blocks
 from gpattr._support.types import Array, Indices
 from gpattr.kernels import Kernel
 
+_Rows: TypeAlias = Indices | slice
+
 #: Variances cost the square of the rank, so above this share of the rows less than half is saved.
 _MOST_RANK = 0.7
 #: A round chooses its pivots among this many rows, those with the largest residuals.
 _CANDIDATES = 256
+#: Up to this many rows, the rounds would evaluate the kernel more often than its whole matrix does.
+_MOST_KEPT = 1024
 #: A round takes the pivots whose residual is at least this share of the largest.
 _PIVOT_SHARE = 0.5
 #: A residual below this share of the kernel's diagonal is rounding.
@@ -61,7 +66,7 @@ def _low_rank_root(
     residual, pivots = diagonal.copy(), np.empty(0, dtype=np.intp)
     columns = np.empty((most, len(X)))  # Uᵀ; pages that are never written cost nothing
     trace_by_rank = [float(np.sum(diagonal / noise))]
-    fit_norm = None
+    fit_norm, gram = None, _gram_of_rows(kernel, X)
     while len(pivots) < most and not _decays_too_slowly(trace_by_rank, most, tol):
         # Pivot among the worst rows alone, so that the rest is a matrix product.
         usable = np.flatnonzero(residual > _ROUNDING * diagonal)
@@ -70,14 +75,14 @@ def _low_rank_root(
         worst = usable[np.argsort(-residual[usable] / noise[usable], kind="stable")[:_CANDIDATES]]
         done = columns[: len(pivots)]
         unit = np.sqrt(noise[worst])
-        block = kernel._gram(X[worst], X[worst]) - done[:, worst].T @ done[:, worst]
+        block = gram(worst, worst) - done[:, worst].T @ done[:, worst]
         largest = (block.diagonal() / unit**2).max()
         lower, order = pivoted_cholesky(block, unit, _PIVOT_SHARE * largest)
         count = min(lower.shape[1], most - len(pivots))
         if not count:
             return None
         order = order[:count]
-        new = kernel._gram(X[worst[order]], X) - done[:, worst[order]].T @ done
+        new = gram(worst[order], slice(None)) - done[:, worst[order]].T @ done
         new = solve_triangular(lower[:count, :count], new, lower=True)
         new[:, pivots] = 0
         columns[len(pivots) : len(pivots) + count] = new
@@ -91,7 +96,7 @@ def _low_rank_root(
         if trace_by_rank[-1] <= tol**2:
             if fit_norm is None:
                 parts = blocks(len(X), len(X))
-                fit_norm = sum(alpha[rows] @ kernel._gram(X[rows], X) @ alpha for rows in parts)
+                fit_norm = sum(alpha[rows] @ gram(rows, slice(None)) @ alpha for rows in parts)
             left = fit_norm - np.cumsum((columns[: len(pivots)] @ alpha) ** 2)
             rounding = _ROUNDING * (alpha**2 @ diagonal)
             enough = np.maximum(np.abs(left) + rounding, trace_by_rank[1:]) <= tol**2
@@ -99,6 +104,13 @@ def _low_rank_root(
                 rank = int(enough.argmax()) + 1
                 return pivots[:rank], columns[:rank].T
     return None
+
+
+def _gram_of_rows(kernel: Kernel, X: Array) -> Callable[[_Rows, _Rows], Array]:
+    if len(X) > _MOST_KEPT:
+        return lambda rows, columns: kernel._gram(X[rows], X[columns])
+    whole = kernel._gram(X, X)
+    return lambda rows, columns: whole[rows][:, columns]
 
 
 def _decays_too_slowly(trace_by_rank: list[float], most: int, tol: float) -> bool:

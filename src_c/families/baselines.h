@@ -36,6 +36,7 @@ INLINE baseline_run baselines_from(const gp_model *model, const gp_batch *batch,
 /* One input of two baselines in each lane. */
 typedef struct {
     double own[LANES], other[LANES];
+    vec between; /* own - other, in length scales */
 } pair_inputs;
 
 /* Puts pairs `first` and on in the lanes, and returns their weights. Pair i is baseline i mod M
@@ -49,11 +50,18 @@ static vec start_pairs(const gp_model *model, const gp_batch *batch, const gp_le
         const size_t pair = first + lane < n_pairs ? first + lane : n_pairs - 1;
         const size_t own = pair % M, other = (own + pair / M) % M;
         const int orders = own != other && n_pairs < M * M ? 2 : 1;
-        weights[lane] = (first + lane < n_pairs) * orders * batch->shares[own] * batch->shares[other];
+        if (first + lane < n_pairs)
+            weights[lane] = orders * batch->shares[own] * batch->shares[other];
         for (int k = 0; k < leaf->n_dims; k++) {
             inputs_out[k].own[lane] = batch->starts[own * model->n_inputs + leaf->dims[k]];
             inputs_out[k].other[lane] = batch->starts[other * model->n_inputs + leaf->dims[k]];
         }
+    }
+    for (int k = 0; k < leaf->n_dims; k++) {
+        double between[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            between[lane] = inputs_out[k].own[lane] - inputs_out[k].other[lane];
+        inputs_out[k].between = gaps(between, 0, leaf->scale[k]);
     }
     return weights;
 }

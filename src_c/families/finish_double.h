@@ -4,8 +4,9 @@
 #include "../moments/tile.h"
 #include "baselines.h"
 
-/* A column whose size is more than this times its largest entry has lost too many digits. */
-static const double MAX_SIZE_BY_ENTRY = 2e3;
+/* A column whose size is more than this times its largest entry, or its variance, has lost too
+   many digits. */
+static const double MAX_SIZE_BY_ENTRY = 2e3, MAX_SIZE_BY_VARIANCE = 5e4;
 
 typedef moment_scratch finish_scratch;
 
@@ -36,5 +37,12 @@ static int finish_points(const gp_model *model, const gp_batch *batch, intptr_t 
     for (size_t p = 0; p < (size_t)points->count; p++)
         if (batch->left_out[first + p])
             memset(w->A + p * G * w->stride, 0, sizeof(double) * G * w->stride);
-    return finish_tile(model, batch, first, w);
+    const int status = finish_tile(model, batch, first, w);
+    /* B loses digits on a long path, unless it is the only one and takes its closed form. */
+    if (batch->task == GP_VARIANCES && batch->follows_paths && batch->n_baselines == 1)
+        for (size_t column = 0; column < points->count * G; column++)
+            if (sizes[column] * fabs(batch->scale) >
+                MAX_SIZE_BY_VARIANCE * batch->extra_out[first * G + column])
+                batch->left_out[first + column / G] = 1;
+    return status;
 }

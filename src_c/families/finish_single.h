@@ -5,7 +5,7 @@
 #include "baselines.h"
 
 /* The error in an entry of A, over its column's size, with a margin for the sums' tails. */
-static const double ERROR_BY_SIZE = 6 * 0x1p-24;
+static const double ERROR_BY_SIZE = 2 * 0x1p-24;
 
 typedef struct {
     int stride;
@@ -34,17 +34,25 @@ INLINE double unit_of_A(const gp_batch *batch)
     return variance * fabs(batch->scale);
 }
 
-INLINE double length_of(const float *x, int n)
+INLINE vec weighted(const float *x, const float *weights, int r)
+{
+    return weights ? load(x + r) * load(weights + r) : load(x + r);
+}
+
+/* The length of x, or of x times `weights`. */
+INLINE double length_of(const float *x, const float *weights, int n)
 {
     vec sums[BLOCK] = {0};
     int r = 0;
     for (; r + STRIP_ROWS <= n; r += STRIP_ROWS)
-        EACH sums[i] += load(x + r + i * LANES) * load(x + r + i * LANES);
+        EACH sums[i] += weighted(x, weights, r + i * LANES) * weighted(x, weights, r + i * LANES);
     for (; r + LANES <= n; r += LANES)
-        sums[0] += load(x + r) * load(x + r);
+        sums[0] += weighted(x, weights, r) * weighted(x, weights, r);
     double sum = total((sums[0] + sums[1]) + (sums[2] + sums[3]));
-    for (; r < n; r++)
-        sum += x[r] * x[r];
+    for (; r < n; r++) {
+        const double term = x[r] * (weights ? weights[r] : 1);
+        sum += term * term;
+    }
     return sqrt(sum);
 }
 
@@ -56,20 +64,23 @@ static int finish_points(const gp_model *model, const gp_batch *batch, intptr_t 
     const size_t G = batch->n_columns, n_columns = points->count * G, N = model->n_basis;
     const double unit = points->out.unit;
     for (size_t column = 0; column < n_columns; column++)
-        w->lengths[column] = unit * length_of(w->A + column * w->stride, N);
+        w->lengths[column] = unit * length_of(w->A + column * w->stride, NULL, N);
     const size_t n_padding = round_up(n_columns, PANEL_COLUMNS) - n_columns;
     memset(w->A + n_columns * w->stride, 0, sizeof(float) * n_padding * w->stride);
     int stride = w->stride;
     const float *V = multiply_single(model, R->single_values, w->A, &stride, n_columns, w->V);
     for (size_t column = 0; column < n_columns; column++) {
-        const double data_std = unit * R->row_norm * length_of(V + column * stride, R->rank);
+        const float *own = V + column * stride;
+        const double data_std = unit * R->row_norm * length_of(own, NULL, R->rank);
+        /* The longest rows of R err the most, but they add the least to a variance. */
+        const double by_rows = unit * R->row_norm * length_of(own, R->single_row_norms, R->rank);
         const double variance = batch->extra_out[first * G + column] +=
             R->signs[0] * data_std * data_std;
         const double in_A = ERROR_BY_SIZE * sizes[column], in_V = in_A * R->row_norm;
         const double in_mean = in_A * model->weight_norm, std = sqrt(variance);
         const double from_prior = in_A * fabs(batch->scale), from_A = in_V * (2 * std + N * in_V);
         const double from_product =
-            SINGLE_ERROR * data_std * (data_std + R->row_norm * w->lengths[column]);
+            SINGLE_ERROR * (data_std * data_std + by_rows * R->row_norm * w->lengths[column]);
         const double in_variance = from_prior + from_A + from_product;
         /* Half of tol for the mean and half for the std, as both reach the std of a mixture. */
         if (!(in_variance <= R->tol * variance && in_mean <= R->tol / 2 * std) ||

@@ -79,7 +79,8 @@ NOINLINE void set_changes_at(const gp_model *model, const gp_family *family, con
     for (int j = 0; j < family->n_players; j++) {
         vec r2 = {0};
         EACH_DIM_OF(k, family, j) {
-            const vec gap = gaps(centre_at(model, row, leaf->dims[k]), x[leaf->dims[k]], leaf->scale[k]);
+            const intptr_t input = leaf->dims[k];
+            const vec gap = gaps(centre_at(model, row, input), x[input], leaf->scale[k]);
             r2 += gap * gap;
         }
         changes_out[j] = r2;
@@ -175,13 +176,8 @@ static void add_family_game_prior(const gp_model *model, const gp_batch *batch,
         const vec weights = start_pairs(model, batch, leaf, first, n_pairs, inputs);
         for (int j = 0; j < family->n_players; j++) {
             changes.between[j] = splat(0);
-            EACH_DIM_OF(k, family, j) {
-                double steps[LANES];
-                for (int lane = 0; lane < LANES; lane++)
-                    steps[lane] = inputs[k].own[lane] - inputs[k].other[lane];
-                const vec step = gaps(steps, 0, leaf->scale[k]);
-                changes.between[j] += step * step;
-            }
+            EACH_DIM_OF(k, family, j)
+                changes.between[j] += inputs[k].between * inputs[k].between;
         }
         set_changes(family, changes.between);
         for (size_t p = 0; p < (size_t)points->count; p++) {

@@ -63,9 +63,9 @@ INLINE void set_path_series(const gp_family *family, vec h2, int v, path_bundle 
     for (int j = MOST_TERMS + 4; j >= 0; j--)
         EACH_OF(GP_MAX_SCALES) {
             M[i] = (real)INVERSE_ODD[j] + (real)INVERSE_ODD[j] * quarter_a[i] * M[i];
+            const double half_psi = family->shares[i] * family->rates[i] / 2;
             if (j < MOST_TERMS)
-                w->series[i][j].vectors[v] =
-                    M[i] * (real)(INVERSE_EVEN_FACTORIAL[j] * family->shares[i] * family->rates[i] / 2);
+                w->series[i][j].vectors[v] = M[i] * (real)(INVERSE_EVEN_FACTORIAL[j] * half_psi);
         }
 }
 

@@ -32,11 +32,11 @@ static family_workspace reserve_families(const gp_model *model, const gp_batch *
     family_workspace w = {reserve_finish(model, batch, arena)};
     w.falls = reserve_falls(model, arena);
     w.sizes = reserve(arena, tile_size(batch, 0) * batch->n_columns, sizeof(double));
-    w.pairs = reserve(arena, K, sizeof(pair_inputs));
+    w.pairs = reserve(arena, LINE_VECTORS * K, sizeof(pair_inputs));
     if (batch->follows_paths) {
         w.paths = reserve(arena, 1, sizeof(path_bundle) + K * sizeof(path_input));
         w.roots = reserve(arena, n_strips * kept, sizeof(kernel_roots));
-        w.steps = reserve(arena, K, sizeof(pair_steps));
+        w.steps = reserve(arena, LINE_VECTORS * K, sizeof(pair_steps));
     } else {
         w.factors = reserve(arena, kept, sizeof(baseline_factors));
     }

@@ -2,14 +2,14 @@
 
    By Integrated Gradients and by Shapley values alike, that column gets all of f(x) - f(b). So no
    path or coalition is needed, and a whole background is one average. It works with the fall
-   1 - k, whose error is an ULP of the distance where a length scale is long. */
+   1 - k, which keeps its digits where a length scale is long. */
 #pragma once
 
 #include "../simd/arena.h"
 #include "../simd/real.h"
 
-/* A point whose falls differ from the baselines' by less than this share of the distance would
-   lose over four digits, and is left to the rule's general method. */
+/* A point whose falls differ from the baselines' by less than this share would lose over four
+   digits, and is left to the rule's general method. */
 static const double MIN_CHANGE_OF_FALL = 1e-4;
 
 /* For the falls of the baselines, and for those of one point: a value for each centre. */
@@ -40,10 +40,18 @@ INLINE void falls_at(int kind, const vec *r, vec *falls_out)
 {
     const real rate = kind == GP_MATERN32 ? sqrt(3) : sqrt(5);
     const real curvature = kind == GP_MATERN32 ? 0 : 1. / 3;
-    vec minus_x[BLOCK], decay[BLOCK], change[BLOCK];
-    EACH minus_x[i] = vmax(splat(-1000), r[i] * -rate);
+    strip x, minus_x, decay, change, tail;
+    EACH x[i] = vmin(splat(1000), r[i] * rate), minus_x[i] = -x[i];
     exp_and_expm1_block(BLOCK, minus_x, decay, change);
-    EACH falls_out[i] = minus_x[i] * (1 - curvature * minus_x[i]) * decay[i] - change[i];
+    /* Near the peak the difference would cancel, so (exp(x) - 1 - x) / x^2 is used. */
+    polynomial_block(BLOCK, BY_PRECISION(SINGLE_EXP_POLYNOMIAL, EXP_POLYNOMIAL),
+                     COUNT(BY_PRECISION(SINGLE_EXP_POLYNOMIAL, EXP_POLYNOMIAL)), x, tail);
+    EACH {
+        const vec common = x[i] * decay[i];
+        falls_out[i] = choose((mask)(x[i] < (real)(M_LN2 / 2)),
+                              common * x[i] * (tail[i] - curvature),
+                              -change[i] - common * (1 + curvature * x[i]));
+    }
 }
 
 /* Adds `share` times the fall from x to each centre. */
@@ -66,7 +74,9 @@ NOINLINE void add_falls(const gp_model *model, const gp_leaf *leaf, const double
     }
 }
 
-/* The average fall from x to the baselines, or -1 if they all have x's inputs. */
+static const double NO_FALL = -1;
+
+/* The average fall from x to the baselines, or NO_FALL if they all have x's inputs. */
 NOINLINE double mean_fall(const gp_model *model, const gp_batch *batch, const gp_leaf *leaf,
                           const double *starts, const double *x)
 {
@@ -88,7 +98,7 @@ NOINLINE double mean_fall(const gp_model *model, const gp_batch *batch, const gp
         falls_at(leaf->kind, r, falls);
         EACH sum += shares[i] * falls[i];
     }
-    return differs ? total(sum) : -1;
+    return differs ? total(sum) : NO_FALL;
 }
 
 /* For up to 32 points from `first` on. Returns a bit for each point that it has left alone. */
@@ -111,12 +121,12 @@ static uint32_t add_one_column(const gp_model *model, const gp_batch *batch, con
             for (size_t m = 0; m < M && !gp_is_cancelled(batch); m++) {
                 const double share = batch->shares[m], *start = starts + m * K;
                 add_falls(model, leaf, start, share, w->of_baselines);
-                if (out.spreads)
-                    between_baselines += share * fmax(0, mean_fall(model, batch, leaf, starts, start));
+                const double fall = out.spreads ? mean_fall(model, batch, leaf, starts, start) : 0;
+                between_baselines += fall == NO_FALL ? 0 : share * fall;
             }
         }
         const double to_baselines = mean_fall(model, batch, leaf, starts, x);
-        if (to_baselines == -1)
+        if (to_baselines == NO_FALL)
             continue;
         memset(w->of_point, 0, sizeof(vec) * n_vectors);
         add_falls(model, leaf, x, 1, w->of_point);
@@ -126,14 +136,15 @@ static uint32_t add_one_column(const gp_model *model, const gp_batch *batch, con
             w->of_point[v] = w->of_baselines[v] - w->of_point[v];
             most_change = vmax(most_change, vabs(w->of_point[v]));
         }
-        if (!(largest(most_change) > MIN_CHANGE_OF_FALL * sqrt(largest(most_fall)))) {
+        if (!(largest(most_change) > MIN_CHANGE_OF_FALL * largest(most_fall))) {
             left |= 1u << p;
             continue;
         }
         if (out.means)
             out.means[p * G + column] += factor * weighted_total(model, (real *)w->of_point);
-        for (int v = 0; out.A && v < n_vectors; v++)
-            ((unaligned_vec *)(out.A + (p * G + column) * out.stride))[v] += in_units * w->of_point[v];
+        real *A = out.A ? out.A + (p * G + column) * out.stride : NULL;
+        for (int v = 0; A && v < n_vectors; v++)
+            ((unaligned_vec *)A)[v] += in_units * w->of_point[v];
         if (out.spreads)
             out.spreads[p][batch->task == GP_VARIANCES ? column : column * (G + 1)] +=
                 factor * batch->scale * (2 * to_baselines - between_baselines);

@@ -25,7 +25,8 @@ static term_range set_corner_distances(const gp_game *game, path_ends own, const
             const intptr_t k = entry->input;
             vec start, end;
             EACH_OF(LANES) start[i] = others[i].start[k], end[i] = others[i].end[k];
-            strip s = {own.end[k] - end, own.start[k] - end, own.end[k] - start, own.start[k] - start};
+            const double x = own.end[k], b = own.start[k];
+            strip s = {x - end, b - end, x - start, b - start};
             strip angles, cosine;
             EACH angles[i] = s[i] *= entry->scale;
             if (entry->is_periodic)
@@ -83,15 +84,19 @@ static void add_earlier_paths(const gp_game *game, const gp_model *model, const 
     const double own_weight = share * find_path(model, batch, j, &own);
     for (size_t first = 0; first <= j && !gp_is_cancelled(batch); first += LANES) {
         vec weights;
-        EACH_OF(LANES) weights[i] = (first + i < j ? 2 : first + i == j) * own_weight *
-                                    find_path(model, batch, first + i < j ? first + i : j, others + i);
+        EACH_OF(LANES) {
+            const size_t other = first + i, orders = other < j ? 2 : other == j;
+            const double weight = find_path(model, batch, other < j ? other : j, others + i);
+            weights[i] = orders * own_weight * weight;
+        }
         const term_range range = set_corner_distances(game, own, others, w->distances);
         for (int c = range.first; c < range.stop; c++) {
             const double slope_sum =
                 set_corner_factors(game->n_players, w->distances, game->rates[c], w->factors);
             const quadrature rule =
                 quadrature_for(&batch->quadratures, game->n_players, slope_sum, 0);
-            integrate_pair_factors(game, batch, rule, weights * term_weight(game, range, c), w, NULL);
+            const vec of_term = weights * term_weight(game, range, c);
+            integrate_pair_factors(game, batch, rule, of_term, w, NULL);
         }
     }
 }

@@ -13,7 +13,8 @@ static const real TINY = BY_PRECISION(1e-16, 1e-100);
 /* Where a training row's input k is, in the model's centres. A strip's rows follow it. */
 INLINE const double *centre_at(const gp_model *model, size_t row, size_t k)
 {
-    return model->centres + (row - row % GP_CHUNK) * model->n_inputs + k * GP_CHUNK + row % GP_CHUNK;
+    const size_t in_chunk = row % GP_CHUNK;
+    return model->centres + (row - in_chunk) * model->n_inputs + k * GP_CHUNK + in_chunk;
 }
 
 /* The sum over the training rows of weights times values. It is in double precision. */

@@ -10,7 +10,8 @@ INLINE int any(mask m) { return _mm512_movepi32_mask((__m512i)m) != 0; }
 INLINE double total(vec x) { return _mm512_reduce_add_ps(x); }
 INLINE vec narrowed(doubles low, doubles high)
 {
-    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+    const __m512 lower_half = _mm512_castps256_ps512(_mm512_cvtpd_ps(low));
+    return _mm512_insertf32x8(lower_half, _mm512_cvtpd_ps(high), 1);
 }
 INLINE vec quick_inverse(vec x)
 {
@@ -45,3 +46,5 @@ INLINE double total(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 INLINE vec narrowed(doubles low, doubles high) { return (vec){low[0], low[1], high[0], high[1]}; }
 INLINE vec quick_inverse(vec x) { return 1 / x; }
 #endif
+
+INLINE vec quick_sqrt(vec x) { return vsqrt(x); }

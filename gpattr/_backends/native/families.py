@@ -27,6 +27,8 @@ _TILE_VALUES = 3 * 2**16
 #: Pairs of a training row and a baseline in a tile. With more, a few points could not be shared
 #: between threads.
 _MAX_PAIRS = 2**20
+#: With fewer centres, RA takes under a fifth of the time of a sum of families.
+_LEAST_COSTLY_PRODUCT = 500
 #: The points and the baselines of the trial of single precision.
 _TRIAL_POINTS, _TRIAL_BASELINES = 16, 8
 
@@ -69,7 +71,10 @@ class FamilyDriver(Driver[_Rule]):
         return self._run_families(Routine.FAMILIES, job, batch, self.run_general)
 
     def gains_from_tol(self) -> bool:
-        return self._families_suit_single() or super().gains_from_tol()
+        if self._families_suit_single():
+            return True
+        is_slight = self._has_exact_families() and self.component.basis.size < _LEAST_COSTLY_PRODUCT
+        return not is_slight and super().gains_from_tol()
 
     def fill(self, batch: Batch, out: Moments, n_threads: int) -> None:
         if out.spread is None or out.spread.ndim != 2 or not self._families_suit_single():
@@ -146,4 +151,4 @@ class FamilyDriver(Driver[_Rule]):
         _, left = trial.launch_families(
             Routine.SINGLE_FAMILIES, job, Batch(points, baselines[None])
         )
-        return len(left) <= _TRIAL_POINTS // 2
+        return len(left) <= _TRIAL_POINTS // 3

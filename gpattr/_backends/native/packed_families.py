@@ -60,7 +60,7 @@ def pack_families(rule: Rule, component: Component, single: bool) -> _core.Famil
         if mixture is None or len(mixture[0]) > _MOST_MIXED_TERMS:
             return None
         leaves += _gaussians(leaf, *mixture)
-        least_size = 8 * SHORT_TRUNCATION / float(np.finfo(np.float32).eps)
+        least_size = 16 * SHORT_TRUNCATION / float(np.finfo(np.float32).eps)
     middle, spread = basis.centres.mean(axis=0), basis.centres.std(axis=0)
     families = [_family(alike, column_of_input, middle, spread) for alike in _relatives(leaves)]
     return _core.Families(families, rule.follows_paths, least_size)

@@ -223,3 +223,27 @@ def test_the_bits_are_the_same_for_any_number_of_threads(method, tol, most_packe
     for n_threads in 2, 5:
         several = explainer(points, n_threads=n_threads)
         assert_array_equal([several.mean, several.variance], [one.mean, one.variance])
+
+
+def test_tol_says_so_when_the_data_leave_too_little_of_the_prior(method):
+    X, y = smooth_data(60, 8)
+    model = fixed_gp(like_the_default(8, stretch=3.0), X, y)
+    gpattr.Explainer(model, X[0], method=method, tol=1e-2)
+    with pytest.warns(gpattr.SlowPathWarning, match="little or no time"):
+        gpattr.Explainer(model, X[0], method=method, tol=1e-6)
+
+
+@pytest.mark.parametrize("n_features", [1, 3])
+def test_tol_keeps_its_promise_on_paths_of_a_million_length_scales(method, n_features):
+    model, X = fitted(3, n_features)
+    points = smooth_data(40, n_features, seed=1)[0] * np.geomspace(1e2, 1e8, 40)[:, None]
+    options = {"method": method, "background": X}
+    exact = gpattr.explain(model, points, **options)
+    for tol in 0.3, 0.01, 1e-3, 2e-4:
+        assert_promise(gpattr.explain(model, points, tol=tol, **options), exact, tol)
+
+
+def test_a_path_of_hundreds_of_length_scales_keeps_the_digits_of_its_prior(method):
+    X, y = smooth_data(30, 1)
+    model = fixed_gp(family(0.01, 20.0, 1e-3, (1, 4)) + family(30.0), X, y, noise=1e-3)
+    assert_matches_the_reference(model, X[1:12], baseline=X[0], method=method)

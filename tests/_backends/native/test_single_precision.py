@@ -119,7 +119,7 @@ def test_a_short_mixture_is_as_accurate_as_single_precision(kernel):
 )
 def test_a_tol_that_saves_no_time_says_so(options, cause):
     model, rows = full_rank(150)
-    with pytest.warns(gpattr.SlowPathWarning, match=f"saves no time.*{cause}"):
+    with pytest.warns(gpattr.SlowPathWarning, match=f"or no time.*{cause}"):
         found = gpattr.explain(model, rows[:3], **{"tol": 1e-2} | options)
     exact = gpattr.explain(model, rows[:3], **options | {"tol": None})
     np.testing.assert_array_equal(found.mean, exact.mean)
