@@ -6,7 +6,7 @@ from pathlib import Path
 import gpattr
 from gpattr._storage.container import VERSION
 from tests.formats import converted
-from tests.formats.models import BY_VERSION, answers, points
+from tests.formats.models import BY_VERSION, answers, points, training_table
 from tests.formats.pickles import PICKLED
 
 
@@ -21,6 +21,19 @@ def files():
     for name, make in BY_VERSION[VERSION].items():
         gpattr.save(model := make(), folder / f"{name}.gpattr")
         write_answers(model, folder / f"{name}.json")
+    write_explainer(folder)
+
+
+def write_explainer(folder):
+    options = {"background": training_table()[0][:3], "background_weights": [1, 5, 2]}
+    options |= {"groups": {"size": ["age", "höhe"]}, "method": "shapley"}
+    gpattr.save(
+        explainer := gpattr.Explainer(PICKLED["exact"](), **options), folder / "explainer.gpattr"
+    )
+    result = explainer(points())
+    expected = {name: getattr(result, name).tolist() for name in ("mean", "std", "base_value")}
+    expected |= {"method": result.method, "feature_names": result.feature_names}
+    (folder / "explainer.json").write_text(json.dumps(expected) + "\n")
 
 
 def release(commit):

@@ -39,6 +39,17 @@ def test_a_stored_model_still_gives_its_answers(file):
     assert_allclose(model.predict(points()), expected["prediction"], rtol=1e-8)
 
 
+@stored("explainer.gpattr")
+def test_a_stored_explainer_still_gives_its_answers(file):
+    result, expected = (
+        gpattr.load(file)(points()),
+        json.loads(file.with_suffix(".json").read_text()),
+    )
+    assert (result.method, result.feature_names) == (expected["method"], expected["feature_names"])
+    for name in "mean", "std", "base_value":
+        assert_allclose(getattr(result, name), expected[name], rtol=1e-8, atol=1e-11)
+
+
 @stored("converted/*.pickle")
 def test_a_pickle_of_a_converted_model_keeps_its_link_and_its_noise(file):
     model = opened(file)
