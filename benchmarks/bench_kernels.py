@@ -37,7 +37,8 @@ def test_variances_over_a_background(race, kernel, table, start):
     for name, work in ("100 rows", "variances"), ("100 rows, means alone", "means"):
         explainer = problem.explainer(work, background=problem.X[:100])
         sides.append(Side.sized(name, explainer, problem.points))
-    race(SECTION, title, problem, sides, [Target(title, "100 rows", "one baseline", "time", 15)], 5)
+    target = Target(title, "100 rows", "one baseline", "time", 15 if kernel == "SE" else 20)
+    race(SECTION, title, problem, sides, [target], 5)
 
 
 @pytest.mark.parametrize("table", ["synthetic", "power plant"])
