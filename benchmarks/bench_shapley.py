@@ -101,3 +101,22 @@ def test_shapley_interactions(race, work):
     explainer = problem.explainer(work, **SHAPLEY)
     sides = [Side.sized("interactions", explainer.interactions, problem.points)]
     race(SECTION, f"Interactions, {work}", problem, [*sides, ours(problem, work, "values")])
+
+
+@full
+def test_shapley_values_of_a_matern_kernel_within_a_tolerance(race):
+    problem = synthetic(work="Matérn 5/2 means")
+    options = {"background": problem.X[:8], **SHAPLEY}
+    sides = [
+        Side.sized(name, problem.explainer("variances", tol=tol, **options), problem.points)
+        for name, tol in (("exact", None), ("tol=0.01", 0.01))
+    ]
+    race(SECTION, "Shapley variances, Matérn 5/2, 8 background rows", problem, sides)
+
+
+@full
+def test_shapley_average_of_many_features(race):
+    problem = synthetic(512, 100, lengthscale=8.0)
+    explainer, X = problem.explainer("variances", **SHAPLEY), problem.points[:300]
+    sides = [Side("average", lambda: explainer.average(X)), Side("each", lambda: explainer(X))]
+    race(SECTION, "A cohort of 300 points", problem, sides, most_rounds=3)

@@ -7,10 +7,9 @@ from benchmarks import cost_model
 WORKING_MEMORY_LIMIT = 200e6
 
 _METHOD = """\
-Sizes are training rows × features. The default call has no options. Any other case, unless it says
-otherwise, uses standard normal inputs, a squared exponential of length scale 2.5, and
-`baseline="mean"`. All use one thread unless they say otherwise.
- The sides of a case
+Sizes are training rows × features. The default call has no options. Unless a case says otherwise,
+it uses one thread, and any other case uses standard normal inputs, a squared exponential of length
+scale 2.5, and `baseline="mean"`. The sides of a case
 run in turn, round after round, and each keeps its best time. Compare times within a case, since a
 machine's speed drifts between cases. An error is the largest one, as a share of the largest value.
 It is taken against the NumPy reference, or for another quantity against its own exact value."""
