@@ -29,14 +29,17 @@ def counts(monkeypatch):
     return [n for n in (2, 4, 8, 16, 32, 64) if n <= cpus]
 
 
-def race_threads(race, title, problem, counts, run, points, gains, most_rounds=5):
-    """`run(n_threads)` must give the same array on each. `gains` are targets by thread count."""
+def race_threads(race, title, problem, counts, run, points, gains, most_rounds=5, allowed=0):
+    """`run(n_threads)` must give the same array on each, within `allowed`.
+
+    `gains` are targets by thread count.
+    """
     one = Side("1 thread", partial(run, 1), points)
 
     def change(result):
         return np.abs(result - one.output).max()
 
-    more = [Side(f"{n} threads", partial(run, n), points, change, allowed=0) for n in counts]
+    more = [Side(f"{n} threads", partial(run, n), points, change, allowed) for n in counts]
     targets = [
         Target(f"{title}, {n} threads", f"{n} threads", one.name, "speed", gain)
         for n, gain in gains.items()
@@ -106,9 +109,9 @@ def test_fitting(race, counts, monkeypatch):
     def fit():
         return model.fit(problem.X, problem.y).kernel_.lengthscale
 
-    race_threads(
-        race, "Fitting", problem, counts, partial(limited, monkeypatch, fit), 1, {16: 4}, 2
-    )
+    # A fit uses BLAS's own threads, so its last digits depend on their number (docs/models.md).
+    run = partial(limited, monkeypatch, fit)
+    race_threads(race, "Fitting", problem, counts, run, 1, {16: 4}, 2, allowed=1e-8)
 
 
 @full
