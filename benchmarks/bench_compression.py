@@ -5,7 +5,7 @@ import pytest
 
 import gpattr
 from benchmarks.bench_targets import near_512_by_10
-from benchmarks.problems import Problem, data_file, repeated, standardise, synthetic
+from benchmarks.problems import Problem, data_file, error_in_stds, repeated, standardise, synthetic
 from benchmarks.records import Target
 from benchmarks.timing import Side
 from gpattr.kernels import SquaredExponential
@@ -16,9 +16,7 @@ TOL = 1e-3
 def _race_with_exact(race, title, problem, bound, most_rounds=100):
     exact = Side.sized("exact", problem.explainer("variances"), problem.points, least=128)
 
-    def change_in_stds(result):
-        ours, theirs = result[:128], exact.output[:128]
-        return np.max(np.abs([ours.mean - theirs.mean, ours.std - theirs.std]) / theirs.std)
+    change_in_stds = error_in_stds(problem.explainer("variances")(problem.points[:128]))
 
     def set_up(tol):
         # The factor is packed on first use, so one point belongs to the set-up.

@@ -8,7 +8,7 @@ import pytest
 
 import gpattr
 from benchmarks import peers, tables
-from benchmarks.problems import Problem, relative_error, repeated
+from benchmarks.problems import Problem, error_in_stds, relative_error, repeated
 from benchmarks.records import Target
 from benchmarks.timing import Side, fastest_option
 
@@ -56,16 +56,6 @@ def exact_shap(problem, background):
     explainer = peers.require("shap").ExactExplainer(one_matern_gp(problem).predict, background)
     note = "Of one Matérn GP over the same background, without error bars."
     return Side.sized(SHAP, lambda X: explainer(X, silent=True), problem.points, 8, note=note)
-
-
-def error_in_stds(exact):
-    def check(result):
-        count = min(len(result), len(exact))
-        ours, theirs = result[:count], exact[:count]
-        changes = np.abs([ours.mean - theirs.mean, ours.std - theirs.std])
-        return np.max(changes / np.maximum(theirs.std, np.finfo(float).tiny))
-
-    return check
 
 
 def our_sides(problem, method):

@@ -81,6 +81,18 @@ def relative_error(found, expected):
     return np.abs(found[:count] - expected[:count]).max() / np.abs(expected[:count]).max()
 
 
+def error_in_stds(exact):
+    """A check of the largest change in a mean or a std, over the exact std."""
+
+    def check(result):
+        count = min(len(result), len(exact))
+        ours, theirs = result[:count], exact[:count]
+        changes = np.abs([ours.mean - theirs.mean, ours.std - theirs.std])
+        return np.max(changes / np.maximum(theirs.std, np.finfo(float).tiny))
+
+    return check
+
+
 def training_data(rows, features):
     """Standard normal inputs, and a noisy target that every feature moves."""
     rng = np.random.default_rng(0)

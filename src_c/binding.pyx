@@ -76,7 +76,7 @@ cdef extern from "gpattr.h" nogil:
         const double *values
         const double *signs
         const float *single_values
-        const float *single_row_norms
+        const float *row_squares
         double row_norm, tol
 
     ctypedef struct gp_model:
@@ -310,13 +310,13 @@ cdef class Model:
 
     cdef set_factor(self, factor):
         cdef gp_factor *R = &self.model.factor
-        cdef const float[::1] single = factor.single_values, row_norms = factor.single_row_norms
+        cdef const float[::1] single = factor.single_values, row_squares = factor.row_squares
         R.rank, self.model.n_basis = factor.shape
         R.triangular, R.packed = factor.triangular, factor.packed
         R.values, R.signs = doubles(factor.values), doubles(factor.signs)
         if single is not None:
             R.single_values, R.row_norm, R.tol = &single[0], factor.row_norm, factor.tol
-            R.single_row_norms = &row_norms[0]
+            R.row_squares = &row_squares[0]
 
     cdef set_terms(self, terms):
         cdef size_t n_terms = len(terms)

@@ -68,7 +68,7 @@ typedef struct {
 
     /* If not NULL, R / row_norm in single precision. It serves where its error is within tol. */
     const float *single_values;
-    const float *single_row_norms; /* (rank) of its rows, which are at most 1 */
+    const float *row_squares; /* (rank) its rows' squared norms, which are at most 1 */
     double row_norm, tol;
 } gp_factor;
 

@@ -34,26 +34,9 @@ INLINE double unit_of_A(const gp_batch *batch)
     return variance * fabs(batch->scale);
 }
 
-INLINE vec weighted(const float *x, const float *weights, int r)
-{
-    return weights ? load(x + r) * load(weights + r) : load(x + r);
-}
-
-/* The length of x, or of x times `weights`. */
 INLINE double length_of(const float *x, const float *weights, int n)
 {
-    vec sums[BLOCK] = {0};
-    int r = 0;
-    for (; r + STRIP_ROWS <= n; r += STRIP_ROWS)
-        EACH sums[i] += weighted(x, weights, r + i * LANES) * weighted(x, weights, r + i * LANES);
-    for (; r + LANES <= n; r += LANES)
-        sums[0] += weighted(x, weights, r) * weighted(x, weights, r);
-    double sum = total((sums[0] + sums[1]) + (sums[2] + sums[3]));
-    for (; r < n; r++) {
-        const double term = x[r] * (weights ? weights[r] : 1);
-        sum += term * term;
-    }
-    return sqrt(sum);
+    return sqrt(signed_dot(x, x, weights, n));
 }
 
 /* The signs of R's rows are all alike, and the spreads hold the whole prior. */
@@ -73,7 +56,7 @@ static int finish_points(const gp_model *model, const gp_batch *batch, intptr_t 
         const float *own = V + column * stride;
         const double data_std = unit * R->row_norm * length_of(own, NULL, R->rank);
         /* The longest rows of R err the most, but they add the least to a variance. */
-        const double by_rows = unit * R->row_norm * length_of(own, R->single_row_norms, R->rank);
+        const double by_rows = unit * R->row_norm * length_of(own, R->row_squares, R->rank);
         const double variance = batch->extra_out[first * G + column] +=
             R->signs[0] * data_std * data_std;
         const double in_A = ERROR_BY_SIZE * sizes[column], in_V = in_A * R->row_norm;

@@ -13,22 +13,6 @@ typedef struct {
     double **spreads; /* (tile) where each point's variances or covariance go */
 } moment_scratch;
 
-/* Without `signs` they are all 1. */
-INLINE double signed_dot(const double *x, const double *y, const double *signs, int n)
-{
-    vec sums[BLOCK] = {0};
-    int r = 0;
-    for (; r + BLOCK * LANES <= n; r += BLOCK * LANES)
-        EACH sums[i] += load(x + r + i * LANES) * load(y + r + i * LANES) *
-                        (signs ? load(signs + r + i * LANES) : splat(1));
-    for (; r + LANES <= n; r += LANES)
-        sums[0] += load(x + r) * load(y + r) * (signs ? load(signs + r) : splat(1));
-    double sum = total((sums[0] + sums[1]) + (sums[2] + sums[3]));
-    for (; r < n; r++)
-        sum += x[r] * y[r] * (signs ? signs[r] : 1);
-    return sum;
-}
-
 /* Adds to one point's variances, or to the lower triangle of its covariance. Returns
    GP_ROUNDED_AWAY if that all but cancels the prior. */
 static int add_products(const gp_model *model, const gp_batch *batch, const double *V,

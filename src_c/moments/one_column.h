@@ -44,8 +44,7 @@ INLINE void falls_at(int kind, const vec *r, vec *falls_out)
     EACH x[i] = vmin(splat(1000), r[i] * rate), minus_x[i] = -x[i];
     exp_and_expm1_block(BLOCK, minus_x, decay, change);
     /* Near the peak the difference would cancel, so (exp(x) - 1 - x) / x^2 is used. */
-    polynomial_block(BLOCK, BY_PRECISION(SINGLE_EXP_POLYNOMIAL, EXP_POLYNOMIAL),
-                     COUNT(BY_PRECISION(SINGLE_EXP_POLYNOMIAL, EXP_POLYNOMIAL)), x, tail);
+    polynomial_block(BLOCK, REAL_EXP_POLYNOMIAL, COUNT(REAL_EXP_POLYNOMIAL), x, tail);
     EACH {
         const vec common = x[i] * decay[i];
         falls_out[i] = choose((mask)(x[i] < (real)(M_LN2 / 2)),

@@ -26,3 +26,19 @@ INLINE int product_stride(const gp_model *model) { return round_up(model->factor
 /* Rounding moves each entry of V by about 2^-24 |row of R| |A|, independently, and so moves the
    variance by about that times |V|. Four times that has not been seen: see docs/maths.md. */
 static const double SINGLE_ERROR = 4 * 0x1p-24;
+
+/* Without `signs` they are all 1. */
+INLINE double signed_dot(const real *x, const real *y, const real *signs, int n)
+{
+    vec sums[BLOCK] = {0};
+    int r = 0;
+    for (; r + BLOCK * LANES <= n; r += BLOCK * LANES)
+        EACH sums[i] += load(x + r + i * LANES) * load(y + r + i * LANES) *
+                        (signs ? load(signs + r + i * LANES) : splat(1));
+    for (; r + LANES <= n; r += LANES)
+        sums[0] += load(x + r) * load(y + r) * (signs ? load(signs + r) : splat(1));
+    double sum = total((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (; r < n; r++)
+        sum += x[r] * y[r] * (signs ? signs[r] : 1);
+    return sum;
+}

@@ -50,8 +50,7 @@ static void add_game(const gp_game *game, const gp_model *model, const gp_batch 
     const size_t G = batch->n_columns, stride = w->moments.stride;
     start_group(game, model, batch, group, w);
     for (int row = 0; row < model->n_rows && !gp_is_cancelled(batch); row += STRIP_ROWS) {
-        w->from.rows =
-            model->centres + (size_t)(row - row % GP_CHUNK) * model->n_inputs + row % GP_CHUNK;
+        w->from.rows = centre_at(model, row, 0);
         w->weights = (const vec *)(model->weights + row);
         add_strip(game, model, batch, group, w);
         for (size_t p = 0; p < (size_t)group->count; p++) {

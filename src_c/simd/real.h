@@ -1,11 +1,7 @@
 /* Vectors and elementary functions, for code that is compiled in both precisions. */
 #pragma once
 
-#ifdef SINGLE
-#include "elementary_single.h"
-#else
-#include "elementary.h"
-#endif
+#include "exponential.h"
 
 /* A squared distance that counts as 0, but can be divided by. */
 static const real TINY = BY_PRECISION(1e-16, 1e-100);

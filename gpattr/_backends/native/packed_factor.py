@@ -22,7 +22,7 @@ class PackedFactor(NamedTuple):
     triangular: bool
     packed: bool
     single_values: np.ndarray | None = None
-    single_row_norms: np.ndarray | None = None
+    row_squares: np.ndarray | None = None
     row_norm: float = 1.0
     tol: float = 0.0
 
@@ -52,12 +52,12 @@ def pack_factor(factor: Factor, instruction_set: str, tol: float | None) -> Pack
     if tol is None:
         return double
     require_memory(R.size * 3 // 2, "The model with a single-precision copy", "Leave tol out.")
-    norms = np.sqrt(np.einsum("rn,rn->r", R, R))
-    row_norm = float(norms.max())
+    squares = np.einsum("rn,rn->r", R, R)
+    row_norm = float(np.sqrt(squares.max()))
     single = np.divide(R, row_norm, out=np.empty(R.shape, np.float32), casting="same_kind")
     return double._replace(
         single_values=laid_out(single),
-        single_row_norms=(norms / row_norm).astype(np.float32),
+        row_squares=(squares / squares.max()).astype(np.float32),
         row_norm=row_norm,
         tol=tol,
     )

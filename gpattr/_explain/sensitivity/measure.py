@@ -116,8 +116,9 @@ class SensitivityRequest:
             found = estimate(Study(game, copula, functions, chaos), budget, rng, workers, bar)
         warn_if_unresolved([drawn], "The rest counts as an interaction of all the features.")
         # BLAS rounds equal rows unequally, which would leave a trace of a column that is dropped.
+        is_dropped = ~self._is_read()
         for rows in game.rows[:3] if is_independent else game.rows[1:2]:
-            found.indices[rows][~self._is_read()] = 0
+            found.indices[rows][is_dropped] = 0
         return found._replace(
             indices=_within_bounds(found.indices, game, is_independent)[:, drawn.order]
         )
